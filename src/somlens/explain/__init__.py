@@ -1,0 +1,1 @@
+"""Findings about a fitted model, as plain data."""

@@ -1,0 +1,1 @@
+"""A recipe run into one frozen model, which can be applied, saved and loaded."""

@@ -1,0 +1,1 @@
+"""Where rows live, and the passes over them."""

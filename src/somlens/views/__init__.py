@@ -1,0 +1,1 @@
+"""Findings drawn for a terminal, a browser or Matplotlib."""
