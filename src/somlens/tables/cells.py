@@ -1,0 +1,106 @@
+"""What the cells of one column mean: blanks, numbers and dates, however people spell them."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+BLANK_SPELLINGS = (
+    *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
+    *("-", "--", "---", "–", "—", ".", "..", "...", "?", "(blank)", "(null)", "(empty)"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+
+_CURRENCY = (
+    r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN"
+    r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|kr\.?|zł|Kč|元|円)"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_DATE = "|".join(
+    [
+        r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
+        r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d{2})",
+        r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])",
+        r"\d{4}年\d{1,2}月(?:\d{1,2}日)?",
+        rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- /]?)?{_MONTH}[- /]?(?:{_DAY},? )?(?:\d{{4}}|\d\d)",
+    ]
+)
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_DATE_OR_TIME = rf"(?i)^(?:(?:{_DATE})(?:(?:t|,? +){_TIME})?|{_TIME})$"
+
+
+class Numbers(NamedTuple):
+    """A column read as numbers."""
+
+    values: pl.Series
+    """Float64. Null for blanks and misfits, never NaN. Infinity is kept."""
+    misfits: pl.Series
+    """The rows, in order, whose cells are neither numbers nor blanks."""
+
+
+def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
+    """Read a column of any type as numbers. Signs of currency and percent are dropped.
+
+    >>> values, misfits = parse_numbers(pl.Series(["1.234,5 €", "n/a", "ten", "(7)"]), ",")
+    >>> values.to_list(), misfits.to_list()
+    ([1234.5, None, None, -7.0], [2])
+    """
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return Numbers(column.cast(pl.Float64).fill_nan(None), pl.Series(dtype=pl.UInt32))
+    if not _is_text(column):
+        nothing = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
+        return Numbers(nothing.alias(column.name), column.is_not_null().arg_true())
+    text = column.cast(pl.String)
+    values = _plain_numbers(text, decimal)
+    if values.null_count() == text.null_count():
+        return Numbers(values.fill_nan(None), pl.Series(dtype=pl.UInt32))
+    rows = (values.is_null() & text.is_not_null()).arg_true()
+    rest = text.gather(rows)
+    dressed = _dressed_numbers(rest, decimal)
+    misfits = rows.filter(dressed.is_null() & ~blanks(rest))
+    return Numbers(values.scatter(rows, dressed).fill_nan(None), misfits)
+
+
+def blanks(column: pl.Series) -> pl.Series:
+    """Which cells are null, NaN, or a spelling of "missing"."""
+    if column.dtype.is_float():
+        return column.is_nan().fill_null(True)
+    if not _is_text(column):
+        return column.is_null()
+    spelling = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+    return spelling.is_in(BLANK_SPELLINGS).fill_null(True)
+
+
+def dates(column: pl.Series) -> pl.Series:
+    """Which cells hold a date or a time of day. Their values are never needed, nor guessed."""
+    if _is_text(column):
+        text = column.cast(pl.String).str.strip_chars()
+        return text.str.contains(_DATE_OR_TIME).fill_null(False)
+    return column.is_not_null() & column.dtype.is_temporal()
+
+
+def _is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """The fast path: cells that hold digits, a sign, a decimal mark and nothing else."""
+    if decimal == ",":
+        text = text.str.replace_many([".", ","], ["_", "."])
+    return text.cast(pl.Float64, strict=False)
+
+
+def _dressed_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Cells with spaces, thousands marks, currency, percent or an accountant's minus."""
+    point, mark = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
+    grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
+    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+−]?\d+)?"
+    amount = rf"(?:{_CURRENCY}\s*)?{digits}\s*(?:{_CURRENCY}|[%％])?"
+    negative = rf"[-−–]\s*{amount}|{_CURRENCY}\s*[-−–]\s*{digits}|{amount}-"
+    negative += rf"|(?:{_CURRENCY}\s*)?\(\s*{amount}\s*\)"
+    cell = pl.first().str.strip_chars()
+    size = cell.str.extract(f"({digits})").str.replace_all(mark, "")
+    size = size.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
+    value = pl.when(cell.str.contains(rf"^\+?{amount}$")).then(size)
+    value = value.when(cell.str.contains(f"^(?:{negative})$")).then(-size)
+    return text.to_frame().select(value).to_series()

@@ -1,0 +1,60 @@
+"""A table's cells as they were typed, and what is needed to understand them."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from somlens.tables.cells import Numbers, parse_numbers
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A row that is not data, such as totals or units. It is written back but never clustered."""
+
+    before: int
+    """The row of `Table.cells` that it precedes, or their count if it comes last."""
+    cells: tuple[str | None, ...]
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A whole table, or one batch of its rows."""
+
+    cells: pl.DataFrame
+    """The data rows under unique names: text from CSV, native types where the source has them."""
+    source: str = ""
+    """What messages call the file. Empty for data from Python."""
+    decimal: str = "."
+    start: int = 0
+    """How many data rows the earlier batches hold."""
+    file_rows: pl.Series | None = None
+    """Each row's number in its file, as a spreadsheet shows it."""
+    asides: tuple[Aside, ...] = ()
+    notices: tuple[str, ...] = ()
+    _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.height
+
+    def numbers(self, column: str) -> Numbers:
+        """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
+        if column not in self._numbers:
+            self._numbers[column] = parse_numbers(self.cells[column], self.decimal)
+        return self._numbers[column]
+
+    def row_number(self, row: int) -> int:
+        """The number by which the user knows a row of `cells`: files count from 1, Python from 0."""
+        if self.file_rows is not None:
+            return int(self.file_rows[row])
+        return self.start + row + bool(self.source)
+
+    def place(self, row: int, column: str) -> str:
+        """Name a cell for a message.
+
+        >>> Table(pl.DataFrame({"age": [3, 4]}), "pets.parquet").place(1, "age")
+        "pets.parquet, row 2, column 'age'"
+        """
+        place = f"row {self.row_number(row)}, column {column!r}"
+        return f"{self.source}, {place}" if self.source else place
