@@ -1,0 +1,129 @@
+"""How well clusters agree with known classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somlens.arrays import Ints
+from somlens.errors import InputError
+
+MAX_CELLS = 50_000_000  # a 400 MB table: only identifiers mistaken for classes come near it
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Rows counted by class and cluster. Rows of unknown class are left out."""
+
+    classes: tuple[Any, ...]
+    clusters: tuple[Any, ...]
+    counts: Ints
+    """Shape (classes, clusters)."""
+    unplaced: Ints
+    """For each class, its rows that are in no cluster."""
+
+    @property
+    def accuracy(self) -> float:
+        """Share of rows that are right once clusters are paired one to one with classes."""
+        right = self.counts[best_matching(self.counts)].sum()
+        return float(right / (self.counts.sum() + self.unplaced.sum()))
+
+    @property
+    def ari(self) -> float:
+        """Adjusted Rand index: 1 for the same partition, about 0 for chance.
+
+        A row in no cluster counts as a cluster of its own.
+        """
+        class_sizes = self.counts.sum(axis=1) + self.unplaced
+        by_class, by_cluster = _pairs(class_sizes), _pairs(self.counts.sum(axis=0))
+        by_both, total = _pairs(self.counts), _pairs(class_sizes.sum(keepdims=True))
+        by_chance = by_class * by_cluster
+        room = total * (by_class + by_cluster) - 2 * by_chance
+        return 2 * (total * by_both - by_chance) / room if room else 1.0
+
+
+def confusion(truth: NDArray[Any], labels: NDArray[Any]) -> Confusion:
+    """Count rows by class and cluster. Either may be text; a label of -1 means no cluster."""
+    classes, class_of = number_groups(truth)
+    clusters, cluster_of = number_groups(labels, no_group=-1)
+    if not classes:
+        raise InputError("No row has a known class, so there is nothing to score against.")
+    width = len(clusters) + 1
+    if len(classes) * width > MAX_CELLS:
+        raise InputError(
+            f"{len(classes):,} classes and {len(clusters):,} clusters are too many to compare. "
+            "Check that neither is an identifier or a measurement."
+        )
+    cells = (class_of * width + cluster_of + 1)[class_of >= 0]
+    table = np.bincount(cells, minlength=len(classes) * width).reshape(-1, width)
+    return Confusion(classes, clusters, counts=table[:, 1:], unplaced=table[:, 0])
+
+
+def number_groups(values: NDArray[Any], no_group: object = None) -> tuple[tuple[Any, ...], Ints]:
+    """The distinct values in order, and each row's place among them: -1 for a blank."""
+    if values.dtype.kind in "biuf":
+        distinct = np.unique(values)
+        names, found = distinct.tolist(), np.searchsorted(distinct, values)
+    else:
+        seen: dict[Any, int] = {}
+        found = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.intp)
+        names = list(seen)
+    kept = [at for at, name in enumerate(names) if not _is_blank(name) and name != no_group]
+    kept.sort(key=lambda at: _sort_key(names[at]))
+    places = np.full(len(names), -1)
+    places[kept] = np.arange(len(kept))
+    return tuple(names[at] for at in kept), places[found]
+
+
+def best_matching(gains: Ints) -> tuple[Ints, Ints]:
+    """The rows and columns, paired one to one, whose cells have the largest sum.
+
+    The Hungarian method, written out because importing SciPy's takes longer than a small job.
+    """
+    n_rows, n_columns = gains.shape
+    if n_rows > n_columns:
+        return best_matching(gains.T)[::-1]
+    costs = -gains.astype(np.float64)
+    owner = np.full(n_columns, -1)
+    prices = np.zeros(n_columns)
+    for row in range(n_rows):
+        _admit(row, costs, owner, prices)
+    columns = np.flatnonzero(owner >= 0)
+    return owner[columns], columns
+
+
+def _admit(row: int, costs: NDArray[np.float64], owner: Ints, prices: NDArray[np.float64]) -> None:
+    """Give `row` a column, displacing other rows along the cheapest chain to a free one."""
+    reach = costs[row] + prices
+    came_from = np.full(len(owner), -1)
+    settled = np.zeros(len(owner), bool)
+    while True:
+        # Costs are whole numbers, so the half only breaks ties, in favour of a free column.
+        column = np.where(settled, np.inf, reach + 0.5 * (owner >= 0)).argmin()
+        if owner[column] < 0:
+            break
+        settled[column] = True
+        onward = costs[owner[column]] + prices
+        onward += reach[column] - onward[column]
+        cheaper = onward < reach
+        reach[cheaper], came_from[cheaper] = onward[cheaper], column
+    prices[settled] += reach[column] - reach[settled]
+    while came_from[column] >= 0:
+        owner[column] = owner[came_from[column]]
+        column = came_from[column]
+    owner[column] = row
+
+
+def _pairs(sizes: Ints) -> int:
+    # Python's integers, because products of pair counts overflow 64 bits from 100,000 rows.
+    return sum(size * (size - 1) // 2 for size in sizes[sizes > 1].tolist())
+
+
+def _is_blank(value: Any) -> bool:
+    same = value == value  # false for NaN and NaT, and neither true nor false for pandas.NA
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _sort_key(name: Any) -> tuple[float, str]:
+    return (name if isinstance(name, int | float) else np.inf), str(name)
