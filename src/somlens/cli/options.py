@@ -1,0 +1,44 @@
+"""Arguments and options that several commands share.
+
+Nothing heavy is imported here or at the top of any command, so that `--help` is instant.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _columns(help: str) -> Any:
+    return Option(metavar="COLS", help=help, rich_help_panel="Columns")
+
+
+def _reading(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Reading (detected if not given)")
+
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
+]
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="The folder that `cluster` wrote, or its model.somlens.")
+]
+
+Use = Annotated[list[str] | None, _columns("Cluster on these only: names or globs, with commas.")]
+Ignore = Annotated[list[str] | None, _columns("Leave these out.")]
+Describe = Annotated[list[str] | None, _columns("Profile these, but don't cluster on them.")]
+Categorical = Annotated[list[str] | None, _columns("Treat these as categories, even if numeric.")]
+SampleWeight = Annotated[
+    str | None,
+    Option(metavar="COL", help="How much each row counts.", rich_help_panel="Columns"),
+]
+
+Separator = Annotated[str | None, _reading("CHAR", "What separates the cells.")]
+Decimal = Annotated[str | None, _reading("CHAR", "The decimal mark: . or ,")]
+Encoding = Annotated[str | None, _reading("NAME", "The text encoding, such as gb18030.")]
+HeaderRow = Annotated[int | None, _reading("N", "The row of column names, from 1; 0 for none.")]
+Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]
+Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
