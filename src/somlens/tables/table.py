@@ -1,5 +1,6 @@
 """A table's cells as they were typed, and what is needed to understand them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -26,6 +27,8 @@ class Table:
     source: str = ""
     """What messages call the file. Empty for data from Python."""
     decimal: str = "."
+    decimals: Mapping[str, str] = field(default_factory=dict)
+    """The columns whose decimal mark is not `decimal`."""
     start: int = 0
     """How many data rows the earlier batches hold."""
     file_rows: pl.Series | None = None
@@ -38,14 +41,20 @@ class Table:
     def n_rows(self) -> int:
         return self.cells.height
 
+    def decimal_of(self, column: str) -> str:
+        return self.decimals.get(column, self.decimal)
+
     def numbers(self, column: str) -> Numbers:
         """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
         if column not in self._numbers:
-            self._numbers[column] = parse_numbers(self.cells[column], self.decimal)
+            self._numbers[column] = parse_numbers(self.cells[column], self.decimal_of(column))
         return self._numbers[column]
 
+    def is_parsed(self, column: str) -> bool:
+        return column in self._numbers
+
     def row_number(self, row: int) -> int:
-        """The number by which the user knows a row of `cells`: files count from 1, Python from 0."""
+        """The user's number for a row of `cells`: files count from 1, and Python from 0."""
         if self.file_rows is not None:
             return int(self.file_rows[row])
         return self.start + row + bool(self.source)
