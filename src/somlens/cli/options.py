@@ -18,7 +18,8 @@ def _reading(metavar: str, help: str) -> Any:
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
+    Path,
+    Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file, or - for standard input."),
 ]
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="The folder that `cluster` wrote, or its model.somlens.")

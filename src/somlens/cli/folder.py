@@ -1,0 +1,71 @@
+"""The files that commands write: what may be replaced, and how a folder changes all at once."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from somlens.errors import InputError
+
+REPORT = "report.html"
+TABLES = {"csv": "clusters.csv", "parquet": "clusters.parquet", "xlsx": "clusters.xlsx"}
+
+
+def default_folder(file: Path) -> Path:
+    """Where the results for `file` go unless the user says otherwise.
+
+    >>> default_folder(Path("data/sales.2024.csv.gz")).name
+    'sales.2024.somlens'
+    """
+    stem = Path(file.absolute().name.removesuffix(".gz")).stem
+    return Path(f"{'stdin' if str(file) == '-' else stem}.somlens")
+
+
+def check_replaceable(targets: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
+    """Refuse to replace an input or a folder ever, and any other file without `force`."""
+    existing = [target for target in targets if target.exists()]
+    for source in inputs:
+        for target in existing:
+            if _is_same(target, source):
+                raise InputError(f"{target} is an input, and is never replaced. Choose another -o.")
+    for target in existing:
+        if not target.is_file():
+            raise InputError(f"{target} exists and is not an ordinary file. Choose another -o.")
+        if not force:
+            raise InputError(f"{target} already exists. Add --force to replace it, or change -o.")
+
+
+def _is_same(target: Path, source: Path) -> bool:
+    if str(source) != "-":
+        return source.exists() and target.samefile(source)
+    with suppress(OSError):
+        return os.path.samestat(target.stat(), os.fstat(0))
+    return False
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder whose files move into `folder` once the block ends without error.
+
+    After an error or Ctrl-C, `folder` is as it was, or gone again if it had to be made.
+    """
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    draft = folder
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".somlens-", dir=folder) as name:
+            draft = folder / Path(name).name
+            yield draft
+            for file in list(draft.iterdir()):
+                file.replace(folder / file.name)
+    except FileExistsError:
+        raise InputError(f"{folder} is a file, where a folder is needed. Change -o.") from None
+    except InputError as error:
+        raise InputError(str(error).replace(str(draft), str(folder))) from error
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror or error}.") from error
+    finally:
+        for path in made:
+            with suppress(OSError):  # it holds results
+                path.rmdir()
