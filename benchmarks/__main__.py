@@ -1,0 +1,47 @@
+"""Time somlens beside its peers. Tables go to standard output, progress to standard error."""
+
+import argparse
+import re
+import sys
+
+from benchmarks.running import open_runner
+from benchmarks.suite import OURS
+from benchmarks.suites import SUITES
+from benchmarks.tables import machine, section
+
+LEGEND = "A cell gives the time after a warm-up, the peak memory beyond the input, and the quality."
+
+
+def parse(words: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; default: all")
+    add("--cases", type=re.compile, default="", help="only cases whose name matches this pattern")
+    add("--only", type=re.compile, default="", help="only contenders whose name matches this one")
+    add("--seed", type=int, default=0, help="draw fresh shapes and data; 0 keeps the listed shapes")
+    add("--scale", type=float, default=1, help="use this share of the rows, for a quick look")
+    options = parser.parse_args(words)
+    if unknown := [name for name in options.suites if name not in SUITES]:
+        parser.error(f"no suite is named {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    return options
+
+
+def main(words: list[str] | None = None) -> int:
+    options = parse(words)
+    suites = [SUITES[name] for name in options.suites or SUITES]
+    peers = [contender.library for suite in suites for contender in suite.contenders]
+    print(machine(dict.fromkeys([OURS, "numpy", "numba", *peers])))
+    print(f"Seed {options.seed}. {LEGEND}")
+    with open_runner() as runner:
+        for suite in suites:
+            cases = [case.drawn(options.seed, options.scale) for case in suite.cases]
+            cases = [case for case in cases if options.cases.search(str(case))]
+            contenders = [entry for entry in suite.contenders if options.only.search(entry.name)]
+            if cases and contenders:
+                results = {case: runner.run(suite, case, contenders) for case in cases}
+                print(f"\n{section(suite, results)}", flush=True)
+    return 1 if runner.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,90 @@
+"""The inputs: a shape, its rows, and the start that every contender is given."""
+
+from dataclasses import dataclass, replace
+from math import isqrt
+from pathlib import Path
+
+import numpy as np
+
+IRIS = Path(__file__).parents[1] / "examples" / "iris.csv"
+BLOB_SPREAD = 5.0  # typical distance between two blobs, in standard deviations: they overlap
+
+
+@dataclass(frozen=True)
+class Case:
+    """A kind of data, its shape, and the number of prototypes to fit."""
+
+    kind: str
+    """One of "blobs" (overlapping), "apart" (separated), "noise" (uniform), "photo" and "iris"."""
+    n_rows: int
+    n_columns: int
+    k: int
+    dtype: str = "float32"
+    fixed: bool = False
+    """A target names this shape, so a fresh seed changes only the data."""
+    seed: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.n_rows:,} x {self.n_columns}, k={self.k}, {self.dtype}"
+
+    def drawn(self, seed: int, scale: float) -> "Case":
+        """This case on `scale` times the rows and, unless `seed` is 0, in a nearby shape."""
+        n_rows, n_columns, k = self.n_rows, self.n_columns, self.k
+        if seed and not self.fixed:
+            # Rows only grow and columns only shrink, so a case stays under the same targets.
+            rng = np.random.default_rng([seed, n_rows, n_columns, k])
+            n_rows = round(n_rows * rng.uniform(1, 1.3))
+            k = max(round(k * rng.uniform(0.75, 1)), 3)
+            if self.kind != "photo":
+                n_columns = max(round(n_columns * rng.uniform(0.75, 1)), 2)
+        n_rows = min(max(round(n_rows * scale), 4 * k, 150), n_rows)
+        return replace(self, n_rows=n_rows, n_columns=n_columns, k=k, seed=seed)
+
+    def rows(self) -> np.ndarray:
+        rng = np.random.default_rng([self.seed, self.n_rows, self.n_columns])
+        shape = self.n_rows, self.n_columns
+        if self.kind == "iris":
+            return np.loadtxt(IRIS, self.dtype, delimiter=",", skiprows=1, usecols=range(4))
+        if self.kind == "noise":
+            return rng.random(shape, self.dtype)
+        if self.kind == "photo":
+            return _patches(*shape, rng).astype(self.dtype) / 255
+        spread = BLOB_SPREAD * (3 if self.kind == "apart" else 1) / np.sqrt(2 * self.n_columns)
+        centres = rng.normal(0, spread, (self.k, self.n_columns)).astype(self.dtype)
+        noise = rng.standard_normal(shape, self.dtype)
+        return noise + centres[rng.integers(self.k, size=self.n_rows)]
+
+    def centres(self, X: np.ndarray) -> np.ndarray:
+        """Distinct random rows: libraries differ in how they repair an empty cluster."""
+        rng = np.random.default_rng(self.seed)
+        distinct = np.unique(X[rng.integers(len(X), size=8 * self.k)], axis=0)
+        return rng.permutation(distinct)[: self.k]
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """A nearly square map of about k units."""
+        return isqrt(self.k), self.k // isqrt(self.k)
+
+    @property
+    def sigma(self) -> tuple[float, float]:
+        """The neighbourhood's width in the first and the last epoch."""
+        return max(self.grid[1] / 4, 1), 0.5
+
+    def codebook(self, X: np.ndarray) -> np.ndarray:
+        """A map spread over the plane of the two leading principal components."""
+        some = X[:2000].astype(np.float64)
+        variances, axes = np.linalg.eigh(np.cov(some.T))
+        second, first = (axes[:, -2:] * np.sqrt(variances[-2:])).T
+        down, across = (np.linspace(-1, 1, side)[:, None] for side in self.grid)
+        return (some.mean(axis=0) + (down * second)[:, None] + across * first).astype(X.dtype)
+
+
+def _patches(n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Random square patches of scikit-learn's two sample photos: 3 columns are single pixels."""
+    from sklearn.datasets import load_sample_images
+
+    side = isqrt(n_columns // 3)
+    photos = np.stack(load_sample_images().images)
+    windows = np.lib.stride_tricks.sliding_window_view(photos, (side, side), axis=(1, 2))
+    picks = tuple(rng.integers(size, size=n_rows) for size in windows.shape[:3])
+    return windows[picks].reshape(n_rows, n_columns)
