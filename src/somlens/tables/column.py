@@ -1,17 +1,16 @@
 """What was decided about one column, as a record and in words."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
+from somlens.tables.overrides import Use
 from somlens.tables.scale import Scale
 
 Kind = Literal[
     "number", "flag", "category",
     "identifier", "date", "text", "constant", "blank", "other", "unread",
 ]  # fmt: skip
-Use = Literal["fit", "describe", "skip", "truth", "weight"]
-
-CLUSTERABLE: tuple[Kind, ...] = ("number", "flag", "category")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,10 @@ class Feature:
     cv: float | None
     """The coefficient of variation of the raw values; None where their mean is zero."""
     bounded_cv: float
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value < inf for value in (self.variance, self.cv or 0, self.bounded_cv)):
+            raise ValueError(f"the spread of feature {self.name!r} must be finite and not negative")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,20 @@ class Column:
     counts: tuple[float, ...] = ()
     features: tuple[Feature, ...] = ()
 
+    def __post_init__(self) -> None:
+        indicated = {feature.level for feature in self.features}
+        readable = (self.scale is None) != (len(self.levels) < 2)
+        if (
+            readable != (self.use in ("fit", "describe"))
+            or bool(self.features) != (self.use == "fit")
+            or len(self.counts) != len(set(self.levels))
+            or len(self.counts) != len(self.levels)
+            or len(indicated) < len(self.features)
+            or not indicated <= ({None} if self.scale else set(self.levels))
+            or any(feature.column != self.name for feature in self.features)
+        ):
+            raise ValueError(f"the parts of column {self.name!r} don't agree")
+
     @property
     def role(self) -> str:
         """One or two words: the kind of a fitted column, or else its use."""
@@ -64,7 +81,7 @@ class Column:
         if self.kind == "flag":
             return f"{self.levels[0]} as 0, {self.levels[1]} as 1"
         if len(self.features) < len(self.levels):
-            return f"an indicator for the commonest {len(self.features)} of {len(self.levels)} values"
+            return f"indicators for the commonest {len(self.features)} of {len(self.levels)} values"
         return f"an indicator for each of {len(self.levels)} values"
 
     @property

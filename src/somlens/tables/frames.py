@@ -1,0 +1,200 @@
+"""Arrays, lists, and pandas, Polars or Arrow frames as a Table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somlens.arrays import Ints
+from somlens.errors import InputError
+from somlens.tables.table import Table
+
+_REAL = "biuf"
+
+
+class ArrayTable(Table):
+    """Columns known only by position. A matrix of numbers stays where it is, uncopied."""
+
+    matrix: NDArray[Any]
+
+    def __init__(self, matrix: NDArray[Any], start: int = 0) -> None:
+        vars(self).update(matrix=matrix, start=start, decimals={}, _numbers={})
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:  # type: ignore[override]
+        return pl.DataFrame(map(_series, self.positions, self.matrix.T))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {f"x{position}": position for position in range(self.matrix.shape[1])}
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.matrix)
+
+
+def names_of(table: Table) -> list[str]:
+    return list(table.positions) if isinstance(table, ArrayTable) else table.cells.columns
+
+
+def matrix_of(table: Table) -> NDArray[Any] | None:
+    """The plain numeric array that a table stands for, if it does."""
+    is_plain = isinstance(table, ArrayTable) and table.matrix.dtype.kind in _REAL
+    return table.matrix if is_plain else None  # type: ignore[attr-defined]
+
+
+def column_of(table: Table, name: str) -> pl.Series:
+    """One column, without making the others."""
+    if isinstance(table, ArrayTable) and matrix_of(table) is not None:
+        return _series(name, table.matrix[:, table.positions[name]])
+    return table.cells[name]
+
+
+def take(table: Table, rows: Ints) -> Table:
+    """The rows at these positions. Those of a file keep their numbers in messages."""
+    if isinstance(table, ArrayTable):
+        return ArrayTable(table.matrix[rows])
+    file_rows = pl.Series(rows + table.row_number(0))
+    if table.file_rows is not None:
+        file_rows = table.file_rows.gather(rows)
+    return replace(table, cells=table.cells[rows], file_rows=file_rows, asides=())
+
+
+def table_of(data: Any, start: int = 0) -> Table:
+    """Wrap any two-dimensional data. `start` counts the rows of earlier batches, if any.
+
+    >>> table_of([[1, "a"], [2, None]]).cells.rows()
+    [(1.0, 'a'), (2.0, None)]
+    """
+    if isinstance(data, Table):
+        return data
+    columns = _named_columns(data)
+    if columns is None:
+        return ArrayTable(_matrix(data), start)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("The columns differ in length. Give each one value for every row.")
+    names = unique_names([column.name for column in columns])
+    return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start)
+
+
+def _named_columns(data: Any) -> list[pl.Series] | None:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if hasattr(data, "to_frame"):
+        data = data.to_frame()
+    if isinstance(data, pl.DataFrame):
+        return data.get_columns()
+    if hasattr(data, "iloc"):
+        return [_from_pandas(_name(label), column) for label, column in data.items()]
+    if hasattr(data, "column_names"):
+        return list(map(pl.Series, data.column_names, data.columns))
+    if hasattr(data, "__arrow_c_stream__"):
+        return pl.DataFrame(data).get_columns()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, Mapping) and not hasattr(data, "toarray"):
+        return [_series(_name(label), _array(column)) for label, column in data.items()]
+    return None
+
+
+def unique_names(names: list[str]) -> list[str]:
+    names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(names)]
+    taken, seen = set(names), set()
+    for j, name in enumerate(names):
+        if name in seen:
+            n = 2
+            while f"{name}_{n}" in taken:
+                n += 1
+            names[j] = f"{name}_{n}"
+            taken.add(names[j])
+        seen.add(name)
+    return names
+
+
+def _name(label: object) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    dtype = column.dtype
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    if hasattr(dtype, "categories"):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas(name, dtype.categories.to_series()).gather(codes)
+    if dtype.kind == "M":
+        return _series(name, column.to_numpy("datetime64[us]"))
+    if dtype.kind == "O":
+        return _series(name, column.to_numpy(object, na_value=None))
+    if isinstance(dtype, np.dtype):
+        return _series(name, column.to_numpy())
+    return _blanked(_series(name, column.to_numpy(dtype.type, na_value=0)), column.isna())
+
+
+def _series(name: str, values: NDArray[Any]) -> pl.Series:
+    kind = values.dtype.kind
+    if values.ndim != 1:
+        raise InputError(f"Column {name!r} must hold one value a row, not shape {values.shape}.")
+    if np.ma.isMaskedArray(values):
+        return _blanked(_series(name, np.ma.getdata(values)), np.ma.getmaskarray(values))
+    if kind == "c":
+        raise InputError(f"Complex data not supported: split column {name!r} into two real ones.")
+    if kind in "Mm":
+        return pl.Series(name, values.astype(f"{kind}8[us]"))
+    if kind == "f" and values.itemsize != 4:
+        values = values.astype(np.float64, copy=False)
+    if kind in _REAL:
+        return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+    return _from_objects(name, (values.astype(str) if kind == "S" else values).tolist())
+
+
+def _from_objects(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Python objects of one kind keep it. A mixture becomes text, to be read as a file's is."""
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {str}:
+        return pl.Series(name, cells, pl.String)
+    if types <= {bool, np.bool_}:
+        return pl.Series(name, [None if cell is None else bool(cell) for cell in cells])
+    if all(issubclass(kind, int | float | np.integer | np.floating) for kind in types):
+        return pl.Series(name, np.array(cells, np.float64))
+    text = [None if cell is None else str(cell) for cell in cells]
+    if all(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in types):
+        return pl.Series(name, text).cast(pl.Binary)
+    return pl.Series(name, text).replace("NaT", None)
+
+
+def _blanked(column: pl.Series, blank: Any) -> pl.Series:
+    return pl.select(pl.when(pl.Series(~np.asarray(blank))).then(column)).to_series()
+
+
+def _array(data: Any) -> NDArray[Any]:
+    if isinstance(data, np.ndarray):
+        return data if np.ma.is_masked(data) else np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError("The rows differ in length. Give each one value a column.") from error
+    # NumPy turns the numbers of a mixed list into text.
+    return np.asarray(data, object) if array.dtype.kind == "U" else array
+
+
+def _matrix(data: Any) -> NDArray[Any]:
+    if hasattr(data, "toarray"):
+        raise InputError("Sparse data is not supported. Make it dense with X.toarray().")
+    matrix = _array(data)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array or a data frame, got {type(data).__name__} of shape"
+            f" {matrix.shape}. Reshape your data: X.reshape(-1, 1) is one column, and"
+            " X.reshape(1, -1) one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise InputError("Complex data not supported: split each column into two real ones.")
+    if np.ma.isMaskedArray(matrix) and matrix.dtype.kind in _REAL:
+        return np.where(np.ma.getmaskarray(matrix), np.nan, np.ma.getdata(matrix))
+    return matrix

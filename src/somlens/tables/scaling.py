@@ -1,0 +1,145 @@
+"""Choosing a numeric column's scale: its fence, and whether to take its logarithm."""
+
+import sys
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Floats
+from somlens.tables.scale import Scale, Scales
+
+Scaling = Literal["robust", "minmax"]
+
+# The fence stands this many q10..q90 spreads outside them: 9 standard deviations of a normal.
+FENCE_SPREADS = 3
+# Above this skewness a logarithm is tried.
+SKEWED = 1.0
+# Fewer far values than this, or a smaller share of the rows, are slips and not a cluster.
+FAR_CLUSTER_ROWS = 5
+FAR_CLUSTER_SHARE = 0.0002
+
+_LARGEST = sys.float_info.max
+
+
+class Spread(NamedTuple):
+    """A column's sampled values, ascending and without blanks, and their weights."""
+
+    values: Floats
+    weights: Floats | None
+
+    def quantile(self, share: float) -> float:
+        """Always one of the values, so that weight 2 means the same as a repeated row."""
+        share *= 1 - 1e-12  # where a share of the weight is met exactly, rounding must not decide
+        if self.weights is None:
+            return float(self.values[int(share * len(self.values))])
+        running = self.weights.cumsum()
+        return float(self.values[running.searchsorted(share * running[-1])])
+
+    def part(self, rows: slice) -> "Spread":
+        return Spread(self.values[rows], None if self.weights is None else self.weights[rows])
+
+    def mass(self) -> float:
+        return len(self.values) if self.weights is None else float(self.weights.sum())
+
+    def shape(self, scale: Scale) -> tuple[float, float, float]:
+        """The mean, variance and skewness of the values on `scale`."""
+        scaled = Scales([scale]).forward(self.values[None].copy())[0]
+        mean = self._average(scaled)
+        scaled -= mean
+        powers = scaled * scaled
+        variance = self._average(powers)
+        powers *= scaled
+        cube = variance**1.5
+        return mean, variance, self._average(powers) / cube if cube else 0.0
+
+    def _average(self, values: Floats) -> float:
+        return (
+            float((values if self.weights is None else values * self.weights).sum()) / self.mass()
+        )
+
+
+def spread_of(values: Floats, weights: Floats | None) -> Spread:
+    """Sort a column's sample, and drop its blanks, which sort last."""
+    if weights is None:
+        spread = Spread(np.sort(values), None)
+    else:
+        order = np.argsort(values)
+        spread = Spread(values[order], weights[order])
+    return spread.part(slice(spread.values.searchsorted(np.nan)))
+
+
+def plain_scale(least: float, greatest: float) -> Scale:
+    """Minimum to 0 and maximum to 1. The limits only keep later, wilder values finite."""
+    return Scale(least, greatest, *_widened(least, greatest), None, least, greatest)
+
+
+def robust_scale(spread: Spread, least: float, greatest: float, count: int) -> Scale:
+    """Fence a column of `count` values in `least`..`greatest`, and take its log if that helps."""
+    scale = plain_scale(least, greatest)
+    if not len(spread.values):
+        return scale
+    bulk = spread
+    if (q10 := spread.quantile(0.1)) < (q90 := spread.quantile(0.9)):
+        floor, ceiling = _widened(q10, q90)
+        if least < floor or greatest > ceiling:
+            floor, ceiling, bulk = _sparing_far_clusters(spread, floor, ceiling)
+        low, high = max(least, floor), min(greatest, ceiling)
+        scale = Scale(low, high, floor, ceiling, None, least, greatest)
+        if (low, high) != (least, greatest):
+            beyond = np.count_nonzero((spread.values < low) | (spread.values > high))
+            capped = max(1, round(beyond * count / len(spread.values)))
+            scale = replace(scale, capped=capped, sampled=count > len(spread.values))
+    return _logged_if_better(scale, bulk)
+
+
+def _widened(low: float, high: float) -> tuple[float, float]:
+    margin = FENCE_SPREADS * (high - low)
+    return max(low - margin, -_LARGEST), min(high + margin, _LARGEST)
+
+
+def _logged_if_better(scale: Scale, spread: Spread) -> Scale:
+    if scale.low < 0 or (skewness := spread.shape(scale)[2]) <= SKEWED:
+        return scale
+    shift = 0.0
+    if scale.low == 0:
+        positive = spread.part(slice(spread.values.searchsorted(0, "right"), None))
+        shift = min(positive.quantile(0.25), scale.high)
+    floor = max(scale.floor, (scale.low - shift) / 2)
+    logged = replace(scale, floor=floor, log_shift=shift)
+    return logged if abs(spread.shape(logged)[2]) < skewness * (1 - 1e-9) else scale
+
+
+def _sparing_far_clusters(
+    spread: Spread, floor: float, ceiling: float
+) -> tuple[float, float, Spread]:
+    """Move the fence out beyond any cluster of far values. Also gives the values apart from those."""
+    values, weights = spread
+    mirrored = Spread(-values[::-1], None if weights is None else weights[::-1])
+    median = spread.quantile(0.5)
+    top, bottom = _far_reach(spread, median, ceiling), _far_reach(mirrored, -median, -floor)
+    first = 0 if bottom is None else values.searchsorted(floor)
+    last = len(values) if top is None else values.searchsorted(ceiling, "right")
+    bulk = spread.part(slice(first, last))
+    return floor if bottom is None else -bottom, ceiling if top is None else top, bulk
+
+
+def _far_reach(spread: Spread, median: float, ceiling: float) -> float | None:
+    """Where the fence must stand to take in the farthest cluster above `ceiling`, if any.
+
+    A cluster starts after a gap as wide as all that lies between it and the median, and most of
+    it is closer together than that. A long tail thins out gradually, and so has no such group.
+    """
+    first = int(spread.values.searchsorted(ceiling, "right"))
+    tail = spread.part(slice(first - 1, None))
+    heights = tail.values / 2 - median / 2
+    starts = 1 + np.flatnonzero(heights[1:] / 2 >= heights[:-1])
+    needed = FAR_CLUSTER_SHARE * spread.mass()
+    for start, stop in reversed(list(zip(starts, [*starts[1:], len(heights)], strict=False))):
+        group = tail.part(slice(start, stop))
+        if stop - start < FAR_CLUSTER_ROWS or group.mass() < needed:
+            continue
+        lowest, below = float(group.values[0]), float(tail.values[start - 1])
+        if group.quantile(0.5) - lowest <= lowest - below:
+            return min(float(group.values[-1]) + (ceiling - median), _LARGEST)
+    return None

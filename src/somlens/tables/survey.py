@@ -1,0 +1,254 @@
+"""One look at a table: exact statistics and a bounded sample, which both merge across batches."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.tables.cells import parse_numbers
+from somlens.tables.frames import ArrayTable, column_of, matrix_of, names_of
+from somlens.tables.levels import Levels, count_levels
+from somlens.tables.limits import check_width
+from somlens.tables.moments import Moments, moments_of, pooled
+from somlens.tables.overrides import Overrides, Wish
+from somlens.tables.table import Table
+from somlens.tables.tiles import NumberColumns, Tile, infinity_error, is_numeric, misfit_error
+from somlens.tables.typed import checked_weights, weights_in
+
+# Enough rows to hold several of any group above 0.02% of the table. Wide tables take fewer.
+SAMPLE_ROWS = 32_768
+SAMPLE_CELLS = 2**22
+LEAST_SAMPLE_ROWS = 2048
+# Text nearly always shows itself this early, which spares parsing the rest as numbers.
+SCREEN_ROWS = 64
+# 2^64 over the golden ratio. Its multiples spread evenly over any run or period of rows.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+NUMBER_FIX = "Correct it, or pass the column to --ignore or --categorical."
+
+
+class Sample(NamedTuple):
+    """The rows that come first in a fixed scramble of the row numbers, in the table's order."""
+
+    rows: Ints
+    weights: Floats | None
+    numbers: Floats
+    """(surveyed columns, rows), NaN where a cell is not a number."""
+    text: pl.DataFrame
+    """The cells of the surveyed columns that are typed as text."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """All that a plan is made from. Rows of weight 0 leave no trace in it."""
+
+    wishes: dict[str, Wish]
+    """For every column. Those to fit or describe are the surveyed ones."""
+    dtypes: dict[str, pl.DataType]
+    """Of the surveyed columns, in the order of `moments` and `sample.numbers`."""
+    named: bool
+    decimals: dict[str, str]
+    """The decimal mark of each column that is typed as text."""
+    n_rows: int
+    mass: float
+    moments: Moments
+    levels: dict[str, Levels | None]
+    """None where there are too many, or where no use for them was in sight."""
+    misfits: dict[str, str]
+    """For a column with text in it, the message that names the first such cell."""
+    infinities: dict[str, str]
+    sample: Sample
+
+    def merge(self, other: "Survey") -> "Survey":
+        """The survey of this one's rows followed by `other`'s."""
+        if list(other.wishes) != list(self.wishes):
+            raise InputError("The parts of the table have different columns. Give all the same.")
+        if not (self.n_rows and other.n_rows):
+            return self if self.n_rows else other
+        levels = {
+            name: ours.merge(theirs) if ours and (theirs := other.levels[name]) else None
+            for name, ours in self.levels.items()
+        }
+        return Survey(
+            self.wishes,
+            {name: _wider(dtype, other.dtypes[name]) for name, dtype in self.dtypes.items()},
+            self.named,
+            other.decimals | self.decimals,
+            self.n_rows + other.n_rows,
+            self.mass + other.mass,
+            pooled([self.moments, other.moments]),
+            levels,
+            other.misfits | self.misfits,
+            other.infinities | self.infinities,
+            _merge_samples(self.sample, other.sample),
+        )
+
+
+def survey(
+    table: Table,
+    overrides: Overrides,
+    weights: ArrayLike | None = None,
+    *,
+    whole: bool = False,
+    n_jobs: int | None = None,
+) -> Survey:
+    """Survey a batch, which starts at row `table.start`, or with `whole` the entire table."""
+    check_width(len(names_of(table)), table.source or "The table")
+    wishes = overrides.wishes(names_of(table))
+    row_weights = _row_weights(table, wishes, weights)
+    live = None if row_weights is None or row_weights.all() else np.flatnonzero(row_weights)
+    dtypes = _dtypes(table, [n for n, wish in wishes.items() if wish.use in ("fit", "describe")])
+    text = [name for name, dtype in dtypes.items() if is_text(dtype)]
+    misfits = {
+        name: str(misfit_error(table, row, name, NUMBER_FIX))
+        for name in text
+        if (row := _first_misfit(table, name, row_weights)) is not None
+    }
+    is_number = np.array(
+        [name not in misfits and _may_be_numbers(dtype) for name, dtype in dtypes.items()], bool
+    )
+    names = [name for name, wanted in zip(dtypes, is_number, strict=True) if wanted]
+    numbers = NumberColumns(table, names)
+    moments = _moments(numbers, is_number, row_weights, n_jobs)
+
+    rows = np.arange(table.n_rows) if live is None else live
+    n_rows = len(rows)
+    rows = rows[_first_in_scramble(rows + table.start, len(dtypes))]
+    sampled = np.full((len(dtypes), len(rows)), np.nan)
+    sampled[is_number] = numbers.take(rows)
+    cells = table.cells[text][rows].cast(pl.String) if text else pl.DataFrame()
+
+    # A batch of numeric codes may be followed by one of words, and then its levels are needed.
+    counted = {*misfits, *(() if whole else text)}
+    counted |= {n for n, dtype in dtypes.items() if wishes[n].categorical or dtype == pl.Boolean}
+    return Survey(
+        wishes,
+        dtypes,
+        not isinstance(table, ArrayTable),
+        {name: table.decimal_of(name) for name in text},
+        n_rows,
+        n_rows if row_weights is None else float(row_weights.sum()),
+        moments,
+        {
+            name: _levels(table, name, row_weights, name in counted)
+            if name in counted or dtype == pl.Null
+            else None
+            for name, dtype in dtypes.items()
+        },
+        misfits,
+        _infinities(table, list(dtypes), moments, row_weights),
+        Sample(
+            rows + table.start, None if row_weights is None else row_weights[rows], sampled, cells
+        ),
+    )
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _may_be_numbers(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype == pl.Boolean or is_text(dtype)
+
+
+def _wider(first: pl.DataType, second: pl.DataType) -> pl.DataType:
+    """The type of a column whose batches differ: any over none, text over numbers."""
+    if first == pl.Null or is_text(second) or (second.is_float() and is_numeric(first)):
+        return second
+    return first
+
+
+def _row_weights(table: Table, wishes: dict[str, Wish], given: ArrayLike | None) -> Floats | None:
+    column = next((name for name, wish in wishes.items() if wish.use == "weight"), None)
+    if column is None:
+        return None if given is None else checked_weights(given, table.n_rows)
+    if given is not None:
+        raise InputError(f"Sample weights are given twice: as an array and as column {column!r}.")
+    return weights_in(table, column)
+
+
+def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
+    if (matrix := matrix_of(table)) is not None:
+        return dict.fromkeys(names, pl.Float32() if matrix.dtype == np.float32 else pl.Float64())
+    schema = table.cells.schema
+    return {name: schema[name] for name in names}
+
+
+def _first_misfit(table: Table, name: str, weights: Floats | None) -> int | None:
+    def first(misfits: pl.Series) -> int | None:
+        if weights is not None:
+            misfits = misfits.filter(weights[misfits.to_numpy()] > 0)
+        return int(misfits[0]) if len(misfits) else None
+
+    if table.n_rows > 16 * SCREEN_ROWS:
+        head = table.cells[name].head(SCREEN_ROWS)
+        if (row := first(parse_numbers(head, table.decimal_of(name)).misfits)) is not None:
+            return row
+    return first(table.numbers(name).misfits)
+
+
+def _levels(table: Table, name: str, weights: Floats | None, wanted: bool) -> Levels | None:
+    cells = column_of(table, name)
+    countable = _may_be_numbers(cells.dtype) or cells.dtype.is_temporal() or not wanted
+    return count_levels(cells, weights) if countable else None
+
+
+def _moments(
+    numbers: NumberColumns, is_number: np.ndarray, weights: Floats | None, n_jobs: int | None
+) -> Moments:
+    """The moments of all surveyed columns: those that aren't numbers count as all blank."""
+
+    def measure(tile: Tile) -> Moments:
+        return moments_of(tile.values, None if weights is None else weights[tile.rows])
+
+    moments = moments_of(np.empty((len(is_number), 0)))
+    positions = np.flatnonzero(is_number)
+    for group, parts in zip(numbers.groups, numbers.map(measure, n_jobs), strict=True):
+        for field, values in zip(moments, pooled(parts) if parts else (), strict=False):
+            field[positions[group]] = values
+    return moments
+
+
+def _infinities(
+    table: Table, names: list[str], moments: Moments, weights: Floats | None
+) -> dict[str, str]:
+    messages = {}
+    for position in np.flatnonzero(np.isinf(moments.low) | np.isinf(moments.high)):
+        name = names[position]
+        infinite = np.isinf(NumberColumns(table, [name]).take(slice(None))[0])
+        row = int(np.argmax(infinite if weights is None else infinite & (weights > 0)))
+        messages[name] = str(infinity_error(table, row, name))
+    return messages
+
+
+def _first_in_scramble(rows: Ints, n_columns: int) -> Ints:
+    """Where in `rows` the sampled ones are. A row's chance depends on its number alone."""
+    size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1)))
+    if len(rows) <= size:
+        return np.arange(len(rows))
+    keys = rows.astype(np.uint64) * _GOLDEN
+    return np.flatnonzero(keys <= np.partition(keys, size - 1)[size - 1])
+
+
+def _merge_samples(first: Sample, second: Sample) -> Sample:
+    rows = np.concatenate([first.rows, second.rows])
+    kept = _first_in_scramble(rows, len(first.numbers))
+    kept = kept[np.argsort(rows[kept], kind="stable")]
+    weights = None
+    if first.weights is not None and second.weights is not None:
+        weights = np.concatenate([first.weights, second.weights])[kept]
+    numbers = np.concatenate([first.numbers, second.numbers], axis=1).take(kept, axis=1)
+    text = pl.DataFrame(
+        pl.concat([_text(first, name), _text(second, name)]).gather(kept)
+        for name in dict.fromkeys([*first.text.columns, *second.text.columns])
+    )
+    return Sample(rows[kept], weights, numbers, text)
+
+
+def _text(sample: Sample, name: str) -> pl.Series:
+    blank = pl.Series(name, dtype=pl.String).extend_constant(None, len(sample.rows))
+    return sample.text.get_column(name, default=blank)

@@ -1,0 +1,84 @@
+"""Columns as the values they hold, unscaled and unfenced: for findings, weights and truth."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.tables.frames import column_of, names_of
+from somlens.tables.levels import in_natural_order, labels_of, level_codes
+from somlens.tables.overrides import find
+from somlens.tables.table import Table
+from somlens.tables.tiles import NumberColumns, misfit_error
+
+if TYPE_CHECKING:
+    from somlens.tables.plan import Plan
+
+
+def typed_values(
+    plan: "Plan", table: Table, rename: Mapping[str, str] | None = None
+) -> dict[str, NDArray[Any]]:
+    """The fitted and described columns that `table` has, by the plan's names and in its order.
+
+    A column with a scale is float64 with NaN blanks. Any other is int32 positions in its levels,
+    with `levels.BLANK` and `levels.UNSEEN`.
+    """
+    sources = plan.match(table, rename)
+    columns = [c for c in plan.columns if c.name in sources and (c.scale or c.levels)]
+    scaled = [sources[column.name] for column in columns if column.scale]
+    numbers = iter(NumberColumns(table, scaled).take(slice(None)))
+    return {
+        column.name: next(numbers)
+        if column.scale
+        else codes_in(table, sources[column.name], column.levels)
+        for column in columns
+    }
+
+
+def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
+    """A column's cells as positions in `levels`."""
+    cells = column_of(table, name)
+    if cells.dtype.is_nested():
+        raise InputError(f"Column {name!r} must hold one value a row, not lists.")
+    return level_codes(cells, levels, table.decimal_of(name))
+
+
+def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's known class as a position among the classes' names (-1 if blank), and those."""
+    cells = column_of(table, find(name, names_of(table), "truth"))
+    if cells.dtype.is_nested():
+        raise InputError(f"The truth column {name!r} must hold one class a row, not lists.")
+    classes = in_natural_order(labels_of(cells.unique()).drop_nulls().unique().to_list())
+    return level_codes(cells, classes), classes
+
+
+def row_weights(plan: "Plan", table: Table) -> Floats | None:
+    """The rows' weights, if the plan names a column of them."""
+    return None if plan.sample_weight is None else weights_in(table, plan.sample_weight)
+
+
+def weights_in(table: Table, name: str) -> Floats:
+    """A column of sample weights. Every row needs one."""
+    name = find(name, names_of(table), "sample weight")
+    weights = np.asarray(NumberColumns(table, [name]).take(slice(None))[0])
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        row, fix = int(wrong[0]), "A sample weight must be a number, 0 or more."
+        if weights[row] < 0 or column_of(table, name)[row] is None:
+            fault = "negative" if weights[row] < 0 else "blank"
+            raise InputError(f"{table.place(row, name)} is {fault}. {fix}")
+        raise misfit_error(table, row, name, fix)
+    return weights
+
+
+def checked_weights(given: ArrayLike, n_rows: int) -> Floats:
+    """Sample weights from Python, as float64."""
+    weights = np.asarray(given, np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        row = wrong[0]
+        raise InputError(f"The sample weight of row {row} is {weights[row]}. Give 0 or more.")
+    return weights
