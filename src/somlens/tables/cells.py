@@ -14,6 +14,11 @@ _CURRENCY = (
     r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN"
     r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|kr\.?|zł|Kč|元|円)"
 )
+_DIGIT = "0-9０-９"
+_HOPEFUL = (
+    rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
+)
+_UNUSUAL_FORMS = dict(zip("０１２３４５６７８９．，％－＋−–", "0123456789.,%-+--", strict=True))
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _DATE = "|".join(
@@ -55,10 +60,15 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
     if values.null_count() == text.null_count():
         return Numbers(values.fill_nan(None), pl.Series(dtype=pl.UInt32))
     rows = (values.is_null() & text.is_not_null()).arg_true()
-    rest = text.gather(rows)
-    dressed = _dressed_numbers(rest, decimal)
-    misfits = rows.filter(dressed.is_null() & ~blanks(rest))
-    return Numbers(values.scatter(rows, dressed).fill_nan(None), misfits)
+    rest = text.gather(rows).str.strip_chars()
+    rows, rest = rows.filter(filled := ~blanks(rest)), rest.filter(filled)
+    # The full pattern is slow to build and to run, so words never reach it.
+    hopeful = rest.str.contains(_HOPEFUL)
+    if hopeful.any():
+        dressed = _dressed_numbers(rest.filter(hopeful), decimal)
+        values = values.scatter(rows.filter(hopeful), dressed)
+        rows = rows.filter(values.gather(rows).is_null())
+    return Numbers(values.fill_nan(None), rows)
 
 
 def blanks(column: pl.Series) -> pl.Series:
@@ -91,16 +101,18 @@ def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _dressed_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Cells with spaces, thousands marks, currency, percent or an accountant's minus."""
+    """Cells with thousands marks, currency, percent or an accountant's minus."""
     point, mark = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
     grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
-    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+−]?\d+)?"
-    amount = rf"(?:{_CURRENCY}\s*)?{digits}\s*(?:{_CURRENCY}|[%％])?"
-    negative = rf"[-−–]\s*{amount}|{_CURRENCY}\s*[-−–]\s*{digits}|{amount}-"
-    negative += rf"|(?:{_CURRENCY}\s*)?\(\s*{amount}\s*\)"
-    cell = pl.first().str.strip_chars()
-    size = cell.str.extract(f"({digits})").str.replace_all(mark, "")
-    size = size.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
-    value = pl.when(cell.str.contains(rf"^\+?{amount}$")).then(size)
-    value = value.when(cell.str.contains(f"^(?:{negative})$")).then(-size)
-    return text.to_frame().select(value).to_series()
+    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    digits = digits.replace(r"\d", "[0-9]")  # Polars' \d is every script's digits: slow to build
+    amount = rf"(?:{_CURRENCY}\s*)?{digits}\s*(?:{_CURRENCY}|%)?"
+    signed = rf"[-+]?\s*{amount}|{amount}-|{_CURRENCY}\s*-\s*{digits}"
+    text = text.str.replace_many(_UNUSUAL_FORMS)
+    fits = text.str.contains(rf"^(?:{signed}|(?:{_CURRENCY}\s*)?\(\s*{amount}\s*\))$")
+    negative = text.str.contains(r"^[^0-9]*[-(]|-$")
+    bare = text.str.replace_all(rf"kr\.|[eE][A-Z]|[^-+0-9eE{decimal}]", "").str.strip_chars("-+")
+    sizes = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.select(
+        pl.when(fits).then(pl.when(negative).then(-sizes).otherwise(sizes))
+    ).to_series()

@@ -1,10 +1,12 @@
 """A table's cells as they were typed, and what is needed to understand them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import polars as pl
 
+from somlens.arrays import Ints
 from somlens.tables.cells import Numbers, parse_numbers
 
 
@@ -37,9 +39,41 @@ class Table:
     notices: tuple[str, ...] = ()
     _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """One table of consecutive batches. No cell is copied."""
+        first = batches[0]
+        if len(batches) == 1:
+            return first
+        file_rows = [batch.file_rows for batch in batches if batch.file_rows is not None]
+        return replace(
+            first,
+            cells=pl.concat([batch.cells for batch in batches]),
+            file_rows=pl.concat(file_rows) if file_rows else None,
+            asides=tuple(
+                replace(aside, before=batch.start - first.start + aside.before)
+                for batch in batches
+                for aside in batch.asides
+            ),
+            notices=tuple(notice for batch in batches for notice in batch.notices),
+        )
+
     @property
     def n_rows(self) -> int:
         return self.cells.height
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.columns
+
+    def column(self, name: str) -> pl.Series:
+        return self.cells[name]
+
+    def take(self, rows: Ints | pl.Series) -> "Table":
+        """Some of the rows, which keep their numbers in messages."""
+        rows = pl.Series(rows, dtype=pl.Int64)
+        numbers = rows + self.row_number(0) if self.file_rows is None else self.file_rows[rows]
+        return replace(self, cells=self.cells[rows], file_rows=numbers, asides=())
 
     def decimal_of(self, column: str) -> str:
         return self.decimals.get(column, self.decimal)
@@ -47,7 +81,7 @@ class Table:
     def numbers(self, column: str) -> Numbers:
         """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
         if column not in self._numbers:
-            self._numbers[column] = parse_numbers(self.cells[column], self.decimal_of(column))
+            self._numbers[column] = parse_numbers(self.column(column), self.decimal_of(column))
         return self._numbers[column]
 
     def is_parsed(self, column: str) -> bool:
