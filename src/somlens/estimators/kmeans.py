@@ -1,0 +1,172 @@
+"""The k-means estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.estimators import parameters
+from somlens.estimators.prototypes import PrototypeEstimator
+from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.rows import passes
+from somlens.rows.search import Search
+from somlens.views.progress_bar import progress_bar
+
+_STARTS = {"k-means++": 1, "random": 10}  # what n_init="auto" means
+
+
+class KMeans(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    PrototypeEstimator,
+):
+    """K-means under the Euclidean, Manhattan or cosine metric. NaN is a blank.
+
+    Parameters
+    ----------
+    n_clusters : int
+    metric : {"euclidean", "manhattan", "cosine"}
+        Centres are means, per-column medians, or mean directions of length 1.
+    init : {"k-means++", "random"} or array of shape (n_clusters, n_features)
+        From an array, the fit is plain Lloyd iteration on all rows. Otherwise it also merges and
+        splits clusters for as long as that lowers the inertia.
+    subsample : "auto" or False
+        Whether to warm up on growing samples. The last iterations always use all rows.
+    n_init : "auto" or int
+        Starts to try, on the first sample if there is one. "auto" is 1, or 10 for "random".
+    max_iter : int
+    tol : float
+        Stop when the centres' summed squared shift is at most `tol` times the mean column variance.
+    feature_weights : array of shape (n_features,), optional
+        Multiply the squared differences, or under Manhattan the absolute ones.
+    random_state : int or generator, optional
+    n_jobs : int, optional
+        Threads; by default every core, or OMP_NUM_THREADS. The result does not depend on it.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    cluster_centers_ : float64 array of shape (n_clusters, n_features)
+    labels_ : int32 array of shape (n_samples,)
+        -1 for a row that is all blank.
+    inertia_ : float
+        The weighted sum of squared distances, absolute distances, or 1 - cosine.
+    n_iter_ : int
+        Iterations on all rows.
+
+    Examples
+    --------
+    >>> rows = [[1, 2], [1.5, 1.8], [5, 8], [8, 8], [1, 0.6], [9, 11]]
+    >>> KMeans(2, init=[[0, 0], [9, 9]]).fit(rows).labels_.tolist()
+    [0, 0, 1, 1, 0, 1]
+    """
+
+    _saved = ("cluster_centers_", "inertia_", "n_iter_", "_space", "_unit")
+    cluster_centers_: Floats
+    inertia_: float
+    n_iter_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: str = "euclidean",
+        init: Any = "k-means++",
+        subsample: str | bool = "auto",
+        n_init: str | int = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        feature_weights: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.init = init
+        self.subsample = subsample
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.feature_weights = feature_weights
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of `X`, (n_samples, n_features). A row of weight 0 has no influence."""
+        values = self._values(X, reset=True)
+        with progress_bar(self.verbose):
+            rows = self._rows_to_fit(values, sample_weight)
+            rng = parameters.generator(self.random_state)
+            fit = fit_kmeans(rows, self._space, self._settings(), rng)
+        self.cluster_centers_ = self._in_own_units(fit.centres)
+        self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
+        every_row = rows.n_rows == values.shape[0]
+        self.labels_ = fit.labels if every_row else passes.nearest(self._rows(values), self._search)
+        if (found := np.count_nonzero(fit.mass)) < self.n_clusters:
+            cause = "max_iter was reached" if fit.n_iter == self.max_iter else None
+            warnings.warn(
+                f"Only {found} of n_clusters={self.n_clusters} clusters have rows: "
+                f"{cause or f'only {found} distinct rows exist'}.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """Each row's nearest centre; -1 for a row that is all blank."""
+        return passes.nearest(self._rows_to_score(X), self._search)
+
+    def transform(self, X: Any) -> Floats:
+        """The (n_samples, n_clusters) distances to the centres; under cosine, 1 - cosine."""
+        distances: Floats = self._in_own_units(
+            passes.distances(self._rows_to_score(X), self._search)
+        )
+        return distances
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of `X`."""
+        return -self._inertia(passes.fit(self._rows_to_score(X, sample_weight), self._search).cost)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    @property
+    def _search(self) -> Search:
+        unit = 1 if self._space.metric == "cosine" else self._unit
+        return Search(self.cluster_centers_ * unit, self._space)
+
+    def _inertia(self, cost: float) -> float:
+        return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))
+
+    def _settings(self) -> KMeansSettings:
+        n_clusters = parameters.count("n_clusters", self.n_clusters)
+        init: str | Floats
+        if isinstance(self.init, str):
+            init = parameters.one_of("init", self.init, _STARTS, " or an array of centres")
+            starts = _STARTS[init]
+        else:
+            init = parameters.finite_array("init", self.init, 2, "an array of centres") * self._unit
+            starts = 1
+            if init.shape != (shape := (n_clusters, self.n_features_in_)):
+                raise InputError(
+                    f"init has the shape {init.shape}, but must be (n_clusters, n_features): {shape}."
+                )
+        if not parameters.is_auto(self.n_init):
+            starts = parameters.count("n_init", self.n_init, " or 'auto'")
+        return KMeansSettings(
+            n_clusters,
+            init,
+            parameters.switch("subsample", self.subsample, auto=True),
+            starts,
+            parameters.count("max_iter", self.max_iter),
+            parameters.number("tol", self.tol, 0),
+        )

@@ -1,0 +1,100 @@
+"""What `KMeans` and `SOM` share: turning a user's array into `Rows`, for fitting or for scoring."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from somlens.arrays import Floats
+from somlens.errors import InputError
+from somlens.estimators import parameters
+from somlens.estimators.saving import Saving
+from somlens.rows import passes
+from somlens.rows.interface import Rows
+from somlens.rows.memory import ArrayRows
+from somlens.rows.search import Search
+from somlens.rows.space import METRICS, Space
+
+# Squares of values outside this range could leave float64, so such data is scaled to 2^300, about
+# 1e90. The factor is a power of two, which changes no digit.
+_SAFE_RANGE = 1e-100, 1e100
+_SAFE_EXPONENT = 300
+
+
+class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
+    """An estimator whose model is a set of prototypes in a `Space`."""
+
+    metric: str
+    feature_weights: Any
+    n_jobs: int | None
+
+    _space: Space
+    _unit: float  # what rows are multiplied by before anything is computed; nearly always 1
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._saved[0])
+
+    def _rows_to_fit(self, values: Any, sample_weight: Any) -> Rows:
+        """The checked rows that have weight. Also sets the space and the unit."""
+        n_rows, n_columns = values.shape
+        self._space = Space(
+            parameters.one_of("metric", self.metric, METRICS),
+            parameters.weights("feature_weights", self.feature_weights, n_columns, "column"),
+        )
+        weights = parameters.weights("sample_weight", sample_weight, n_rows, "row")
+        self._unit, kept = 1.0, values
+        if weights is not None and not weights.all() and type(values) is np.ndarray:
+            kept, weights = values[weights > 0], weights[weights > 0]
+        rows = self._rows(kept, weights)
+        largest = max(rows.summary.high.max(), -rows.summary.low.min())
+        if largest == math.inf:  # the search names the cell
+            passes.fit(self._rows(values), Search(np.zeros((1, n_columns)), Space()))
+        if (
+            rows.summary.has_blanks
+            and not (rows.summary.mass * self._space.weights(n_columns)).any()
+        ):
+            raise InputError("Every cell of X that has weight is blank (NaN): nothing to fit.")
+        if largest > 0 and not _SAFE_RANGE[0] < largest < _SAFE_RANGE[1]:
+            self._unit = 2.0 ** min(_SAFE_EXPONENT - math.frexp(largest)[1], 1000)
+            rows = self._rows(kept, weights)
+        return rows
+
+    def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        values = self._values(X, reset=False)
+        weights = parameters.weights("sample_weight", sample_weight, values.shape[0], "row")
+        return self._rows(values, weights)
+
+    def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
+        if self._unit != 1:
+            values = values * np.float64(self._unit)
+        return ArrayRows(values, weights, parameters.threads(self.n_jobs))
+
+    def _values(self, X: Any, reset: bool) -> Any:
+        """`X` as a 2-D array of numbers, with the columns of the fit unless `reset`."""
+        if isinstance(X, np.ma.MaskedArray):
+            X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "fiub"
+        if plain and X.size and not hasattr(self, "feature_names_in_"):
+            # scikit-learn's checks take longer than predicting a row, and have nothing to add.
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        dtypes = [np.float64, np.float32]
+        return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+
+    def _in_own_units(self, amount: Any, power: int = 1) -> Any:
+        """A distance, or with `power` 2 a square, in the units of the user's rows."""
+        for _ in range(power if self._unit != 1 and self._space.metric != "cosine" else 0):
+            amount = amount / self._unit
+        return amount

@@ -1,0 +1,275 @@
+"""The self-organizing map estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.estimators import parameters
+from somlens.estimators.prototypes import PrototypeEstimator
+from somlens.learn import map_measures
+from somlens.learn.grid import TOPOLOGIES
+from somlens.learn.scores import confusion
+from somlens.learn.smoothing import NEIGHBORHOODS
+from somlens.learn.som import Map, SOMSettings, fit_som
+from somlens.rows import passes
+from somlens.rows.interface import Block
+from somlens.rows.search import Search
+from somlens.rows.space import Space
+from somlens.views.progress_bar import progress_bar
+
+_LEAST_SIGMA, _MOST_SIGMA = 1e-6, 1e6
+_LEAST_RATE = 1e-9
+
+
+class SOM(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    PrototypeEstimator,
+):
+    """A self-organizing map. NaN is a blank.
+
+    Parameters
+    ----------
+    shape : "auto" or (rows, columns)
+        "auto" is about 5 sqrt(n_samples) units, at most about 1,024, shaped like the data.
+    topology : {"hexagonal", "rectangular"}
+    toroidal : bool
+        Join the opposite edges. A hexagonal map then needs an even number of rows.
+    algorithm : {"batch", "online"}
+    neighborhood : {"gaussian", "bubble", "triangle", "epanechnikov"}
+        The pull at grid distance d is exp(-d^2 / 2 sigma^2) or, up to d = sigma, 1, 1 - d / sigma
+        or 1 - (d / sigma)^2.
+    metric : {"euclidean", "manhattan", "cosine"}
+        Picks each row's unit. Under every metric, units move towards the rows themselves.
+    init : {"pca", "sample", "random", "small"} or array of shape (rows, columns, n_features)
+        "random" is uniform over each column's range, and "small" over [0, 0.01]. To continue
+        from a codebook, give it with a small `sigma`, which keeps its order.
+    n_epochs : "auto" or int
+        "auto" is 20; online, it is 200 steps a unit and at least 10,000.
+    sigma : "auto" or (first, last)
+        In grid steps. For a Gaussian, "auto" falls from a quarter of the longer side to 0.5.
+    subsample : "auto" or False
+        Whether wide epochs may use samples. False uses every row in every epoch.
+    schedule : {"geometric", "linear", "chen2017"}
+        How sigma and the learning rate fall. "chen2017" trains online, with the rate
+        learning_rate (1 - log step / log n_steps) and sigma its square root.
+    n_steps : int, optional
+        Online only: the number of single rows to train on, in place of `n_epochs`.
+    learning_rate : "auto", float or (first, last)
+        Online only. "auto" is 0.5 (1 for "chen2017"), and one number falls to a fiftieth.
+    feature_weights : array of shape (n_features,), optional
+        Multiply the squared differences, or under Manhattan the absolute ones.
+    random_state : int or generator, optional
+    n_jobs : int, optional
+        Threads; by default every core, or OMP_NUM_THREADS. The result does not depend on it.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    codebook_ : float64 array of shape (rows, columns, n_features)
+    hits_ : array of shape (rows, columns)
+        The number, or summed weight, of training rows in each unit.
+    errors_ : array of shape (n_epochs,)
+        The quantization error after each epoch, measured on a sample.
+
+    Examples
+    --------
+    >>> som = SOM((1, 2), sigma=(1, 0.1)).fit([[0], [1], [10], [11]])
+    >>> som.predict([[2], [9]]).tolist()
+    [0, 1]
+    >>> round(som.quantization_error([[0], [11]]), 6)
+    0.5
+    """
+
+    _saved = ("_map", "_space", "_unit")
+    _map: Map
+
+    def __init__(
+        self,
+        shape: str | tuple[int, int] = "auto",
+        *,
+        topology: str = "hexagonal",
+        toroidal: bool = False,
+        algorithm: str = "batch",
+        neighborhood: str = "gaussian",
+        metric: str = "euclidean",
+        init: Any = "pca",
+        n_epochs: str | int = "auto",
+        sigma: str | tuple[float, float] = "auto",
+        subsample: str | bool = "auto",
+        schedule: str = "geometric",
+        n_steps: int | None = None,
+        learning_rate: str | float | tuple[float, float] = "auto",
+        feature_weights: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.topology = topology
+        self.toroidal = toroidal
+        self.algorithm = algorithm
+        self.neighborhood = neighborhood
+        self.metric = metric
+        self.init = init
+        self.n_epochs = n_epochs
+        self.sigma = sigma
+        self.subsample = subsample
+        self.schedule = schedule
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.feature_weights = feature_weights
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train the map on `X`, (n_samples, n_features). A row of weight 0 has no influence."""
+        settings, rng = self._settings(), parameters.generator(self.random_state)
+        with progress_bar(self.verbose):
+            rows = self._rows_to_fit(self._values(X, reset=True), sample_weight)
+            if not isinstance(settings.init, str):
+                settings = replace(settings, init=settings.init * self._unit)
+            self._map = fit_som(rows, self._space, settings, rng)
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """Each row's unit, as `row * columns + column`; -1 for a row that is all blank."""
+        return passes.nearest(self._rows_to_score(X), self._search)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
+        """`fit`, then `predict` the same rows."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def transform(self, X: Any) -> Floats:
+        """The (n_samples, 2) x and y of each row's unit, with neighbours 1 apart; NaN for none."""
+        rows, search = self._rows_to_score(X), self._search
+        positions = np.vstack([self._map.grid.positions, [np.nan, np.nan]])
+        return rows.map(
+            lambda block: positions.take(passes.label_block(block, search), axis=0), search.effort
+        )
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the quantization error."""
+        return -self.quantization_error(X, sample_weight)
+
+    def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
+        """The mean distance, not squared, from a row to its unit."""
+        rows = self._rows_to_score(X, sample_weight)
+        return float(self._in_own_units(map_measures.quantization_error(rows, *self._fitted)))
+
+    def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose two nearest units are not neighbours."""
+        return map_measures.topographic_error(self._rows_to_score(X, sample_weight), *self._fitted)
+
+    def u_matrix(self) -> Floats:
+        """Each unit's mean distance to its neighbours, of shape (rows, columns)."""
+        distances: Floats = self._in_own_units(map_measures.u_matrix(*self._fitted))
+        return distances.reshape(self._map.grid.shape)
+
+    def impute(self, X: Any) -> Floats:
+        """`X` as a new array, with each blank filled from the row's unit. A blank row stays so."""
+        rows, search, unit = self._rows_to_score(X), self._search, self._unit
+        codebook = np.vstack([self._map.codebook, np.full(rows.n_columns, np.nan)])
+
+        def filled(block: Block) -> Floats:
+            units = codebook[passes.label_block(block, search)]
+            return np.where(np.isnan(block.values), units, block.values) / unit
+
+        return rows.map(filled, search.effort)
+
+    def rows_by_unit(self, X: Any) -> dict[int, Ints]:
+        """The numbers of the rows of `X` in each unit that has some."""
+        units = np.asarray(self.predict(X))
+        order = np.argsort(units, kind="stable")
+        present, starts = np.unique(units[order], return_index=True)
+        groups = zip(present.tolist(), np.split(order, starts[1:]), strict=True)
+        return {unit: numbers for unit, numbers in groups if unit >= 0}
+
+    def classes_by_unit(self, X: Any, y: Any) -> dict[int, dict[Any, int]]:
+        """How many rows of each class in `y` each unit has, the most frequent class first."""
+        units, classes = np.asarray(self.predict(X)), np.asarray(y)
+        if classes.shape != units.shape:
+            raise InputError(f"y has the shape {classes.shape}. Give one class for each row of X.")
+        table = confusion(classes, units)
+        names = np.asarray(table.classes).tolist()
+        return {
+            int(unit): {
+                names[i]: int(counts[i]) for i in np.argsort(-counts, kind="stable") if counts[i]
+            }
+            for unit, counts in zip(table.clusters, table.counts.T, strict=True)
+        }
+
+    @property
+    def codebook_(self) -> Floats:
+        return (self._fitted[0].codebook / self._unit).reshape(*self._map.grid.shape, -1)
+
+    @property
+    def hits_(self) -> Floats | Ints:
+        hits = self._fitted[0].hits.reshape(self._map.grid.shape)
+        return hits.astype(np.int64) if (hits % 1 == 0).all() and hits.max() < 2**53 else hits
+
+    @property
+    def errors_(self) -> Floats:
+        return self._in_own_units(self._fitted[0].errors)  # type: ignore[no-any-return]
+
+    @classmethod
+    def _of(cls, settings: SOMSettings, space: Space, fitted: Map, **others: Any) -> Self:
+        """A fitted estimator around a map that was trained elsewhere."""
+        som = cls(**vars(settings), **vars(space), **others)
+        som._map, som._space, som._unit = fitted, space, 1.0
+        som.n_features_in_ = fitted.codebook.shape[1]
+        return som
+
+    @property
+    def _fitted(self) -> tuple[Map, Space]:
+        check_is_fitted(self)
+        return self._map, self._space
+
+    @property
+    def _search(self) -> Search:
+        return Search(self._map.codebook, self._space)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._map.grid.positions.shape[1]
+
+    def _settings(self) -> SOMSettings:
+        p = parameters
+        given: dict[str, Any] = {
+            "topology": p.one_of("topology", self.topology, TOPOLOGIES),
+            "toroidal": p.switch("toroidal", self.toroidal),
+            "algorithm": p.one_of("algorithm", self.algorithm, ("batch", "online")),
+            "neighborhood": p.one_of("neighborhood", self.neighborhood, NEIGHBORHOODS),
+            "subsample": p.switch("subsample", self.subsample, auto=True),
+            "schedule": p.one_of("schedule", self.schedule, ("geometric", "linear", "chen2017")),
+        }
+        if isinstance(self.init, str):
+            starts = "pca", "sample", "random", "small"
+            given["init"] = p.one_of("init", self.init, starts, " or a codebook")
+        else:
+            given["init"] = p.finite_array("init", self.init, 3, "(rows, columns, n_features)")
+        if not p.is_auto(self.shape):
+            sides = p.pair("shape", self.shape, "(rows, columns)")
+            given["shape"] = tuple(p.count("a side of shape", side) for side in sides)
+        if not p.is_auto(self.n_epochs):
+            given["n_epochs"] = p.count("n_epochs", self.n_epochs, " or 'auto'")
+        if self.n_steps is not None:
+            given["n_steps"] = p.count("n_steps", self.n_steps, " or None")
+        if not p.is_auto(self.sigma):
+            ends = p.pair("sigma", self.sigma, "(first, last)")
+            given["sigma"] = tuple(p.number("sigma", s, _LEAST_SIGMA, _MOST_SIGMA) for s in ends)
+        if isinstance(self.learning_rate, tuple | list):
+            ends = p.pair("learning_rate", self.learning_rate, "(first, last)")
+            given["learning_rate"] = tuple(
+                p.number("learning_rate", r, _LEAST_RATE, 1) for r in ends
+            )
+        elif not p.is_auto(self.learning_rate):
+            given["learning_rate"] = p.number("learning_rate", self.learning_rate, _LEAST_RATE, 1)
+        return SOMSettings(**given)

@@ -1,0 +1,55 @@
+"""Skipping the rows whose nearest centre cannot have changed.
+
+`travel[j]` adds up, over the iterations, the most by which the centres' moves can have narrowed
+the gap of a row in cluster j. A row's limit is its gap plus the travel when it was last searched,
+so a row that is skipped is not even written to.
+"""
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import kernel
+from somlens.kernels.sums import add_row
+
+_ROUND_DOWN = 1 - 2.0**-22  # limits are kept in float32
+
+
+@kernel
+def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> int:
+    """List in `picked` the rows whose gap may have closed, and return how many there are."""
+    n_picked = 0
+    for row in range(len(labels)):
+        picked[n_picked] = row
+        n_picked += not travel[labels[row]] < limits[row]
+    return n_picked
+
+
+@kernel
+def move_rows(
+    rows: Floats,
+    weights: Floats,
+    picked: Ints,
+    winners: Ints,
+    gaps: Floats,
+    gap_unit: float,
+    travel: Floats,
+    labels: Ints,
+    limits: Floats,
+    changes: Floats,
+) -> int:
+    """Record a search of the picked rows, and return how many changed cluster.
+
+    What that does to the clusters' totals goes into `changes`. Label -1 is no cluster yet.
+    """
+    n_moved = 0
+    for i in range(len(picked)):
+        row, winner = picked[i], winners[i]
+        if winner < 0:
+            continue
+        limits[row] = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN
+        if labels[row] != winner:
+            weight = weights[row] if len(weights) else 1.0
+            if labels[row] >= 0:
+                add_row(rows, row, -weight, labels[row], changes)
+            add_row(rows, row, weight, winner, changes)
+            labels[row] = winner
+            n_moved += 1
+    return n_moved

@@ -1,0 +1,138 @@
+"""Costs in float64, with the terms added in column order: the definition of "nearest".
+
+A cost is what a metric minimises: squared distance, absolute distance, or 1 - cosine. Prototypes
+come as tiles of shape (tiles, columns, WIDTH), padded with NaN, which wins no comparison.
+Functions are made per metric, so that a job compiles only the metric that it uses.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.lanes import WIDTH, fill, load, lowest, magnitude, root, store, where
+
+EUCLIDEAN, MANHATTAN, COSINE = range(3)
+
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
+
+
+@cache
+def tile_costs(metric: int) -> Callable[..., Any]:
+    """The costs from one row to one tile, over the row's observed columns."""
+
+    @inline
+    def by_difference(rows: Floats, row: int, tiles: Floats, tile: int, weights: Floats) -> Any:
+        costs = fill(0.0)
+        for column in range(len(weights)):
+            value = rows[row, column]
+            if value == value:
+                gap = value - load(tiles, (tile * len(weights) + column) * WIDTH)
+                costs = costs + weights[column] * (
+                    magnitude(gap) if metric == MANHATTAN else gap * gap
+                )
+        return costs
+
+    @inline
+    def by_angle(rows: Floats, row: int, tiles: Floats, tile: int, weights: Floats) -> Any:
+        products, squares, own = fill(0.0), fill(0.0), 0.0
+        for column in range(len(weights)):
+            value = rows[row, column]
+            if value == value:
+                others = load(tiles, (tile * len(weights) + column) * WIDTH)
+                products = products + weights[column] * value * others
+                squares = squares + weights[column] * others * others
+                own += weights[column] * value * value
+        lengths = root(squares) * np.sqrt(own)
+        costs = where(lengths == 0, 1, 1 - products / lengths)
+        return where(costs < 0, 0, costs)
+
+    return by_angle if metric == COSINE else by_difference
+
+
+@cache
+def exact_nearest(metric: int) -> Callable[..., int]:
+    """The first prototype of least cost, leaving out `barred`; -1 if no cost is finite."""
+    costs_of = tile_costs(metric)
+
+    @inline
+    def nearest(rows: Floats, row: int, tiles: Floats, weights: Floats, barred: int) -> int:
+        best, winners = fill(np.inf), fill(-1.0)
+        for tile in range(len(tiles)):
+            numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
+            costs = where(numbers == barred, np.inf, costs_of(rows, row, tiles, tile, weights))
+            winners = where(costs < best, numbers, winners)
+            best = where(costs < best, costs, best)
+        return int(lowest(where(best == lowest(best), winners, np.inf)))
+
+    return nearest
+
+
+@inline
+def observed_share(rows: Floats, row: int, weights: Floats) -> float:
+    """The share of the feature weights that falls on a row's observed columns."""
+    observed = whole = 0.0
+    for column in range(len(weights)):
+        whole += weights[column]
+        if rows[row, column] == rows[row, column]:
+            observed += weights[column]
+    return observed / whole
+
+
+@cache
+def settle_kernel(metric: int) -> Callable[..., None]:
+    """The kernel that decides the rows whose `gaps` prove nothing. A blank row gets -1."""
+    nearest = exact_nearest(metric)
+
+    @kernel
+    def settle(
+        rows: Floats,
+        picked: Ints,
+        tiles: Floats,
+        weights: Floats,
+        barred: Ints,
+        labels: Ints,
+        gaps: Floats,
+    ) -> None:
+        for i in range(len(picked)):
+            if not gaps[i] > 0:
+                winner = nearest(rows, picked[i], tiles, weights, barred[i] if len(barred) else -1)
+                labels[i] = winner if observed_share(rows, picked[i], weights) > 0 else -1
+                gaps[i] = 0
+
+    return settle
+
+
+@cache
+def all_costs_kernel(metric: int) -> Callable[..., None]:
+    """The kernel that fills `out`, flat and with WIDTH to spare, with rows x prototypes costs."""
+    costs_of = tile_costs(metric)
+
+    @kernel
+    def all_costs(rows: Floats, tiles: Floats, weights: Floats, stride: int, out: Floats) -> None:
+        for row in range(len(rows)):
+            share = observed_share(rows, row, weights)
+            stretch = (share if metric == COSINE else 1.0) / share
+            for tile in range(len(tiles)):
+                costs = costs_of(rows, row, tiles, tile, weights) * stretch
+                store(out, row * stride + tile * WIDTH, costs)
+
+    return all_costs
+
+
+@kernel
+def lay_tiles(points: Floats, tiles: Floats) -> None:
+    """Copy `points` into tiles."""
+    for j in range(len(tiles) * WIDTH):
+        for column in range(points.shape[1]):
+            tiles[j // WIDTH, column, j % WIDTH] = points[j, column] if j < len(points) else np.nan
+
+
+def tiles_of(points: Floats) -> Floats:
+    """Contiguous float64 `points` as tiles."""
+    tiles = np.empty((-(-len(points) // WIDTH), points.shape[1], WIDTH))
+    lay_tiles(points, tiles)
+    return tiles

@@ -1,0 +1,252 @@
+"""Vector registers for Numba, as portable LLVM vector types.
+
+A value of type `Lanes` takes `+ - * / < ==`, against its like or against a scalar. Two shapes
+are used: `WIDTH` lanes hold one column of a tile of rows, and a strip holds `STRIP` neighbouring
+columns of one row.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+WIDTH = 32 if "+avx512f" in _FEATURES else 16  # two registers of float32
+STRIP = 8
+
+_INT = ir.IntType(32)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"{dtype}x{count}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+class _Emitter:
+    """Writes the instructions of one operation."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.ir, self.values = context, builder, values
+        self.kinds, self.result = signature.args, signature.return_type
+
+    def lanes(self, position: int, kind: Lanes | None = None) -> Any:
+        """An argument as lanes of `kind`; a scalar is repeated."""
+        value, given, kind = self.values[position], self.kinds[position], kind or self.result
+        if isinstance(given, Lanes):
+            return value
+        return self.repeat(self.context.cast(self.ir, value, given, kind.dtype), kind.count)
+
+    def repeat(self, scalar: Any, count: int) -> Any:
+        first = self.ir.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, _INT(0))
+        return self.shuffle(first, first, [0] * count)
+
+    def shuffle(self, a: Any, b: Any, picks: Any) -> Any:
+        return self.ir.shuffle_vector(a, b, ir.VectorType(_INT, len(picks))(list(picks)))
+
+    def call(self, name: str, *values: Any, suffix: str = "") -> Any:
+        """An LLVM intrinsic whose result has the type of its last argument."""
+        vector = values[-1].type
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}{suffix}"
+        shape = ir.FunctionType(vector, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.ir.module, shape, full_name)
+        return self.ir.call(function, values)
+
+    def address(self, position: int, offset: Any, count: int) -> Any:
+        """Where `count` elements start, `offset` elements into an array argument."""
+        array = self.context.make_array(self.kinds[position])(
+            self.context, self.ir, self.values[position]
+        )
+        vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), count)
+        return self.ir.bitcast(self.ir.gep(array.data, [offset]), vector.as_pointer())
+
+    def convert(self, value: Any) -> Any:
+        """Float lanes in the precision of the result."""
+        change = self.ir.fpext if self.result.dtype == types.float64 else self.ir.fptrunc
+        return change(value, self.context.get_value_type(self.result))
+
+
+def _operation(signature: Any, emit: Callable[[_Emitter], Any]) -> Any:
+    return signature, lambda *args: emit(_Emitter(*args))
+
+
+def _first_lanes(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    compares = not instruction.isalpha()
+
+    def result(a: Any, b: Any) -> Any:
+        kind = _first_lanes(a, b)
+        return Lanes(types.boolean, kind.count) if kind and compares else kind
+
+    def lower(*args: Any) -> Any:
+        e = _Emitter(*args)
+        a, b = (e.lanes(position, _first_lanes(*e.kinds)) for position in (0, 1))
+        if not compares:
+            return getattr(e.ir, instruction)(a, b)
+        whole = isinstance(a.type.element, ir.IntType)
+        return (e.ir.icmp_signed if whole else e.ir.fcmp_ordered)(instruction, a, b)
+
+    type_callable(function)(lambda context: result)
+    for pair in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(function, *pair)(lower)
+
+
+for _function, _instruction in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+    operator.lt: "<",
+    operator.eq: "==",
+}.items():
+    _define_operator(_function, _instruction)
+
+
+def _vector_function(define: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(define)  # type: ignore[no-any-return]
+
+
+@_vector_function
+def fill(_: Any, scalar: Any) -> Any:
+    """`WIDTH` copies of a scalar."""
+    return _operation(Lanes(scalar, WIDTH)(scalar), lambda e: e.lanes(0))
+
+
+@_vector_function
+def zero_strip(_: Any) -> Any:
+    """A float64 strip of zeros."""
+    return _operation(Lanes(types.float64, STRIP)(), lambda e: e.repeat(ir.DoubleType()(0), STRIP))
+
+
+@_vector_function
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """`WIDTH` elements from a flat offset into a contiguous array."""
+    return _operation(
+        Lanes(array.dtype, WIDTH)(array, types.intp),
+        lambda e: e.ir.load(e.address(0, e.values[1], WIDTH), align=4),
+    )
+
+
+@_vector_function
+def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
+    """A strip as float64. At most `available` elements are read, and the other lanes are 0."""
+
+    def emit(e: _Emitter) -> Any:
+        address = e.address(0, e.values[1], STRIP)
+        numbers = ir.VectorType(_INT, STRIP)(list(range(STRIP)))
+        mask = e.ir.icmp_signed("<", numbers, e.lanes(2, Lanes(types.int32, STRIP)))
+        zeros = address.type.pointee(None)
+        return e.convert(e.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0"))
+
+    return _operation(Lanes(types.float64, STRIP)(array, types.intp, types.intp), emit)
+
+
+@_vector_function
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write every lane, from a flat offset into a contiguous array of the same type."""
+
+    def emit(e: _Emitter) -> None:
+        e.ir.store(e.values[2], e.address(0, e.values[1], value.count), align=4)
+
+    return _operation(types.void(array, types.intp, value), emit)
+
+
+@_vector_function
+def transpose(_: Any, array: Any, offset: Any) -> Any:
+    """Turn `WIDTH` strips, from a flat offset, into `STRIP` columns in their place."""
+
+    def emit(e: _Emitter) -> None:
+        starts = [e.ir.add(e.values[1], e.values[1].type(i * WIDTH)) for i in range(STRIP)]
+        addresses = [e.address(0, start, WIDTH) for start in starts]
+        parts = [e.ir.load(address, align=4) for address in addresses]
+        # Parting even from odd elements moves one bit of the index from its end to its front.
+        for _ in range(STRIP.bit_length() - 1):
+            pairs = list(zip(parts[::2], parts[1::2], strict=True))
+            parts = [e.shuffle(a, b, range(odd, 2 * WIDTH, 2)) for odd in (0, 1) for a, b in pairs]
+        for part, address in zip(parts, addresses, strict=True):
+            e.ir.store(part, address, align=4)
+
+    return _operation(types.void(array, types.intp), emit)
+
+
+@_vector_function
+def narrow(_: Any, value: Any) -> Any:
+    """Float64 lanes rounded to float32."""
+    return _operation(Lanes(types.float32, value.count)(value), lambda e: e.convert(e.values[0]))
+
+
+@_vector_function
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, fused where the processor can."""
+    return _operation(
+        _first_lanes(a, b, c)(a, b, c), lambda e: e.call("fmuladd", *map(e.lanes, range(3)))
+    )
+
+
+@_vector_function
+def root(_: Any, value: Any) -> Any:
+    """Square roots."""
+    return _operation(value(value), lambda e: e.call("sqrt", e.values[0]))
+
+
+@_vector_function
+def magnitude(_: Any, value: Any) -> Any:
+    """Absolute values."""
+    return _operation(value(value), lambda e: e.call("fabs", e.values[0]))
+
+
+@_vector_function
+def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
+    """Choose lane by lane. Either choice may be a scalar."""
+    return _operation(
+        _first_lanes(then, otherwise)(mask, then, otherwise),
+        lambda e: e.ir.select(e.values[0], e.lanes(1), e.lanes(2)),
+    )
+
+
+@_vector_function
+def count(_: Any, mask: Any) -> Any:
+    """How many lanes are true."""
+
+    def emit(e: _Emitter) -> Any:
+        bits = e.ir.bitcast(e.values[0], ir.IntType(mask.count))
+        return e.ir.zext(e.ir.ctpop(bits), e.context.get_value_type(types.intp))
+
+    return _operation(types.intp(mask), emit)
+
+
+def _fold(e: _Emitter, join: Callable[[Any, Any], Any]) -> Any:
+    value = e.values[0]
+    while half := value.type.count // 2:
+        value = join(*(e.shuffle(value, value, range(at, at + half)) for at in (0, half)))
+    return e.ir.extract_element(value, _INT(0))
+
+
+@_vector_function
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+    return _operation(value.dtype(value), lambda e: _fold(e, e.ir.fadd))
+
+
+@_vector_function
+def lowest(_: Any, value: Any) -> Any:
+    """The least of float lanes, none of which is NaN."""
+    return _operation(
+        value.dtype(value),
+        lambda e: _fold(e, lambda a, b: e.ir.select(e.ir.fcmp_ordered("<", a, b), a, b)),
+    )

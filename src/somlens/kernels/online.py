@@ -1,0 +1,100 @@
+"""The online self-organizing map: one row at a time pulls the units around its winner."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.exact import exact_nearest, observed_share
+from somlens.kernels.lanes import (
+    WIDTH,
+    count,
+    fill,
+    load,
+    magnitude,
+    multiply_add,
+    root,
+    store,
+    where,
+)
+
+GAUSSIAN, BUBBLE, TRIANGLE, EPANECHNIKOV = range(4)
+
+_NEGLIGIBLE = 40.0  # a pull of exp(-40) is below the rounding of float64
+
+
+@inline
+def _decay(x: Any) -> Any:
+    """exp(-x) to 13 digits: the series at x / 256, squared eight times."""
+    small, value = x * (-1 / 256), fill(1 / 3628800)
+    for factorial in (362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1):
+        value = multiply_add(value, small, 1 / factorial)
+    for _ in range(8):
+        value = value * value
+    return where(x < _NEGLIGIBLE, value, 0)
+
+
+@inline
+def _pull(neighborhood: int, squares: Any, sigma: float) -> Any:
+    """The neighbourhood function at squared grid distances."""
+    if neighborhood == GAUSSIAN:
+        return _decay(squares * (0.5 / (sigma * sigma)))
+    if neighborhood == BUBBLE:
+        return where(sigma * sigma < squares, fill(0.0), 1)
+    ratio = squares * (1 / (sigma * sigma))
+    return where(ratio < 1, 1 - (root(ratio) if neighborhood == TRIANGLE else ratio), 0)
+
+
+@inline
+def _squared_steps(places: Floats, unit: int, tile: int, axis: int, periods: Floats) -> Any:
+    """Squared steps along one axis of the grid, the shorter way round, from a unit to a tile."""
+    steps = load(places, (2 * tile + axis) * WIDTH) - places[unit // WIDTH, axis, unit % WIDTH]
+    steps = magnitude(steps)
+    steps = where(periods[axis] - steps < steps, periods[axis] - steps, steps)
+    return steps * steps
+
+
+@cache
+def online_kernel(metric: int) -> Callable[..., None]:
+    """The kernel that trains a codebook, held as `tiles`, on the rows in `order`.
+
+    `places` (as tiles), `squared_row_height` and `periods` are those of the `Grid`.
+    """
+    nearest = exact_nearest(metric)
+
+    @kernel
+    def train(
+        rows: Floats,
+        order: Ints,
+        rates: Floats,
+        sigmas: Floats,
+        neighborhood: int,
+        places: Floats,
+        squared_row_height: float,
+        periods: Floats,
+        weights: Floats,
+        tiles: Floats,
+    ) -> None:
+        n_columns = rows.shape[1]
+        for step in range(len(order)):
+            row, sigma = order[step], sigmas[step]
+            winner = nearest(rows, row, tiles, weights, -1)
+            if winner < 0 or observed_share(rows, row, weights) == 0:
+                continue
+            horizon = sigma * sigma * (2 * _NEGLIGIBLE if neighborhood == GAUSSIAN else 1)
+            for tile in range(len(tiles)):
+                squares = _squared_steps(places, winner, tile, 0, periods)
+                squares = (
+                    squares + _squared_steps(places, winner, tile, 1, periods) * squared_row_height
+                )
+                if count(horizon < squares) == WIDTH:
+                    continue
+                pulls = _pull(neighborhood, squares, sigma) * rates[step]
+                for column in range(n_columns):
+                    value, at = rows[row, column], (tile * n_columns + column) * WIDTH
+                    if value == value:
+                        units = load(tiles, at)
+                        store(tiles, at, multiply_add(pulls, value - units, units))
+
+    return train

@@ -1,0 +1,261 @@
+"""The nearest-prototype search at float32 speed, with a proof for each answer.
+
+Rows are centred, scaled and turned into tiles of WIDTH rows, and each tile is scored against
+four prototypes at a time in registers. Besides a winner, each row gets a gap: a lower bound,
+allowing for every rounding, on how much farther the next prototype is. Where the gap is not
+positive, float32 cannot tell, and `exact.settle_kernel` decides.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.exact import COSINE, MANHATTAN
+from somlens.kernels.lanes import (
+    STRIP,
+    WIDTH,
+    count,
+    fill,
+    load,
+    load_strip,
+    magnitude,
+    multiply_add,
+    narrow,
+    root,
+    store,
+    transpose,
+    where,
+)
+
+BLOCK = 4
+ORIGIN, SCALE, CENTRE = range(3)  # the rows of a frame: x becomes (x - ORIGIN) * SCALE
+FRAME_ROWS = 3
+EXTRA_COLUMNS = 2  # each prototype ends with its first score by products, then by differences
+
+_FAR = np.float32(1e37)  # the score of padding
+_ZERO = np.float32(0)
+_NOBODY = np.int32(-1)
+_ROUNDOFF = 2.0**-24
+_UNDERFLOW = 1e-30  # far above all that float32 can lose below its smallest normal number
+
+
+@inline
+def _pack(rows: Floats, picked: Ints, start: int, frame: Floats, tile: Floats) -> None:
+    """Fill a column-major tile with picked rows. The last row repeats to fill it."""
+    n_columns = rows.shape[1]
+    for column in range(0, n_columns, STRIP):
+        origin = load_strip(frame, ORIGIN * n_columns + column, n_columns - column)
+        scale = load_strip(frame, SCALE * n_columns + column, n_columns - column)
+        for lane in range(WIDTH):
+            row = picked[start + lane if start + lane < len(picked) else len(picked) - 1]
+            values = load_strip(rows, row * n_columns + column, n_columns - column)
+            store(tile, column * WIDTH + lane * STRIP, narrow((values - origin) * scale))
+    for column in range(0, n_columns, STRIP):
+        transpose(tile, column * WIDTH)
+
+
+@inline
+def _squared_lengths(tile: Floats, n_columns: int) -> Any:
+    squares = fill(_ZERO)
+    for column in range(n_columns):
+        values = load(tile, column * WIDTH)
+        squares = multiply_add(values, values, squares)
+    return squares
+
+
+@inline
+def _move_to_sphere(tile: Floats, frame: Floats) -> None:
+    """Between unit vectors, the order by cosine is the order by distance."""
+    squares = _squared_lengths(tile, frame.shape[1])
+    in_range = where(squares < 1 / _UNDERFLOW, squares, np.nan)
+    factors = 1 / root(where(squares < _UNDERFLOW, np.nan, in_range))
+    for column in range(frame.shape[1]):
+        store(tile, column * WIDTH, load(tile, column * WIDTH) * factors - frame[CENTRE, column])
+
+
+@inline
+def _keep_two_best(ranking: Any, scores: Any, prototype: int) -> Any:
+    best, second, winner = ranking
+    loser = where(best < scores, scores, best)
+    return (
+        where(scores < best, scores, best),
+        where(loser < second, loser, second),
+        where(scores < best, prototype, winner),
+    )
+
+
+@inline
+def _add_product(scores: Any, values: Any, observed: Any, negated: float) -> Any:
+    return multiply_add(values, negated, scores)
+
+
+@inline
+def _add_square(scores: Any, values: Any, observed: Any, negated: float) -> Any:
+    difference = multiply_add(observed, negated, values)
+    return multiply_add(difference, difference, scores)
+
+
+@inline
+def _add_magnitude(scores: Any, values: Any, observed: Any, negated: float) -> Any:
+    return scores + magnitude(multiply_add(observed, negated, values))
+
+
+def _blank_parter(add: Callable[..., Any]) -> Callable[..., Any]:
+    @inline
+    def part_blanks(tile: Floats, frame: Floats) -> Any:
+        """Zero a tile's blanks, mark the rest in its second half, and give the rows' sizes."""
+        size, usable = fill(_ZERO), fill(_ZERO)
+        for column in range(frame.shape[1]):
+            values = load(tile, column * WIDTH)
+            observed = where(values == values, fill(_ZERO) + 1, 0)
+            values = where(values == values, values, 0)
+            store(tile, column * WIDTH, values)
+            store(tile, (tile.shape[1] + column) * WIDTH, observed)
+            size = add(size, values, observed, _ZERO)
+            usable = usable + observed * (1 if frame[SCALE, column] > 0 else 0)
+        return where(usable == 0, np.nan, size)
+
+    return part_blanks
+
+
+def _ranker(add: Callable[..., Any], by_products: bool, barring: bool) -> Callable[..., Any]:
+    @inline
+    def rank(tile: Floats, prototypes: Floats, barred: Ints, start: int) -> Any:
+        """The best and second-best score of each row in a tile, and who has the best."""
+        n_columns = prototypes.shape[1] - EXTRA_COLUMNS
+        first = n_columns if by_products else n_columns + 1
+        ranking = fill(_FAR), fill(_FAR), fill(_NOBODY)
+        for j in range(0, len(prototypes), BLOCK):
+            a, b = fill(prototypes[j, first]), fill(prototypes[j + 1, first])
+            c, d = fill(prototypes[j + 2, first]), fill(prototypes[j + 3, first])
+            for column in range(n_columns):
+                values = load(tile, column * WIDTH)
+                observed = load(tile, (tile.shape[1] + column) * WIDTH)
+                a = add(a, values, observed, prototypes[j, column])
+                b = add(b, values, observed, prototypes[j + 1, column])
+                c = add(c, values, observed, prototypes[j + 2, column])
+                d = add(d, values, observed, prototypes[j + 3, column])
+            if barring:
+                out = load(barred, start)
+                a, b = where(out == j, _FAR, a), where(out == j + 1, _FAR, b)
+                c, d = where(out == j + 2, _FAR, c), where(out == j + 3, _FAR, d)
+            ranking = _keep_two_best(_keep_two_best(ranking, a, j), b, j + 1)
+            ranking = _keep_two_best(_keep_two_best(ranking, c, j + 2), d, j + 3)
+        return ranking
+
+    return rank
+
+
+@inline
+def _gaps_from_products(best: Any, second: Any, squares: Any, reach: float, n_columns: int) -> Any:
+    """Gaps from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2."""
+    slack = (n_columns + 8) * _ROUNDOFF
+    length = root(squares)
+    # A prototype farther than this from the origin is out of the running whatever its rounding,
+    # so one outlying prototype does not blunt the search among the others.
+    rivals = 2 * (length + root(magnitude(squares + 2 * second)))
+    radius = where(rivals < reach, rivals, reach)
+    error = slack * radius * (length + radius) + (slack * _ROUNDOFF * squares + _UNDERFLOW)
+    ceiling = squares * (1 + slack) + 2 * error
+    return 2 * (second - best - 2 * error) / (root(ceiling + 2 * best) + root(ceiling + 2 * second))
+
+
+@inline
+def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) -> Any:
+    slack = (n_columns + 8) * _ROUNDOFF
+    return second - best - slack * 2 * (second + length) - _UNDERFLOW**0.5
+
+
+@cache
+def screen_kernel(metric: int, blanks: bool, barring: bool) -> Callable[..., int]:
+    """The kernel that fills `labels` and `gaps`, both padded to whole tiles, for picked rows.
+
+    It returns how many rows it left unsure, or -1 at once if it meets a blank that it was not
+    made for. With `barring`, each row's prototype in `barred` is left out.
+    """
+    by_products = metric != MANHATTAN and not blanks
+    add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
+    rank, part_blanks = _ranker(add, by_products, barring), _blank_parter(add)
+
+    @kernel
+    def screen(
+        rows: Floats,
+        picked: Ints,
+        frame: Floats,
+        prototypes: Floats,
+        reach: float,
+        barred: Ints,
+        tile: Floats,
+        labels: Ints,
+        gaps: Floats,
+    ) -> int:
+        n_columns, unsure = rows.shape[1], 0
+        for start in range(0, len(picked), WIDTH):
+            _pack(rows, picked, start, frame, tile)
+            if metric == COSINE:
+                _move_to_sphere(tile, frame)
+            if by_products:
+                size = _squared_lengths(tile, n_columns)
+                if metric != COSINE and count(size == size) < WIDTH:
+                    return -1
+            else:
+                size = part_blanks(tile, frame)
+            best, second, winner = rank(tile, prototypes, barred, start)
+            if metric == MANHATTAN:
+                gap = _gaps_from_distances(best, second, size, n_columns)
+            elif blanks:
+                gap = _gaps_from_distances(root(best), root(second), root(size), n_columns)
+            else:
+                gap = _gaps_from_products(best, second, size, reach, n_columns)
+            if metric == COSINE:
+                gap = gap - 16 * _ROUNDOFF  # how far the move to the sphere can turn a row
+            store(labels, start, winner)
+            store(gaps, start, gap)
+            unsure += WIDTH - count(0 < gap)  # noqa: SIM300
+        return unsure
+
+    return screen
+
+
+@kernel
+def aim(points: Floats, zoom: float, frame: Floats, prototypes: Floats) -> tuple[float, float]:
+    """Set a frame's origin, multiply its scale by `zoom`, and put `points` into it, negated.
+
+    The origin is the most central point, as rounding grows with the distance from it. A zoom of
+    0 is replaced by the one that brings the points within [-1, 1]. Returns the zoom and the reach:
+    the length of the longest prototype.
+    """
+    n_points, n_columns = points.shape
+    for column in range(n_columns):
+        frame[ORIGIN, column] = 0
+    for j in range(n_points):
+        for column in range(n_columns):
+            frame[ORIGIN, column] += points[j, column] * (1 / n_points)
+    central, least, most = 0, np.inf, 0.0
+    for j in range(n_points):
+        span = 0.0
+        for column in range(n_columns):
+            span += abs(points[j, column] - frame[ORIGIN, column]) * frame[SCALE, column]
+        if span < least:
+            central, least = j, span
+        most = span if span > most else most
+    if zoom == 0:
+        zoom = 0.5 / most if most > 1e-300 else 1.0
+    for column in range(n_columns):
+        frame[ORIGIN, column] = points[central, column]
+        frame[SCALE, column] *= zoom
+    longest = 0.0
+    for j in range(len(prototypes)):
+        square = 0.0
+        for column in range(n_columns):
+            offset = frame[ORIGIN, column] - points[j if j < n_points else central, column]
+            prototypes[j, column] = offset * frame[SCALE, column]
+            square += (offset * frame[SCALE, column]) * (offset * frame[SCALE, column])
+        longest = square if square > longest else longest
+        prototypes[j, n_columns] = square / 2 if j < n_points else _FAR
+        prototypes[j, n_columns + 1] = 0 if j < n_points else _FAR
+    return zoom, np.sqrt(longest)

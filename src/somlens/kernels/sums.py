@@ -1,0 +1,154 @@
+"""Float64 sums over rows, strip by strip.
+
+A table of totals has a row per prototype: the weighted sum of each column, padded to whole strips,
+then the weight of the rows (their mass) and their number. Empty `weights` mean 1 for every row.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.exact import COSINE, MANHATTAN, observed_share
+from somlens.kernels.lanes import (
+    STRIP,
+    count,
+    load_strip,
+    magnitude,
+    multiply_add,
+    store,
+    total,
+    where,
+    zero_strip,
+)
+
+MASS, COUNT = -2, -1
+MOMENTS = 6  # the rows of `add_moments`: shift, mass, mean, variance, low, high
+
+_BATCH = 128  # rows that stay in the nearest cache while each strip of them is visited
+
+
+def padded(n_columns: int) -> int:
+    """`n_columns` rounded up to whole strips."""
+    return -(-n_columns // STRIP) * STRIP
+
+
+@inline
+def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
+    """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
+    n_columns, first = rows.shape[1], label * totals.shape[1]
+    for column in range(0, n_columns, STRIP):
+        values = load_strip(rows, row * n_columns + column, n_columns - column)
+        sums = load_strip(totals, first + column, STRIP)
+        store(totals, first + column, sums + weight * values)
+    totals[label, MASS] += weight
+    totals[label, COUNT] += (weight > 0) - (weight < 0)
+
+
+@kernel
+def add_rows(rows: Floats, labels: Ints, weights: Floats, totals: Floats) -> None:
+    """Add rows without blanks to the totals of their labels."""
+    for row in range(len(rows)):
+        if labels[row] >= 0:
+            add_row(rows, row, weights[row] if len(weights) else 1.0, labels[row], totals)
+
+
+@kernel
+def add_rows_with_blanks(
+    rows: Floats, labels: Ints, weights: Floats, totals: Floats, observed: Floats
+) -> None:
+    """Like `add_rows`, and add to `observed` the weight behind each sum."""
+    n_columns = rows.shape[1]
+    for row in range(len(rows)):
+        label, weight = labels[row], weights[row] if len(weights) else 1.0
+        if label < 0:
+            continue
+        for column in range(0, n_columns, STRIP):
+            values = load_strip(rows, row * n_columns + column, n_columns - column)
+            at = label * totals.shape[1] + column
+            sums, masses = load_strip(totals, at, STRIP), load_strip(observed, at, STRIP)
+            store(totals, at, where(values == values, sums + weight * values, sums))
+            store(observed, at, where(values == values, masses + weight, masses))
+        totals[label, MASS] += weight
+        totals[label, COUNT] += weight > 0
+
+
+@cache
+def costs_kernel(metric: int) -> Callable[..., None]:
+    """The kernel that gives each row's cost to the prototype of its label; NaN for label -1."""
+
+    @kernel
+    def costs(rows: Floats, labels: Ints, prototypes: Floats, weights: Floats, out: Floats) -> None:
+        n_columns = rows.shape[1]
+        for row in range(len(rows)):
+            if labels[row] < 0:
+                out[row] = np.nan
+                continue
+            terms, own, other, blanks = zero_strip(), zero_strip(), zero_strip(), 0
+            for column in range(0, n_columns, STRIP):
+                left = n_columns - column
+                x = load_strip(rows, row * n_columns + column, left)
+                c = load_strip(prototypes, labels[row] * n_columns + column, left)
+                w = load_strip(weights, column, left)
+                blanks += STRIP - count(x == x)
+                x, c = where(x == x, x, 0), where(x == x, c, 0)
+                if metric == COSINE:
+                    terms, own, other = terms + w * x * c, own + w * x * x, other + w * c * c
+                elif metric == MANHATTAN:
+                    terms = terms + w * magnitude(x - c)
+                else:
+                    terms = terms + w * ((x - c) * (x - c))
+            if metric == COSINE:
+                length = np.sqrt(total(own)) * np.sqrt(total(other))
+                cost = 1 - total(terms) / length if length > 0 else 1.0
+                out[row] = cost if cost > 0 else 0.0
+            elif blanks:
+                out[row] = total(terms) / observed_share(rows, row, weights)
+            else:
+                out[row] = total(terms)
+
+    return costs
+
+
+@kernel
+def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
+    """Find each column's weighted moments and range, and return the number of blanks.
+
+    `moments` starts as zeros with an empty range. Until the end, the mean and variance are sums
+    about a shift, the column's first value, so that the squares do not cancel.
+    """
+    n_rows, n_columns = rows.shape
+    step, n_blanks = moments.shape[1], 0
+    for start in range(0, n_rows, _BATCH):
+        stop = start + _BATCH if start + _BATCH < n_rows else n_rows
+        for column in range(0, n_columns, STRIP):
+            shift = load_strip(moments, column, STRIP)
+            mass = load_strip(moments, step + column, STRIP)
+            sums = load_strip(moments, 2 * step + column, STRIP)
+            squares = load_strip(moments, 3 * step + column, STRIP)
+            low = load_strip(moments, 4 * step + column, STRIP)
+            high = load_strip(moments, 5 * step + column, STRIP)
+            for row in range(start, stop):
+                x = load_strip(rows, row * n_columns + column, n_columns - column)
+                n_blanks += STRIP - count(x == x)
+                weight = weights[row] if len(weights) else 1.0
+                if weight > 0:
+                    low, high = where(x < low, x, low), where(high < x, x, high)
+                    shift = where(mass == 0, x, shift)
+                    mass = mass + where(x == x, zero_strip() + weight, 0)
+                    offset = where(x == x, x - shift, 0)
+                    sums = multiply_add(offset, weight, sums)
+                    squares = multiply_add(offset * weight, offset, squares)
+            if stop == n_rows:
+                mean = where(mass == 0, 0, sums / mass)
+                squares = where(mass == 0, 0, magnitude(squares / mass - mean * mean))
+                sums = where(mass == 0, 0, shift + mean)
+            store(moments, column, shift)
+            store(moments, step + column, mass)
+            store(moments, 2 * step + column, sums)
+            store(moments, 3 * step + column, squares)
+            store(moments, 4 * step + column, low)
+            store(moments, 5 * step + column, high)
+    return n_blanks

@@ -1,0 +1,87 @@
+"""Lloyd's iteration: give each row to its nearest centre, and move each centre to their middle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.progress import track
+from somlens.rows import passes
+from somlens.rows.assignment import Assignment, assignment_of
+from somlens.rows.interface import Rows
+from somlens.rows.search import Search
+from somlens.rows.space import Space
+
+_ROUNDING = 1e-18  # squared shift, relative to the variance, that is only rounding in the sums
+_REPAIRS = 4  # that fill no more clusters than before, until the rows count as too few
+
+
+@dataclass(frozen=True)
+class KMeansFit:
+    """Centres, and a fresh assignment to them. `worst` is the largest weighted cost of a row."""
+
+    centres: Floats
+    labels: Ints
+    inertia: float
+    mass: Floats
+    worst: float
+    n_iter: int
+
+
+def lloyd(rows: Rows, space: Space, centres: Floats, max_iter: int, tol: float) -> KMeansFit:
+    """Iterate from `centres` until `converge` stops, and assign the rows to the result."""
+    assignment = assignment_of(rows, space, centres)
+    n_iter = converge(assignment, max_iter, tol)
+    labels, fit = assignment.finish()
+    return KMeansFit(assignment.centres, labels, fit.cost, fit.mass, fit.worst, n_iter)
+
+
+def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
+    """Move the centres until they settle, and return the number of iterations.
+
+    They have settled when their summed squared shift is at most `tol` times the mean variance of
+    the columns, both weighted by the feature weights.
+    """
+    rows, space = assignment.rows, assignment.space
+    weights = space.weights(rows.n_columns)
+    variance = _variance(rows, space, weights)
+
+    def shift(moved: Floats) -> float:
+        return float((np.square(moved - assignment.centres) * weights).sum())
+
+    most_filled, repairs = 0, 0
+    for n_iter in track(range(1, max_iter + 1), "Moving the centres"):
+        moved, filled = assignment.middles()
+        settled = shift(moved) <= tol * variance
+        if (settled or n_iter == max_iter) and assignment.refresh():
+            moved, filled = assignment.middles()
+            settled = shift(moved) <= (tol + _ROUNDING) * variance
+        if (n_filled := np.count_nonzero(filled)) < len(filled):
+            repairs = 0 if n_filled > most_filled else repairs + 1
+            most_filled = max(most_filled, n_filled)
+            if repairs < _REPAIRS and _repair(rows, space, moved, filled):
+                settled = False
+        assignment.move_to(moved)
+        if settled:
+            break
+    return n_iter
+
+
+def _variance(rows: Rows, space: Space, weights: Floats) -> float:
+    """The mean weighted variance of a column; under cosine, about that of the rows' directions."""
+    summary = rows.summary
+    variance = float((summary.variance * weights).sum())
+    if space.metric == "cosine" and variance:
+        variance /= variance + float((summary.mean**2 * weights).sum())
+    return variance / rows.n_columns
+
+
+def _repair(rows: Rows, space: Space, centres: Floats, filled: Flags) -> bool:
+    """Put the centres that have no rows on the worst-fitted rows. False if every row fits."""
+    empty = np.flatnonzero(~filled)
+    far = passes.farthest(rows, Search(centres[filled], space), 4 * len(empty)).values
+    far = np.where(np.isnan(far), rows.summary.mean, far)
+    distinct = np.sort(np.unique(far, axis=0, return_index=True)[1])[: len(empty)]
+    points = far[distinct]
+    centres[empty[: len(points)]] = space.directions(points) if space.metric == "cosine" else points
+    return len(points) > 0

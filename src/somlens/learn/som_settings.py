@@ -1,0 +1,73 @@
+"""The settings of a self-organizing map, and what "auto" means for each."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Floats
+from somlens.learn.grid import Grid
+
+_MOST_AUTO_UNITS = 1024  # more show a reader nothing new, and every pass costs rows x units
+_MOST_AUTO_RATIO = 3.0
+_EPOCHS = 20
+# The last sigma at which each neighbourhood still holds adjacent units together.
+_LAST_SIGMA = {"gaussian": 0.5, "bubble": 1.0, "triangle": 1.2, "epanechnikov": 1.1}
+
+
+@dataclass(frozen=True)
+class SOMSettings:
+    """The parameters of `somlens.SOM` that shape and train the map."""
+
+    shape: str | tuple[int, int] = "auto"
+    topology: str = "hexagonal"
+    toroidal: bool = False
+    algorithm: str = "batch"
+    neighborhood: str = "gaussian"
+    init: str | Floats = "pca"
+    n_epochs: str | int = "auto"
+    sigma: str | tuple[float, float] = "auto"
+    subsample: str | bool = "auto"
+    schedule: str = "geometric"
+    n_steps: int | None = None
+    learning_rate: str | float | tuple[float, float] = "auto"
+
+    @property
+    def epochs(self) -> int:
+        """The number of epochs."""
+        return _EPOCHS if isinstance(self.n_epochs, str) else self.n_epochs
+
+    def grid(self, n_rows: int, variances: Floats | None) -> Grid:
+        """The grid. Only an automatic shape needs the rows' two largest variances."""
+        if not isinstance(self.shape, str):
+            return Grid(self.shape, self.topology, self.toroidal)
+        if not isinstance(self.init, str):
+            return Grid(self.init.shape[:2], self.topology, self.toroidal)
+        assert variances is not None
+        first, second = np.append(variances, 0)[:2]
+        ratio = math.sqrt(first / max(second, first / _MOST_AUTO_RATIO**2)) if first else 1
+        units = automatic_units(n_rows)
+        rows = max(round(math.sqrt(units / ratio)), 1)
+        rows += rows % 2 if self.toroidal else 0
+        return Grid((rows, max(round(units / rows), 1)), self.topology, self.toroidal)
+
+    def sigmas(self, grid: Grid, progress: Floats) -> Floats:
+        """Sigma at each point of training, from 0 to 1."""
+        if not isinstance(self.sigma, str):
+            return self.between(*self.sigma, progress)
+        # The other neighbourhoods end at sigma, where a Gaussian still has most of its weight.
+        reach = 1 if self.neighborhood == "gaussian" else 2
+        first = reach * max(max(grid.shape) / 4, 1)
+        return self.between(first, _LAST_SIGMA[self.neighborhood], progress)
+
+    def between(self, first: float, last: float, progress: Floats) -> Floats:
+        """The schedule's way from `first` to `last`."""
+        if self.schedule == "linear":
+            return first * (1 - progress) + last * progress
+        values: Floats = first * (last / first) ** progress
+        return np.where(progress < 1, values, last)
+
+
+def automatic_units(n_rows: int) -> int:
+    """How many units a map of `n_rows` rows gets."""
+    return min(round(5 * math.sqrt(n_rows)), _MOST_AUTO_UNITS)

@@ -1,0 +1,104 @@
+"""The one search for nearest prototypes, on arrays of rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels import screen
+from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
+from somlens.kernels.lanes import WIDTH
+from somlens.kernels.sums import costs_kernel, padded
+from somlens.rows.block import as_values
+from somlens.rows.space import METRICS, Space
+
+_NONE_BARRED = np.empty(0, np.int32)
+_PROTOTYPES_PER_READ = 24  # scoring a cell against this many costs as much as reading it
+
+
+class Search:
+    """Prototypes made ready to be searched, from any number of threads.
+
+    The nearest is the one that float64 brute force finds, with ties to the lower index. A blank is
+    left out of the cost, which is scaled up by the share of the feature weights that it held.
+    """
+
+    def __init__(self, prototypes: Floats, space: Space) -> None:
+        self.prototypes = points = np.array(prototypes, np.float64, order="C")
+        self.space = space
+        n_prototypes, n_columns = points.shape
+        self.effort = 1 + n_prototypes / _PROTOTYPES_PER_READ
+        self._metric = METRICS.index(space.metric)
+        self._weights = space.weights(n_columns)
+        self._frame = np.empty((screen.FRAME_ROWS, n_columns))
+        n_padded = n_prototypes + -n_prototypes % screen.BLOCK
+        self._scaled = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
+        if self._metric == COSINE:
+            self._aim_on_sphere()
+        else:
+            self._frame[screen.SCALE] = space.scales(n_columns)
+            self.zoom, self._reach = screen.aim(points, 0.0, self._frame, self._scaled)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Search, (self.prototypes, self.space)  # another processor lays tiles differently
+
+    def nearest(self, values: Floats) -> Ints:
+        """Each row's nearest prototype; -1 if the row is all blank, or infinitely far."""
+        return self.rank(as_values(values))[0]
+
+    def runner_up(self, values: Floats, labels: Ints) -> Ints:
+        """Each row's nearest prototype other than that in `labels`; -1 if there is none."""
+        barred = np.zeros(len(labels) + WIDTH, np.int32)
+        barred[: len(labels)] = labels
+        return self.rank(as_values(values), barred=barred)[0]
+
+    def costs(self, values: Floats, labels: Ints) -> Floats:
+        """Each row's cost to the prototype in `labels`; NaN for -1."""
+        out = np.empty(len(values))
+        labels = np.ascontiguousarray(labels, np.int32)
+        costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self._weights, out)
+        return out
+
+    def all_costs(self, values: Floats) -> Floats:
+        """The rows x prototypes matrix of costs."""
+        shape = len(values), len(self.prototypes)
+        out = np.empty(shape[0] * shape[1] + WIDTH)
+        all_costs_kernel(self._metric)(as_values(values), self._tiles, self._weights, shape[1], out)
+        return out[:-WIDTH].reshape(shape)
+
+    def rank(
+        self, values: Floats, picked: Ints | None = None, barred: Ints = _NONE_BARRED
+    ) -> tuple[Ints, Floats]:
+        """The labels of a block's picked rows, and their gaps.
+
+        A gap, divided by `zoom`, is at most how much farther the next prototype is. Under cosine
+        that is measured straight between unit vectors.
+        """
+        if picked is None:
+            picked = np.arange(len(values), dtype=np.int32)
+        n_picked, barring = len(picked), len(barred) > 0
+        labels, gaps = np.empty(n_picked + WIDTH, np.int32), np.empty(n_picked + WIDTH, np.float32)
+        tile = np.empty((2, padded(values.shape[1]), WIDTH), np.float32)
+        job = values, picked, self._frame, self._scaled, self._reach, barred, tile, labels, gaps
+        unsure = screen.screen_kernel(self._metric, False, barring)(*job)
+        if unsure < 0:
+            unsure = screen.screen_kernel(self._metric, True, barring)(*job)
+        if unsure:
+            settle = settle_kernel(self._metric)
+            settle(values, picked, self._tiles, self._weights, barred, labels, gaps)
+        return labels[:n_picked], gaps[:n_picked]
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        return tiles_of(self.prototypes)
+
+    def _aim_on_sphere(self) -> None:
+        frame, scales = self._frame, np.sqrt(self._weights)
+        directions = self.space.directions(self.prototypes) * scales
+        frame[screen.SCALE] = 1
+        self.zoom, self._reach = screen.aim(directions, 1.0, frame, self._scaled)
+        frame[screen.CENTRE] = frame[screen.ORIGIN]
+        frame[screen.ORIGIN] = 0
+        # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
+        frame[screen.SCALE] = scales if directions.any(axis=1).all() else np.nan
