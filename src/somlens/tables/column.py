@@ -75,6 +75,8 @@ class Column:
         if self.use != "fit":
             return self.reason
         if self.scale and self.kind == "flag":
+            if (self.scale.low, self.scale.high) == (0, 1):
+                return "0 or 1, as it is"
             return f"{spell(self.scale.low)} as 0, {spell(self.scale.high)} as 1"
         if self.scale:
             return ", ".join(_steps(self.scale))

@@ -1,5 +1,6 @@
 """A table as the matrix of features that the algorithms see, with notes on its odd rows."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Floats, Ints
+from somlens.rows.threads import run_all
 from somlens.tables.column import Column
 from somlens.tables.frames import column_of, matrix_of
 from somlens.tables.levels import UNSEEN, labels_of
@@ -19,8 +21,8 @@ from somlens.tables.table import Table
 from somlens.tables.tiles import (
     NumberColumns,
     Tile,
-    is_numeric,
     infinity_error,
+    is_numeric,
     misfit_error,
     run_of,
 )
@@ -30,6 +32,8 @@ NOTHING_USABLE = "no usable values"
 # A note is read in one spreadsheet cell.
 NOTES_PER_ROW = 5
 NOTED_CHARACTERS = 40
+# Indicators are written in blocks, so that no second matrix is ever made.
+INDICATOR_ROWS = 8192
 
 
 class Oddity(NamedTuple):
@@ -71,7 +75,9 @@ def encode(
     *firsts, width = accumulate((len(column.features) for column in columns), initial=0)
     values = np.empty((table.n_rows, width), np.float32)
     placed = list(zip(columns, firsts, strict=True))
-    scaled = [_Target(sources[c.name], c.scale, first) for c, first in placed if c.scale]
+    scaled = [
+        _Target(sources[c.name], c.scale, first, c.kind == "flag") for c, first in placed if c.scale
+    ]
     oddities = _write_numbers(scaled, table, values, n_jobs)
     for column, first in placed:
         if not column.scale:
@@ -83,13 +89,22 @@ class _Target(NamedTuple):
     name: str
     scale: Scale
     feature: int
+    flag: bool
+
+    @property
+    def expected(self) -> tuple[float, float]:
+        """The fitted, fenced range and its width again on each side; for a flag, far less."""
+        low, high, largest = self.scale.low, self.scale.high, sys.float_info.max
+        margin = (high - low) / (4 if self.flag else 1)
+        return max(low - margin, -largest), min(high + margin, largest)
 
 
 def _write_numbers(
     targets: list[_Target], table: Table, values: Floats, n_jobs: int | None
 ) -> list[Oddity]:
-    _check_numbers(table, [target.name for target in targets])
-    numbers = NumberColumns(table, [target.name for target in targets])
+    names = [target.name for target in targets]
+    _check_numbers(table, names, n_jobs)
+    numbers = NumberColumns(table, names)
     groups = {
         group.start: (
             Scales([target.scale for target in targets[group]]),
@@ -105,7 +120,7 @@ def _write_numbers(
         far = []
         for column in outside:
             position, cells = tile.columns.start + column, tile.values[column]
-            low, high = _near_range(targets[position].scale)
+            low, high = targets[position].expected
             if least[column] < low or greatest[column] > high:
                 rows = np.flatnonzero((cells < low) | (cells > high))
                 far.append((position, rows + tile.rows.start, cells[rows]))
@@ -119,23 +134,21 @@ def _write_numbers(
     oddities = []
     for position, parts in found.items():
         rows, cells = map(np.concatenate, zip(*parts, strict=True))
-        name = targets[position].name
+        name = names[position]
         if np.isinf(cells).any():
             raise infinity_error(table, int(rows[np.isinf(cells).argmax()]), name)
         oddities.append(Oddity(name, rows, pl.Series(cells), unseen=False))
     return oddities
 
 
-def _check_numbers(table: Table, names: list[str]) -> None:
-    for name in names if matrix_of(table) is None else ():
-        if not is_numeric(table.cells[name].dtype) and len(wrong := table.numbers(name).misfits):
-            raise misfit_error(table, wrong[0], name, "Correct it or leave it blank.")
+def _check_numbers(table: Table, names: list[str], n_jobs: int | None) -> None:
+    def check(number: int) -> None:
+        if len(misfits := table.numbers(unparsed[number]).misfits):
+            raise misfit_error(table, misfits[0], unparsed[number], "Correct it or leave it blank.")
 
-
-def _near_range(scale: Scale) -> tuple[float, float]:
-    """A value is far out when it misses the fitted, fenced range by more than that range's width."""
-    width, largest = scale.high - scale.low, float(np.finfo(np.float64).max)
-    return max(scale.low - width, -largest), min(scale.high + width, largest)
+    if matrix_of(table) is None:
+        unparsed = [name for name in names if not is_numeric(table.cells[name].dtype)]
+        run_all(check, range(len(unparsed)), n_jobs)
 
 
 def _write_indicators(column: Column, name: str, table: Table, values: Floats) -> list[Oddity]:
@@ -144,8 +157,8 @@ def _write_indicators(column: Column, name: str, table: Table, values: Floats) -
     indicators = np.array(column.levels, object)[:, None] == [f.level for f in column.features]
     # The codes for blank and unseen are -1 and -2, so they pick the two rows of NaN.
     rows = np.vstack([indicators, np.full((2, len(column.features)), np.nan)]).astype(np.float32)
-    for start in range(0, len(codes), 2**15):
-        block = slice(start, start + 2**15)
+    for start in range(0, len(codes), INDICATOR_ROWS):
+        block = slice(start, start + INDICATOR_ROWS)
         values[block, : len(column.features)] = rows.take(codes[block], axis=0)
     unseen = np.flatnonzero(codes == UNSEEN)
     return [Oddity(name, unseen, cells.gather(unseen), unseen=True)] if len(unseen) else []

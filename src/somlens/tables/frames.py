@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from somlens.arrays import Ints
 from somlens.errors import InputError
+from somlens.tables.levels import labels_of
 from somlens.tables.table import Table
 
 _REAL = "biuf"
@@ -25,7 +26,7 @@ class ArrayTable(Table):
         vars(self).update(matrix=matrix, start=start, decimals={}, _numbers={})
 
     @cached_property
-    def cells(self) -> pl.DataFrame:  # type: ignore[override]
+    def cells(self) -> pl.DataFrame:
         return pl.DataFrame(map(_series, self.positions, self.matrix.T))
 
     @cached_property
@@ -126,7 +127,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         return pl.Series(name, column.array.__arrow_array__())
     if hasattr(dtype, "categories"):
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return _from_pandas(name, dtype.categories.to_series()).gather(codes)
+        labels = labels_of(_from_pandas(name, dtype.categories.to_series()))
+        return labels.cast(pl.Categorical).gather(codes)
     if dtype.kind == "M":
         return _series(name, column.to_numpy("datetime64[us]"))
     if dtype.kind == "O":
@@ -156,6 +158,8 @@ def _series(name: str, values: NDArray[Any]) -> pl.Series:
 def _from_objects(name: str, cells: Sequence[Any]) -> pl.Series:
     """Python objects of one kind keep it. A mixture becomes text, to be read as a file's is."""
     types = set(map(type, cells)) - {type(None)}
+    if not types:
+        return pl.Series(name, cells)
     if types <= {str}:
         return pl.Series(name, cells, pl.String)
     if types <= {bool, np.bool_}:

@@ -25,9 +25,14 @@ class Levels(NamedTuple):
 
     def merge(self, other: "Levels") -> "Levels | None":
         """The levels of both sets of rows, or None if there are too many."""
-        masses = Counter(self.masses)
-        masses.update(other.masses)
+        masses = self.masses | {
+            level: mass + self.masses.get(level, 0) for level, mass in other.masses.items()
+        }
         return Levels(masses, self.blanks + other.blanks) if len(masses) <= MAX_LEVELS else None
+
+
+def holds_objects(dtype: pl.DataType) -> bool:
+    return dtype.is_nested() or dtype in (pl.Binary, pl.Object)
 
 
 def labels_of(cells: pl.Series) -> pl.Series:
@@ -40,7 +45,9 @@ def labels_of(cells: pl.Series) -> pl.Series:
 
 
 def count_levels(cells: pl.Series, weights: Floats | None) -> Levels | None:
-    """Count a column's levels exactly. None if there are over `MAX_LEVELS`."""
+    """Count a column's levels exactly. None if there are over `MAX_LEVELS`, or it holds objects."""
+    if holds_objects(cells.dtype):
+        return None
     if weights is not None and not weights.all():
         cells, weights = cells.filter(weights > 0), weights[weights > 0]
     if labels_of(cells.head(2 * MAX_LEVELS)).drop_nulls().n_unique() > MAX_LEVELS:

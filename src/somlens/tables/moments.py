@@ -15,7 +15,7 @@ GLANCE = 32
 class Moments(NamedTuple):
     """One entry a column, over the cells that aren't blank. NaN stands for "no cells"."""
 
-    count: Ints
+    filled: Ints
     mass: Floats
     low: Floats
     high: Floats

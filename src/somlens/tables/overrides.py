@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from somlens.errors import InputError
 
@@ -140,7 +140,9 @@ def _at_position(position: int, names: Sequence[str], option: str) -> str:
 def _as_patterns(given: object, option: str) -> Patterns:
     if given is None:
         return ()
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    items: list[Any] = (
+        list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
     for item in items:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
             raise InputError(f"{option} takes column names, globs or positions, not {item!r}.")

@@ -163,7 +163,7 @@ class Plan:
 
     def _given_weights(self, given: Mapping[Any, float]) -> Floats:
         weights = dict.fromkeys((column.name for column in self.fitted), 1.0)
-        outright = {}
+        outright: dict[str, float] = {}
         for key, weight in given.items():
             if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
                 raise InputError(f"The weight of {key!r} is {weight!r}. Give a number, 0 or more.")

@@ -92,7 +92,7 @@ def _leveled(name: str, kind: Kind, levels: Levels) -> Column:
 def _scaled(evidence: Evidence, kind: Kind, scaling: Scaling) -> Column:
     found, (least, greatest) = evidence.survey, evidence.ends
     moments, position = found.moments, evidence.position
-    count, mean, sd = int(moments.count[position]), moments.mean[position], moments.sd[position]
+    count, mean, sd = int(moments.filled[position]), moments.mean[position], moments.sd[position]
     mean, sd = float(mean), float(sd)
     scale = plain_scale(least, greatest)
     variance = (sd / 2 / (greatest / 2 - least / 2)) ** 2

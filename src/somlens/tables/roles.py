@@ -11,7 +11,7 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.tables.cells import blanks, dates, parse_numbers
 from somlens.tables.column import Kind, spell
-from somlens.tables.levels import MAX_LEVELS, Levels
+from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects
 from somlens.tables.overrides import Wish
 from somlens.tables.survey import Survey, is_text
 
@@ -23,6 +23,8 @@ NEARLY_ALL = 0.9
 ROUNDING_STEPS = 2
 # Fewer rows than this may count 1, 2, 3 by chance.
 COUNTER_ROWS = 20
+# Years and ages also count up, from a higher start, but not for this long.
+OFFSET_COUNTER_ROWS = 500
 # So few values make a category even where few of them repeat, as in a tiny table.
 FEW_LEVELS = 10
 # Cells enough to tell dates, words and digits apart.
@@ -30,7 +32,18 @@ TEXT_ROWS = 1000
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\W\d_]+")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn", "isbn", "sku"}
-_ID_ENDINGS = ("编号", "序号", "学号", "工号")
+_ID_ENDINGS = (
+    "userid",
+    "customerid",
+    "orderid",
+    "patientid",
+    "rowid",
+    "编号",
+    "序号",
+    "学号",
+    "工号",
+)
+_INDEX_NAMES = (["index"], ["idx"], ["unnamed"])
 _SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "row", "phone", "account", "serial"}
 _DATE_WORDS = {"date", "dt", "day", "dob", "timestamp"}
 
@@ -60,6 +73,10 @@ class Evidence:
         return self.survey.dtypes[self.name]
 
     @property
+    def declared_category(self) -> bool:
+        return self.dtype in (pl.Categorical, pl.Enum)
+
+    @property
     def numbers(self) -> Floats:
         """The sampled cells as numbers, with NaN for the rest."""
         return np.asarray(self.survey.sample.numbers[self.position])
@@ -77,7 +94,7 @@ class Evidence:
     @property
     def named_as_identifier(self) -> bool:
         words = self.words
-        return words[-1] in _ID_WORDS or words[0] == "id" or self.name.endswith(_ID_ENDINGS)
+        return words[-1] in _ID_WORDS or words[0] == "id" or words[-1].endswith(_ID_ENDINGS)
 
     def text(self) -> tuple[pl.Series, float]:
         """Some filled cells from all over the sample, and the share of it that is filled."""
@@ -89,14 +106,14 @@ class Evidence:
 
 def role_of(column: Evidence) -> Role:
     """Decide what a column holds. Raises where a column of numbers has a cell that isn't one."""
-    dtype, levels = column.dtype, column.survey.levels[column.name]
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    dtype, levels = column.dtype, column.survey.levels.get(column.name)
+    if holds_objects(dtype):
         return Role("other", "holds lists, bytes or other objects")
     if column.wish.categorical or (dtype == pl.Boolean and levels):
         return _levels_role(column, levels)
     if dtype.is_temporal():
         return Role("date", "dates or times")
-    if column.name in column.survey.misfits:
+    if column.name in column.survey.misfits or (column.declared_category and levels):
         return _text_role(column, levels)
     return _number_role(column)
 
@@ -113,10 +130,10 @@ def _mostly_blank(column: Evidence, filled: float) -> Role | None:
 
 def _number_role(column: Evidence) -> Role:
     survey = column.survey
-    if blank := _mostly_blank(column, survey.moments.mass[column.position] / survey.mass):
-        return blank
     if column.name in survey.infinities:
         raise InputError(survey.infinities[column.name])
+    if blank := _mostly_blank(column, survey.moments.mass[column.position] / survey.mass):
+        return blank
     low, high = column.ends
     precision = np.finfo(np.float32 if column.dtype == pl.Float32 else np.float64)
     rounding = ROUNDING_STEPS * float(precision.eps) * max(-low, high)
@@ -142,10 +159,13 @@ def _label_role(column: Evidence) -> Role | None:
     if _DATE_WORDS.intersection(column.words) and _are_dates(values, low, high):
         return Role("date", "dates written as numbers")
     counting = np.mean(np.diff(values) == np.diff(rows))
-    if counting == 1 and low <= 1 and len(values) >= COUNTER_ROWS:
+    if counting == 1 and len(values) >= (COUNTER_ROWS if low <= 1 else OFFSET_COUNTER_ROWS):
         return Role("identifier", "an identifier: it counts the rows")
-    serial = column.words[-1] in _SERIAL_WORDS
-    if (serial and counting > 0.5) or ((serial or _are_digit_strings(column)) and _unique(values)):
+    serial = column.words[-1] in _SERIAL_WORDS or column.words in _INDEX_NAMES
+    # Issued numbers have one length or fill their range. A Reynolds number does neither.
+    issued = len(f"{low:.0f}") == len(f"{high:.0f}") > 3 or high - low < 2 * column.survey.n_rows
+    labels = (serial and issued) or _are_digit_strings(column)
+    if (serial and counting > 0.5) or (labels and _unique(values)):
         return Role("identifier", "an identifier: serial numbers")
     return None
 
@@ -183,7 +203,7 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     few = levels is not None and len(levels.masses) <= FEW_LEVELS
     if column.named_as_identifier and not (few or column.wish.named):
         return Role("identifier", "an identifier, by its name")
-    if _mostly_numbers(column, cells):
+    if not (column.declared_category and levels) and _mostly_numbers(column, cells):
         raise InputError(column.survey.misfits[column.name])
     if column.wish.named or (levels and _repeats(levels, column.survey.n_rows)):
         return _levels_role(column, levels)

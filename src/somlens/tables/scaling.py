@@ -16,8 +16,10 @@ FENCE_SPREADS = 3
 # Above this skewness a logarithm is tried.
 SKEWED = 1.0
 # Fewer far values than this, or a smaller share of the rows, are slips and not a cluster.
-FAR_CLUSTER_ROWS = 5
+FAR_CLUSTER_ROWS = 12
 FAR_CLUSTER_SHARE = 0.0002
+# Fewer will do where the gap before them is as wide as all the way back from it to the median.
+ISOLATED_CLUSTER_ROWS = 5
 
 _LARGEST = sys.float_info.max
 
@@ -113,33 +115,31 @@ def _logged_if_better(scale: Scale, spread: Spread) -> Scale:
 def _sparing_far_clusters(
     spread: Spread, floor: float, ceiling: float
 ) -> tuple[float, float, Spread]:
-    """Move the fence out beyond any cluster of far values. Also gives the values apart from those."""
+    """The fence moved out past any far clusters, and the values that aren't in those."""
     values, weights = spread
     mirrored = Spread(-values[::-1], None if weights is None else weights[::-1])
-    median = spread.quantile(0.5)
-    top, bottom = _far_reach(spread, median, ceiling), _far_reach(mirrored, -median, -floor)
+    top, bottom = _far_reach(spread, ceiling), _far_reach(mirrored, -floor)
     first = 0 if bottom is None else values.searchsorted(floor)
     last = len(values) if top is None else values.searchsorted(ceiling, "right")
     bulk = spread.part(slice(first, last))
     return floor if bottom is None else -bottom, ceiling if top is None else top, bulk
 
 
-def _far_reach(spread: Spread, median: float, ceiling: float) -> float | None:
+def _far_reach(spread: Spread, ceiling: float) -> float | None:
     """Where the fence must stand to take in the farthest cluster above `ceiling`, if any.
 
-    A cluster starts after a gap as wide as all that lies between it and the median, and most of
-    it is closer together than that. A long tail thins out gradually, and so has no such group.
+    A cluster is a wide gap with many values in the same width just after it. A long tail only
+    thins out, so it puts m values after an empty stretch with a chance below 2^-m.
     """
-    first = int(spread.values.searchsorted(ceiling, "right"))
-    tail = spread.part(slice(first - 1, None))
-    heights = tail.values / 2 - median / 2
-    starts = 1 + np.flatnonzero(heights[1:] / 2 >= heights[:-1])
-    needed = FAR_CLUSTER_SHARE * spread.mass()
-    for start, stop in reversed(list(zip(starts, [*starts[1:], len(heights)], strict=False))):
-        group = tail.part(slice(start, stop))
-        if stop - start < FAR_CLUSTER_ROWS or group.mass() < needed:
-            continue
-        lowest, below = float(group.values[0]), float(tail.values[start - 1])
-        if group.quantile(0.5) - lowest <= lowest - below:
-            return min(float(group.values[-1]) + (ceiling - median), _LARGEST)
+    median, least_gap = spread.quantile(0.5), spread.quantile(0.9) - spread.quantile(0.1)
+    tail = spread.part(slice(spread.values.searchsorted(ceiling, "right") - 1, None))
+    heights = tail.values / 4 - median / 4  # quartered, so that no sum below overflows
+    gaps = np.diff(heights)
+    starts = np.flatnonzero(gaps >= least_gap / 4) + 1
+    stops = heights.searchsorted(heights[starts] + gaps[starts - 1], "right")
+    isolated = gaps[starts - 1] >= heights[starts - 1]
+    crowded = stops - starts >= np.where(isolated, ISOLATED_CLUSTER_ROWS, FAR_CLUSTER_ROWS)
+    for start, stop in zip(starts[crowded][::-1], stops[crowded][::-1], strict=True):
+        if tail.part(slice(start, stop)).mass() >= FAR_CLUSTER_SHARE * spread.mass():
+            return min(float(tail.values[stop - 1]) + (ceiling - median), _LARGEST)
     return None

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
+from somlens.rows.threads import run_all
 from somlens.tables.cells import parse_numbers
 from somlens.tables.frames import ArrayTable, column_of, matrix_of, names_of
 from somlens.tables.levels import Levels, count_levels
@@ -16,7 +17,7 @@ from somlens.tables.limits import check_width
 from somlens.tables.moments import Moments, moments_of, pooled
 from somlens.tables.overrides import Overrides, Wish
 from somlens.tables.table import Table
-from somlens.tables.tiles import NumberColumns, Tile, infinity_error, is_numeric, misfit_error
+from somlens.tables.tiles import NumberColumns, Tile, infinity_error, misfit_error, numbers_in
 from somlens.tables.typed import checked_weights, weights_in
 
 # Enough rows to hold several of any group above 0.02% of the table. Wide tables take fewer.
@@ -27,6 +28,8 @@ LEAST_SAMPLE_ROWS = 2048
 SCREEN_ROWS = 64
 # 2^64 over the golden ratio. Its multiples spread evenly over any run or period of rows.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+_COUNTED_TYPES = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
 
 NUMBER_FIX = "Correct it, or pass the column to --ignore or --categorical."
 
@@ -57,7 +60,7 @@ class Survey:
     mass: float
     moments: Moments
     levels: dict[str, Levels | None]
-    """None where there are too many, or where no use for them was in sight."""
+    """Of the columns that may be categories. None where there are too many."""
     misfits: dict[str, str]
     """For a column with text in it, the message that names the first such cell."""
     infinities: dict[str, str]
@@ -70,7 +73,7 @@ class Survey:
         if not (self.n_rows and other.n_rows):
             return self if self.n_rows else other
         levels = {
-            name: ours.merge(theirs) if ours and (theirs := other.levels[name]) else None
+            name: ours.merge(theirs) if ours and (theirs := other.levels.get(name)) else None
             for name, ours in self.levels.items()
         }
         return Survey(
@@ -100,50 +103,37 @@ def survey(
     check_width(len(names_of(table)), table.source or "The table")
     wishes = overrides.wishes(names_of(table))
     row_weights = _row_weights(table, wishes, weights)
-    live = None if row_weights is None or row_weights.all() else np.flatnonzero(row_weights)
+    live = np.arange(table.n_rows) if row_weights is None else np.flatnonzero(row_weights)
     dtypes = _dtypes(table, [n for n, wish in wishes.items() if wish.use in ("fit", "describe")])
     text = [name for name, dtype in dtypes.items() if is_text(dtype)]
-    misfits = {
-        name: str(misfit_error(table, row, name, NUMBER_FIX))
-        for name in text
-        if (row := _first_misfit(table, name, row_weights)) is not None
-    }
-    is_number = np.array(
-        [name not in misfits and _may_be_numbers(dtype) for name, dtype in dtypes.items()], bool
-    )
-    names = [name for name, wanted in zip(dtypes, is_number, strict=True) if wanted]
-    numbers = NumberColumns(table, names)
-    moments = _moments(numbers, is_number, row_weights, n_jobs)
+    found = run_all(lambda j: _first_misfit(table, text[j], row_weights), range(len(text)), n_jobs)
+    misfits = {name: message for name, message in zip(text, found, strict=True) if message}
 
-    rows = np.arange(table.n_rows) if live is None else live
-    n_rows = len(rows)
-    rows = rows[_first_in_scramble(rows + table.start, len(dtypes))]
+    numeric = {n: j for j, n in enumerate(dtypes) if _is_plain(dtypes[n]) and n not in misfits}
+    numbers = NumberColumns(table, list(numeric))
+    moments = _moments(numbers, list(numeric.values()), len(dtypes), row_weights, n_jobs)
+
+    rows = live[_first_in_scramble(live + table.start, len(dtypes))]
     sampled = np.full((len(dtypes), len(rows)), np.nan)
-    sampled[is_number] = numbers.take(rows)
+    sampled[list(numeric.values())] = numbers.take(rows)
     cells = table.cells[text][rows].cast(pl.String) if text else pl.DataFrame()
+    sampled_weights = None if row_weights is None else row_weights[rows]
 
     # A batch of numeric codes may be followed by one of words, and then its levels are needed.
     counted = {*misfits, *(() if whole else text)}
-    counted |= {n for n, dtype in dtypes.items() if wishes[n].categorical or dtype == pl.Boolean}
+    counted |= {n for n in dtypes if wishes[n].categorical or dtypes[n] in _COUNTED_TYPES}
     return Survey(
-        wishes,
-        dtypes,
-        not isinstance(table, ArrayTable),
-        {name: table.decimal_of(name) for name in text},
-        n_rows,
-        n_rows if row_weights is None else float(row_weights.sum()),
-        moments,
-        {
-            name: _levels(table, name, row_weights, name in counted)
-            if name in counted or dtype == pl.Null
-            else None
-            for name, dtype in dtypes.items()
-        },
-        misfits,
-        _infinities(table, list(dtypes), moments, row_weights),
-        Sample(
-            rows + table.start, None if row_weights is None else row_weights[rows], sampled, cells
-        ),
+        wishes=wishes,
+        dtypes=dtypes,
+        named=not isinstance(table, ArrayTable),
+        decimals={name: table.decimal_of(name) for name in text},
+        n_rows=len(live),
+        mass=len(live) if row_weights is None else float(row_weights.sum()),
+        moments=moments,
+        levels={name: count_levels(column_of(table, name), row_weights) for name in counted},
+        misfits=misfits,
+        infinities=_infinities(table, list(dtypes), moments, row_weights),
+        sample=Sample(rows + table.start, sampled_weights, sampled, cells),
     )
 
 
@@ -151,13 +141,13 @@ def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _may_be_numbers(dtype: pl.DataType) -> bool:
+def _is_plain(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype == pl.Boolean or is_text(dtype)
 
 
 def _wider(first: pl.DataType, second: pl.DataType) -> pl.DataType:
     """The type of a column whose batches differ: any over none, text over numbers."""
-    if first == pl.Null or is_text(second) or (second.is_float() and is_numeric(first)):
+    if first == pl.Null or is_text(second) or (second == pl.Float64 and first.is_numeric()):
         return second
     return first
 
@@ -178,38 +168,36 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
     return {name: schema[name] for name in names}
 
 
-def _first_misfit(table: Table, name: str, weights: Floats | None) -> int | None:
-    def first(misfits: pl.Series) -> int | None:
+def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None:
+    def first(misfits: pl.Series) -> str | None:
         if weights is not None:
             misfits = misfits.filter(weights[misfits.to_numpy()] > 0)
-        return int(misfits[0]) if len(misfits) else None
+        return str(misfit_error(table, misfits[0], name, NUMBER_FIX)) if len(misfits) else None
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.cells[name].head(SCREEN_ROWS)
-        if (row := first(parse_numbers(head, table.decimal_of(name)).misfits)) is not None:
-            return row
+        if message := first(parse_numbers(head, table.decimal_of(name)).misfits):
+            return message
     return first(table.numbers(name).misfits)
 
 
-def _levels(table: Table, name: str, weights: Floats | None, wanted: bool) -> Levels | None:
-    cells = column_of(table, name)
-    countable = _may_be_numbers(cells.dtype) or cells.dtype.is_temporal() or not wanted
-    return count_levels(cells, weights) if countable else None
-
-
 def _moments(
-    numbers: NumberColumns, is_number: np.ndarray, weights: Floats | None, n_jobs: int | None
+    numbers: NumberColumns,
+    positions: list[int],
+    width: int,
+    weights: Floats | None,
+    n_jobs: int | None,
 ) -> Moments:
-    """The moments of all surveyed columns: those that aren't numbers count as all blank."""
+    """The moments of `width` columns: `numbers` at `positions`, and all blank elsewhere."""
 
     def measure(tile: Tile) -> Moments:
         return moments_of(tile.values, None if weights is None else weights[tile.rows])
 
-    moments = moments_of(np.empty((len(is_number), 0)))
-    positions = np.flatnonzero(is_number)
-    for group, parts in zip(numbers.groups, numbers.map(measure, n_jobs), strict=True):
-        for field, values in zip(moments, pooled(parts) if parts else (), strict=False):
-            field[positions[group]] = values
+    moments = moments_of(np.empty((width, 0)))
+    if numbers.n_rows:
+        for group, parts in zip(numbers.groups, numbers.map(measure, n_jobs), strict=True):
+            for field, values in zip(moments, pooled(parts), strict=True):
+                field[positions[group]] = values
     return moments
 
 
@@ -219,7 +207,7 @@ def _infinities(
     messages = {}
     for position in np.flatnonzero(np.isinf(moments.low) | np.isinf(moments.high)):
         name = names[position]
-        infinite = np.isinf(NumberColumns(table, [name]).take(slice(None))[0])
+        infinite = np.isinf(numbers_in(table, name))
         row = int(np.argmax(infinite if weights is None else infinite & (weights > 0)))
         messages[name] = str(infinity_error(table, row, name))
     return messages

@@ -52,10 +52,16 @@ class NumberColumns:
         results = run_all(run, range(len(starts) * count), n_jobs)
         return [results[group::count] for group in range(count)]
 
-    def take(self, rows: Ints | slice) -> Floats:
+    def take(self, rows: Ints) -> Floats:
         """Some rows of every column, as (columns, rows)."""
-        count = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
-        return np.concatenate([np.empty((0, count)), *(read(rows) for read in self._readers)])
+        return np.concatenate([np.empty((0, len(rows))), *(read(rows) for read in self._readers)])
+
+
+def numbers_in(table: Table, name: str) -> Floats:
+    """One column as float64, with NaN where a cell is no number. Uncopied where possible."""
+    if isinstance(table, ArrayTable) and matrix_of(table) is not None:
+        return np.asarray(table.matrix[:, table.positions[name]], np.float64)
+    return np.asarray(_numeric_column(table, name).to_numpy(), np.float64)
 
 
 def run_of(positions: Sequence[int]) -> slice | list[int]:
@@ -81,15 +87,17 @@ def infinity_error(table: Table, row: int, name: str) -> InputError:
     return InputError(f"{table.place(row, name)} holds infinity. Make it a number or a blank.")
 
 
+def _numeric_column(table: Table, name: str) -> pl.Series:
+    column = table.cells[name]
+    return column if is_numeric(column.dtype) else table.numbers(name).values.alias(name)
+
+
 def _reader(table: Table, names: Sequence[str]) -> Callable[[Ints | slice], Floats]:
     matrix = matrix_of(table)
     if matrix is not None and isinstance(table, ArrayTable):
         columns = run_of([table.positions[name] for name in names])
         return lambda rows: np.array(matrix[rows][:, columns].T, np.float64, order="C")
-    frame = pl.DataFrame(
-        column if is_numeric(column.dtype) else table.numbers(column.name).values.alias(column.name)
-        for column in map(table.cells.get_column, names)
-    )
+    frame = pl.DataFrame([_numeric_column(table, name) for name in names])
 
     def read(rows: Ints | slice) -> Floats:
         values = frame[rows].to_numpy(order="fortran", writable=True)

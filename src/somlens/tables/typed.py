@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.tables.frames import column_of, names_of
-from somlens.tables.levels import in_natural_order, labels_of, level_codes
+from somlens.tables.levels import holds_objects, in_natural_order, labels_of, level_codes
 from somlens.tables.overrides import find
 from somlens.tables.table import Table
-from somlens.tables.tiles import NumberColumns, misfit_error
+from somlens.tables.tiles import misfit_error, numbers_in
 
 if TYPE_CHECKING:
     from somlens.tables.plan import Plan
@@ -24,14 +25,12 @@ def typed_values(
     """The fitted and described columns that `table` has, by the plan's names and in its order.
 
     A column with a scale is float64 with NaN blanks. Any other is int32 positions in its levels,
-    with `levels.BLANK` and `levels.UNSEEN`.
+    with `levels.BLANK` and `levels.UNSEEN`. The arrays may be views of the table: don't write.
     """
     sources = plan.match(table, rename)
     columns = [c for c in plan.columns if c.name in sources and (c.scale or c.levels)]
-    scaled = [sources[column.name] for column in columns if column.scale]
-    numbers = iter(NumberColumns(table, scaled).take(slice(None)))
     return {
-        column.name: next(numbers)
+        column.name: numbers_in(table, sources[column.name])
         if column.scale
         else codes_in(table, sources[column.name], column.levels)
         for column in columns
@@ -40,17 +39,19 @@ def typed_values(
 
 def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
     """A column's cells as positions in `levels`."""
+    return level_codes(_simple_column(table, name), levels, table.decimal_of(name))
+
+
+def _simple_column(table: Table, name: str) -> pl.Series:
     cells = column_of(table, name)
-    if cells.dtype.is_nested():
-        raise InputError(f"Column {name!r} must hold one value a row, not lists.")
-    return level_codes(cells, levels, table.decimal_of(name))
+    if holds_objects(cells.dtype):
+        raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
+    return cells
 
 
 def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
     """Each row's known class as a position among the classes' names (-1 if blank), and those."""
-    cells = column_of(table, find(name, names_of(table), "truth"))
-    if cells.dtype.is_nested():
-        raise InputError(f"The truth column {name!r} must hold one class a row, not lists.")
+    cells = _simple_column(table, find(name, names_of(table), "truth"))
     classes = in_natural_order(labels_of(cells.unique()).drop_nulls().unique().to_list())
     return level_codes(cells, classes), classes
 
@@ -63,7 +64,7 @@ def row_weights(plan: "Plan", table: Table) -> Floats | None:
 def weights_in(table: Table, name: str) -> Floats:
     """A column of sample weights. Every row needs one."""
     name = find(name, names_of(table), "sample weight")
-    weights = np.asarray(NumberColumns(table, [name]).take(slice(None))[0])
+    weights = numbers_in(table, name)
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         row, fix = int(wrong[0]), "A sample weight must be a number, 0 or more."
         if weights[row] < 0 or column_of(table, name)[row] is None:
