@@ -1,0 +1,102 @@
+"""How one column's values are spread within each cluster: what profiles and rules are read from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.explain.sample import Sample, quantiles
+from somlens.explain.wording import Condition, figure_within
+from somlens.learn.cuts import round_cuts
+
+BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
+FEWEST_AT_LEVEL = 3  # a rarer level describes particular rows, not a cluster
+MARKS = (0.02, 0.25, 0.5, 0.75, 0.98)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A column of the sample, cut into bins. Each of `conditions` ends or names one bin.
+
+    The bin after theirs holds the highest numbers or the rare levels, and the next the blanks.
+    """
+
+    name: str
+    conditions: tuple[Condition, ...]
+    codes: Ints
+    sample: Sample
+    marks: Floats | None
+    """For numbers, the quantiles at `MARKS`: a line for each cluster, then one for everyone."""
+
+    @cached_property
+    def mass(self) -> Floats:
+        """Shape (clusters, bins), without the blanks."""
+        width = len(self.conditions) + 2
+        cells = self.sample.clusters * width + self.codes
+        counts = np.bincount(cells, self.sample.weights, len(self.sample.sizes) * width)
+        return counts.reshape(-1, width)[:, :-1]
+
+    def meeting(self, mass: Floats) -> Floats:
+        """From the mass in each bin (the last axis), the mass that meets each condition."""
+        return (mass if self.marks is None else np.cumsum(mass, axis=-1))[..., :-1]
+
+    def shares(self, mass: Floats) -> Floats:
+        """The share that meets each condition; NaN where there are only blanks."""
+        total = mass.sum(axis=-1, keepdims=True)
+        return self.meeting(mass) / np.where(total > 0, total, np.nan)
+
+    @cached_property
+    def inside(self) -> Floats:
+        """Shape (clusters, conditions)."""
+        return self.shares(self.mass)
+
+    @cached_property
+    def overall(self) -> Floats:
+        return self.shares(self.mass.sum(axis=0))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """How much more often each cluster meets each condition than the other clusters do."""
+        return np.nan_to_num(self.inside - self.shares(self.mass.sum(axis=0) - self.mass))
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether medians describe it. A flag or a count up to 3 is better told in per cent."""
+        return self.marks is not None and len(self.conditions) > 3
+
+    def median_text(self, cluster: int) -> str:
+        """A cluster's median, or with -1 everyone's."""
+        assert self.marks is not None
+        low, high = self.marks[-1, [1, 3]].tolist()
+        return figure_within(float(self.marks[cluster, 2]), high - low)
+
+    def opposite(self, at: int) -> Condition:
+        """The condition met by just the rows, blanks aside, that fail `conditions[at]`."""
+        value = self.conditions[at].value
+        if self.marks is None:
+            return Condition(self.name, "≠", value)
+        return Condition(self.name, ">", value)
+
+
+def bin_numbers(name: str, sample: Sample) -> Binned:
+    """Cut at round numbers near evenly spaced ranks, and in the gaps between clusters."""
+    values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
+    groups = [*sample.members, np.arange(len(values))]
+    marks = np.array([quantiles(values[g], sample.weights[g], (*MARKS, 0, 1)) for g in groups])
+    cuts = round_cuts(values, BINS, keep_apart=marks[:BINS, -2:])
+    codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
+    conditions = tuple(Condition(name, "≤", cut) for cut in cuts)
+    return Binned(name, conditions, codes, sample, marks[:, :-2])
+
+
+def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
+    """Give a bin to each of the commonest levels."""
+    values = sample.values[name]
+    counts = np.bincount(values[values >= 0], minlength=len(levels))
+    common = np.argsort(-counts, kind="stable")[:BINS]
+    common = common[counts[common] >= FEWEST_AT_LEVEL]
+    bins = np.full(len(levels) + 2, len(common))  # the codes -2 (unseen) and -1 index its end
+    bins[common], bins[-1] = np.arange(len(common)), len(common) + 1
+    conditions = tuple(Condition(name, "=", levels[level]) for level in common)
+    return Binned(name, conditions, bins[values], sample, None)

@@ -1,0 +1,130 @@
+"""New rows beside the fitted ones: what has moved by more than chance explains."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import reduce
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.explain.wording import Condition, counted, shortened
+from somlens.model.baseline import Baseline, Counts
+from somlens.model.fitted import Applied, Model
+
+FALSE_ALARMS = 0.01  # at most this share of unchanged tables is flagged anywhere
+LEAST_POINTS, LEAST_RATIO = 0.02, 1.5  # millions of rows make even a trifle significant
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A share of the rows, when the model was fitted and now."""
+
+    subject: str
+    then: float
+    now: float
+    flagged: bool
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    column: str
+    shift: Shift
+    """The share that moved most surely."""
+    mean_then: float | None
+    mean_now: float | None
+
+
+@dataclass(frozen=True)
+class Drift:
+    n_rows: int
+    names: tuple[str, ...]
+    clusters: tuple[Shift, ...]
+    columns: tuple[ColumnDrift, ...]
+    """Every fitted column, the most surely changed first."""
+    verdict: str
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def drift_of(
+    model: Model, batches: Iterable[Applied], rename: Mapping[str, str] | None = None
+) -> Drift:
+    return compare(model, reduce(Baseline.merge, (count_batch(b, rename) for b in batches)))
+
+
+def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Baseline:
+    model = applied.model
+    assert model.baseline is not None
+    return model.baseline.recount(model.plan, applied.table, applied.placement.cluster, rename)
+
+
+def compare(model: Model, now: Baseline) -> Drift:
+    """Test every share at once, with the bar raised for how many there are (Bonferroni)."""
+    then = model.baseline
+    assert then is not None
+    n_tests = len(then.clusters) + sum(len(column.counts) for column in then.columns)
+    bar = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * n_tests))
+    shares = np.stack([_of_all(then.clusters), _of_all(now.clusters)])[..., :-1]
+    clusters = [_shift(f"cluster {c}", shares[..., c], bar) for c in range(model.n_clusters)]
+    ranked = []
+    for old, new in zip(then.columns, now.columns, strict=True):
+        subjects = _subjects(old, model.plan[old.name].levels)
+        shares = np.stack([_shares(old), _shares(new)])
+        surprise = np.minimum(_surprise(shares), np.where(_matters(shares), np.inf, bar))
+        at = int(surprise.argmax())
+        shift = _shift(subjects[at], shares[..., at], bar)
+        ranked.append((surprise[at], ColumnDrift(old.name, shift, old.mean, new.mean)))
+    columns = tuple(column for _, column in sorted(ranked, key=lambda pair: -pair[0]))
+    verdict = _verdict(sum(s.flagged for s in clusters), sum(c.shift.flagged for c in columns))
+    return Drift(int(now.clusters.sum()), model.names, tuple(clusters), columns, verdict)
+
+
+def _of_all(counts: Ints) -> Ints:
+    return np.stack([counts, counts.sum() - counts])
+
+
+def _shares(column: Counts) -> Ints:
+    """Shape (2, subjects): the rows that are, and are not, what each of `_subjects` says."""
+    known = column.counts[:-1]
+    met = known if column.cuts is None else known.sum() - np.cumsum(known)[:-1]
+    return np.hstack([np.stack([met, known.sum() - met]), _of_all(column.counts)[:, -1:]])
+
+
+def _subjects(column: Counts, levels: tuple[str, ...]) -> list[str]:
+    name, blank = column.name, f"{shortened(column.name)} blank"
+    if column.cuts is not None:
+        return [*(str(Condition(name, ">", cut)) for cut in column.cuts), blank]
+    unseen = f"{shortened(name)} of a new kind"
+    return [*(str(Condition(name, "=", level)) for level in levels), unseen, blank]
+
+
+def _surprise(counts: Ints) -> Floats:
+    """The root of the G statistic of 2 x 2 tables (the first two axes): a z score.
+
+    Unlike Pearson's, it does not take one stray row at a rare level for a change.
+    """
+    totals = counts.sum(axis=(0, 1), dtype=float)
+    expected = counts.sum(axis=0) / np.maximum(totals, 1) * counts.sum(axis=1, keepdims=True)
+    ratios = np.divide(counts, expected, out=np.ones(counts.shape), where=counts > 0)
+    return np.asarray(np.sqrt(np.abs(2 * (counts * np.log(ratios)).sum(axis=(0, 1)))))
+
+
+def _matters(counts: Ints) -> Flags:
+    then, now = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    scaled = np.maximum(then, now) > LEAST_RATIO * np.minimum(then, now)
+    return np.asarray(((np.abs(now - then) >= LEAST_POINTS) | scaled).any(axis=0))
+
+
+def _shift(subject: str, counts: Ints, bar: float) -> Shift:
+    then, now = (counts[:, 0] / np.maximum(counts.sum(axis=1), 1)).tolist()
+    return Shift(subject, then, now, bool(_surprise(counts) > bar and _matters(counts)))
+
+
+def _verdict(clusters: int, columns: int) -> str:
+    moved = [counted(n, noun) for n, noun in ((clusters, "cluster share"), (columns, "column")) if n]
+    if not moved:
+        return "No drift: the clusters and columns are as they were, give or take chance."
+    return f"Drift: {' and '.join(moved)} moved by more than chance explains."

@@ -1,0 +1,101 @@
+"""The map as something to look at: marks in the plane, each with a cluster, a count and values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.explain.sample import Sample
+from somlens.explain.wording import Condition, shortened
+from somlens.learn.components import principal_components
+from somlens.learn.grid import Grid
+from somlens.learn.map_measures import u_matrix
+from somlens.model.fitted import Model
+from somlens.rows.memory import ArrayRows
+
+COMPONENTS = 16  # enough to tell clusters apart, and few enough to whiten on a small sample
+LATTICE = 64  # a scatter's marks are this many apart along its first axis, so they reveal no row
+LEVELS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Plane:
+    """One column over the marks, in its own units, or the share of rows at one of its levels."""
+
+    column: str
+    subject: str
+    values: Floats
+    is_share: bool
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The units of a map, or without a map the occupied points of a scatter."""
+
+    grid: Grid | None
+    positions: Floats
+    clusters: Ints
+    counts: Floats
+    planes: tuple[Plane, ...]
+    distances: Floats | None = None
+    """The U-matrix of a map."""
+
+
+def map_picture(model: Model, hits: Ints | None = None, order: Sequence[str] = ()) -> Picture:
+    """The model's map, with planes in the `order` of their columns, or else heaviest first."""
+    som, clusters = model.som, model.unit_clusters
+    assert som is not None
+    assert clusters is not None
+    counts = np.asarray(som.hits if hits is None else hits, float)
+    planes = _planes(model, som.codebook, order)
+    distances = u_matrix(som, model.space)
+    return Picture(som.grid, som.grid.positions, clusters, counts, planes, distances)
+
+
+def scatter_picture(model: Model, sample: Sample, scores: Floats, order: Sequence[str]) -> Picture:
+    """The first two components of the sample, gathered on a lattice."""
+    flat = np.pad(scores, ((0, 0), (0, 1)))[:, :2]
+    points = np.rint((flat - flat.min(axis=0)) * LATTICE / (np.ptp(flat, axis=0).max() or 1))
+    keys = np.column_stack([sample.clusters, points]).astype(np.int64)
+    marks, mark_of = np.unique(keys, axis=0, return_inverse=True)
+    kept = np.bincount(sample.clusters, minlength=model.n_clusters)
+    counts = np.bincount(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
+    sums = np.zeros((len(marks), sample.features.shape[1]))
+    np.add.at(sums, mark_of, _filled(model, sample))
+    planes = _planes(model, sums / np.bincount(mark_of)[:, None], order)
+    return Picture(None, marks[:, 1:].astype(float), marks[:, 0], counts, planes)
+
+
+def component_scores(model: Model, sample: Sample) -> Floats:
+    """The sample's leading principal components, in the space where distances are measured."""
+    filled = _filled(model, sample)
+    count = min(COMPONENTS, *filled.shape)
+    _, axes = principal_components(ArrayRows(filled, sample.weights), model.space, count)
+    weights = model.space.feature_weights
+    return np.asarray((filled * (1 if weights is None else np.sqrt(weights))) @ axes.T)
+
+
+def _filled(model: Model, sample: Sample) -> Floats:
+    """A blank takes its cluster's value: everyone's would drag the row towards a border."""
+    centres = np.nan_to_num(model.centres, nan=0.5)[sample.clusters]
+    return np.where(np.isnan(sample.features), centres, sample.features)
+
+
+def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, ...]:
+    if not order:
+        shares = model.plan.shares(model.space.feature_weights)
+        order = sorted(shares, key=lambda name: -shares[name])
+    decoded = np.asarray(model.plan.decode(scaled), float)
+    by_column: dict[str, list[Plane]] = {name: [] for name in order}
+    for feature, own, values in zip(model.plan.features, scaled.T, decoded.T, strict=True):
+        column = model.plan[feature.column]
+        level = column.scale.high if column.scale and column.kind == "flag" else feature.level
+        if level is None:
+            plane = Plane(column.name, shortened(column.name), values, False)
+        else:
+            plane = Plane(column.name, str(Condition(column.name, "=", level)), own.clip(0, 1), True)
+        by_column.setdefault(column.name, []).append(plane)
+    for planes in by_column.values():
+        planes.sort(key=lambda plane: -float(plane.values.var()) if plane.is_share else 0)
+    return tuple(plane for planes in by_column.values() for plane in planes[:LEVELS_SHOWN])

@@ -1,0 +1,69 @@
+"""Numbers and conditions, written as a person would write them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """`value` to so many significant digits. Thousands are marked from 10,000, sparing years.
+
+    >>> figure(73_512), figure(0.012345), figure(1957, digits=4), figure(2.5e-9)
+    ('73,500', '0.0123', '1957', '2.5e-09')
+    """
+    rounded = float(f"{value:.{digits}g}") + 0.0  # adding zero turns -0 into 0
+    if not 1e-4 <= abs(rounded) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    return f"{rounded:,.15g}" if abs(rounded) >= 10_000 else f"{rounded:.15g}"
+
+
+def figure_within(value: float, spread: float) -> str:
+    """`value` with enough digits to tell it from others that lie within `spread` of it.
+
+    >>> figure_within(1957.2, spread=30), figure_within(51_381, spread=56_000)
+    ('1957', '51,400')
+    """
+    if not (value and 0 < spread < math.inf):
+        return figure(value)
+    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2
+    return figure(value, min(max(needed, 3), 15))
+
+
+def percent(share: float) -> str:
+    """A share in whole per cent, where 0% means none and 100% means all.
+
+    >>> percent(0.324), percent(0.002), percent(0.998), percent(1)
+    ('32%', '<1%', '>99%', '100%')
+    """
+    if 1e-9 < share <= 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{abs(share):.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, length: int = 60) -> str:
+    """`text`, cut in the middle if it is long: names often differ only at their ends."""
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one column, in its own units. A blank cell meets no condition."""
+
+    column: str
+    operator: Literal["≤", ">", "=", "≠"]
+    value: float | str
+
+    def __str__(self) -> str:
+        value = shortened(self.value) if isinstance(self.value, str) else figure(self.value, 15)
+        return f"{shortened(self.column)} {self.operator} {value}"
+
+
+def between(column: str, low: float, high: float) -> str:
+    return f"{figure(low, 15)} < {shortened(column)} ≤ {figure(high, 15)}"

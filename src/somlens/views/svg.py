@@ -1,0 +1,142 @@
+"""A picture as SVG paths. One path holds all the marks of one colour, which keeps a page small."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.explain.picture import Picture, Plane
+from somlens.explain.wording import figure_within
+from somlens.views import geometry
+from somlens.views.colours import steps_of
+
+STEP = 26  # drawing units to a grid step: a hexagon's corners then fall on whole numbers, nearly
+MOST_UNITS = 2_500  # a larger map is drawn in blocks, as its cells would be under ten pixels wide
+MOST_PLANES, MOST_CELLS = 48, 25_000  # a cell takes about 45 bytes
+
+
+class Shading(NamedTuple):
+    """Marks coloured by value: a path for each step of a ramp, and the ramp's ends in words."""
+
+    paths: dict[int, str]
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    picture: Picture
+    is_merged: bool
+
+    @cached_property
+    def _corner(self) -> Floats:
+        return np.asarray(self.picture.positions.min(axis=0) - self._margin)
+
+    @property
+    def _margin(self) -> float:
+        return 0.65 if self.picture.grid else 2.5
+
+    def _scaled(self, positions: Floats) -> Ints:
+        return np.asarray(np.rint((positions - self._corner) * STEP).astype(int))
+
+    @cached_property
+    def size(self) -> list[int]:
+        """The width and the height."""
+        return list(self._scaled(self.picture.positions.max(axis=0) + self._margin).tolist())
+
+    @cached_property
+    def points(self) -> list[list[int]]:
+        return list(self._scaled(self.picture.positions).tolist())
+
+    @cached_property
+    def shape(self) -> str:
+        """The path round one mark, from its centre."""
+        if self.picture.grid is None:
+            return "m-20 0a20 20 0 1 0 0-.1z"
+        corners = np.rint(self.picture.grid.outline * STEP + 1e-6).astype(int)
+        moves = np.diff(corners, axis=0, prepend=0).ravel()
+        return f"m{' '.join(map(str, moves))}z".replace(" -", "-")
+
+    @cached_property
+    def _starts(self) -> Any:
+        return np.array([f"M{x} {y}" for x, y in self.points], object)
+
+    def path(self, marks: Flags, shape: str = "") -> str:
+        shape = shape or self.shape
+        return shape.join([*self._starts[marks], ""])
+
+    @cached_property
+    def borders(self) -> str:
+        if self.picture.grid is None:
+            return ""
+        sides = self._scaled(geometry.borders(self.picture.grid, self.picture.clusters))
+        return "".join("M{} {} {} {}".format(*ends) for ends in sides.reshape(-1, 4).tolist())
+
+    @cached_property
+    def labels(self) -> dict[int, list[float]]:
+        """Each cluster's label, in per cent of the width and the height."""
+        places = geometry.label_places(self.picture)
+        return {c: (100 * self._scaled(at) / self.size).round(1).tolist() for c, at in places.items()}
+
+    def cells(self, cluster: int, occupied: bool) -> str:
+        return self.path((self.picture.clusters == cluster) & ((self.picture.counts > 0) == occupied))
+
+    def dots(self, cluster: int) -> dict[int, str]:
+        """By diameter, the dots that count a cluster's rows: lines of no length with round ends."""
+        sizes = geometry.dot_sizes(self.picture.counts) * STEP
+        sizes = np.ceil(sizes if self.picture.grid else 18 + 1.5 * sizes).astype(int)
+        sizes[self.picture.clusters != cluster] = 0
+        return {size: self.path(sizes == size, "h0") for size in set(sizes.tolist()) - {0}}
+
+    def shading(self, values: Floats, is_share: bool = False) -> Shading:
+        low, high = float(values.min()), float(values.max())
+        steps = steps_of(values, low, high)
+        paths = {step: self.path(steps == step) for step in np.unique(steps).tolist()}
+        return Shading(paths, *_texts([low, high], high - low, is_share))
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """What the script needs. A scatter's marks can be single rows, so they get no values."""
+        picture = self.picture
+        return {
+            "shape": self.shape,
+            "reach": STEP * (0.75 if picture.grid else 2),
+            "columns": picture.grid.shape[1] if picture.grid and not self.is_merged else 0,
+            "points": self.points,
+            "clusters": picture.clusters.tolist(),
+            "counts": np.rint(picture.counts).astype(int).tolist(),
+            "planes": [_plane_texts(plane) for plane in picture.planes if picture.grid],
+        }
+
+
+def drawing_of(picture: Picture, most_planes: int = MOST_PLANES) -> Drawing:
+    """A drawing of bounded size: of merged units if there are very many, and the first planes."""
+    n_marks = min(len(picture.counts), MOST_UNITS)
+    picture = replace(picture, planes=picture.planes[: min(most_planes, MOST_CELLS // n_marks)])
+    if picture.grid is None or picture.grid.n_units <= MOST_UNITS:
+        return Drawing(picture, False)
+    assert picture.distances is not None
+    grid, cover = geometry.merged_units(picture.grid, MOST_UNITS)
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray(np.bincount(cover, values) / np.bincount(cover))
+
+    clusters, by_count = np.zeros(grid.n_units, int), np.argsort(picture.counts, kind="stable")
+    clusters[cover[by_count]] = picture.clusters[by_count]  # the fullest unit is written last
+    planes = tuple(replace(plane, values=mean(plane.values)) for plane in picture.planes)
+    counts = np.bincount(cover, picture.counts)
+    merged = Picture(grid, grid.positions, clusters, counts, planes, mean(picture.distances))
+    return Drawing(merged, True)
+
+
+def _plane_texts(plane: Plane) -> list[str]:
+    values = plane.values.tolist()
+    return _texts(values, max(values) - min(values), plane.is_share)
+
+
+def _texts(values: list[float], spread: float, is_share: bool) -> list[str]:
+    if is_share:
+        return [f"{value:.0%}" for value in values]
+    return [figure_within(value if abs(value) > spread / 1000 else 0, spread) for value in values]
