@@ -19,7 +19,10 @@ _HOPEFUL = (
     rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
 )
 _UNUSUAL_FORMS = dict(zip("０１２３４５６７８９．，％－＋−–", "0123456789.,%-+--", strict=True))
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _DATE = "|".join(
     [
@@ -52,7 +55,7 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
     """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return Numbers(column.cast(pl.Float64).fill_nan(None), pl.Series(dtype=pl.UInt32))
-    if not _is_text(column):
+    if not is_text(column.dtype):
         nothing = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
         return Numbers(nothing.alias(column.name), column.is_not_null().arg_true())
     text = column.cast(pl.String)
@@ -75,7 +78,7 @@ def blanks(column: pl.Series) -> pl.Series:
     """Which cells are null, NaN, or a spelling of "missing"."""
     if column.dtype.is_float():
         return column.is_nan().fill_null(True)
-    if not _is_text(column):
+    if not is_text(column.dtype):
         return column.is_null()
     spelling = column.cast(pl.String).str.strip_chars().str.to_lowercase()
     return spelling.is_in(BLANK_SPELLINGS).fill_null(True)
@@ -83,14 +86,14 @@ def blanks(column: pl.Series) -> pl.Series:
 
 def dates(column: pl.Series) -> pl.Series:
     """Which cells hold a date or a time of day. Their values are never needed, nor guessed."""
-    if _is_text(column):
+    if is_text(column.dtype):
         text = column.cast(pl.String).str.strip_chars()
         return text.str.contains(_DATE_OR_TIME).fill_null(False)
     return column.is_not_null() & column.dtype.is_temporal()
 
 
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:

@@ -55,9 +55,8 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
     if column.dtype.is_nested():
-        cells = column.to_list()
-        text = [cell and json.dumps(cell, ensure_ascii=False, default=str) for cell in cells]
-        return pl.Series(column.name, [cell or None for cell in text], pl.String)
+        text = [json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_list()]
+        return pl.Series(column.name, text, pl.String).set(column.is_null(), None)
     return column
 
 

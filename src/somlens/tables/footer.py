@@ -59,7 +59,7 @@ def _stands_out(tail: Excerpt, row: int) -> Flags:
 
 def _is_average(tail: Excerpt, row: int) -> bool:
     label = tail.cells[row][tail.words[row].argmax()].lower()
-    return label.startswith(("av", "me")) and tail.words[row].sum() == 1
+    return label.startswith(("av", "me")) and int(tail.words[row].sum()) == 1
 
 
 def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:

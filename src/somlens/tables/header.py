@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
         raise InputError(f"{source} is empty.")
     rows = [int(row) + 1 for row in used]
     cells = [whole.cells[row] for row in used]
-    top = _Top(Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used]))
+    top = _Top(Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used]), rows)
     notices = []
     if header_row is None:
         first = top.first_row()
@@ -69,15 +70,17 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
 class _Top:
     """Questions about the first rows of a file that are not empty, counted from 0."""
 
-    def __init__(self, excerpt: Excerpt) -> None:
-        self.excerpt = excerpt
-        self.numeric = excerpt.numeric_columns(slice(len(excerpt.cells) // 2, None))
+    def __init__(self, excerpt: Excerpt, file_rows: list[int]) -> None:
+        self.excerpt, self.file_rows = excerpt, file_rows
+        lower_half = slice(len(file_rows) // 2, None)
+        self.numeric = excerpt.numeric_columns(lower_half)
+        self.in_use = excerpt.filled[lower_half].any(axis=0)
         self.n_numbers = excerpt.numbers[:, self.numeric].sum(axis=1)
         self.n_words = excerpt.words[:, self.numeric].sum(axis=1)
 
     def first_row(self) -> int:
         """The header, or the first data row if there is none."""
-        filled = self.excerpt.filled
+        filled = self.excerpt.filled[:, self.in_use]
         n_filled = filled.sum(axis=1)
         # Data frames leave the name of their first column empty.
         wide = 2 * (n_filled + (~filled[:, 0] & filled[:, 1:].all(axis=1))) > n_filled.max()
@@ -93,13 +96,14 @@ class _Top:
         above = first and (wide[first - 1] or self.n_words[first - 1] > 1)
         return first - 1 if above else first
 
-    def _merit(self, row: int) -> tuple[bool, bool, int]:
+    def _merit(self, row: int) -> tuple[bool, bool, int, bool]:
         """Group names repeat or leave gaps, so the names proper are the most varied row."""
-        names = [cell for cell in self.excerpt.cells[row] if cell]
+        names = list(filter(None, compress(self.excerpt.cells[row], self.in_use))) or [""]
         is_remark = names[0].endswith(":") or (names[0].startswith("# ") and len(names) <= 2)
         is_above_units = not (row and self._holds_units(row))
+        adjoins = self.file_rows[row] + 1 in self.file_rows
         mostly_words = self.n_words[row] >= self.n_numbers[row]
-        return bool(mostly_words and is_above_units), not is_remark, len(set(names))
+        return bool(mostly_words and is_above_units), not is_remark, len(set(names)), adjoins
 
     def holds_names(self, row: int) -> bool:
         return bool(self.n_words[row] or not self.n_numbers[row])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from somlens.tables.table import Table
 
 BATCH_BYTES = 32 << 20
 _SAMPLE_ROWS = 1000
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 class ParquetFiles(Source):
@@ -25,17 +27,20 @@ class ParquetFiles(Source):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self._name = name
         self._files = _files_in(path) if path.is_dir() else [path]
-        self._in_folder = path.is_dir()
-        with self._reading():
-            scans = [self._scan(file) for file in self._files]
-            self._heights = [scan.select(pl.len()).collect().item() for scan in scans]
-            self._schema = self._common_schema([scan.collect_schema() for scan in scans])
+        self._root = path
+        self._heights, schemas = [], []
+        for file in self._files:
+            with self._reading(file):
+                self._heights.append(self._scan(file).select(pl.len()).collect().item())
+                schemas.append(self._scan(file).collect_schema())
+        with self._reading(path):
+            self._schema = self._common_schema(schemas)
         limits.check_width(len(self._schema), name)
         if not sum(self._heights) or not self._schema:
             raise InputError(f"{name} has no rows of data.")
         self._names, self._notices = unique_names(self._schema.names())
         sample = next(self._frames(_SAMPLE_ROWS))
-        n_texts = sample.dtypes.count(pl.String)
+        n_texts = sample.dtypes.count(pl.String())
         row_bytes = sample.estimated_size() / sample.height + BYTES_PER_CELL * n_texts
         self.memory_size = int(row_bytes * sum(self._heights))
         self._batch_rows = max(1, int(BATCH_BYTES / max(row_bytes, 8 * sample.width)))
@@ -58,7 +63,14 @@ class ParquetFiles(Source):
                 yield pl.DataFrame(dict(zip(self._names, columns, strict=True)))
 
     def _scan(self, file: Path) -> pl.LazyFrame:
-        return pl.scan_parquet(file, glob=False, hive_partitioning=self._in_folder)
+        # Polars would also make columns of the folders above the one that the user named.
+        folders = (part.partition("=") for part in file.relative_to(self._root).parent.parts)
+        keys = [
+            pl.lit(None if value == _NO_KEY else unquote(value), pl.String).alias(unquote(key))
+            for key, equals, value in folders
+            if equals
+        ]
+        return pl.scan_parquet(file, glob=False, hive_partitioning=False).with_columns(keys)
 
     def _common_schema(self, schemas: list[pl.Schema]) -> pl.Schema:
         """Parts written one by one differ in type, as when only some have blanks or fractions."""
@@ -71,11 +83,11 @@ class ParquetFiles(Source):
         return pl.concat([schema.to_frame() for schema in schemas], how="diagonal_relaxed").schema
 
     @contextmanager
-    def _reading(self, file: Path | None = None) -> Iterator[None]:
+    def _reading(self, file: Path) -> Iterator[None]:
         try:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            what = file if file and self._in_folder else self._name
+            what = self._name if file == self._root else file
             cause = str(error).partition("\n")[0]
             raise InputError(
                 f"Cannot read {what} as Parquet ({cause}). Copy or export it again."

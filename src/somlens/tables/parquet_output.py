@@ -1,5 +1,7 @@
 """One Parquet file from many batches."""
 
+import os
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,9 +12,19 @@ import polars as pl
 def write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
     """Polars cannot append to a file, so batches wait beside it and are then streamed into it."""
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        parts = []
+        scans: list[pl.LazyFrame] = []
         for rows in batches:
-            parts.append(Path(folder, str(len(parts))))
-            rows.write_parquet(parts[-1], compression="lz4", statistics=False)
-        scans = [pl.scan_parquet(part, glob=False, hive_partitioning=False) for part in parts]
-        pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
+            part = Path(folder, str(len(scans)))
+            _sink(rows.lazy(), part, "lz4")
+            scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
+        _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")
+
+
+def _sink(rows: pl.LazyFrame, path: Path, compression: str) -> None:
+    try:
+        rows.sink_parquet(path, compression=compression)
+    except (pl.exceptions.ComputeError, OSError) as error:
+        # Polars reports a full disk as a fault in the Parquet format.
+        if code := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise

@@ -44,7 +44,8 @@ class Text:
                     f"{self.source}, line {lines}: this is not {self.encoding} text. "
                     "Name the file's encoding with --encoding, or save it as UTF-8."
                 ) from error
-            yield text.removeprefix("\ufeff") if lines == 1 else text
+            # Windows may put a mark before the text, and DOS one after it.
+            yield (text.removeprefix("\ufeff") if lines == 1 else text).removesuffix("\x1a")
             lines += text.count("\n")
 
     def _chunks(self) -> Iterator[bytes]:

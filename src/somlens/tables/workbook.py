@@ -58,7 +58,7 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
             sheet, notices = _choose_sheet(book, name, wanted)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
             merged = []
-            with suppress(calamine.MergedCellsNotSupported):  # OpenDocument
+            with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
                 merged = sheet.merged_cell_ranges
     except calamine.PasswordError as error:
         raise InputError(f"{name} needs a password. Save a copy without one.") from error
@@ -84,9 +84,9 @@ def _choose_sheet(
         if chosen is None:
             listed = ", ".join(map(repr, names))
             raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet one of {listed}.")
-        return book.get_sheet_by_name(chosen), ()
+        return _sheet(book, chosen), ()
     visible = calamine.SheetVisibleEnum.Visible
-    sheets = [book.get_sheet_by_name(s.name) for s in book.sheets_metadata if s.visible == visible]
+    sheets = [_sheet(book, s.name) for s in book.sheets_metadata if s.visible == visible]
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InputError(f"{name} is empty.")
@@ -95,6 +95,13 @@ def _choose_sheet(
     others = ", ".join(repr(other.name) for other in sheets if other is not sheet)
     notice = f"Read sheet {sheet.name!r}. To read another, use --sheet: {others}."
     return sheet, (notice,) if others else ()
+
+
+def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _frame(columns: Sequence[Sequence[str | None]]) -> pl.DataFrame:
@@ -122,7 +129,9 @@ def _cells_of(table: Table, column: Sequence[Any]) -> list[Any]:
 def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) -> Table:
     """Only text says how a person writes numbers. True numbers are then spelled to match."""
     is_text = {
-        name: pl.Series([isinstance(cell, str) for cell in _cells_of(table, cells)], dtype=bool)
+        name: pl.Series(
+            [isinstance(cell, str) for cell in _cells_of(table, cells)], dtype=pl.Boolean
+        )
         for name, cells in typed.items()
     }
     text = pl.DataFrame([column.set(~is_text[column.name], None) for column in table.cells])

@@ -32,7 +32,9 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 def write_xlsx(batches: Iterable[tuple[Table, pl.DataFrame]], path: Path) -> list[str]:
     """Write each table's finished rows."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix=".", dir=path.parent, ignore_cleanup_errors=True
+    ) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         book.use_zip64()
         sheet = _Sheet(book)
