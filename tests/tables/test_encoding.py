@@ -63,9 +63,9 @@ def test_levels_that_differ_only_in_case_stay_apart():
 
 
 def test_a_missing_column_is_named_with_the_closest_and_can_be_renamed():
-    with pytest.raises(InputError, match="lacks the column 'kg'.*--rename 'Kgs=kg'"):
+    with pytest.raises(InputError, match=r"lacks the column 'kg'.*--rename 'Kgs=kg'"):
         encode(kg=None, Kgs=PETS["kg"], owner=list("abcd"))
-    with pytest.raises(InputError, match="lacks the columns 'kg', 'tame'.*--rename"):
+    with pytest.raises(InputError, match=r"lacks the columns 'kg', 'tame'.*--rename"):
         encode(kg=None, tame=None)
     with pytest.raises(InputError, match="Did you mean 'Kgs'"):
         encode({"Kgss": "kg"}, kg=None, Kgs=PETS["kg"])

@@ -11,9 +11,8 @@ import pytest
 import scipy.sparse
 
 from somlens.errors import InputError
-from somlens.tables.frames import names_of, table_of, take
+from somlens.tables.frames import table_of
 from somlens.tables.planning import plan_columns
-from somlens.tables.table import Table
 
 WHOLE = np.array([[0, 10], [1, 30], [2, 20], [4, 50]])
 SCALED = np.array([[0, 0], [0.25, 0.5], [0.5, 0.25], [1, 1]], np.float32)
@@ -117,7 +116,7 @@ def test_an_array_is_neither_copied_nor_changed():
 
 def test_names_become_distinct_text():
     frame = pd.DataFrame([range(5)], columns=[0, "a", " a", ("b", 1), 2.5])
-    assert names_of(table_of(frame)) == ["0", "a", "a_2", "b 1", "2.5"]
+    assert table_of(frame).names == ["0", "a", "a_2", "b 1", "2.5"]
 
 
 def test_a_series_is_one_column():
@@ -125,11 +124,10 @@ def test_a_series_is_one_column():
         assert table_of(series).cells.to_dict(as_series=False) == {"kg": [1, 2, 3]}
 
 
-def test_taken_rows_keep_their_numbers():
-    table = take(Table(pl.DataFrame({"a": [5, 6, 7]}), "t.parquet", start=10), np.array([2, 0]))
-    assert table.cells["a"].to_list() == [7, 5]
-    assert table.place(0, "a") == "t.parquet, row 13, column 'a'"
-    assert take(table_of(WHOLE), np.array([3])).matrix.tolist() == [[4, 50]]
+def test_an_array_gives_rows_and_columns():
+    table = table_of(WHOLE).take(np.array([3, 1]))
+    assert table.column("x1").to_list() == [50, 30]
+    assert table.cells.rows() == [(4, 50), (1, 30)]
 
 
 @pytest.mark.parametrize(

@@ -154,5 +154,5 @@ def test_survives_json(plan):
     ],
 )
 def test_a_damaged_record_is_refused(plan, damage):
-    with pytest.raises(ValueError, match="must|agree"):
+    with pytest.raises(ValueError, match=r"must|agree"):
         damage(plan)

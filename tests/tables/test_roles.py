@@ -82,6 +82,7 @@ def test_kinds_are_told_apart_typed_or_as_text(name, cells, kind):
 def test_neighbouring_float32_values_are_constant():
     cells = np.array([3000.3, np.nextafter(np.float32(3000.3), np.float32(4000))], np.float32)
     assert column("x", cells).reason == "constant (3,000)"
+    assert column("x", cells).constant == cells[0]
 
 
 def test_an_array_has_no_identifiers_and_keeps_sparse_columns():

@@ -55,6 +55,19 @@ def test_extreme_ranges_scale_exactly(values, scaling):
     assert scaled(values, scaling=scaling)[1].tolist() == [0, 0.5, 1]
 
 
+def test_rounding_noise_is_no_spread_to_fence_by():
+    encoded = scaled([0.3] * 20 + [0.1 + 0.2] * 20 + [1, 2, 3])[1]
+    assert encoded[-3] < encoded[-2] < encoded[-1]
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 5e-324, 1e-323] * 9 + [1], [1e15, 1e15 + 1] * 9 + [1e15 + 9]]
+)
+def test_a_skewed_column_at_the_edge_of_precision_stays_finite(values):
+    encoded = scaled(values)[1]
+    assert (encoded.min(), encoded.max()) == (0, 1)
+
+
 def test_minmax_neither_fences_nor_logs():
     values = np.random.default_rng(0).lognormal(0, 2, 200)
     column, encoded = scaled(values, scaling="minmax")

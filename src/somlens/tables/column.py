@@ -48,6 +48,8 @@ class Column:
     levels: tuple[str, ...] = ()
     counts: tuple[float, ...] = ()
     features: tuple[Feature, ...] = ()
+    constant: float | None = None
+    """The one value of a constant column of numbers."""
 
     def __post_init__(self) -> None:
         indicated = {feature.level for feature in self.features}

@@ -13,7 +13,7 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.rows.threads import run_all
 from somlens.tables.column import Column
-from somlens.tables.frames import column_of, matrix_of
+from somlens.tables.frames import holds_matrix
 from somlens.tables.levels import UNSEEN, labels_of
 from somlens.tables.moments import extremes
 from somlens.tables.scale import Scale, Scales
@@ -146,13 +146,13 @@ def _check_numbers(table: Table, names: list[str], n_jobs: int | None) -> None:
         if len(misfits := table.numbers(unparsed[number]).misfits):
             raise misfit_error(table, misfits[0], unparsed[number], "Correct it or leave it blank.")
 
-    if matrix_of(table) is None:
-        unparsed = [name for name in names if not is_numeric(table.cells[name].dtype)]
+    if not holds_matrix(table):
+        unparsed = [name for name in names if not is_numeric(table.column(name).dtype)]
         run_all(check, range(len(unparsed)), n_jobs)
 
 
 def _write_indicators(column: Column, name: str, table: Table, values: Floats) -> list[Oddity]:
-    cells = column_of(table, name)
+    cells = table.column(name)
     codes = codes_in(table, name, column.levels)
     indicators = np.array(column.levels, object)[:, None] == [f.level for f in column.features]
     # The codes for blank and unseen are -1 and -2, so they pick the two rows of NaN.

@@ -1,9 +1,8 @@
 """Arrays, lists, and pandas, Polars or Arrow frames as a Table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.tables.levels import labels_of
+from somlens.tables.names import unique_names
 from somlens.tables.table import Table
 
 _REAL = "biuf"
@@ -37,32 +37,22 @@ class ArrayTable(Table):
     def n_rows(self) -> int:
         return len(self.matrix)
 
+    @property
+    def names(self) -> list[str]:
+        return list(self.positions)
 
-def names_of(table: Table) -> list[str]:
-    return list(table.positions) if isinstance(table, ArrayTable) else table.cells.columns
+    def column(self, name: str) -> pl.Series:
+        if self.matrix.dtype.kind in _REAL:
+            return _series(name, self.matrix[:, self.positions[name]])
+        return self.cells[name]
 
-
-def matrix_of(table: Table) -> NDArray[Any] | None:
-    """The plain numeric array that a table stands for, if it does."""
-    is_plain = isinstance(table, ArrayTable) and table.matrix.dtype.kind in _REAL
-    return table.matrix if is_plain else None  # type: ignore[attr-defined]
-
-
-def column_of(table: Table, name: str) -> pl.Series:
-    """One column, without making the others."""
-    if isinstance(table, ArrayTable) and matrix_of(table) is not None:
-        return _series(name, table.matrix[:, table.positions[name]])
-    return table.cells[name]
+    def take(self, rows: Ints | pl.Series) -> "ArrayTable":
+        return ArrayTable(self.matrix[np.asarray(rows, np.intp)])
 
 
-def take(table: Table, rows: Ints) -> Table:
-    """The rows at these positions. Those of a file keep their numbers in messages."""
-    if isinstance(table, ArrayTable):
-        return ArrayTable(table.matrix[rows])
-    file_rows = pl.Series(rows + table.row_number(0))
-    if table.file_rows is not None:
-        file_rows = table.file_rows.gather(rows)
-    return replace(table, cells=table.cells[rows], file_rows=file_rows, asides=())
+def holds_matrix(table: Table) -> TypeGuard[ArrayTable]:
+    """Whether a table stands for a plain array of numbers."""
+    return isinstance(table, ArrayTable) and table.matrix.dtype.kind in _REAL
 
 
 def table_of(data: Any, start: int = 0) -> Table:
@@ -78,8 +68,8 @@ def table_of(data: Any, start: int = 0) -> Table:
         return ArrayTable(_matrix(data), start)
     if len({len(column) for column in columns}) > 1:
         raise InputError("The columns differ in length. Give each one value for every row.")
-    names = unique_names([column.name for column in columns])
-    return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start)
+    names, notices = unique_names([column.name for column in columns])
+    return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start, notices=notices)
 
 
 def _named_columns(data: Any) -> list[pl.Series] | None:
@@ -100,20 +90,6 @@ def _named_columns(data: Any) -> list[pl.Series] | None:
     if isinstance(data, Mapping) and not hasattr(data, "toarray"):
         return [_series(_name(label), _array(column)) for label, column in data.items()]
     return None
-
-
-def unique_names(names: list[str]) -> list[str]:
-    names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(names)]
-    taken, seen = set(names), set()
-    for j, name in enumerate(names):
-        if name in seen:
-            n = 2
-            while f"{name}_{n}" in taken:
-                n += 1
-            names[j] = f"{name}_{n}"
-            taken.add(names[j])
-        seen.add(name)
-    return names
 
 
 def _name(label: object) -> str:

@@ -13,7 +13,7 @@ from somlens.errors import InputError
 from somlens.learn.weights import damp_two_valued, distance_shares
 from somlens.tables.column import Column, Feature
 from somlens.tables.encoding import Encoded, encode
-from somlens.tables.frames import ArrayTable, names_of
+from somlens.tables.frames import ArrayTable
 from somlens.tables.overrides import Use, closest, find, listing, select
 from somlens.tables.scale import Scales
 from somlens.tables.table import Table
@@ -138,7 +138,7 @@ class Plan:
 
     def match(self, table: Table, rename: Mapping[str, str] | None = None) -> dict[str, str]:
         """The table's name for each of our columns that it has. It must have the fitted ones."""
-        names = names_of(table)
+        names = table.names
         sources = {name: name for name in names if name not in (rename or {})}
         for old, new in (rename or {}).items():
             sources[find(new, list(self._by_name), "rename")] = find(old, names, "rename")

@@ -62,7 +62,7 @@ def plan_from(found: Survey, scaling: Scaling = "robust") -> Plan:
 def _column(evidence: Evidence, scaling: Scaling) -> Column:
     role, wish = role_of(evidence), evidence.wish
     if role.reason:
-        return Column(evidence.name, role.kind, "skip", role.reason)
+        return Column(evidence.name, role.kind, "skip", role.reason, constant=role.constant)
     if role.levels:
         column = _leveled(evidence.name, role.kind, role.levels)
     else:

@@ -54,6 +54,7 @@ class Role(NamedTuple):
     """Why the column can't be clustered on; empty if it can."""
     levels: Levels | None = None
     """Set if the column is read as levels rather than numbers."""
+    constant: float | None = None
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _number_role(column: Evidence) -> Role:
     precision = np.finfo(np.float32 if column.dtype == pl.Float32 else np.float64)
     rounding = ROUNDING_STEPS * float(precision.eps) * max(-low, high)
     if high - low <= max(rounding, float(np.finfo(np.float64).tiny)):
-        return Role("constant", f"constant ({spell(low)})")
+        return Role("constant", f"constant ({spell(low)})", constant=low)
     if not survey.moments.between[column.position]:
         return Role("flag")
     guessing = survey.named and not column.wish.named

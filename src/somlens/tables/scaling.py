@@ -15,13 +15,16 @@ Scaling = Literal["robust", "minmax"]
 FENCE_SPREADS = 3
 # Above this skewness a logarithm is tried.
 SKEWED = 1.0
+# Over a smaller relative range a logarithm is a straight line, and only costs digits.
+LEAST_LOG_RANGE = 1e-6
 # Fewer far values than this, or a smaller share of the rows, are slips and not a cluster.
 FAR_CLUSTER_ROWS = 12
 FAR_CLUSTER_SHARE = 0.0002
 # Fewer will do where the gap before them is as wide as all the way back from it to the median.
 ISOLATED_CLUSTER_ROWS = 5
 
-_LARGEST = sys.float_info.max
+ROUNDING = 1e-14
+_LARGEST, _SMALLEST = sys.float_info.max, sys.float_info.min
 
 
 class Spread(NamedTuple):
@@ -82,7 +85,7 @@ def robust_scale(spread: Spread, least: float, greatest: float, count: int) -> S
     if not len(spread.values):
         return scale
     bulk = spread
-    if (q10 := spread.quantile(0.1)) < (q90 := spread.quantile(0.9)):
+    if _apart(q10 := spread.quantile(0.1), q90 := spread.quantile(0.9)):
         floor, ceiling = _widened(q10, q90)
         if least < floor or greatest > ceiling:
             floor, ceiling, bulk = _sparing_far_clusters(spread, floor, ceiling)
@@ -95,20 +98,30 @@ def robust_scale(spread: Spread, least: float, greatest: float, count: int) -> S
     return _logged_if_better(scale, bulk)
 
 
+def _apart(low: float, high: float) -> bool:
+    """Whether two values differ by more than the rounding of a few sums."""
+    return high - low > max(ROUNDING * max(-low, high), _SMALLEST)
+
+
 def _widened(low: float, high: float) -> tuple[float, float]:
     margin = FENCE_SPREADS * (high - low)
     return max(low - margin, -_LARGEST), min(high + margin, _LARGEST)
 
 
 def _logged_if_better(scale: Scale, spread: Spread) -> Scale:
-    if scale.low < 0 or (skewness := spread.shape(scale)[2]) <= SKEWED:
+    if scale.low < 0 or scale.high < scale.low * (1 + LEAST_LOG_RANGE):
+        return scale
+    if (skewness := spread.shape(scale)[2]) <= SKEWED:
         return scale
     shift = 0.0
     if scale.low == 0:
         positive = spread.part(slice(spread.values.searchsorted(0, "right"), None))
         shift = min(positive.quantile(0.25), scale.high)
+    if scale.low + shift < _SMALLEST:
+        return scale
     floor = max(scale.floor, (scale.low - shift) / 2)
     logged = replace(scale, floor=floor, log_shift=shift)
+    # A sample with two values is as skewed on any scale, and rounding must not choose for it.
     return logged if abs(spread.shape(logged)[2]) < skewness * (1 - 1e-9) else scale
 
 

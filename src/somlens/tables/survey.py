@@ -11,7 +11,7 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
 from somlens.tables.cells import parse_numbers
-from somlens.tables.frames import ArrayTable, column_of, matrix_of, names_of
+from somlens.tables.frames import ArrayTable, holds_matrix
 from somlens.tables.levels import Levels, count_levels
 from somlens.tables.limits import check_width
 from somlens.tables.moments import Moments, moments_of, pooled
@@ -100,8 +100,8 @@ def survey(
     n_jobs: int | None = None,
 ) -> Survey:
     """Survey a batch, which starts at row `table.start`, or with `whole` the entire table."""
-    check_width(len(names_of(table)), table.source or "The table")
-    wishes = overrides.wishes(names_of(table))
+    check_width(len(table.names), table.source or "The table")
+    wishes = overrides.wishes(table.names)
     row_weights = _row_weights(table, wishes, weights)
     live = np.arange(table.n_rows) if row_weights is None else np.flatnonzero(row_weights)
     dtypes = _dtypes(table, [n for n, wish in wishes.items() if wish.use in ("fit", "describe")])
@@ -130,7 +130,7 @@ def survey(
         n_rows=len(live),
         mass=len(live) if row_weights is None else float(row_weights.sum()),
         moments=moments,
-        levels={name: count_levels(column_of(table, name), row_weights) for name in counted},
+        levels={name: count_levels(table.column(name), row_weights) for name in counted},
         misfits=misfits,
         infinities=_infinities(table, list(dtypes), moments, row_weights),
         sample=Sample(rows + table.start, sampled_weights, sampled, cells),
@@ -162,8 +162,9 @@ def _row_weights(table: Table, wishes: dict[str, Wish], given: ArrayLike | None)
 
 
 def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
-    if (matrix := matrix_of(table)) is not None:
-        return dict.fromkeys(names, pl.Float32() if matrix.dtype == np.float32 else pl.Float64())
+    if holds_matrix(table):
+        single = table.matrix.dtype == np.float32
+        return dict.fromkeys(names, pl.Float32() if single else pl.Float64())
     schema = table.cells.schema
     return {name: schema[name] for name in names}
 
@@ -175,7 +176,7 @@ def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None
         return str(misfit_error(table, misfits[0], name, NUMBER_FIX)) if len(misfits) else None
 
     if table.n_rows > 16 * SCREEN_ROWS:
-        head = table.cells[name].head(SCREEN_ROWS)
+        head = table.column(name).head(SCREEN_ROWS)
         if message := first(parse_numbers(head, table.decimal_of(name)).misfits):
             return message
     return first(table.numbers(name).misfits)
@@ -218,7 +219,7 @@ def _first_in_scramble(rows: Ints, n_columns: int) -> Ints:
     size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1)))
     if len(rows) <= size:
         return np.arange(len(rows))
-    keys = rows.astype(np.uint64) * _GOLDEN
+    keys = np.multiply(rows, _GOLDEN, dtype=np.uint64, casting="unsafe")
     return np.flatnonzero(keys <= np.partition(keys, size - 1)[size - 1])
 
 

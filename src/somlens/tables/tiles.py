@@ -9,7 +9,7 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
-from somlens.tables.frames import ArrayTable, column_of, matrix_of
+from somlens.tables.frames import holds_matrix
 from somlens.tables.table import Table
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class NumberColumns:
 
 def numbers_in(table: Table, name: str) -> Floats:
     """One column as float64, with NaN where a cell is no number. Uncopied where possible."""
-    if isinstance(table, ArrayTable) and matrix_of(table) is not None:
+    if holds_matrix(table):
         return np.asarray(table.matrix[:, table.positions[name]], np.float64)
     return np.asarray(_numeric_column(table, name).to_numpy(), np.float64)
 
@@ -78,7 +78,7 @@ def is_numeric(dtype: pl.DataType) -> bool:
 
 def misfit_error(table: Table, row: int, name: str, fix: str) -> InputError:
     """The error for a cell that should be a number and isn't."""
-    cell = str(column_of(table, name)[row])
+    cell = str(table.column(name)[row])
     shown = cell if len(cell) <= 60 else f"{cell[:60]}…"
     return InputError(f"{table.place(row, name)}: {shown!r} is not a number. {fix}")
 
@@ -88,15 +88,16 @@ def infinity_error(table: Table, row: int, name: str) -> InputError:
 
 
 def _numeric_column(table: Table, name: str) -> pl.Series:
-    column = table.cells[name]
+    column = table.column(name)
     return column if is_numeric(column.dtype) else table.numbers(name).values.alias(name)
 
 
 def _reader(table: Table, names: Sequence[str]) -> Callable[[Ints | slice], Floats]:
-    matrix = matrix_of(table)
-    if matrix is not None and isinstance(table, ArrayTable):
-        columns = run_of([table.positions[name] for name in names])
-        return lambda rows: np.array(matrix[rows][:, columns].T, np.float64, order="C")
+    if holds_matrix(table):
+        positions = np.array([table.positions[name] for name in names])
+        span = table.matrix[:, positions.min() : positions.max() + 1]
+        columns = run_of((positions - positions.min()).tolist())
+        return lambda rows: np.array(span[rows][:, columns].T, np.float64, order="C")
     frame = pl.DataFrame([_numeric_column(table, name) for name in names])
 
     def read(rows: Ints | slice) -> Floats:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.tables.frames import column_of, names_of
 from somlens.tables.levels import holds_objects, in_natural_order, labels_of, level_codes
 from somlens.tables.overrides import find
 from somlens.tables.table import Table
@@ -43,7 +42,7 @@ def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
 
 
 def _simple_column(table: Table, name: str) -> pl.Series:
-    cells = column_of(table, name)
+    cells = table.column(name)
     if holds_objects(cells.dtype):
         raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
     return cells
@@ -51,7 +50,7 @@ def _simple_column(table: Table, name: str) -> pl.Series:
 
 def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
     """Each row's known class as a position among the classes' names (-1 if blank), and those."""
-    cells = _simple_column(table, find(name, names_of(table), "truth"))
+    cells = _simple_column(table, find(name, table.names, "truth"))
     classes = in_natural_order(labels_of(cells.unique()).drop_nulls().unique().to_list())
     return level_codes(cells, classes), classes
 
@@ -63,11 +62,11 @@ def row_weights(plan: "Plan", table: Table) -> Floats | None:
 
 def weights_in(table: Table, name: str) -> Floats:
     """A column of sample weights. Every row needs one."""
-    name = find(name, names_of(table), "sample weight")
+    name = find(name, table.names, "sample weight")
     weights = numbers_in(table, name)
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         row, fix = int(wrong[0]), "A sample weight must be a number, 0 or more."
-        if weights[row] < 0 or column_of(table, name)[row] is None:
+        if weights[row] < 0 or table.column(name)[row] is None:
             fault = "negative" if weights[row] < 0 else "blank"
             raise InputError(f"{table.place(row, name)} is {fault}. {fix}")
         raise misfit_error(table, row, name, fix)
