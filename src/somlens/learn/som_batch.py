@@ -42,7 +42,10 @@ def train_batch(
             np.hstack([tally.sums, tally.denominators]), grid, settings.neighborhood, sigma
         )
         sums, denominators = both[:, : rows.n_columns], both[:, rows.n_columns :]
-        np.divide(sums, denominators, out=codebook, where=denominators > _NO_PULL)
+        pulled = denominators > _NO_PULL
+        means = sums / np.where(pulled, denominators, 1)
+        # Rounding can put a mean just outside the values that it is the mean of.
+        codebook = np.where(pulled, means.clip(rows.summary.low, rows.summary.high), codebook)
         errors.append(error)
     return codebook, errors
 

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from somlens import InputError, KMeans
+from tests import naive
+from tests.samples import METRICS, column, same_partition, three_blobs, with_blanks
+
+B, CLASSES = three_blobs()
+
+
+def test_the_worked_example():
+    fitted = KMeans(2, random_state=0).fit([[1, 2], [1.5, 1.8], [5, 8], [8, 8], [1, 0.6], [9, 11]])
+    assert same_partition(fitted.labels_, [0, 0, 1, 1, 0, 1])
+    centres = sorted(fitted.cluster_centers_.tolist())
+    np.testing.assert_allclose(centres, [[1.16666667, 1.46666667], [7.33333333, 9]])
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("n_rows", "n_cases"), [(200, 20), (30_000, 3)]
+)  # the large ones have bounds
+def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases):
+    rng, compared = np.random.default_rng(0), 0
+    for case in range(n_cases):
+        n_columns, k = rng.integers(2, 11), rng.integers(2, 9)
+        X = rng.normal(size=(n_rows, n_columns)).astype(["f4", "f8"][case % 2])
+        start, weights = X[:k].copy(), rng.random(n_columns) if case % 3 else None
+        X = with_blanks(X, 0.1, rng) if case % 3 == 2 and metric != "cosine" else X
+        if expected := naive.lloyd(X, start, 12, metric, weights):
+            options = {"init": start, "max_iter": 12, "tol": 0, "feature_weights": weights}
+            fitted = KMeans(k, metric=metric, **options).fit(X)
+            np.testing.assert_array_equal(fitted.labels_, expected[1])
+            np.testing.assert_allclose(fitted.cluster_centers_, expected[0], atol=1e-12)
+            np.testing.assert_array_equal(fitted.predict(X), fitted.labels_)
+            assert fitted.score(X) == pytest.approx(-fitted.inertia_)
+            compared += 1
+    assert compared >= 0.9 * n_cases
+
+
+@pytest.mark.parametrize("n_rows", [500, 40_000])
+def test_exact_ties_go_as_in_brute_force(n_rows):
+    X = np.random.default_rng(0).integers(10, size=(n_rows, 2)) * 0.1
+    fitted = KMeans(7, random_state=0).fit(X)
+    np.testing.assert_array_equal(fitted.labels_, naive.nearest(X, fitted.cluster_centers_))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_rows", [100, 20_000])
+def test_a_weight_is_a_repeated_row(metric, n_rows):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(n_rows, 3)), rng.integers(4, size=n_rows)
+    options = {"init": X[:4], "metric": metric, "max_iter": 15}
+    weighted = KMeans(4, **options).fit(X, sample_weight=weights)
+    repeated = KMeans(4, **options).fit(X.repeat(weights, axis=0))
+    np.testing.assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_, atol=1e-12)
+    assert weighted.inertia_ == pytest.approx(repeated.inertia_)
+
+
+@pytest.mark.parametrize(
+    ("metric", "inertia", "distances"),
+    [("euclidean", 14, [2, 1, 3]), ("manhattan", 5, [1, 0, 4]), ("cosine", 0, [0, 0, 0])],
+)
+def test_inertia_and_transform_by_hand(metric, inertia, distances):
+    X = column(1, 2, 6)
+    fitted = KMeans(1, metric=metric).fit(X)
+    assert fitted.inertia_ == pytest.approx(inertia)
+    np.testing.assert_allclose(fitted.transform(X)[:, 0], distances)
+
+
+@pytest.mark.parametrize(
+    "X", [column(0, 1, 10, 11, dtype="f4") + 1e5, column(0, 1, 10, 11) + 1.7e9]
+)
+def test_a_large_offset_loses_nothing(X):
+    fitted = KMeans(2, random_state=0).fit(X)
+    assert same_partition(fitted.labels_, [0, 0, 1, 1])
+    np.testing.assert_array_equal(fitted.predict(X), fitted.labels_)
+
+
+def test_close_pairs_beside_a_far_one():
+    X = column(0, 1, 1e6, 1e6 + 1, 1e6 + 10, 1e6 + 11, dtype="f4")
+    assert {KMeans(3, random_state=seed).fit(X).inertia_ for seed in range(10)} == {1.5}
+
+
+def test_float32_rows_are_summed_in_float64():
+    X = column(1000.1, 3000.3, dtype="f4").repeat(100_000, axis=0)
+    fitted = KMeans(2, random_state=0).fit(X)
+    assert sorted(fitted.cluster_centers_[:, 0]) == X[[0, -1], 0].tolist()
+    assert fitted.inertia_ == 0
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("dtype", "factor"), [("f8", 1e200), ("f8", 1e-200), ("f4", 1e20)])
+def test_extreme_magnitudes_change_nothing(dtype, factor, metric):
+    X, plain = (B * factor).astype(dtype), KMeans(3, metric=metric, random_state=0).fit(B)
+    fitted = KMeans(3, metric=metric, random_state=0).fit(X)
+    np.testing.assert_array_equal(fitted.labels_, plain.labels_)
+    np.testing.assert_array_equal(fitted.predict(X), plain.labels_)
+    centres = plain.cluster_centers_ * (1 if metric == "cosine" else factor)
+    np.testing.assert_allclose(fitted.cluster_centers_, centres, rtol=1e-5)
+
+
+@pytest.mark.parametrize("repeats", [1, 20_000])
+def test_running_sums_do_not_cancel(repeats):
+    fitted = KMeans(2, init=column(0, -1)).fit(column(1e17, *[1, 2, 3] * repeats))
+    assert sorted(fitted.cluster_centers_[:, 0]) == [2, 1e17]
+
+
+def test_an_empty_cluster_is_repaired():
+    X = column(2, 4, 7, 2)
+    fitted = KMeans(3, init=column(0, 5, -1), tol=0).fit(X)
+    assert fitted.inertia_ == 0
+    np.testing.assert_array_equal(fitted.cluster_centers_[fitted.labels_], X)
+
+
+def test_centres_that_start_together_part():
+    fitted = KMeans(2, init=column(1, 1)).fit(column(1, 1, 1, 9))
+    assert fitted.cluster_centers_[:, 0].tolist() == [1, 9]
+
+
+@pytest.mark.parametrize("values", [(1, 2), (0.1, 0.7)])
+def test_too_few_distinct_rows_stop_with_a_warning(values):
+    with pytest.warns(ConvergenceWarning, match="only 2 distinct rows"):
+        fitted = KMeans(3, random_state=0).fit(column(*values).repeat(3, axis=0))
+    assert fitted.n_iter_ < 10
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_duplicated_rows_each_get_a_cluster(init):
+    X = column(*range(0, 100, 10)).repeat(2, axis=0)
+    assert {KMeans(10, init=init, random_state=seed).fit(X).inertia_ for seed in range(10)} == {0}
+
+
+def test_a_far_row_of_weight_zero_changes_nothing():
+    plain = KMeans(5, random_state=0).fit(B)
+    fitted = KMeans(5, random_state=0).fit(np.vstack([[1e9, 0], B]), sample_weight=[0] + [1] * 120)
+    np.testing.assert_array_equal(fitted.cluster_centers_, plain.cluster_centers_)
+    np.testing.assert_array_equal(fitted.labels_[1:], plain.labels_)
+
+
+def test_inertia_is_weighted():
+    assert KMeans(1).fit(column(0, 2), sample_weight=[3, 3]).inertia_ == 6
+
+
+@pytest.mark.parametrize("subsample", ["auto", False])
+def test_sampling_does_not_lose_small_far_clusters(subsample):
+    X = column(*np.random.default_rng(0).normal(size=20_000), *[1000] * 5)
+    for seed in range(10):
+        assert (
+            KMeans(2, subsample=subsample, random_state=seed).fit(X).cluster_centers_.max() == 1000
+        )
+        fitted = KMeans(3, subsample=subsample, random_state=seed).fit(np.vstack([X, -X[-3:]]))
+        assert {-1000, 1000} < set(fitted.cluster_centers_[:, 0])
+
+
+@pytest.mark.parametrize("size", [30, 1000])
+def test_every_blob_of_a_lattice_is_found(size):
+    blobs = 8.0 * np.array(list(np.ndindex(5, 5)))
+    X = blobs.repeat(size, axis=0) + np.random.default_rng(0).normal(size=(25 * size, 2))
+    for seed in range(20):
+        centres = KMeans(25, random_state=seed).fit(X).cluster_centers_
+        assert naive.costs(blobs, centres).min(axis=1).max() < 1
+
+
+def test_more_starts_find_lower_inertia():
+    X = np.random.default_rng(0).random((300, 5))
+    one, many = (KMeans(12, n_init=n, random_state=0).fit(X).inertia_ for n in (1, 20))
+    assert many < one
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_blank_row_gets_no_cluster_and_a_partly_blank_one_does(metric):
+    fitted = KMeans(3, metric=metric, random_state=0).fit([*B, [np.nan, np.nan], [20, np.nan]])
+    assert fitted.labels_[-2] == -1
+    assert fitted.labels_[-1] >= 0
+    assert np.isfinite([*fitted.cluster_centers_.ravel(), fitted.inertia_]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_clusters": 10**9}, "more clusters than rows"),
+        ({"n_clusters": 2.5}, "whole number"),
+        ({"n_clusters": 0}, "1 or more"),
+        ({"metric": "euclid"}, "'euclidean', 'manhattan', 'cosine'"),
+        ({"init": [[1, 2]]}, r"must be \(n_clusters, n_features\): \(8, 2\)"),
+        ({"init": np.full((8, 2), np.nan)}, "NaN"),
+        ({"tol": -1}, "from 0"),
+        ({"subsample": 0.1}, "'auto' or False"),
+        ({"feature_weights": [1]}, "one number for each column"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"random_state": "seed"}, "random_state"),
+    ],
+)
+def test_a_bad_parameter_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        KMeans(**options).fit(B)

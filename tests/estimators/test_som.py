@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+
+from somlens import SOM, InputError
+from somlens.learn.smoothing import NEIGHBORHOODS
+from tests import naive
+from tests.samples import METRICS, column, three_blobs, with_blanks
+
+B, CLASSES = three_blobs()
+LAYOUTS = [((5, 3), "hexagonal", False), ((4, 7), "hexagonal", True), ((3, 4), "rectangular", True)]
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_map_and_its_measures_are_those_of_a_naive_batch_map(layout, neighborhood, metric):
+    rng = np.random.default_rng(0)
+    (shape, topology, toroidal), distances = layout, naive.grid_distances(*layout)
+    whole, weights = rng.normal(size=(300, 6)), rng.random(6)
+    X, start = with_blanks(whole, 0.05 * toroidal, rng), rng.normal(size=(*shape, 6))
+    som = SOM(shape, topology=topology, toroidal=toroidal, neighborhood=neighborhood, metric=metric)
+    som.set_params(init=start, n_epochs=5, sigma=(1.4, 0.6), feature_weights=weights).fit(X)
+    codebook = naive.batch_som(
+        X, start.reshape(-1, 6), distances, neighborhood, np.geomspace(1.4, 0.6, 5), metric, weights
+    )
+    np.testing.assert_allclose(som.codebook_.reshape(-1, 6), codebook, atol=1e-10)
+
+    power, adjacent = 0.5 if metric == "euclidean" else 1, (distances > 0) & (distances < 1.5)
+    costs = naive.costs(whole, codebook, metric, weights)
+    assert som.quantization_error(whole) == pytest.approx((costs.min(axis=1) ** power).mean())
+    assert som.topographic_error(whole) == pytest.approx(
+        1 - adjacent[*costs.argsort().T[:2]].mean()
+    )
+    between = naive.costs(codebook, codebook, metric, weights) ** power
+    np.testing.assert_allclose(som.u_matrix().ravel(), between.mean(axis=1, where=adjacent))
+    assert (
+        som.hits_.ravel().tolist() == np.bincount(som.predict(X), minlength=len(codebook)).tolist()
+    )
+
+
+def test_the_linear_schedule():
+    start, distances = B[:12], naive.grid_distances((3, 4), "hexagonal", False)
+    som = SOM(init=start.reshape(3, 4, 2), n_epochs=3, sigma=(3, 1), schedule="linear").fit(B)
+    expected = naive.batch_som(B, start, distances, "gaussian", [3, 2, 1], "euclidean", None)
+    np.testing.assert_allclose(som.codebook_.reshape(-1, 2), expected)
+
+
+def test_a_weight_is_a_repeated_row():
+    weights = np.arange(120) % 3
+    weighted = SOM((4, 5)).fit(B, sample_weight=weights)
+    np.testing.assert_allclose(
+        weighted.codebook_, SOM((4, 5)).fit(B.repeat(weights, axis=0)).codebook_
+    )
+
+
+def test_the_automatic_shape_follows_the_data():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    assert SOM().fit(X).hits_.shape == (10, 10)
+    assert SOM().fit(X * [100, 1]).hits_.shape == (6, 17)
+
+
+def test_sampled_epochs_give_as_good_a_map():
+    X = np.random.default_rng(0).random((60_000, 4))
+    sampled, whole = (SOM((10, 12), subsample=s, random_state=0).fit(X) for s in ("auto", False))
+    assert not np.array_equal(sampled.codebook_, whole.codebook_)
+    assert sampled.quantization_error(X) < 1.01 * whole.quantization_error(X)
+
+
+@pytest.mark.parametrize("init", ["pca", "sample", "random"])
+@pytest.mark.parametrize(
+    "X",
+    [[[1, 2]], column(1, 2, 5), [[3, 4]] * 5, [[1, 2], [2, 4], [3, 6]], [[1, np.nan], [2, np.nan]]],
+)
+def test_degenerate_rows_give_a_finite_map(X, init):
+    som = SOM(init=init, random_state=0).fit(X)
+    assert np.isfinite([*som.codebook_.ravel(), *som.u_matrix().ravel(), som.score(X)]).all()
+
+
+@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+def test_units_that_nothing_pulls_stay_within_the_data(neighborhood):
+    som = SOM((30, 30), sigma=(0.3, 0.1), neighborhood=neighborhood).fit(column(100, 101, 110, 111))
+    assert som.codebook_.min() >= 100
+    assert som.codebook_.max() <= 111
+
+
+def test_online_training_is_as_good_on_sorted_rows():
+    def error(X):
+        maps = (
+            SOM((4, 4), algorithm="online", n_steps=40, random_state=s).fit(X) for s in range(20)
+        )
+        return np.mean([som.quantization_error(X) for som in maps])
+
+    assert error(B) < 1.1 * error(np.random.default_rng(0).permutation(B))
+
+
+def test_the_quantization_error_is_not_squared():
+    assert SOM((1, 1)).fit([[0, 0]]).quantization_error([[3, 4]]) == 5
+
+
+@pytest.mark.parametrize("algorithm", ["batch", "online"])
+def test_a_row_with_a_blank_is_placed_and_filled_by_its_other_column(algorithm):
+    X = np.vstack([B, [20, np.nan], [np.nan, np.nan]])
+    som = SOM(algorithm=algorithm, random_state=0).fit(X)
+    filled = som.impute(X)
+    np.testing.assert_array_equal(filled[:120], B)
+    np.testing.assert_allclose(filled[120], [20, 0], atol=3)
+    assert som.predict(X)[-1] == -1
+    assert np.isnan([filled[-1], som.transform(X)[-1]]).all()
+
+
+@pytest.mark.parametrize("factor", [1e200, 1e-200])
+def test_extreme_magnitudes_change_nothing(factor):
+    plain, som = SOM((3, 4)).fit(B), SOM((3, 4)).fit(B * factor)
+    np.testing.assert_array_equal(som.predict(B * factor), plain.predict(B))
+    np.testing.assert_allclose(som.codebook_, plain.codebook_ * factor)
+    np.testing.assert_allclose(som.score(B * factor), plain.score(B) * factor)
+
+
+def test_rows_classes_and_positions_by_unit():
+    X = column(0, 10, 1, 11, 0.5)
+    som = SOM((2, 1), sigma=(1, 0.1)).fit(X)
+    assert {u: r.tolist() for u, r in som.rows_by_unit(X).items()} == {0: [0, 2, 4], 1: [1, 3]}
+    assert som.classes_by_unit(X, list("abbbb")) == {0: {"b": 2, "a": 1}, 1: {"b": 2}}
+    np.testing.assert_allclose(som.transform(X[:2]), [[0, 0], [0.5, 3**0.5 / 2]])
+
+
+def test_the_error_per_epoch_ends_at_the_quantization_error_and_training_continues():
+    som = SOM(n_epochs=6).fit(B)
+    assert len(som.errors_) == 6
+    assert som.errors_[0] > som.errors_[-1] == pytest.approx(som.quantization_error(B))
+    assert SOM(init=som.codebook_, sigma=(0.5, 0.3)).fit(B).errors_[0] < som.errors_[-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shape": (100_000, 100_000)}, "at most 250,000 units"),
+        ({"shape": 10}, r"\(rows, columns\)"),
+        ({"sigma": 1.0}, r"\(first, last\)"),
+        ({"sigma": (1, 0)}, "sigma"),
+        ({"n_steps": 100}, "algorithm='online'"),
+        ({"algorithm": "online", "learning_rate": 2}, "learning_rate"),
+        ({"shape": (2, 2), "init": np.ones((2, 3, 2))}, r"needs \(2, 2, 2\)"),
+    ],
+)
+def test_a_bad_parameter_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        SOM(**options).fit(B)

@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from somlens.learn.components import principal_components
+from somlens.rows.memory import ArrayRows
+from somlens.rows.space import Space
+
+
+@pytest.mark.parametrize("n_columns", [5, 200])
+def test_components_are_the_leading_eigenvectors_of_the_weighted_covariance(n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2)) * [9, 5] @ rng.normal(size=(2, n_columns))
+    X, weights = X + rng.normal(size=X.shape), rng.random(n_columns)
+    values, vectors = np.linalg.eigh(np.cov((X * np.sqrt(weights)).T, bias=True))
+    variances, axes = principal_components(ArrayRows(X), Space("euclidean", weights), 2)
+    np.testing.assert_allclose(variances, values[:-3:-1])
+    np.testing.assert_allclose(np.abs(axes @ vectors[:, :-3:-1]), np.eye(2), atol=1e-6)

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from somlens.learn.sampling import covering_sample, sample
+from somlens.rows.memory import ArrayRows
+from somlens.rows.search import Search
+from somlens.rows.space import Space
+
+
+def test_a_sample_of_sorted_rows_covers_them_evenly():
+    values = sample(ArrayRows(np.arange(1000.0)[:, None]), 100, np.random.default_rng(0)).values
+    assert (values[:, 0] // 10).tolist() == list(range(100))
+
+
+def test_a_weighted_sample_keeps_the_heavy_row_and_no_weightless_one():
+    weights = np.tile([1.0, 0.0], 50_000)
+    weights[776] = 50_000
+    rows = sample(ArrayRows(np.arange(1e5)[:, None], weights), 200, np.random.default_rng(0))
+    assert (rows.values % 2 == 0).all()
+    assert rows.weights[rows.values[:, 0] == 776].sum() == pytest.approx(50_000, rel=0.03)
+    assert rows.weights.sum() == pytest.approx(weights.sum(), rel=0.01)
+
+
+def test_a_covering_sample_keeps_a_tiny_far_group_at_its_own_weight():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(50_000, 1)), np.full((5, 1), 1000)])
+    rows = covering_sample(ArrayRows(X), 500, Search(np.zeros((1, 1)), Space()), rng)
+    assert rows.weights[rows.values[:, 0] == 1000].tolist() == [1] * 5
+    assert rows.weights.sum() == pytest.approx(len(X), rel=0.01)

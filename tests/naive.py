@@ -1,0 +1,86 @@
+"""The obvious float64 versions of the algorithms. They import nothing from the product."""
+
+import numpy as np
+
+
+def costs(X, prototypes, metric="euclidean", feature_weights=None):
+    """Rows x prototypes costs, added in column order, with blanks left out."""
+    X, prototypes = np.asarray(X, np.float64), np.asarray(prototypes, np.float64)
+    weights = np.ones(X.shape[1]) if feature_weights is None else feature_weights
+    total, own, other = np.zeros((3, len(X), len(prototypes)))
+    for column, weight in enumerate(weights):
+        seen = ~np.isnan(X[:, column, None])
+        x, c = np.where(seen, X[:, column, None], 0), np.where(seen, prototypes[:, column], 0)
+        if metric == "cosine":
+            total, own, other = total + weight * x * c, own + weight * x * x, other + weight * c * c
+        else:
+            total += weight * (np.abs(x - c) if metric == "manhattan" else (x - c) ** 2)
+    if metric == "cosine":
+        lengths = np.sqrt(other) * np.sqrt(own)
+        return np.maximum(1 - total / np.where(lengths > 0, lengths, np.inf), 0)
+    return total
+
+
+def nearest(X, prototypes, metric="euclidean", feature_weights=None):
+    return costs(X, prototypes, metric, feature_weights).argmin(axis=1)
+
+
+def lloyd(X, centres, n_iter, metric="euclidean", feature_weights=None):
+    """Centres and labels after `n_iter` iterations, or None if a cluster ran empty."""
+    X, centres = np.asarray(X, np.float64), np.array(centres, np.float64)
+    weights = 1 if feature_weights is None else feature_weights
+
+    def unit(points):
+        return points / np.sqrt((weights * points**2).sum(axis=-1, keepdims=True))
+
+    for _ in range(n_iter):
+        labels = nearest(X, centres, metric, feature_weights)
+        for j in range(len(centres)):
+            members = X[labels == j]
+            if np.isnan(members).all(axis=0).any():
+                return None
+            if metric == "cosine":
+                centres[j] = unit(unit(members).mean(axis=0))
+            else:
+                centres[j] = (np.nanmedian if metric == "manhattan" else np.nanmean)(
+                    members, axis=0
+                )
+    return centres, nearest(X, centres, metric, feature_weights)
+
+
+def grid_distances(shape, topology, toroidal):
+    """Units x units distances; on a torus, to the nearest of the nine copies of the map."""
+    height, shift = (3**0.5 / 2, 0.5) if topology == "hexagonal" else (1, 0)
+    points = np.array([(c + shift * (r % 2), r * height) for r, c in np.ndindex(shape)])
+    turns = (-1, 0, 1) if toroidal else (0,)
+    copies = [
+        points + np.array([a * shape[1], b * shape[0] * height]) for a in turns for b in turns
+    ]
+    return np.min([np.linalg.norm(points[:, None] - copy, axis=2) for copy in copies], axis=0)
+
+
+def pull(distances, neighborhood, sigma):
+    return {
+        "gaussian": np.exp(-(distances**2) / (2 * sigma**2)),
+        "bubble": 1.0 * (distances <= sigma + 1e-9),
+        "triangle": np.maximum(1 - distances / sigma, 0),
+        "epanechnikov": np.maximum(1 - (distances / sigma) ** 2, 0),
+    }[neighborhood]
+
+
+def batch_som(X, codebook, distances, neighborhood, sigmas, metric, feature_weights):
+    codebook = codebook.copy()
+    for sigma in sigmas:
+        pulls = pull(distances, neighborhood, sigma)[nearest(X, codebook, metric, feature_weights)]
+        sums, weights = pulls.T @ np.nan_to_num(X), pulls.T @ ~np.isnan(X)
+        codebook[weights > 0] = sums[weights > 0] / weights[weights > 0]
+    return codebook
+
+
+def online_som(rows, codebook, distances, neighborhood, sigmas, rates, metric, feature_weights):
+    codebook = codebook.copy()
+    for row, sigma, rate in zip(rows, sigmas, rates, strict=True):
+        winner = nearest([row], codebook, metric, feature_weights)[0]
+        pulls = rate * pull(distances[winner], neighborhood, sigma)
+        codebook += pulls[:, None] * np.nan_to_num(row - codebook)
+    return codebook
