@@ -1,11 +1,17 @@
 """What commands say: results on standard output, everything else on standard error."""
 
 import json
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from typer import Context
+
+from somlens.views.progress_bar import progress_bar
+from somlens.views.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -18,8 +24,6 @@ COMPILING = "Compiling kernels for this machine; later runs skip this."
 
 def notice(*lines: str) -> None:
     """Tell the user something, with any control codes in it made harmless."""
-    from somlens.views.terminal import printable
-
     for line in lines:
         print(printable(line), file=sys.stderr)
 
@@ -36,6 +40,11 @@ def results_console() -> "Console":
     return Console(markup=False, emoji=False, highlight=False)
 
 
+def command_line(context: Context) -> str:
+    """The command that is running, as it could be typed again."""
+    return shlex.join(["somlens", *context.obj])
+
+
 def listed(items: Iterable[str], most: int = 6) -> str:
     """Join `items` for a sentence, and count those that would make it too long.
 
@@ -50,8 +59,6 @@ def listed(items: Iterable[str], most: int = 6) -> str:
 @contextmanager
 def working() -> Iterator[None]:
     """Keep the user informed during a fit: of compiling, of long work and of warnings."""
-    from somlens.views.progress_bar import progress_bar
-
     with (
         progress_bar(sys.stderr.isatty(), after=LONG_WORK_SECONDS),
         _announcing_compilation(),

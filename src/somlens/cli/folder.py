@@ -8,6 +8,7 @@ from pathlib import Path
 
 from somlens.errors import InputError
 
+MODEL = "model.somlens"
 REPORT = "report.html"
 TABLES = {"csv": "clusters.csv", "parquet": "clusters.parquet", "xlsx": "clusters.xlsx"}
 

@@ -25,6 +25,23 @@ ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="The folder that `cluster` wrote, or its model.somlens.")
 ]
 
+Method = Annotated[str, Option(metavar="NAME", help="refined, two-stage, chen2017 or kmeans.")]
+Weighting = Annotated[
+    str, Option(metavar="NAME", help="auto, cv, standard, equal, or by column: 'age=2,size=0.5'.")
+]
+Metric = Annotated[
+    str,
+    Option(metavar="NAME", help="euclidean; with two-stage and kmeans also manhattan or cosine."),
+]
+
+Truth = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="Known classes: scored against, never fitted on.",
+        rich_help_panel="Columns",
+    ),
+]
 Use = Annotated[list[str] | None, _columns("Cluster on these only: names or globs, with commas.")]
 Ignore = Annotated[list[str] | None, _columns("Leave these out.")]
 Describe = Annotated[list[str] | None, _columns("Profile these, but don't cluster on them.")]

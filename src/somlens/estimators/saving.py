@@ -9,7 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import somlens
 from somlens.errors import InputError
-from somlens.model.archive import Archive, read_archive, reading, write_archive
+from somlens.model.archive import (
+    Archive,
+    check_array,
+    check_space,
+    read_archive,
+    reading,
+    write_archive,
+)
 
 _ESTIMATORS = ("KMeans", "SOM", "SOMClustering")
 
@@ -56,7 +63,15 @@ class Saving:
         hints = get_type_hints(cls)
         for name in cls._saved:
             setattr(estimator, name, archive.entry(name.strip("_"), hints[name]))
+        _check_prototypes(estimator)
         return estimator  # type: ignore[no-any-return]
+
+
+def _check_prototypes(estimator: Any) -> None:
+    points = estimator._map.codebook if hasattr(estimator, "_map") else estimator.cluster_centers_
+    check_array("prototypes", points, (len(points), estimator.n_features_in_))
+    check_array("unit", estimator._unit, (), least=np.finfo(float).tiny)
+    check_space(estimator._space, estimator.n_features_in_)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

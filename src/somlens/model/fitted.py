@@ -1,28 +1,23 @@
-"""The frozen result of a fit, and what it says about each row."""
+"""The frozen result of a fit, and what it says about a table."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.learn.choosing import KChoice
+from somlens.learn.som import Map
+from somlens.model.baseline import Baseline
 from somlens.model.recipe import Recipe
+from somlens.model.rule import Placement, Rule
+from somlens.rows.memory import ArrayRows
+from somlens.rows.space import Space
+from somlens.tables.encoding import Encoded
+from somlens.tables.plan import Plan
+from somlens.tables.table import Table
 
-if TYPE_CHECKING:
-    from somlens.learn.choosing import KChoice
-    from somlens.learn.som import Map
-    from somlens.rows.space import Space
-    from somlens.tables.plan import Plan
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where each row belongs. A row with nothing usable has -1 or NaN throughout."""
-
-    cluster: Ints
-    unit: Ints | None  # None without a map
-    runner_up: Ints | None  # this and `confidence` come from the refined method only
-    confidence: Floats | None
+__all__ = ["Applied", "Model", "Placement"]
 
 
 @dataclass(frozen=True)
@@ -31,15 +26,86 @@ class Model:
 
     recipe: Recipe
     plan: Plan
-    space: Space
-    som: Map | None
-    unit_clusters: Ints | None  # the cluster that each unit shows, empty units included
-    centres: Floats  # (clusters, features): the mean of each cluster's scaled rows
-    sizes: Ints  # rows in each cluster
-    n_rows: int  # rows fitted on, those that got no cluster included
-    choice: KChoice | None  # the evidence for each k, where k was chosen automatically
-    names: tuple[str, ...]  # one for each cluster; "" where the user has given none
+    rule: Rule
+    centres: Floats
+    """(clusters, features), encoded: k-means' own centres, or else each cluster's mean."""
+    sizes: Ints
+    """The rows in each cluster."""
+    n_rows: int
+    """The rows fitted on, with those that got no cluster."""
+    unit_clusters: Ints | None
+    """The cluster that each unit shows: that of most of its rows, or else of its prototype."""
+    names: tuple[str, ...]
+    """One for each cluster; empty where the user has given none."""
+    choice: KChoice | None = None
+    """The evidence for each k, if k was ever chosen on this map."""
+    baseline: Baseline | None = None
 
     @property
     def n_clusters(self) -> int:
         return len(self.centres)
+
+    @property
+    def space(self) -> Space:
+        return self.rule.space
+
+    @property
+    def som(self) -> Map | None:
+        return self.rule.som
+
+    @property
+    def feature_weights(self) -> Floats:
+        return self.space.weights(len(self.plan.features))
+
+    @property
+    def shortfall(self) -> str:
+        """Why there are fewer clusters than were asked for; empty if there aren't."""
+        if self.recipe.n_clusters in ("auto", self.n_clusters):
+            return ""
+        hint = "" if self.som is None else " A larger map, or the method 'kmeans', may find more."
+        return (
+            f"Found only {self.n_clusters} distinct clusters of the {self.recipe.n_clusters} "
+            f"asked for: too few rows differ enough.{hint}"
+        )
+
+    def place(self, values: Floats) -> Placement:
+        """Place rows that are already encoded."""
+        return self.rule.place(values)
+
+    def apply(
+        self, table: Table, rename: Mapping[str, str] | None = None, n_jobs: int | None = None
+    ) -> "Applied":
+        """Place the rows of a table, or of one batch. `rename` maps its names to the model's."""
+        encoded = self.plan.encode(table, rename, n_jobs)
+        placement = self.rule.place_rows(ArrayRows(encoded.values, n_jobs=n_jobs))
+        return Applied(self, table, encoded, placement)
+
+    def named(self, names: Mapping[int, str] | Sequence[str]) -> "Model":
+        """The model with these names for its clusters. An empty name removes one."""
+        if isinstance(names, str):
+            raise InputError("Give the names by cluster, as in {0: 'Big spenders'}, or as a list.")
+        result = list(self.names)
+        for cluster, name in names.items() if isinstance(names, Mapping) else enumerate(names):
+            if not isinstance(cluster, Integral) or not 0 <= cluster < self.n_clusters:
+                raise InputError(
+                    f"There is no cluster {cluster!r}: they run from 0 to {self.n_clusters - 1}."
+                )
+            if not isinstance(name, str):
+                raise InputError(f"The name of cluster {cluster} must be text, not {name!r}.")
+            result[cluster] = name.strip()
+        for name in filter(None, result):
+            if result.count(name) > 1:
+                raise InputError(f"Two clusters would be named {name!r}. Give each its own name.")
+        return replace(self, names=tuple(result))
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A table, or one batch of it, with its features and each row's place."""
+
+    model: Model
+    table: Table
+    encoded: Encoded
+    placement: Placement
+    weights: Floats | None = None
+    """The sample weights, where these are the rows that the model was fitted on."""

@@ -1,16 +1,20 @@
 """What the user asked for: the settings of one clustering, checked once."""
 
-from __future__ import annotations
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Literal, get_args
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+import numpy as np
 
-if TYPE_CHECKING:
-    from somlens.learn.som import SOMSettings
+from somlens.errors import InputError
+from somlens.learn.som import SOMSettings
+from somlens.rows.space import METRICS
+from somlens.tables.overrides import Overrides
+from somlens.tables.plan import WEIGHTINGS
 
 METHODS = ("refined", "two-stage", "chen2017", "kmeans")
-WEIGHTINGS = ("auto", "cv", "standard", "equal")
-METRICS = ("euclidean", "manhattan", "cosine")
+
+Stage = Literal["weights", "map", "k", "clusters"]
 
 
 @dataclass(frozen=True)
@@ -22,4 +26,42 @@ class Recipe:
     weighting: str | dict[str, float] = "auto"
     metric: str = "euclidean"
     som: SOMSettings | None = None
+    columns: Overrides = field(default_factory=Overrides)
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check_count(self.n_clusters)
+        _check_choice("method", self.method, METHODS)
+        _check_choice("metric", self.metric, METRICS)
+        if not isinstance(self.weighting, dict):
+            _check_choice("weighting", self.weighting, WEIGHTINGS, ", or give weights by column")
+        if self.metric != "euclidean" and self.method not in ("two-stage", "kmeans"):
+            raise InputError(
+                f"The method {self.method!r} works with Euclidean distance only. "
+                f"For {self.metric} distance, use the method 'two-stage' or 'kmeans'."
+            )
+        if self.method == "kmeans" and self.som is not None:
+            raise InputError(
+                "The method 'kmeans' fits no map. Drop the map settings, or use another method."
+            )
+
+    def rng(self, stage: Stage) -> np.random.Generator:
+        """A stream of its own for each stage, so that skipping one stage changes no other.
+
+        Choosing k, being given the same k, and cutting the map again at k therefore all agree.
+        """
+        return np.random.default_rng([self.seed, get_args(Stage).index(stage)])
+
+
+def _check_count(k: object) -> None:
+    if isinstance(k, str) and k == "auto":
+        return
+    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
+        raise InputError(
+            f"The number of clusters must be a whole number from 1 up, or 'auto'; got {k!r}."
+        )
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...], more: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}{more}.")

@@ -1,0 +1,127 @@
+"""`somlens cluster`: a table in; its clusters, a model and a report out."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Context, Option
+
+from somlens.cli import options
+from somlens.cli.console import command_line, notice, print_json, results_console, working
+from somlens.cli.folder import MODEL, REPORT, TABLES, check_replaceable, default_folder, drafting
+
+if TYPE_CHECKING:
+    from somlens.explain.findings import Findings
+    from somlens.model.recipe import Recipe
+    from somlens.tables.table import Table
+
+
+def cluster(
+    context: Context,
+    file: options.File,
+    k: Annotated[
+        str, Option("-k", "--clusters", metavar="K", help="How many clusters, or auto.")
+    ] = "auto",
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="The folder for results; else FILE.somlens."),
+    ] = None,
+    method: options.Method = "refined",
+    weighting: options.Weighting = "auto",
+    metric: options.Metric = "euclidean",
+    truth: options.Truth = None,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    describe: options.Describe = None,
+    categorical: options.Categorical = None,
+    sample_weight: options.SampleWeight = None,
+    shape: Annotated[str | None, Option(metavar="12x8", help="The map's rows and columns.")] = None,
+    topology: Annotated[
+        str | None, Option(metavar="NAME", help="The map's grid: hexagonal or rectangular.")
+    ] = None,
+    format: Annotated[
+        Literal["csv", "parquet", "xlsx"], Option(help="The format of the table of clusters.")
+    ] = "csv",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+    no_report: Annotated[bool, Option("--no-report", help="Skip the report: faster.")] = False,
+    force: options.Force = False,
+) -> None:
+    """Find the clusters in a table. Write them, a model and a report."""
+    folder = output or default_folder(file)
+    written = [TABLES[format], MODEL] + ([] if no_report else [REPORT])
+    check_replaceable([folder / name for name in written], [file], force)
+
+    from somlens.cli import settings
+    from somlens.model.recipe import Recipe
+    from somlens.tables.options import ReadOptions
+    from somlens.tables.reading import read_table
+
+    recipe = Recipe(
+        n_clusters=settings.cluster_count(k),
+        method=method,
+        weighting=settings.weighting(weighting),
+        metric=metric,
+        som=settings.map_settings(method, shape, topology),
+        columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        seed=seed,
+    )
+    replacing = (folder / MODEL).exists()
+    with drafting(folder) as draft, working():
+        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
+        notice(*table.notices)
+        findings = _fit(table, recipe, draft / written[0], thorough=json or not no_report)
+        if not no_report:
+            write_report(findings, draft / REPORT, command_line(context))
+    _show(findings, json)
+    notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
+    if replacing:
+        notice(*_settle_leftovers(folder, written))
+
+
+def _fit(table: "Table", recipe: "Recipe", path: Path, thorough: bool) -> "Findings":
+    """Fit, and write the table of clusters to `path` with the model beside it."""
+    from somlens.cli.summary import describe_fit
+    from somlens.explain.findings import findings_of
+    from somlens.model.fitting import fit_model
+    from somlens.model.frames import file_frame
+    from somlens.model.storage import save_model
+    from somlens.tables.writing import check_output, write_table
+
+    check_output(path, table.n_rows, len(table.names))
+    applied = fit_model(table, recipe)
+    notice(*describe_fit(applied.model))
+    notice(*write_table(table, file_frame(applied), path))
+    save_model(applied.model, path.with_name(MODEL))
+    return findings_of(applied, refits=thorough)
+
+
+def write_report(findings: "Findings", path: Path, command: str) -> None:
+    from somlens.views.report import render_report
+
+    path.write_text(render_report(findings, command), "utf-8", "backslashreplace")
+
+
+def _show(findings: "Findings", as_json: bool) -> None:
+    if as_json:
+        print_json(findings.to_json())
+    else:
+        from somlens.views.terminal import print_findings
+
+        print_findings(findings, results_console())
+
+
+def _settle_leftovers(folder: Path, written: list[str]) -> Iterator[str]:
+    """An earlier run's report would now mislead. Its table may hold the user's work, and stays."""
+    if REPORT not in written and (folder / REPORT).is_file():
+        (folder / REPORT).unlink()
+        yield f"Removed the earlier run's {REPORT}."
+    for name in TABLES.values():
+        if name not in written and (folder / name).exists():
+            yield f"{folder / name} is from an earlier run, and shows that run's clusters."

@@ -1,0 +1,77 @@
+"""`somlens inspect`: what `cluster` would do with each column, and why."""
+
+from typing import TYPE_CHECKING
+
+from somlens.cli import options
+from somlens.cli.console import notice, print_json, results_console, working
+from somlens.views.text import printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def inspect(
+    file: options.File,
+    method: options.Method = "refined",
+    weighting: options.Weighting = "auto",
+    metric: options.Metric = "euclidean",
+    truth: options.Truth = None,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    describe: options.Describe = None,
+    categorical: options.Categorical = None,
+    sample_weight: options.SampleWeight = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+) -> None:
+    """Show what `cluster` would do with each column, and why. Writes nothing."""
+    from somlens.cli import settings
+    from somlens.explain.wording import counted
+    from somlens.model.fitting import weighted_plan
+    from somlens.model.frames import column_frame
+    from somlens.model.recipe import Recipe
+    from somlens.tables.options import ReadOptions
+    from somlens.tables.reading import read_table
+
+    recipe = Recipe(
+        method=method,
+        weighting=settings.weighting(weighting),
+        metric=metric,
+        columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        seed=seed,
+    )
+    with working():
+        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
+        notice(*table.notices)
+        columns = column_frame(*weighted_plan(table, recipe), metric)
+    notice(f"Read {counted(table.n_rows, 'row')}, {counted(len(columns), 'column')}.")
+    if json:
+        print_json({"n_rows": table.n_rows, "columns": columns.to_dicts()})
+    else:
+        _print_columns(columns)
+
+
+def _print_columns(columns: "pl.DataFrame") -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        Column("Column", overflow="fold"),
+        Column("Role", no_wrap=True),
+        Column("Weight", justify="right", no_wrap=True),
+        Column("Share", justify="right", no_wrap=True),
+        Column("Treatment", overflow="fold"),
+        box=None,
+    )
+    for name, role, treatment, weight, share, remark in columns.iter_rows():
+        figures = ("", "") if weight is None else (f"{weight:.3g}", f"{share:.1%}")
+        cells = name, role, *figures, "; ".join(filter(None, (treatment, remark)))
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    console = results_console()
+    console.print(table)
+    console.print("Share: how much of the distance between rows comes from the column.")

@@ -1,0 +1,76 @@
+"""`somlens name`: give clusters names, which stay with the model."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context
+
+from somlens.cli import options
+from somlens.cli.cluster import write_report
+from somlens.cli.console import command_line, notice, working
+from somlens.cli.folder import MODEL, REPORT, TABLES, drafting
+from somlens.errors import InputError
+from somlens.views.text import printable
+
+if TYPE_CHECKING:
+    from somlens.model.fitted import Applied, Model
+
+
+def name(
+    context: Context,
+    model: options.ModelPath,
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[N=NAME]...", help="As in 0='Big spenders'. 0= removes a name."),
+    ] = None,
+) -> None:
+    """Name clusters, in the model and its report. Without names, list them."""
+    from somlens.model.storage import load_model
+
+    fitted = load_model(model).named(dict(map(_pair, names or [])))
+    if names:
+        _rewrite(fitted, model / MODEL if model.is_dir() else model, command_line(context))
+    for cluster, (size, given) in enumerate(zip(fitted.sizes, fitted.names, strict=True)):
+        print(f"{cluster:>3} {size:>11,} rows  {printable(given)}".rstrip())
+
+
+def _pair(text: str) -> tuple[int, str]:
+    cluster, sign, given = text.partition("=")
+    if not sign or not cluster.strip().isdecimal():
+        raise InputError(
+            f"Write each name after its cluster, as in 0='Big spenders'; got {text!r}."
+        )
+    return int(cluster), given
+
+
+def _rewrite(model: "Model", path: Path, command: str) -> None:
+    from somlens.explain.findings import findings_of
+    from somlens.model.storage import save_model
+
+    report = path.with_name(REPORT)
+    has_report = path.name == MODEL and report.exists()
+    with drafting(path.parent) as draft, working():
+        save_model(model, draft / path.name)
+        applied = _fitted_rows(model, path.parent) if has_report else None
+        if applied:
+            write_report(findings_of(applied), draft / REPORT, command)
+    notice(f"Wrote {path}" + (f" and {report}" if applied else ""))
+    if has_report and not applied:
+        notice(f"{report} keeps its old names: the rows that it shows are no longer beside it.")
+
+
+def _fitted_rows(model: "Model", folder: Path) -> "Applied | None":
+    """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
+    from somlens.explain.drift import count_batch
+    from somlens.tables.reading import read_table
+    from somlens.tables.typed import row_weights
+
+    for file in TABLES.values():
+        with suppress(InputError):
+            table = read_table(folder / file)
+            applied = replace(model.apply(table), weights=row_weights(model.plan, table))
+            if count_batch(applied).clusters[:-1].tolist() == model.sizes.tolist():
+                return applied
+    return None

@@ -1,0 +1,117 @@
+"""`somlens predict`: place a new table's rows with a saved model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from somlens.cli import options
+from somlens.cli.console import notice, print_json, results_console, working
+from somlens.cli.folder import MODEL, check_replaceable
+from somlens.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from somlens.model.baseline import Baseline
+    from somlens.model.fitted import Model
+    from somlens.tables.table import Table
+
+MOST_EXAMPLES = 3
+
+
+def predict(
+    model: options.ModelPath,
+    file: options.File,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file.")
+    ],
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Read the file's column OLD as the model's column NEW."),
+    ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    json: options.Json = False,
+    force: options.Force = False,
+) -> None:
+    """Give each row of a new table its cluster, and check the table for drift."""
+    check_replaceable([output], [file, model, model / MODEL], force)
+
+    from somlens.explain.drift import compare
+    from somlens.model.storage import load_model
+    from somlens.tables.options import ReadOptions
+    from somlens.tables.reading import open_table
+    from somlens.tables.writing import check_output, write_batches
+    from somlens.views.terminal import print_drift
+
+    check_output(output)
+    fitted = load_model(model)
+    scoring = _Scoring(fitted, _renames(rename or [], fitted))
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    with working(), open_table(file, reading) as source:
+        notice(*write_batches(scoring.of(source.batches()), output))
+    assert scoring.counts is not None
+    drift = compare(fitted, scoring.counts)
+    notice(*scoring.remarks())
+    if json:
+        sizes = scoring.counts.clusters[:-1].tolist()
+        results = {"n_rows": drift.n_rows, "n_clusters": len(sizes), "sizes": sizes}
+        print_json({**results, "n_noted": scoring.n_noted, "drift": drift.to_json()})
+    else:
+        print_drift(drift, results_console())
+    notice(f"Wrote {output}")
+
+
+@dataclass
+class _Scoring:
+    """Places batches as the writer asks for them, and keeps what there is to say afterwards."""
+
+    model: "Model"
+    rename: dict[str, str]
+    counts: "Baseline | None" = None
+    n_noted: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def of(self, batches: Iterable["Table"]) -> Iterator[tuple["Table", "pl.DataFrame"]]:
+        from somlens.explain.drift import count_batch
+        from somlens.model.frames import file_frame
+        from somlens.progress import track
+
+        for batch in track(batches, "Placing rows"):
+            notice(*batch.notices)
+            applied = self.model.apply(batch, self.rename)
+            counts = count_batch(applied, self.rename)
+            self.counts = self.counts.merge(counts) if self.counts else counts
+            added = file_frame(applied)
+            noted = added["note"].is_not_null().arg_true()
+            self.n_noted += len(noted)
+            for row in noted[: MOST_EXAMPLES - len(self.examples)]:
+                self.examples.append(f"  row {batch.row_number(row)}: {added['note'][row]}")
+            yield batch, added
+
+    def remarks(self) -> Iterator[str]:
+        from somlens.explain.wording import counted
+
+        if self.n_noted:
+            more = ", such as" if self.n_noted > len(self.examples) else ""
+            yield f"Notes on {counted(self.n_noted, 'row')}{more}:"
+            yield from self.examples
+
+
+def _renames(pairs: list[str], model: "Model") -> dict[str, str]:
+    """Either name may hold an equals sign, so split where the rest is a column of the model."""
+    known = {column.name for column in model.plan.columns}
+    renames = {}
+    for pair in pairs:
+        splits = [(pair[:at], pair[at + 1 :]) for at, sign in enumerate(pair) if sign == "="]
+        if not splits:
+            raise InputError(f"--rename takes OLD=NEW, once for each column; got {pair!r}.")
+        old, new = next((split for split in splits if split[1] in known), splits[0])
+        renames[old.strip()] = new.strip()
+    return renames

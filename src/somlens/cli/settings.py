@@ -1,0 +1,69 @@
+"""The text of options, turned into settings."""
+
+from dataclasses import replace
+from typing import Literal
+
+from somlens.errors import InputError
+from somlens.learn.grid import Grid
+from somlens.learn.som import SOMSettings
+from somlens.model.methods import own_map_settings
+from somlens.tables.overrides import Overrides
+
+
+def cluster_count(text: str) -> int | Literal["auto"]:
+    if text == "auto":
+        return "auto"
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(f"-k takes a whole number, or auto; got {text!r}.") from None
+
+
+def weighting(text: str) -> str | dict[str, float]:
+    """The name of a weighting, or weights by column.
+
+    >>> weighting("cv"), weighting("age=2, Mnt*=0.5")
+    ('cv', {'age': 2.0, 'Mnt*': 0.5})
+    """
+    if "=" not in text:
+        return text
+    try:
+        parts = (part.rsplit("=", 1) for part in text.split(","))
+        return {column.strip(): float(weight) for column, weight in parts}
+    except ValueError:
+        raise InputError(
+            f"Cannot read the weights {text!r}. Write them as in --weighting 'age=2,income=0.5'."
+        ) from None
+
+
+def map_settings(method: str, shape: str | None, topology: str | None) -> SOMSettings | None:
+    """The method's own map with these changes, if there are any."""
+    if shape is None and topology is None:
+        return None
+    own = own_map_settings(method)
+    changed = replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
+    # Made here so that an impossible grid is refused before the file is read.
+    Grid((1, 1) if isinstance(changed.shape, str) else changed.shape, changed.topology)
+    return changed
+
+
+def _shape(text: str) -> str | tuple[int, int]:
+    if text == "auto":
+        return text
+    try:
+        rows, columns = map(int, text.lower().split("x"))
+    except ValueError:
+        raise InputError(f"--shape takes rows x columns, as in 12x8; got {text!r}.") from None
+    return rows, columns
+
+
+def overrides(
+    use: list[str] | None,
+    ignore: list[str] | None,
+    describe: list[str] | None,
+    categorical: list[str] | None,
+    truth: str | None,
+    sample_weight: str | None,
+) -> Overrides:
+    others = (tuple(patterns or ()) for patterns in (ignore, describe, categorical))
+    return Overrides(tuple(use) if use else None, *others, truth, sample_weight)  # type: ignore[arg-type]

@@ -1,0 +1,48 @@
+"""`SOMClustering`'s parameters as a `Recipe`, and back."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from somlens.errors import InputError
+from somlens.estimators import parameters
+from somlens.estimators.som import SOM
+from somlens.model.recipe import Recipe
+from somlens.tables.overrides import Overrides
+
+
+def recipe_of(estimator: Any) -> Recipe:
+    """The recipe always has a seed, drawn if need be, so that any fit can be repeated."""
+    som, seed, weighting = estimator.som, estimator.random_state, estimator.weighting
+    if som is not None and not isinstance(som, SOM):
+        raise InputError(f"som={som!r} is not allowed. Use a somlens.SOM, or None.")
+    rng = parameters.generator(seed)
+    return Recipe(
+        n_clusters=estimator.n_clusters,
+        method=estimator.method,
+        weighting=dict(weighting) if isinstance(weighting, Mapping) else weighting,
+        metric=estimator.metric,
+        som=None if som is None else som._settings(),
+        columns=Overrides(
+            estimator.use, estimator.ignore, estimator.describe, estimator.categorical
+        ),
+        seed=int(seed if isinstance(seed, Integral) else rng.integers(2**31)),
+    )
+
+
+def parameters_of(recipe: Recipe) -> dict[str, Any]:
+    """Columns of known classes and of weights become ignored ones: a new fit must not use them."""
+    columns = recipe.columns
+    held_out = [name for name in (columns.truth, columns.sample_weight) if name is not None]
+    return {
+        "n_clusters": recipe.n_clusters,
+        "method": recipe.method,
+        "weighting": recipe.weighting,
+        "metric": recipe.metric,
+        "som": recipe.som and SOM(**vars(recipe.som)),
+        "use": None if columns.use is None else list(columns.use),
+        "ignore": list(dict.fromkeys([*columns.ignore, *held_out])) or None,
+        "describe": list(columns.describe) or None,
+        "categorical": list(columns.categorical) or None,
+        "random_state": recipe.seed,
+    }
