@@ -56,7 +56,27 @@ def test_another_spelling_of_a_level_is_that_level(tame):
     np.testing.assert_array_equal(other.values, encode().values)
 
 
-def test_levels_that_differ_only_in_case_stay_apart():
+@pytest.mark.parametrize(
+    ("usual", "stray"),
+    [
+        ("male", "MALE"),
+        ("male", "male."),
+        ("male", "ｍａｌｅ"),
+        ("m", "M"),
+        ("café", "cafe\u0301"),
+        ("o'clock tea", "o’clock\u00a0 tea"),
+        ("1", "1.0"),
+    ],
+)
+def test_a_stray_spelling_in_the_fitted_rows_makes_no_new_level(usual, stray):
+    table = table_of({"kind": [stray, usual, usual, "z", "z", "z", "z"]})
+    plan = plan_columns(table)
+    assert (plan["kind"].levels, plan["kind"].counts) == ((usual, "z"), (3, 4))
+    assert plan.encode(table).values[:, 0].tolist() == [0, 0, 0, 1, 1, 1, 1]
+    assert truth_labels(table, "kind")[1] == (usual, "z")
+
+
+def test_short_codes_that_differ_only_in_case_stay_apart():
     plan = plan_columns(table_of({"gene": ["AA", "Aa", "aa"] * 2}))
     codes = typed_values(plan, table_of({"gene": ["aa", "Aa", "aA"]}))["gene"]
     assert codes.tolist() == [2, 1, -2]

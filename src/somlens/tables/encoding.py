@@ -14,7 +14,7 @@ from somlens.arrays import Floats, Ints
 from somlens.rows.threads import run_all
 from somlens.tables.column import Column
 from somlens.tables.frames import holds_matrix
-from somlens.tables.levels import UNSEEN, labels_of
+from somlens.tables.levels import UNSEEN, codes_in, labels_of
 from somlens.tables.moments import extremes
 from somlens.tables.scale import Scale, Scales
 from somlens.tables.table import Table
@@ -26,7 +26,6 @@ from somlens.tables.tiles import (
     misfit_error,
     run_of,
 )
-from somlens.tables.typed import codes_in
 
 NOTHING_USABLE = "no usable values"
 # A note is read in one spreadsheet cell.

@@ -1,14 +1,17 @@
 """The distinct values of a category: naming them, counting them, and finding them again."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
 from somlens.tables.cells import blanks, parse_numbers
+from somlens.tables.table import Table
 
 # Beyond this a column holds names or notes, not groups; and a model file stores every level.
 MAX_LEVELS = 1000
@@ -81,35 +84,76 @@ def in_natural_order(labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(label for *_, label in sorted(keys))
 
 
+def merge_spellings(masses: Mapping[str, float]) -> dict[str, float]:
+    """Count the spellings of one value under the commonest of them.
+
+    Case matters only in a column of short codes, such as the genotypes AA, Aa and aa, and not
+    even there if ignoring it leaves a pair, such as m and f.
+
+    >>> merge_spellings({"male": 1, "Male": 7, "MALE.": 1, "Female": 8})
+    {'Female': 8, 'Male': 9}
+    """
+    labels = pl.Series(sorted(masses, key=lambda label: (-masses[label], label)), dtype=pl.String)
+    keys = _lowered(labels)
+    if keys.n_unique() != 2 and (keys.str.len_chars() <= 2).all():
+        keys = _tidied(labels)
+    commonest: dict[str, str] = {}
+    merged: dict[str, float] = {}
+    for label, key in zip(labels, keys, strict=True):
+        level = commonest.setdefault(key, label)
+        merged[level] = merged.get(level, 0) + masses[label]
+    return merged
+
+
+def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
+    """A column's cells as positions in `levels`."""
+    return level_codes(simple_column(table, name), levels, table.decimal_of(name))
+
+
+def simple_column(table: Table, name: str) -> pl.Series:
+    """A column whose cells can be levels."""
+    cells = table.column(name)
+    if holds_objects(cells.dtype):
+        raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
+    return cells
+
+
 def level_codes(cells: pl.Series, levels: Sequence[str], decimal: str = ".") -> Ints:
     """Each cell's position in `levels`, or `BLANK`, or `UNSEEN`.
 
-    Another program may have saved TRUE for true or 7.0 for 7, so a cell that matches no level
-    as typed takes the one level, if there is just one, that means the same.
+    A cell that matches no level as typed takes the level, if there is just one, that it matches
+    more loosely: another program may have saved TRUE or 1 for true, and 7 for 007.
 
     >>> level_codes(pl.Series(["7.0", " b", "B", "NA", "c"]), ["7", "b"])
     array([ 0,  1,  1, -1, -2], dtype=int32)
     """
-    if cells.dtype != pl.String:
-        cells = cells.cast(pl.String) if not cells.dtype.is_float() else cells.fill_nan(None)
+    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells.cast(pl.String)
     distinct = cells.drop_nulls().unique()
-    labels = labels_of(distinct)
-    positions: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
-    codes = [(positions.get(label, UNSEEN) if label is not None else BLANK) for label in labels]
-    if UNSEEN in codes:
-        known = _meanings(pl.Series(levels, dtype=pl.String), decimal)
-        uses = Counter(known)
-        alike = {meaning: code for code, meaning in enumerate(known) if uses[meaning] == 1}
-        codes = [
-            alike.get(meaning, UNSEEN) if code == UNSEEN else code
-            for code, meaning in zip(codes, _meanings(labels, decimal), strict=True)
-        ]
-    if not codes:
+    if distinct.is_empty():
         return np.full(len(cells), BLANK, np.int32)
-    return cells.replace_strict(distinct, codes, default=BLANK, return_dtype=pl.Int32).to_numpy()
+    labels, known = labels_of(distinct), pl.Series(levels, dtype=pl.String)
+    codes = np.where(labels.is_null(), BLANK, UNSEEN)
+    for key in (pl.Series.clone, _tidied, _lowered, partial(_as_numbers, decimal=decimal)):
+        if not len(unmatched := np.flatnonzero(codes == UNSEEN)):
+            break
+        keys = key(known).to_list()
+        uses = Counter(keys)
+        positions = {k: code for code, k in enumerate(keys) if uses[k] == 1 and k is not None}
+        codes[unmatched] = [positions.get(k, UNSEEN) for k in key(labels.gather(unmatched))]
+    coded = cells.replace_strict(distinct, pl.Series(codes), default=BLANK, return_dtype=pl.Int32)
+    return coded.to_numpy()
 
 
-def _meanings(labels: pl.Series, decimal: str) -> list[float | str]:
-    words = labels.str.to_lowercase().replace(["false", "true"], ["0", "1"])
-    numbers = parse_numbers(words, decimal).values
-    return [word if number is None else number for word, number in zip(words, numbers, strict=True)]
+def _tidied(labels: pl.Series) -> pl.Series:
+    """Without what the keyboard or the program decides: accents' form, width, spacing, a stop."""
+    labels = labels.str.normalize("NFKC").str.replace_many(["’", "–"], ["'", "-"])
+    return labels.str.replace_all(r"\s+", " ").str.replace(r"(?:^(-?\d+)\.0+|\.)$", "$1")
+
+
+def _lowered(labels: pl.Series) -> pl.Series:
+    return _tidied(labels).str.to_lowercase()
+
+
+def _as_numbers(labels: pl.Series, decimal: str) -> pl.Series:
+    digits = labels.str.to_lowercase().replace(["false", "true"], ["0", "1"])
+    return parse_numbers(digits, decimal).values

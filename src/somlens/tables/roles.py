@@ -9,11 +9,11 @@ import polars as pl
 
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.tables.cells import blanks, dates, parse_numbers
+from somlens.tables.cells import blanks, dates, is_text, parse_numbers
 from somlens.tables.column import Kind, spell
-from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects
+from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects, merge_spellings
 from somlens.tables.overrides import Wish
-from somlens.tables.survey import Survey, is_text
+from somlens.tables.survey import Survey
 
 # With less than this share filled in, a column says more about who filled it than about the rows.
 LEAST_FILLED = 0.5
@@ -45,7 +45,9 @@ _ID_ENDINGS = (
 )
 _INDEX_NAMES = (["index"], ["idx"], ["unnamed"])
 _SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "row", "phone", "account", "serial"}
-_DATE_WORDS = {"date", "dt", "day", "dob", "timestamp"}
+_DATE_WORDS = {"date", "dt", "dob", "timestamp"}
+# A spreadsheet's day numbers, 20240131, and seconds or milliseconds since 1970.
+_DATE_RANGES = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
 
 
 class Role(NamedTuple):
@@ -72,10 +74,6 @@ class Evidence:
     @property
     def dtype(self) -> pl.DataType:
         return self.survey.dtypes[self.name]
-
-    @property
-    def declared_category(self) -> bool:
-        return self.dtype in (pl.Categorical, pl.Enum)
 
     @property
     def numbers(self) -> Floats:
@@ -108,15 +106,21 @@ class Evidence:
 def role_of(column: Evidence) -> Role:
     """Decide what a column holds. Raises where a column of numbers has a cell that isn't one."""
     dtype, levels = column.dtype, column.survey.levels.get(column.name)
+    levels = levels and levels._replace(masses=merge_spellings(levels.masses))
     if holds_objects(dtype):
         return Role("other", "holds lists, bytes or other objects")
     if column.wish.categorical or (dtype == pl.Boolean and levels):
         return _levels_role(column, levels)
     if dtype.is_temporal():
         return Role("date", "dates or times")
-    if column.name in column.survey.misfits or (column.declared_category and levels):
+    if column.name in column.survey.misfits or _is_declared(column, levels):
         return _text_role(column, levels)
     return _number_role(column)
+
+
+def _is_declared(column: Evidence, levels: Levels | None) -> bool:
+    """Whether the column's type says category, even if its values look like numbers."""
+    return levels is not None and column.dtype in (pl.Categorical, pl.Enum)
 
 
 def _mostly_blank(column: Evidence, filled: float) -> Role | None:
@@ -143,6 +147,8 @@ def _number_role(column: Evidence) -> Role:
     if not survey.moments.between[column.position]:
         return Role("flag")
     guessing = survey.named and not column.wish.named
+    if guessing and _are_dates(column):
+        return Role("date", "dates written as numbers")
     if guessing and low.is_integer() and high.is_integer() and low >= 0:
         return _label_role(column) or Role("number")
     return Role("number")
@@ -157,8 +163,6 @@ def _label_role(column: Evidence) -> Role | None:
     low, high = column.ends
     if column.named_as_identifier:
         return Role("identifier", "an identifier, by its name")
-    if _DATE_WORDS.intersection(column.words) and _are_dates(values, low, high):
-        return Role("date", "dates written as numbers")
     counting = np.mean(np.diff(values) == np.diff(rows))
     if counting == 1 and len(values) >= (COUNTER_ROWS if low <= 1 else OFFSET_COUNTER_ROWS):
         return Role("identifier", "an identifier: it counts the rows")
@@ -171,11 +175,11 @@ def _label_role(column: Evidence) -> Role | None:
     return None
 
 
-def _are_dates(values: Floats, low: float, high: float) -> bool:
-    """Written as 20240131, or as seconds or milliseconds since 1970."""
-    if 18000101 <= low <= high <= 22001231:
-        return bool(((values // 100 % 100 <= 12) & (values % 100 <= 31)).all())
-    return 1e8 < low < high < 5e9 or 1e11 < low < high < 5e12
+def _are_dates(column: Evidence) -> bool:
+    """Named as a date (which "sales to date" is not), and within a range that dates take."""
+    words, (low, high) = set(column.words), column.ends
+    named = bool(words & _DATE_WORDS) and "to" not in words
+    return named and any(first <= low and high <= last for first, last in _DATE_RANGES)
 
 
 def _are_digit_strings(column: Evidence) -> bool:
@@ -204,7 +208,7 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     few = levels is not None and len(levels.masses) <= FEW_LEVELS
     if column.named_as_identifier and not (few or column.wish.named):
         return Role("identifier", "an identifier, by its name")
-    if not (column.declared_category and levels) and _mostly_numbers(column, cells):
+    if not _is_declared(column, levels) and _mostly_numbers(column, cells):
         raise InputError(column.survey.misfits[column.name])
     if column.wish.named or (levels and _repeats(levels, column.survey.n_rows)):
         return _levels_role(column, levels)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
-from somlens.tables.cells import parse_numbers
+from somlens.tables.cells import is_text, parse_numbers
 from somlens.tables.frames import ArrayTable, holds_matrix
 from somlens.tables.levels import Levels, count_levels
 from somlens.tables.limits import check_width
@@ -135,10 +135,6 @@ def survey(
         infinities=_infinities(table, list(dtypes), moments, row_weights),
         sample=Sample(rows + table.start, sampled_weights, sampled, cells),
     )
-
-
-def is_text(dtype: pl.DataType) -> bool:
-    return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

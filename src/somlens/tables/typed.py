@@ -1,25 +1,29 @@
 """Columns as the values they hold, unscaled and unfenced: for findings, weights and truth."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.tables.levels import holds_objects, in_natural_order, labels_of, level_codes
+from somlens.tables.levels import (
+    codes_in,
+    in_natural_order,
+    labels_of,
+    level_codes,
+    merge_spellings,
+    simple_column,
+)
 from somlens.tables.overrides import find
+from somlens.tables.plan import Plan
 from somlens.tables.table import Table
 from somlens.tables.tiles import misfit_error, numbers_in
 
-if TYPE_CHECKING:
-    from somlens.tables.plan import Plan
-
 
 def typed_values(
-    plan: "Plan", table: Table, rename: Mapping[str, str] | None = None
+    plan: Plan, table: Table, rename: Mapping[str, str] | None = None
 ) -> dict[str, NDArray[Any]]:
     """The fitted and described columns that `table` has, by the plan's names and in its order.
 
@@ -36,26 +40,15 @@ def typed_values(
     }
 
 
-def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
-    """A column's cells as positions in `levels`."""
-    return level_codes(_simple_column(table, name), levels, table.decimal_of(name))
-
-
-def _simple_column(table: Table, name: str) -> pl.Series:
-    cells = table.column(name)
-    if holds_objects(cells.dtype):
-        raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
-    return cells
-
-
 def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
     """Each row's known class as a position among the classes' names (-1 if blank), and those."""
-    cells = _simple_column(table, find(name, table.names, "truth"))
-    classes = in_natural_order(labels_of(cells.unique()).drop_nulls().unique().to_list())
+    cells = simple_column(table, find(name, table.names, "truth"))
+    counts = labels_of(cells).drop_nulls().alias("class").value_counts()
+    classes = in_natural_order(list(merge_spellings(dict(counts.iter_rows()))))
     return level_codes(cells, classes), classes
 
 
-def row_weights(plan: "Plan", table: Table) -> Floats | None:
+def row_weights(plan: Plan, table: Table) -> Floats | None:
     """The rows' weights, if the plan names a column of them."""
     return None if plan.sample_weight is None else weights_in(table, plan.sample_weight)
 
