@@ -1,0 +1,148 @@
+"""A fitted Gaussian mixture, as a rule that gives any row its cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.errors import InputError
+from somlens.kernels.dense import product
+from somlens.learn.sketch import coordinates
+from somlens.rows.search import Search
+from somlens.rows.space import Space
+
+_TILE_CELLS = 1 << 17  # of monomials: they stay in the second-level cache
+_LEAST_TILE = 256  # rows; fewer would leave the time to the interpreter
+
+
+class Assignment(NamedTuple):
+    """Each row's likeliest cluster, the next likeliest, and the probability of the first."""
+
+    labels: Ints
+    runner_up: Ints
+    confidence: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Gaussian clusters on a few principal axes.
+
+    Each sum runs in a fixed order, so a row gets the same bits alone as in any batch. A row with
+    no observed feature of positive weight has the label -1 and NaN probabilities.
+    """
+
+    feature_weights: Floats
+    codebook: Floats
+    """The map's units: a blank takes its value from the row's unit."""
+    origin: Floats
+    axes: Floats
+    log_shares: Floats
+    means: Floats
+    precisions: Floats
+    """(clusters, components, components) inverse covariances."""
+
+    def __post_init__(self) -> None:
+        k, m, d = self.log_shares.size, len(np.atleast_1d(self.axes)), self.origin.size
+        arrays = self.feature_weights, self.origin, self.axes, self.log_shares, self.means
+        shapes = [*(a.shape for a in arrays), self.precisions.shape, self.codebook.shape[1:]]
+        if shapes != [(d,), (d,), (m, d), (k,), (k, m), (k, m, m), (d,)] or not k * m * d:
+            raise InputError("The mixture's arrays do not match each other.")
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.means)
+
+    def nearest(self, values: Floats) -> Ints:
+        """Each row's likeliest cluster."""
+        labels = np.empty(len(values), np.int32)
+        for span, scores, placed in self._scored(values):
+            labels[span] = np.where(placed, scores.argmax(axis=0), -1)
+        return labels
+
+    def probabilities(self, values: Floats) -> Floats:
+        """The (rows, clusters) probabilities that each row belongs to each cluster."""
+        out = np.empty((len(values), self.n_clusters))
+        for span, scores, placed in self._scored(values):
+            out[span] = np.where(placed, posterior(scores), np.nan).T
+        return out
+
+    def assign(self, values: Floats) -> Assignment:
+        """Each row's cluster, runner-up (-1 if there is one cluster) and confidence."""
+        labels, runner_up = np.empty((2, len(values)), np.int32)
+        confidence = np.empty(len(values))
+        for span, scores, placed in self._scored(values):
+            best = scores.argmax(axis=0)
+            labels[span] = np.where(placed, best, -1)
+            confidence[span] = np.where(placed, posterior(scores).max(axis=0), np.nan)
+            scores[best, np.arange(len(best))] = -np.inf
+            runner_up[span] = np.where(placed & (self.n_clusters > 1), scores.argmax(axis=0), -1)
+        return Assignment(labels, runner_up, confidence)
+
+    def reordered(self, order: Ints) -> "Mixture":
+        """The mixture whose cluster i is this one's cluster `order[i]`."""
+        shares, means, precisions = (
+            self.log_shares[order],
+            self.means[order],
+            self.precisions[order],
+        )
+        return replace(self, log_shares=shares, means=means, precisions=precisions)
+
+    def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Flags]]:
+        """Tile by tile: its place, its (clusters, rows) log densities, and which rows count."""
+        step = max(_TILE_CELLS // self._coefficients.shape[1], _LEAST_TILE)
+        for start in range(0, len(values), step):
+            span = slice(start, start + step)
+            tile, blank = values[span], np.isnan(values[span])
+            placed = np.ones(len(tile), bool)
+            if blank.any():
+                units = self._search.nearest(tile)
+                tile, placed = np.where(blank, self.codebook[units], tile), units >= 0
+            points = coordinates(tile, self.origin, self.axes)
+            yield span, product(self._coefficients, monomials(points)), placed
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return log_density_coefficients(self.log_shares, self.means, self.precisions)
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.codebook, Space(feature_weights=self.feature_weights))
+
+
+def monomials(points: Floats) -> Floats:
+    """The products of pairs of (1, *coordinates), a row each, for (components, rows) points.
+
+    A Gaussian's log density is linear in them, and their sums are its sufficient statistics.
+
+    >>> monomials(np.array([[2.0], [3.0]])).ravel().tolist()
+    [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
+    """
+    m, n_rows = points.shape
+    out = np.empty(((m + 1) * (m + 2) // 2, n_rows))
+    out[0], out[1 : m + 1], at = 1, points, m + 1
+    for i in range(m):
+        np.multiply(points[i], points[i:], out=out[at : at + m - i])
+        at += m - i
+    return out
+
+
+def log_density_coefficients(log_shares: Floats, means: Floats, precisions: Floats) -> Floats:
+    """What multiplies the `monomials` to give log(share x density), up to a common constant."""
+    m = means.shape[1]
+    linear = np.einsum("kij,kj->ki", precisions, means)
+    constant = log_shares + (np.linalg.slogdet(precisions)[1] - (linear * means).sum(axis=1)) / 2
+    upper = np.arange(m)[:, None] <= np.arange(m)
+    quadratic = (precisions * (np.eye(m) / 2 - 1))[:, upper]
+    return np.concatenate([constant[:, None], linear, quadratic], axis=1)
+
+
+def posterior(scores: Floats) -> Floats:
+    """(clusters, rows) log densities as probabilities."""
+    # Beyond this floor the exponential underflows, slowly.
+    odds: Floats = np.exp(np.maximum(scores - scores.max(axis=0), -700))
+    # NumPy would add the clusters of a lone row in another order than those of a batch.
+    odds /= product(np.ones((1, len(odds))), odds)
+    return odds

@@ -1,0 +1,99 @@
+"""A bounded, complete and narrow stand-in for a table, on which clusters are sought."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.dense import product
+from somlens.learn.components import principal_components
+from somlens.learn.sampling import covering_sample
+from somlens.rows.block import Block
+from somlens.rows.interface import Rows
+from somlens.rows.memory import ArrayRows
+from somlens.rows.search import Search
+from somlens.rows.space import Space
+from somlens.rows.tally import Tally
+
+MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
+_NO_VARIANCE = 1e-12  # of the first component's: less than this is rounding
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Sampled rows without blanks, as centred coordinates on their leading principal axes."""
+
+    rows: ArrayRows
+    """The coordinates, weighted as `weights` says."""
+    weights: Floats
+    """Positive, and summing to the number of equal rows that would be as informative."""
+    units: Ints
+    """Each row's nearest prototype."""
+    origin: Floats
+    axes: Floats
+    """(components, features), with the feature weights folded in."""
+    variances: Floats
+    rounding: Floats
+    """The covariance that the coordinates would have if each cell were spread over its step."""
+
+    @property
+    def points(self) -> Floats:
+        return self.rows.values
+
+    def tally(self, labels: Ints) -> Tally:
+        """The sums of the rows by label."""
+        block = Block(self.points, self.rows.weights, 0)
+        return Tally.of(block, labels.astype(np.int32), int(labels.max()) + 1, False)
+
+
+def sketch_of(rows: Rows, search: Search, size: int, rng: np.random.Generator) -> Sketch:
+    """About `size` rows, including those far from the prototypes, which also fill the blanks."""
+    taken = covering_sample(rows, size, search, rng)
+    units = search.nearest(taken.values)
+    weights = np.ones(taken.n_rows) if taken.weights is None else taken.weights
+    usable = (units >= 0) & (weights > 0)
+    values, units, weights = taken.values[usable], units[usable], as_counts(weights[usable])
+    steps = mean_square_steps(values)
+    if rows.summary.has_blanks:
+        values = np.where(np.isnan(values), search.prototypes[units], values)
+    complete = ArrayRows(values, weights)
+    variances, axes = principal_components(complete, search.space, MOST_COMPONENTS)
+    count = max(np.count_nonzero(variances > _NO_VARIANCE * variances[0]), 1)
+    axes, origin = axes[:count] * search.space.scales(rows.n_columns), complete.summary.mean
+    points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
+    rounding = product(axes * steps / 12, axes.T)
+    return Sketch(points, weights, units, origin, axes, variances[:count], rounding)
+
+
+def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
+    """Rows on the axes, as (components, rows)."""
+    return product(axes, np.subtract(values.T, origin[:, None], order="C"))
+
+
+def as_counts(weights: Floats) -> Floats:
+    """Weights scaled to sum to Kish's effective number of rows, whatever unit they came in.
+
+    >>> as_counts(np.array([5.0, 5.0, 5.0])).tolist()
+    [1.0, 1.0, 1.0]
+    """
+    shares = weights / weights.max()
+    counts: Floats = shares * (shares.sum() / np.square(shares).sum())
+    return counts
+
+
+def mean_square_steps(values: Floats) -> Floats:
+    """Per column, the mean square of the step from a cell to the nearest other value.
+
+    It is 1 for a flag or a count, and next to nothing for a measurement.
+
+    >>> mean_square_steps(np.array([[0, 0], [0, 2], [1, np.nan], [1, 4]])).tolist()
+    [1.0, 4.0]
+    """
+    squares = np.zeros(values.shape[1])
+    for j, column in enumerate(values.T):
+        levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if len(levels) > 1:
+            gaps = np.diff(levels.astype(np.float64))
+            steps = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+            squares[j] = (counts * steps**2).sum() / counts.sum()
+    return squares
