@@ -64,8 +64,10 @@ def test_hashes_and_stray_quotes_are_text(tmp_path):
     ]
 
 
-def test_rows_may_leave_out_their_last_empty_cells(tmp_path):
-    assert read(tmp_path, "a,b,c\n1,2\n3,4,5\n").cells.rows() == [("1", "2", None), ("3", "4", "5")]
+def test_short_rows_are_filled_up_and_reported(tmp_path):
+    table = read(tmp_path, "a,b,c\n1,2,\n3,4\n5,6,7\n")
+    assert table.cells.rows() == [("1", "2", None), ("3", "4", None), ("5", "6", "7")]
+    assert table.notices[0].startswith("Row 3 is the first with too few cells")
 
 
 @pytest.mark.parametrize(
@@ -81,6 +83,11 @@ def test_one_column(tmp_path, content, expected):
     table = read(tmp_path, content)
     assert table.names == ["weight"]
     assert values(table, "weight") == expected
+
+
+def test_a_blank_line_in_one_column_keeps_its_place(tmp_path):
+    table = read(tmp_path, "x\n1\n\n2\n\n")
+    assert (values(table, "x"), [aside.before for aside in table.asides]) == ([1, 2], [1])
 
 
 def test_separators_inside_cells_do_not_win(tmp_path):

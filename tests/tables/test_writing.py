@@ -10,6 +10,7 @@ import pytest
 from python_calamine import load_workbook
 
 from somlens.errors import InputError
+from somlens.tables import csv_output
 from somlens.tables.reading import read_table
 from somlens.tables.table import Table
 from somlens.tables.writing import check_output, write_batches, write_table
@@ -99,14 +100,19 @@ def test_formulas_and_links_stay_text_in_xlsx(tmp_path):
     assert b"hyperlink" not in markup
 
 
-def test_plain_numbers_are_numbers_in_xlsx(tmp_path):
-    write(read(tmp_path, "a;b\n1,50;0,1234567890123456789\n-2;1.200\n"), tmp_path / "out.xlsx")
-    rows = [row[:2] for row in sheet_rows(tmp_path / "out.xlsx")[1:]]
-    assert rows == [[1.5, "0,1234567890123456789"], [-2, "1.200"]]
+def test_a_column_of_plain_numbers_is_numbers_in_xlsx(tmp_path):
+    content = "a;b;c;d\n1,50;0,1234567890123456;007;1.200\n-2;1;8;9\nNA;2;9;10\n"
+    write(read(tmp_path, content), tmp_path / "out.xlsx")
+    assert [row[:4] for row in sheet_rows(tmp_path / "out.xlsx")[1:]] == [
+        [1.5, "0,1234567890123456", "007", "1.200"],
+        [-2, "1", "8", "9"],
+        ["NA", "2", "9", "10"],
+    ]
 
 
 @pytest.mark.parametrize(("last", "start"), [("Koln", b"city"), ("Köln", b"\xef\xbb\xbfcity")])
-def test_only_a_csv_that_needs_one_has_a_byte_order_mark(tmp_path, last, start):
+def test_only_a_csv_that_needs_one_has_a_byte_order_mark(tmp_path, monkeypatch, last, start):
+    monkeypatch.setattr(csv_output, "_BYTES_AT_ONCE", 7)
     tables = [Table(pl.DataFrame({"city": [city]})) for city in ("Bonn", last)]
     write_batches([(table, clusters(table)) for table in tables], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith(start)
@@ -157,6 +163,13 @@ def test_an_interrupt_leaves_the_earlier_result_and_nothing_else(tmp_path, suffi
         write_batches(batches(), path)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "earlier"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "out.csv").touch(0o600)
+    write(Table(pl.DataFrame({"a": [1]})), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
 
 
 FULL_DISK = """

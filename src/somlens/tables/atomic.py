@@ -1,9 +1,9 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from somlens.errors import InputError
@@ -16,11 +16,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     Nest the blocks to replace several files only when all of them are written.
     """
     target = Path(path)
-    draft = target.with_name(f".{secrets.token_hex(4)}.part{target.suffix}")
+    draft = target.with_name(f".{os.urandom(4).hex()}.part{target.suffix}")
     try:
         yield draft
+        if target.is_file():
+            shutil.copymode(target, draft)  # a private file stays private
         draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -4,18 +4,18 @@ import codecs
 import gzip
 import io
 import json
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from somlens.tables.atomic import atomic_write
 from somlens.tables.cells import parse_numbers
 from somlens.tables.table import Table
 
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r]\s*\S)"
 _CELLS_AT_ONCE = 2_000_000
+_BYTES_AT_ONCE = 1 << 20
 _FAST_GZIP = 4
 
 
@@ -24,19 +24,22 @@ def write_csv(
 ) -> list[str]:
     """Write each table's finished rows, and return notices."""
     is_packed = path.suffix.lower() == ".gz"
-    n_guarded, is_ascii = 0, True
-    with gzip.open(path, "wb", _FAST_GZIP) if is_packed else path.open("wb") as file:
+    n_guarded, may_need_mark = 0, not is_packed
+    with gzip.open(path, "wb", _FAST_GZIP) if is_packed else path.open("w+b") as file:
         for number, (table, rows) in enumerate(batches):
             header = [] if number else [_guarded(pl.Series(rows.columns))]
-            columns = [_guarded(as_text(column), _suspects(table, column)) for column in rows]
+            columns = [
+                _guarded(as_text(column), _only_numbers(table, column.name)) for column in rows
+            ]
             n_guarded += sum(count for _, count in header + columns)
             frames = [names.to_frame().transpose() for names, _ in header]
             frames.append(pl.DataFrame([column for column, _ in columns]))
             for data in _encoded(frames, separator):
-                is_ascii = is_ascii and data.isascii()
+                # Excel needs the mark to read UTF-8. Some programs trip on it, so ASCII has none.
+                if may_need_mark and not data.isascii():
+                    _prepend(file, codecs.BOM_UTF8)
+                    may_need_mark = False
                 file.write(data)
-    if not (is_ascii or is_packed):
-        _mark_as_utf8(path)
     if not n_guarded:
         return []
     cells = "1 cell" if n_guarded == 1 else f"{n_guarded:,} cells"
@@ -60,15 +63,14 @@ def as_text(column: pl.Series) -> pl.Series:
     return column
 
 
-def _suspects(table: Table, column: pl.Series) -> pl.Series | None:
-    """The only rows that can hold a formula, if it is already known which are numbers."""
-    is_known = table.is_parsed(column.name) and not table.asides
-    return table.numbers(column.name).misfits if is_known else None
+def _only_numbers(table: Table, name: str) -> bool:
+    """Whether a column is known to hold no formula, which saves looking at every cell again."""
+    return table.is_parsed(name) and not table.asides and table.numbers(name).misfits.is_empty()
 
 
-def _guarded(column: pl.Series, suspects: pl.Series | None = None) -> tuple[pl.Series, int]:
+def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
     """The column with an apostrophe before each formula, and how many there were."""
-    if column.dtype != pl.String or (suspects is not None and suspects.is_empty()):
+    if is_safe or column.dtype != pl.String:
         return column, 0
     rows = column.str.contains(_FORMULA).arg_true()
     for decimal in ".,":
@@ -88,8 +90,13 @@ def _encoded(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
             yield data.getvalue()
 
 
-def _mark_as_utf8(path: Path) -> None:
-    """Excel needs a byte-order mark, but other programs trip on one, so ASCII goes without."""
-    with atomic_write(path) as draft, path.open("rb") as plain, draft.open("wb") as marked:
-        marked.write(codecs.BOM_UTF8)
-        shutil.copyfileobj(plain, marked)
+def _prepend(file: Any, mark: bytes) -> None:
+    """Move what is written so far along, from its end, to make room at the start."""
+    for end in range(file.tell(), 0, -_BYTES_AT_ONCE):
+        start = file.seek(max(end - _BYTES_AT_ONCE, 0))
+        data = file.read(end - start)
+        file.seek(start + len(mark))
+        file.write(data)
+    file.seek(0)
+    file.write(mark)
+    file.seek(0, io.SEEK_END)

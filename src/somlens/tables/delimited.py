@@ -28,6 +28,7 @@ class DelimitedFile(Source):
         self._name = name
         self._text = Text(path, name, options.encoding)
         self._encoding_is_given = options.encoding is not None
+        self._short_row: int | None = None
         self._separator = options.separator or find_separator(self._opening())
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
         self._find_header(block, options.header_row)
@@ -40,13 +41,22 @@ class DelimitedFile(Source):
 
     def batches(self) -> Iterator[Table]:
         tables = (self._marks.on(self._body.table(rows)) for rows in self._rows())
-        told = self._encoding_is_given
+        told: set[str] = set()
         for table in self._body.batches(tables):
-            encoding = self._text.encoding
-            if not told and encoding and not codecs.lookup(encoding).name.startswith("utf"):
-                notice = f"Read the text as {encoding}. If it looks wrong, use --encoding."
-                table, told = replace(table, notices=(*table.notices, notice)), True
-            yield table
+            news = [notice for notice in self._notices() if notice not in told]
+            told.update(news)
+            yield replace(table, notices=(*table.notices, *news))
+
+    def _notices(self) -> Iterator[str]:
+        """What reading has turned up so far."""
+        encoding = None if self._encoding_is_given else self._text.encoding
+        if encoding and not codecs.lookup(encoding).name.startswith("utf"):
+            yield f"Read the text as {encoding}. If it looks wrong, use --encoding."
+        if self._short_row:
+            yield (
+                f"Row {self._short_row} is the first with too few cells. "
+                "The last columns of such rows were read as blank."
+            )
 
     def _opening(self) -> str:
         text = next(iter(self._text))
@@ -92,7 +102,10 @@ class DelimitedFile(Source):
                 cells = self._parse(block, self._width, cut=True)
             limits.check_cell_lengths(cells, first_row, self._name)
             rows = cells.with_row_index("row", first_row)
-            if not empty_rows(cells).is_empty():
+            if not self._short_row and cells.to_series(self._named_width - 1).has_nulls():
+                self._short_row = self._first_short_row(block, first_row)
+            # In a file of one column, a blank line is how an empty cell is saved.
+            if self._width > 1 and not empty_rows(cells).is_empty():
                 rows = rows.filter(pl.Series(bare_lines(block)).str.strip_chars(" \r") != "")
             first_row += cells.height
             yield rows
@@ -118,6 +131,12 @@ class DelimitedFile(Source):
                     f"{self._named_width} columns. Put quotes around any cell that holds "
                     f"{self._separator!r}, or check --separator and --header-row."
                 )
+
+    def _first_short_row(self, block: str, first_row: int) -> int | None:
+        """A line with no separator at all is empty, or a remark."""
+        counts = pl.Series(bare_lines(block)).str.count_matches(self._separator, literal=True)
+        short = ((counts > 0) & (counts < self._named_width - 1)).arg_true() + first_row
+        return next(iter(short.filter(short >= self._header.first_row)), None)
 
     def _used(self, line: str) -> int:
         """How many cells a line has up to its last filled one."""

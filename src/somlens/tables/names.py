@@ -1,6 +1,10 @@
 """Give every column a name of its own."""
 
+import re
 from collections.abc import Sequence, Set
+
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+"""Polars takes such a name for a selection of columns."""
 
 
 def free_name(name: str, taken: Set[str]) -> str:
@@ -26,14 +30,14 @@ def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str
     taken, seen = set(wanted), set()
     names, made_up = [], []
     for position, name in enumerate(wanted, 1):
-        if name and name not in seen:
+        if name and name not in seen and not _PATTERN.fullmatch(name):
             seen.add(name)
         else:
-            name = free_name(name or f"column_{position}", taken)
+            name = free_name(f"{name or 'column'}_{position}", taken)
             taken.add(name)
             made_up.append(name)
         names.append(name)
     if quiet or not made_up:
         return names, ()
     listed = ", ".join(made_up[:5]) + (", ..." if len(made_up) > 5 else "")
-    return names, (f"Columns with an empty or repeated name are now called {listed}.",)
+    return names, (f"Columns with an empty, repeated or reserved name are now called {listed}.",)

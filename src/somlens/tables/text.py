@@ -16,6 +16,7 @@ CHUNK_BYTES = 8 << 20
 LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030", "cp932")
 """Each further one is mistaken for these in short files: with Cyrillic, "Café" is Russian."""
 _TELLING_LINES = 500
+_LINE_BYTES = 1 << 16
 
 
 class Text:
@@ -55,6 +56,7 @@ class Text:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
             try:
                 while chunk := stream.read(CHUNK_BYTES):
+                    chunk += stream.readline(_LINE_BYTES)  # half a character would mislead chardet
                     check_packing(file.tell(), stream.tell(), self.source)
                     self.share_read = file.tell() / size
                     yield chunk

@@ -2,10 +2,10 @@
 
 import datetime as dt
 import math
-import tempfile
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -13,11 +13,15 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from somlens.errors import InputError
+from somlens.tables.cells import parse_numbers
 from somlens.tables.csv_output import as_text
 from somlens.tables.table import Table
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL_LENGTH, _MAX_DIGITS = 1_048_575, 16_384, 32_767, 15
 """Excel's own limits, less the header row."""
+_MAX_INTEGER = 10**_MAX_DIGITS
+_FIRST_YEAR = 1901
+"""Excel has no dates before 1900, and gives that year a leap day."""
 _TIME_FORMATS = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
 _OTHER_FORMATS = "Write CSV or Parquet instead."
 
@@ -31,16 +35,18 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 def write_xlsx(batches: Iterable[tuple[Table, pl.DataFrame]], path: Path) -> list[str]:
-    """Write each table's finished rows."""
-    with tempfile.TemporaryDirectory(
-        prefix=".", dir=path.parent, ignore_cleanup_errors=True
-    ) as folder:
+    """Write each table's finished rows, once it is clear that they fit in a sheet."""
+    frames, marks, n_rows = [], [], 0
+    for table, rows in batches:
+        n_rows += rows.height
+        check_size(n_rows, rows.width)
+        frames.append(rows)
+        marks = [table.decimal_of(name) for name in rows.columns]
+    with TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         book.use_zip64()
-        sheet = _Sheet(book)
+        _Sheet(book).fill(pl.concat(frames, how="vertical_relaxed"), marks)
         try:
-            for table, rows in batches:
-                sheet.append(table, rows)
             book.close()
         except FileCreateError as error:
             raise error.args[0] from None
@@ -53,42 +59,37 @@ class _Sheet:
         self._sheet.freeze_panes(1, 0)
         self._bold = book.add_format({"bold": True})
         self._style = cache(lambda pattern: book.add_format({"num_format": pattern}))
-        self._n_rows = 0
 
-    def append(self, table: Table, rows: pl.DataFrame) -> None:
-        check_size(self._n_rows + rows.height, rows.width)
-        if not self._n_rows:
-            for at, name in enumerate(rows.columns):
-                self._sheet.set_column(at, at, min(max(len(name) + 2, 11), 40))
-                self._write_text(0, at, name, self._bold)
+    def fill(self, rows: pl.DataFrame, decimal_marks: list[str]) -> None:
+        for at, name in enumerate(rows.columns):
+            self._sheet.set_column(at, at, min(max(len(name) + 2, 11), 40))
+            self._write_text(0, at, name, self._bold)
         rows = pl.DataFrame([_for_excel(column) for column in rows])
-        marks = [table.decimal_of(name) for name in rows.columns]
-        plain = pl.DataFrame(list(map(_plain_numbers, rows, marks)))
-        for cells, numbers in zip(rows.iter_rows(), plain.iter_rows(), strict=True):
-            self._n_rows += 1
+        plain = pl.DataFrame(list(map(_plain_numbers, rows, decimal_marks)))
+        pairs = zip(rows.iter_rows(), plain.iter_rows(), strict=True)
+        for row, (cells, numbers) in enumerate(pairs, 1):
             for at, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
                 if number is not None:
-                    self._write_typed_number(at, number)
+                    self._write_typed_number(row, at, number)
                 elif cell is not None:
-                    self._write_cell(at, cell)
+                    self._write_cell(row, at, cell)
 
-    def _write_typed_number(self, at: int, text: str) -> None:
+    def _write_typed_number(self, row: int, at: int, text: str) -> None:
         """Shown with the decimals that were typed, so that 1.50 does not become 1.5."""
         decimals = len(text.partition(".")[2])
         pattern = "0." + "0" * decimals if decimals else "0"
-        self._sheet.write_number(self._n_rows, at, float(text), self._style(pattern))
+        self._sheet.write_number(row, at, float(text), self._style(pattern))
 
-    def _write_cell(self, at: int, cell: Any) -> None:
-        row, kind = self._n_rows, type(cell)
-        if kind is bool:
-            self._sheet.write_boolean(row, at, cell)
-        elif (kind is float and math.isfinite(cell)) or (
-            kind is int and abs(cell) < 10**_MAX_DIGITS
-        ):
+    def _write_cell(self, row: int, at: int, cell: Any) -> None:
+        kind = type(cell)
+        is_exact = (
+            math.isfinite(cell) if kind is float else kind is int and abs(cell) < _MAX_INTEGER
+        )
+        if is_exact:
             self._sheet.write_number(row, at, cell)
-        elif (
-            kind in _TIME_FORMATS and getattr(cell, "year", 2000) > 1900
-        ):  # Excel's dates start there
+        elif kind is bool:
+            self._sheet.write_boolean(row, at, cell)
+        elif kind is dt.time or (kind in _TIME_FORMATS and cell.year >= _FIRST_YEAR):
             self._sheet.write_datetime(row, at, cell, self._style(_TIME_FORMATS[kind]))
         else:
             self._write_text(row, at, str(cell))
@@ -116,13 +117,14 @@ def _for_excel(column: pl.Series) -> pl.Series:
 
 
 def _plain_numbers(column: pl.Series, decimal: str) -> pl.Series:
-    """The cells that Excel can hold as numbers and show as typed, with a decimal point.
+    """A text column's numbers with a decimal point, if Excel can show every one as it was typed.
 
-    A column with `007` or a number of 18 digits holds codes, and all of it stays text.
+    One `007`, `$5` or 18-digit code keeps the whole column text: a sum would skip it unseen.
     """
-    nothing = pl.repeat(None, len(column), eager=True).alias(column.name)
-    if column.dtype != pl.String or column.str.contains("^(?:0[0-9]+|[0-9]{16,})$").any():
-        return nothing
-    is_plain = column.str.contains(rf"^-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?$")
-    is_exact = column.str.strip_chars_start("-0.,").str.len_bytes() <= _MAX_DIGITS + 3
-    return column.str.replace(",", ".").set(~(is_plain & is_exact).fill_null(False), None)
+    if column.dtype == pl.String:
+        is_plain = column.str.contains(rf"^-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]{{1,30}})?$")
+        digits = column.str.strip_chars_start("-0.,").str.count_matches("[0-9]")
+        others = ~(is_plain & (digits <= _MAX_DIGITS)).fill_null(False)
+        if not parse_numbers(column.filter(others), decimal).values.count():
+            return column.str.replace(",", ".").set(others, None)
+    return pl.repeat(None, len(column), eager=True).alias(column.name)
