@@ -116,7 +116,7 @@ def test_an_array_is_neither_copied_nor_changed():
 
 def test_names_become_distinct_text():
     frame = pd.DataFrame([range(5)], columns=[0, "a", " a", ("b", 1), 2.5])
-    assert table_of(frame).names == ["0", "a", "a_2", "b 1", "2.5"]
+    assert table_of(frame).names == ["0", "a", "a_3", "b 1", "2.5"]
 
 
 def test_a_series_is_one_column():

@@ -59,6 +59,8 @@ KINDS = [
     ("member", cycle("yes", " no", "no ", "NA"), "flag"),
     ("member", cycle(True, False), "flag"),
     ("size", cycle("S", "M", "L"), "category"),
+    ("term", cycle("12 months", "36 months", "60 months"), "category"),
+    ("seat", [f"{row // 6}{'ABCDEF'[row % 6]}" for row in ROWS], "identifier"),
     ("deck", cycle("A", "B", "1"), "category"),
     ("five", cycle(5), "constant"),
     ("nearly", cycle(3000.3, np.nextafter(3000.3, 4000)), "constant"),
@@ -117,6 +119,12 @@ def test_text_among_numbers_is_named_unless_the_user_decides(row):
         plan_columns(table)
     assert plan_columns(table, Overrides(ignore="age"))["age"].role == "skipped"
     assert len(plan_columns(table, Overrides(categorical="age"))["age"].levels) == 51
+
+
+@pytest.mark.parametrize("values", [UNIQUE / 10, ROWS % 12, [1, 2, 3]])
+def test_numbers_with_a_unit_are_neither_labels_nor_categories(values):
+    with pytest.raises(InputError, match=r"row 0, column 'size'.*end in 'mm'"):
+        column("size", [f"{value} mm" for value in values])
 
 
 def test_infinity_is_named():

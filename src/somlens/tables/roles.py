@@ -198,9 +198,8 @@ def _unique(values: Floats) -> bool:
 
 
 def _text_role(column: Evidence, levels: Levels | None) -> Role:
-    cells, filled = column.text()
-    if levels:
-        filled = sum(levels.masses.values()) / column.survey.mass
+    cells, sampled = column.text()
+    filled = sum(levels.masses.values()) / column.survey.mass if levels else sampled
     if blank := _mostly_blank(column, filled):
         return blank
     if len(cells) and dates(cells).sum() >= NEARLY_ALL * len(cells):
@@ -208,9 +207,14 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     few = levels is not None and len(levels.masses) <= FEW_LEVELS
     if column.named_as_identifier and not (few or column.wish.named):
         return Role("identifier", "an identifier, by its name")
-    if not _is_declared(column, levels) and _mostly_numbers(column, cells):
-        raise InputError(column.survey.misfits[column.name])
-    if column.wish.named or (levels and _repeats(levels, column.survey.n_rows)):
+    repeats = levels is not None and _repeats(levels, column.survey.n_rows)
+    if not _is_declared(column, levels):
+        message = column.survey.misfits[column.name]
+        if _mostly_numbers(column, cells, sampled):
+            raise InputError(message)
+        if not (few and repeats) and (unit := _common_unit(cells)):
+            raise InputError(f"{message} Most cells end in {unit!r}: put the unit in the header.")
+    if column.wish.named or repeats:
         return _levels_role(column, levels)
     if cells.str.count_matches(r"\s+").sum() >= 2 * len(cells):
         return Role("text", "free text")
@@ -219,14 +223,19 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     return Role("text", f"text with over {MAX_LEVELS:,} different values")
 
 
-def _mostly_numbers(column: Evidence, cells: pl.Series) -> bool:
+def _mostly_numbers(column: Evidence, cells: pl.Series, filled: float) -> bool:
     """Batches from Python may hold as numbers what others hold as text, so both are counted."""
     untyped = column.survey.sample.text[column.name].is_null().to_numpy()
     native = np.count_nonzero(untyped & ~np.isnan(column.numbers)) / len(untyped)
-    misfits = len(parse_numbers(cells, column.survey.decimals[column.name]).misfits) / max(
-        len(cells), 1
-    )
-    return bool(native + column.text()[1] * (1 - 2 * misfits) > 0)
+    misfits = parse_numbers(cells, column.survey.decimals[column.name]).misfits
+    wrong = filled * len(misfits) / max(len(cells), 1)
+    return bool(native + filled - wrong > wrong)
+
+
+def _common_unit(cells: pl.Series) -> str | None:
+    """The few letters that follow a number in most cells, as in "36.7 mm"."""
+    units = cells.str.extract(r"^\s*[-+−]?\d[\d.,]*\s*([^\d\s.,]\D{0,7}?[23]?)\s*$").drop_nulls()
+    return next((unit for unit in units.mode() if 2 * (units == unit).sum() > len(cells)), None)
 
 
 def _repeats(levels: Levels, n_rows: int) -> bool:
