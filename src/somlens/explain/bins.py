@@ -12,6 +12,7 @@ from somlens.learn.cuts import round_cuts
 
 BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
 FEWEST_AT_LEVEL = 3  # a rarer level describes particular rows, not a cluster
+FEW_VALUES = 4
 MARKS = (0.02, 0.25, 0.5, 0.75, 0.98)
 
 
@@ -24,6 +25,8 @@ class Binned:
 
     name: str
     conditions: tuple[Condition, ...]
+    opposites: tuple[Condition, ...]
+    """Each is met by just the rows, blanks aside, that fail its condition."""
     codes: Ints
     sample: Sample
     marks: Floats | None
@@ -63,20 +66,13 @@ class Binned:
     @property
     def is_amount(self) -> bool:
         """Whether medians describe it. A flag or a count up to 3 is better told in per cent."""
-        return self.marks is not None and len(self.conditions) > 3
+        return self.marks is not None and len(self.conditions) >= FEW_VALUES
 
     def median_text(self, cluster: int) -> str:
         """A cluster's median, or with -1 everyone's."""
         assert self.marks is not None
         low, high = self.marks[-1, [1, 3]].tolist()
         return figure_within(float(self.marks[cluster, 2]), high - low)
-
-    def opposite(self, at: int) -> Condition:
-        """The condition met by just the rows, blanks aside, that fail `conditions[at]`."""
-        value = self.conditions[at].value
-        if self.marks is None:
-            return Condition(self.name, "≠", value)
-        return Condition(self.name, ">", value)
 
 
 def bin_numbers(name: str, sample: Sample) -> Binned:
@@ -86,8 +82,10 @@ def bin_numbers(name: str, sample: Sample) -> Binned:
     marks = np.array([quantiles(values[g], sample.weights[g], (*MARKS, 0, 1)) for g in groups])
     cuts = round_cuts(values, BINS, keep_apart=marks[:BINS, -2:])
     codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
-    conditions = tuple(Condition(name, "≤", cut) for cut in cuts)
-    return Binned(name, conditions, codes, sample, marks[:, :-2])
+    below, above = ([Condition(name, sign, cut) for cut in cuts] for sign in ("≤", ">"))
+    if 0 < len(cuts) < FEW_VALUES:  # "= 0" reads better than "≤ 0"
+        below[0], above[-1] = (Condition(name, "=", end) for end in marks[-1, -2:].tolist())
+    return Binned(name, tuple(below), tuple(above), codes, sample, marks[:, :-2])
 
 
 def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
@@ -98,5 +96,5 @@ def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
     common = common[counts[common] >= FEWEST_AT_LEVEL]
     bins = np.full(len(levels) + 2, len(common))  # the codes -2 (unseen) and -1 index its end
     bins[common], bins[-1] = np.arange(len(common)), len(common) + 1
-    conditions = tuple(Condition(name, "=", levels[level]) for level in common)
-    return Binned(name, conditions, bins[values], sample, None)
+    same, other = ([Condition(name, sign, levels[at]) for at in common] for sign in ("=", "≠"))
+    return Binned(name, tuple(same), tuple(other), bins[values], sample, None)

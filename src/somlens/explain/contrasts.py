@@ -67,7 +67,7 @@ def _split(mass: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
 def _share_line(column: Binned, at: int, separation: float) -> Contrast:
     condition, shares = column.conditions[at], np.append(column.inside[:, at], column.overall[at])
     if column.marks is not None:
-        condition, shares = column.opposite(at), 1 - shares
+        condition, shares = column.opposites[at], 1 - shares
     leanings = (shares[:-1] - shares[-1]) / np.sqrt(max(shares[-1] * (1 - shares[-1]), 1e-12))
     return _line(column, str(condition), separation, shares, map(percent, shares), leanings)
 

@@ -124,7 +124,9 @@ def _shift(subject: str, counts: Ints, bar: float) -> Shift:
 
 
 def _verdict(clusters: int, columns: int) -> str:
-    moved = [counted(n, noun) for n, noun in ((clusters, "cluster share"), (columns, "column")) if n]
+    moved = [
+        counted(n, noun) for n, noun in ((clusters, "cluster share"), (columns, "column")) if n
+    ]
     if not moved:
         return "No drift: the clusters and columns are as they were, give or take chance."
     return f"Drift: {' and '.join(moved)} moved by more than chance explains."

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Ints
+from somlens.errors import InputError
 from somlens.explain.contrasts import Contrast, contrasts_of
 from somlens.explain.digest import Digest, digest
 from somlens.explain.picture import Picture, component_scores, map_picture, scatter_picture
@@ -16,7 +17,6 @@ from somlens.explain.sample import Sample
 from somlens.explain.stability import Stability, border_share, stability_of
 from somlens.explain.unusual import Unusual, unusual_of
 from somlens.explain.verdict import verdict_on, warnings_on
-from somlens.errors import InputError
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.map_measures import quantization_error, topographic_error
 from somlens.learn.scores import Confusion
@@ -60,7 +60,7 @@ class Findings:
 
     def to_json(self) -> dict[str, Any]:
         """All but the model and the picture, in plain numbers, strings, lists and dicts."""
-        plan, weights = self.model.plan, self.model.space.feature_weights
+        plan, weights = self.model.plan, self.model.feature_weights
         return {
             "n_rows": self.n_rows,
             "n_clusters": len(self.profiles),

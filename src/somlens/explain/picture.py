@@ -8,6 +8,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.explain.sample import Sample
 from somlens.explain.wording import Condition, shortened
+from somlens.kernels.dense import product
 from somlens.learn.components import principal_components
 from somlens.learn.grid import Grid
 from somlens.learn.map_measures import u_matrix
@@ -16,7 +17,7 @@ from somlens.rows.memory import ArrayRows
 
 COMPONENTS = 16  # enough to tell clusters apart, and few enough to whiten on a small sample
 LATTICE = 64  # a scatter's marks are this many apart along its first axis, so they reveal no row
-LEVELS_SHOWN = 3
+LEADING_LEVELS = 3
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,10 @@ def scatter_picture(model: Model, sample: Sample, scores: Floats, order: Sequenc
     counts = np.bincount(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
     sums = np.zeros((len(marks), sample.features.shape[1]))
     np.add.at(sums, mark_of, _filled(model, sample))
-    planes = _planes(model, sums / np.bincount(mark_of)[:, None], order)
+    means = sums / np.bincount(mark_of)[:, None]
+    # Nothing smooths a scatter, so a few extreme rows would take most of a colour scale.
+    low, high = np.quantile(means, (0.03, 0.97), axis=0)
+    planes = _planes(model, np.where(low < high, means.clip(low, high), means), order)
     return Picture(None, marks[:, 1:].astype(float), marks[:, 0], counts, planes)
 
 
@@ -72,8 +76,7 @@ def component_scores(model: Model, sample: Sample) -> Floats:
     filled = _filled(model, sample)
     count = min(COMPONENTS, *filled.shape)
     _, axes = principal_components(ArrayRows(filled, sample.weights), model.space, count)
-    weights = model.space.feature_weights
-    return np.asarray((filled * (1 if weights is None else np.sqrt(weights))) @ axes.T)
+    return product(filled * model.space.scales(filled.shape[1]), axes.T)
 
 
 def _filled(model: Model, sample: Sample) -> Floats:
@@ -84,7 +87,7 @@ def _filled(model: Model, sample: Sample) -> Floats:
 
 def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, ...]:
     if not order:
-        shares = model.plan.shares(model.space.feature_weights)
+        shares = model.plan.shares(model.feature_weights)
         order = sorted(shares, key=lambda name: -shares[name])
     decoded = np.asarray(model.plan.decode(scaled), float)
     by_column: dict[str, list[Plane]] = {name: [] for name in order}
@@ -94,8 +97,14 @@ def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, 
         if level is None:
             plane = Plane(column.name, shortened(column.name), values, False)
         else:
-            plane = Plane(column.name, str(Condition(column.name, "=", level)), own.clip(0, 1), True)
+            plane = Plane(
+                column.name, str(Condition(column.name, "=", level)), own.clip(0, 1), True
+            )
         by_column.setdefault(column.name, []).append(plane)
     for planes in by_column.values():
         planes.sort(key=lambda plane: -float(plane.values.var()) if plane.is_share else 0)
-    return tuple(plane for planes in by_column.values() for plane in planes[:LEVELS_SHOWN])
+    parts = (
+        slice(LEADING_LEVELS),
+        slice(LEADING_LEVELS, None),
+    )  # a category's lesser levels come last
+    return tuple(plane for part in parts for planes in by_column.values() for plane in planes[part])

@@ -75,7 +75,9 @@ def _best_step(columns: Sequence[Binned], inside: Flags, others: list[_Step]) ->
     negated, at = map(int, np.unravel_index(f1.round(9).argmax(), f1.shape))
     met = column.codes == at if column.marks is None else column.codes <= at
     if negated:
-        return _Step(f1.max(), column.opposite(at), ~met & (column.codes <= len(column.conditions)))
+        return _Step(
+            f1.max(), column.opposites[at], ~met & (column.codes <= len(column.conditions))
+        )
     return _Step(f1.max(), column.conditions[at], met)
 
 

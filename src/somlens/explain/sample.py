@@ -68,7 +68,12 @@ class Sample:
 
 
 def whole_batch(
-    values: Values, features: Floats, clusters: Ints, weights: Floats, n_clusters: int, start: int = 0
+    values: Values,
+    features: Floats,
+    clusters: Ints,
+    weights: Floats,
+    n_clusters: int,
+    start: int = 0,
 ) -> Sample:
     """Every row of a batch that begins at row `start`, ready to be thinned.
 

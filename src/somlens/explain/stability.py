@@ -56,8 +56,8 @@ def stability_of(model: Model, sample: Sample) -> Stability | None:
 
 
 def _with_equal_weights(model: Model, sample: Sample) -> float | None:
-    own, equal = model.space.feature_weights, model.plan.weights("equal")
-    if own is None or np.allclose(own / own.sum(), equal / equal.sum()):
+    own, equal = model.feature_weights, model.plan.weights("equal")
+    if np.allclose(own / own.sum(), equal / equal.sum()):
         return None
     table = _overlaps(model, sample, np.ones_like(sample.clusters), model.recipe.seed, equal)
     return None if table is None else _ari(table)

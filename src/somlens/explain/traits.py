@@ -13,7 +13,7 @@ from somlens.explain.wording import between, percent, shortened
 CANDIDATES = 30  # the strongest columns, among which varied traits are looked for
 WEAKEST = 0.1  # a difference of under ten points is not worth a reader's time
 CHANCE = 1.63  # over the root of the row count: the Kolmogorov distance that 1 in 100 reaches
-COPY, ALIKE = 0.97, 0.85  # rank correlations: never both of two copies, nor four that are alike
+ALIKE = (0.97, 0.85, 0.65)  # rank correlations that bar a second, third and fourth such trait
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Trait:
     def __str__(self) -> str:
         if self.kind == "median":
             return f"{self.subject} {self.value_text} vs {self.everyone_text}"
-        return f"{self.value_text} vs {self.everyone_text} have {self.subject}"
+        return f"{self.value_text} have {self.subject} (vs {self.everyone_text})"
 
 
 def strengths(column: Binned) -> Floats:
@@ -59,7 +59,7 @@ def traits_of(
         return ()
     kept = [at for at, _ in found]
     likeness = _likeness([columns[at] for at in kept], cluster)
-    return tuple(found[at][1] for at in _varied(strength[kept], likeness, count))
+    return tuple(found[at][1] for at in sorted(_varied(strength[kept], likeness, count)))
 
 
 def _trait(column: Binned, cluster: int) -> Trait | None:
@@ -70,9 +70,9 @@ def _trait(column: Binned, cluster: int) -> Trait | None:
     if column.marks is None:
         at = _telling_level(gaps)
         return _share(column, str(column.conditions[at]), inside[at], overall[at])
-    if least < most and min(gaps[most], -gaps[least]) > 0.5 * np.abs(gaps).max():
+    if least < most and min(gaps[most], -gaps[least]) > 0.4 * np.abs(gaps).max():
         # Rare at both ends: a cluster in the middle has everyone's median, yet is distinct.
-        low, high = (float(column.conditions[at].value) for at in (least, most))
+        low, high = float(column.opposites[least].value), float(column.conditions[most].value)
         subject = between(column.name, low, high)
         return _share(column, subject, inside[most] - inside[least], overall[most] - overall[least])
     texts = column.median_text(cluster), column.median_text(-1)
@@ -81,7 +81,7 @@ def _trait(column: Binned, cluster: int) -> Trait | None:
         name = shortened(column.name)
         return Trait(column.name, "median", name, own[2], everyone[2], *texts, (own, everyone))
     at = int(np.abs(gaps).argmax())
-    return _share(column, str(column.opposite(at)), 1 - inside[at], 1 - overall[at])
+    return _share(column, str(column.opposites[at]), 1 - inside[at], 1 - overall[at])
 
 
 def _telling_level(gaps: Floats) -> int:
@@ -103,7 +103,9 @@ def _likeness(columns: Sequence[Binned], cluster: int) -> Floats:
     for line, column in zip(ranks, columns, strict=True):
         codes = column.codes[::step]
         known: Flags = codes <= len(column.conditions)
-        scores = codes if column.marks is not None else codes == _telling_level(column.gaps[cluster])
+        scores = (
+            codes if column.marks is not None else codes == _telling_level(column.gaps[cluster])
+        )
         line[known] = scores[known] - scores[known].sum() / max(known.sum(), 1)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-12)
     return np.asarray(np.abs(ranks @ ranks.T))
@@ -116,7 +118,8 @@ def _varied(strength: Floats, likeness: Floats, count: int) -> list[int]:
         repeats = likeness[:, chosen]
         closest = repeats.max(axis=1, initial=0)
         worth = strength * (1 - closest**2 / 2)
-        worth[(closest > COPY) | ((repeats > ALIKE).sum(axis=1) >= 2)] = 0
+        for allowed, alike in enumerate(ALIKE):
+            worth[(repeats > alike).sum(axis=1) > allowed] = 0
         worth[chosen] = 0
         if not worth.any():
             break

@@ -87,7 +87,10 @@ def unusual_of(ends: Ends, sample: Sample) -> Unusual:
         complete &= len(flagged) < KEPT
         for at in flagged:
             value, typical = sign * float(end.values[at]), sign * median + 0.0
-            texts = figure(value, 15 if value.is_integer() else 7), figure_within(typical, reach / 4)
+            texts = (
+                figure(value, 15 if value.is_integer() else 7),
+                figure_within(typical, reach / 4),
+            )
             row = UnusualRow(int(end.rows[at]), name, value, typical, *texts, int(end.clusters[at]))
             found.append((float(excess[at]), row))
     worst: dict[int, UnusualRow] = {}

@@ -52,7 +52,7 @@ def warnings_on(
 def _on_clusters(profiles: Sequence[Profile], stability: Stability | None) -> Iterator[str]:
     overlaps = enumerate(stability.clusters if stability else ())
     if unstable := [c for c, overlap in overlaps if overlap is not None and overlap < UNSTABLE]:
-        yield f"Refits often split or merge {_clusters(unstable)}, so treat such groups with caution."
+        yield f"Refits often split or merge {_clusters(unstable)}, so take care."
     sizes = [profile.size for profile in profiles]
     if tiny := [c for c, size in enumerate(sizes) if size < min(TINY, sum(sizes) / 20)]:
         yield f"Fewer than {TINY} rows fall in {_clusters(tiny)}: too few to describe a group."
@@ -68,13 +68,13 @@ def _on_rows(unplaced: int, unusual: Unusual) -> Iterator[str]:
         row, rows = unusual.rows[0], counted(unusual.count, "unusual row")
         yield (
             f"{rows if unusual.complete else f'At least {rows}'}"
-            f"{', most of all' if unusual.count > 1 else ':'} row {row.row}, where"
+            f"{'. The most extreme is' if unusual.count > 1 else ':'} row {row.row}, where"
             f" {shortened(row.column)} is {row.value_text} (typical: {row.typical_text})."
         )
 
 
 def _on_weights(model: Model, stability: Stability | None) -> Iterator[str]:
-    shares = model.plan.shares(model.space.feature_weights, model.space.metric)
+    shares = model.plan.shares(model.feature_weights, model.space.metric)
     heaviest = max(shares, key=shares.__getitem__)
     if len(shares) > 2 and shares[heaviest] > 0.6:
         yield f"{shortened(heaviest)} alone makes up {percent(shares[heaviest])} of the distance."

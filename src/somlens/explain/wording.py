@@ -44,7 +44,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def shortened(text: str, length: int = 60) -> str:
+def shortened(text: str, length: int = 48) -> str:
     """`text`, cut in the middle if it is long: names often differ only at their ends."""
     if len(text) <= length:
         return text

@@ -31,11 +31,13 @@ def _channels(colour: str) -> Floats:
 def _ramp(*stops: str) -> tuple[str, ...]:
     places = np.linspace(0, len(stops) - 1, STEPS)
     firsts = np.minimum(places.astype(int), len(stops) - 2)
-    return tuple(blend(stops[i], stops[i + 1], at - i) for i, at in zip(firsts, places, strict=True))
+    return tuple(
+        blend(stops[i], stops[i + 1], at - i) for i, at in zip(firsts, places, strict=True)
+    )
 
 
 # Each runs from light to dark, so it reads in grey print and is mistaken for no cluster.
-VALUES = _ramp("#fbf6ec", "#d9c8e0", "#9c83c2", "#58409a")
+VALUES = _ramp("#f7efdf", "#d5c2dd", "#9c83c2", "#58409a")
 DISTANCES = _ramp("#f7f8fa", "#b4bcc8", "#465062")
 
 

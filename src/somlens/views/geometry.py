@@ -37,9 +37,18 @@ def label_places(picture: Picture) -> dict[int, Floats]:
     return places
 
 
-def dot_sizes(counts: Floats) -> Floats:
-    """Diameters, up to 0.8 of a step, whose areas are in proportion to `counts`."""
-    return np.asarray(0.8 * np.sqrt(counts / (counts.max() or 1)))
+def bounds(picture: Picture) -> Floats:
+    """The top left and bottom right corners of a frame that cuts no mark."""
+    margin = 0.65 if picture.grid else 2.5
+    return np.array(
+        [picture.positions.min(axis=0) - margin, picture.positions.max(axis=0) + margin]
+    )
+
+
+def dot_sizes(counts: Floats, on_map: bool = True) -> Floats:
+    """Diameters that grow with the root of `counts`. In a scatter even a lone row must show."""
+    roots = np.sqrt(counts / (counts.max() or 1))
+    return np.asarray(0.8 * roots if on_map else 0.6 + roots)
 
 
 def merged_units(grid: Grid, most: int) -> tuple[Grid, Ints]:

@@ -11,6 +11,6 @@ PLANES = 6
 def model_html(model: Model) -> str:
     """The clusters' sizes and the heaviest columns, with the map and its planes if there is one."""
     drawing = None if model.som is None else drawing_of(map_picture(model), PLANES)
-    shares = model.plan.shares(model.space.feature_weights, model.space.metric)
+    shares = model.plan.shares(model.feature_weights, model.space.metric)
     heaviest = sorted(shares.items(), key=lambda pair: -pair[1])[:PLANES]
     return template("notebook.html").render(model=model, drawing=drawing, heaviest=heaviest)

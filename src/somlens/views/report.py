@@ -19,13 +19,13 @@ from somlens.views.svg import drawing_of
 from somlens.views.text import printable
 
 # What keeps a page bounded. The findings' JSON has everything.
-LIMITS = {"clusters": 48, "contrasts": 60, "columns": 300, "classes": 30, "warnings": 3}
+LIMITS = {"clusters": 48, "contrasts": 40, "columns": 500, "classes": 30, "warnings": 3}
 
 
 def render_report(findings: Findings, command: str = "") -> str:
-    """The page, to be saved as UTF-8. `command` is the shell line or the call that made the model."""
+    """The page, to be saved as UTF-8. `command` is the line or call that made the model."""
     model = findings.model
-    weights = model.space.feature_weights
+    weights = model.feature_weights
     versions = {"somlens": somlens.__version__, "Python": platform.python_version()}
     versions |= {"NumPy": np.__version__, "Numba": numba.__version__, "Polars": pl.__version__}
     return template("report.html").render(

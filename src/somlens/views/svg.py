@@ -1,5 +1,6 @@
 """A picture as SVG paths. One path holds all the marks of one colour, which keeps a page small."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,20 +32,16 @@ class Drawing:
     is_merged: bool
 
     @cached_property
-    def _corner(self) -> Floats:
-        return np.asarray(self.picture.positions.min(axis=0) - self._margin)
-
-    @property
-    def _margin(self) -> float:
-        return 0.65 if self.picture.grid else 2.5
+    def _bounds(self) -> Floats:
+        return geometry.bounds(self.picture)
 
     def _scaled(self, positions: Floats) -> Ints:
-        return np.asarray(np.rint((positions - self._corner) * STEP).astype(int))
+        return np.asarray(np.rint((positions - self._bounds[0]) * STEP).astype(int))
 
     @cached_property
     def size(self) -> list[int]:
         """The width and the height."""
-        return list(self._scaled(self.picture.positions.max(axis=0) + self._margin).tolist())
+        return list(self._scaled(self._bounds[1]).tolist())
 
     @cached_property
     def points(self) -> list[list[int]]:
@@ -78,15 +75,19 @@ class Drawing:
     def labels(self) -> dict[int, list[float]]:
         """Each cluster's label, in per cent of the width and the height."""
         places = geometry.label_places(self.picture)
-        return {c: (100 * self._scaled(at) / self.size).round(1).tolist() for c, at in places.items()}
+        return {
+            c: (100 * self._scaled(at) / self.size).round(1).tolist() for c, at in places.items()
+        }
 
     def cells(self, cluster: int, occupied: bool) -> str:
-        return self.path((self.picture.clusters == cluster) & ((self.picture.counts > 0) == occupied))
+        return self.path(
+            (self.picture.clusters == cluster) & ((self.picture.counts > 0) == occupied)
+        )
 
     def dots(self, cluster: int) -> dict[int, str]:
         """By diameter, the dots that count a cluster's rows: lines of no length with round ends."""
-        sizes = geometry.dot_sizes(self.picture.counts) * STEP
-        sizes = np.ceil(sizes if self.picture.grid else 18 + 1.5 * sizes).astype(int)
+        sizes = geometry.dot_sizes(self.picture.counts, self.picture.grid is not None)
+        sizes = np.ceil(sizes * STEP).astype(int)
         sizes[self.picture.clusters != cluster] = 0
         return {size: self.path(sizes == size, "h0") for size in set(sizes.tolist()) - {0}}
 
@@ -139,4 +140,5 @@ def _plane_texts(plane: Plane) -> list[str]:
 def _texts(values: list[float], spread: float, is_share: bool) -> list[str]:
     if is_share:
         return [f"{value:.0%}" for value in values]
-    return [figure_within(value if abs(value) > spread / 1000 else 0, spread) for value in values]
+    decimals = 2 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 300
+    return [figure_within(round(value, decimals), spread) for value in values]

@@ -41,7 +41,9 @@ def print_drift(drift: Drift, console: Console) -> None:
         table = _table("Rows with", ">Then", ">Now", "")
         for column in moved[:MOST_COLUMNS]:
             shift = column.shift
-            table.add_row(_text(shift.subject), *map(percent, (shift.then, shift.now)), _means(column))
+            table.add_row(
+                _text(shift.subject), *map(percent, (shift.then, shift.now)), _means(column)
+            )
         if len(moved) > MOST_COLUMNS:
             table.add_row(f"and {counted(len(moved) - MOST_COLUMNS, 'more column')}")
         console.print(table, "", sep="")

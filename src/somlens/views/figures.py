@@ -1,0 +1,150 @@
+"""Matplotlib drawings, with the report's geometry and colours."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from somlens.arrays import Floats, Ints
+from somlens.explain.picture import Picture, Plane
+from somlens.explain.wording import shortened
+from somlens.learn.choosing import KChoice
+from somlens.views import colours, geometry
+from somlens.views.text import printable
+
+MOST_BARS = 30
+_GREY, _WASH = "#5b6575", "#f3f4f7"
+
+
+def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
+    """Units in their clusters' colours, with a dot for their rows; or the dots of a scatter."""
+    marks = zip(picture.clusters.tolist(), (picture.counts > 0).tolist(), strict=True)
+    styles = list(marks)
+    tints = {style: colours.cluster_tint(*style) for style in set(styles)}
+    strong = {cluster: colours.cluster_colour(cluster) for cluster, _ in tints}
+    if picture.grid:
+        _cells(ax, picture, facecolors=[tints[style] for style in styles], edgecolors="white")
+    _dots(ax, picture, picture.counts, facecolors=[strong[cluster] for cluster, _ in styles])
+    for cluster, place in geometry.label_places(picture).items():
+        box = {"boxstyle": "round,pad=0.35", "facecolor": strong[cluster], "edgecolor": "white"}
+        ink, label = colours.ink_on(strong[cluster]), _plain(names[cluster], 20)
+        ax.text(*place, label, color=ink, bbox=box, ha="center", va="center", weight="bold")
+    _finish(ax, picture, "Clusters")
+
+
+def draw_distances(ax: Axes, picture: Picture) -> None:
+    assert picture.distances is not None
+    _shade(ax, picture, picture.distances, colours.DISTANCES)
+    _finish(ax, picture, "Distance to neighbouring units")
+
+
+def draw_plane(ax: Axes, picture: Picture, plane: Plane) -> None:
+    _shade(
+        ax, picture, plane.values, colours.VALUES, PercentFormatter(1) if plane.is_share else None
+    )
+    _finish(ax, picture, _plain(plane.subject, 32))
+
+
+def draw_hits(ax: Axes, picture: Picture) -> None:
+    _shade(ax, picture, picture.counts, colours.VALUES, ticks=MaxNLocator(5, integer=True))
+    _finish(ax, picture, "Rows in each unit")
+
+
+def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) -> None:
+    """A pie in each unit, from `counts` of shape (units, classes). Its area counts the rows."""
+    _cells(ax, picture, facecolors=_WASH, edgecolors="white")
+    totals = counts.sum(axis=1)
+    units, kinds = np.nonzero(counts)
+    ends = np.cumsum(counts, axis=1)[units, kinds]
+    turns = np.linspace(ends - counts[units, kinds], ends, 32, axis=1) / totals[units, None]
+    rims = np.stack([np.sin(2 * np.pi * turns), -np.cos(2 * np.pi * turns)], axis=2)
+    radii = np.maximum(0.55 * geometry.dot_sizes(totals * 1.0), 0.15)[units, None, None]
+    slices = np.pad(rims * radii, ((0, 0), (0, 1), (0, 0))) + picture.positions[units, None]
+    fills = [colours.cluster_colour(kind) for kind in range(len(classes))]
+    ax.add_collection(PolyCollection(list(slices), facecolors=np.array(fills)[kinds], linewidths=0))
+    keys, labels = [Patch(color=fill) for fill in fills], [_plain(name) for name in classes]
+    legend = ax.legend(
+        keys, [""] * len(keys), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # given to `legend`, a name that begins with "_" could be dropped
+    _finish(ax, picture, "Classes in each unit")
+
+
+def draw_weights(ax: Axes, weights: Mapping[str, float]) -> None:
+    heaviest = sorted(weights, key=lambda name: -weights[name])[:MOST_BARS]
+    bars = ax.barh(range(len(heaviest)), [weights[name] for name in heaviest], color=_GREY)
+    ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
+    ax.set_yticks(range(len(heaviest)), [_plain(name, 32) for name in heaviest])
+    ax.set(ylim=(len(heaviest) - 0.5, -0.5), xticks=[], xmargin=0.12)
+    ax.spines[["top", "right", "bottom"]].set_visible(False)
+    shown = f" (the heaviest {MOST_BARS} of {len(weights):,})" if len(weights) > MOST_BARS else ""
+    ax.set_title(f"Column weights{shown}", loc="left")
+
+
+def draw_k_scores(ax: Axes, choice: KChoice, used: int) -> None:
+    ks, evidence = [s.k for s in choice.scores], [s.evidence for s in choice.scores]
+    ax.plot(ks, evidence, "o-", color=_GREY)
+    ax.axvline(used, color=colours.VALUES[-1], linestyle=":", label=f"used: k={used}")
+    ax.set(xlabel="Number of clusters, k", ylabel="Tightness beyond structureless rows")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    ax.set_title("Evidence for each k", loc="left")
+
+
+def _cells(ax: Axes, picture: Picture, **style: Any) -> PolyCollection:
+    assert picture.grid is not None
+    cells = PolyCollection(geometry.cells(picture.grid), linewidths=0.4, **style)  # type: ignore[arg-type]
+    ax.add_collection(cells)
+    return cells
+
+
+def _dots(ax: Axes, picture: Picture, counts: Floats, **style: Any) -> EllipseCollection:
+    sizes = geometry.dot_sizes(counts, on_map=picture.grid is not None)
+    place: dict[str, Any] = {"offsets": picture.positions, "offset_transform": ax.transData}
+    dots = EllipseCollection(sizes, sizes, 0, units="xy", linewidths=0, **place, **style)
+    ax.add_collection(dots)
+    return dots
+
+
+def _shade(
+    ax: Axes,
+    picture: Picture,
+    values: Floats,
+    ramp: tuple[str, ...],
+    numbers: PercentFormatter | None = None,
+    ticks: MaxNLocator | None = None,
+) -> None:
+    style = {"array": values, "cmap": ListedColormap(list(ramp))}
+    marks: PolyCollection | EllipseCollection
+    if picture.grid:
+        marks = _cells(ax, picture, edgecolors="face", **style)
+    else:
+        marks = _dots(ax, picture, np.ones(len(values)), **style)
+    beside = ax.inset_axes((1.03, 0, 0.04, 1))
+    ax.figure.colorbar(marks, cax=beside, format=numbers, ticks=ticks or MaxNLocator(4))
+    beside.set_frame_on(False)
+    beside.tick_params(labelsize="small", length=0)
+
+
+def _finish(ax: Axes, picture: Picture, title: str) -> None:
+    if picture.grid:
+        sides = list(geometry.borders(picture.grid, picture.clusters))
+        ax.add_collection(
+            LineCollection(sides, colors=colours.INK, linewidths=1.2, capstyle="round")
+        )
+    (left, top), (right, bottom) = geometry.bounds(picture)
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # row 0 is at the top
+    ax.set_axis_off()
+    ax.set_title(title, loc="left")
+
+
+def _plain(text: str, length: int = 40) -> str:
+    """Users' text, which Matplotlib would read as a formula between two dollar signs."""
+    return printable(shortened(text, length)).replace("$", r"\$")

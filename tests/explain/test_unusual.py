@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from somlens.explain.sample import whole_batch
+from somlens.explain.unusual import KEPT, LISTED, ends_of, unusual_of
+
+CLEAN = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "uniform": lambda rng, n: rng.random(n),
+    "exponential": lambda rng, n: rng.exponential(size=n),
+    "log-normal": lambda rng, n: rng.lognormal(size=n),
+    "rare counts": lambda rng, n: rng.poisson(0.3, n) * 1.0,
+    "mostly zero": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.05),
+}
+
+
+def unusual(clusters=None, **values):
+    n = len(next(iter(values.values())))
+    clusters = np.zeros(n, int) if clusters is None else clusters
+    sample = whole_batch(values, np.zeros((n, 1)), clusters, np.ones(n), clusters.max() + 1)
+    ends = {}
+    for name, column in values.items():
+        ends |= ends_of(name, column, np.arange(n), clusters)
+    return unusual_of(ends, sample.thinned(20_000))
+
+
+@pytest.mark.parametrize("kind", CLEAN)
+@pytest.mark.parametrize("n", [150, 5_000])
+def test_clean_columns_have_almost_none(kind, n):
+    rng = np.random.default_rng(0)
+    assert unusual(**{f"x{j}": CLEAN[kind](rng, n) for j in range(20)}).count <= 1
+
+
+@pytest.mark.parametrize("kind", CLEAN)
+def test_one_wild_cell_among_many_rows_is_found(kind):
+    values = CLEAN[kind](np.random.default_rng(1), 100_000)
+    values[76_543] = 50_000
+    assert unusual(x=values).rows[0].row == 76_543
+
+
+def test_the_worst_comes_first_with_its_value_and_the_typical_one():
+    income, born = np.linspace(20_000, 80_000, 501), np.linspace(1950, 1990, 501).round()
+    income[[7, 400]], born[[7, 9]] = (666_666, np.nan), (1500, 1800)
+    income[499] = 66_666_666
+    found = unusual(income=income, born=born)
+    assert [(r.row, r.column) for r in found.rows] == [(499, "income"), (7, "born"), (9, "born")]
+    assert (found.rows[0].value_text, found.rows[0].typical) == ("66,666,666", np.nanmedian(income))
+    assert (found.count, found.complete) == (3, True)
+
+
+def test_a_small_far_cluster_is_not_unusual_but_its_own_outlier_is():
+    values = np.random.default_rng(0).normal(size=10_030)
+    values[10_000:] += 1_000
+    values[-1] = 1e6
+    found = unusual(np.repeat([0, 1], [10_000, 30]), x=values)
+    assert [row.row for row in found.rows] == [10_029]
+
+
+def test_an_outlier_alone_in_its_cluster_is_still_unusual():
+    assert unusual(np.repeat([0, 1], [99, 1]), x=np.append(np.arange(99.0), 1e5)).count == 1
+
+
+def test_too_many_to_count_is_said():
+    values = np.random.default_rng(0).normal(size=100_000)
+    values[::250] = 999
+    found = unusual(x=values)
+    assert (found.count, found.complete, len(found.rows)) == (KEPT, False, LISTED)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("values", [[np.nan] * 9, [5.0] * 9, [1.0], np.linspace(-1, 1, 21) * 1e308])
+def test_degenerate_columns_have_none(values):
+    assert unusual(x=np.array(values)).count == 0

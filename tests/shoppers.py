@@ -1,0 +1,33 @@
+"""A made-up table with three known groups, and a short way to fit any frame."""
+
+import numpy as np
+import polars as pl
+
+from somlens.model.fitting import fit_model
+from somlens.model.recipe import Recipe
+from somlens.tables.frames import table_of
+from somlens.tables.overrides import Overrides
+
+
+def shoppers(n_rows=600, seed=0):
+    """Half the rows are "low", three tenths "middle" and a fifth "high", on income and spend."""
+    rng = np.random.default_rng(seed)
+    group = rng.choice(3, n_rows, p=[0.5, 0.3, 0.2])
+    return pl.DataFrame(
+        {
+            "income": rng.normal(30_000 + 25_000 * group, 2_500).round(),
+            "spend": rng.normal(np.array([100, 500, 300])[group], 25).round(2),
+            "children": rng.binomial(2, np.array([0.7, 0.3, 0.02])[group]),
+            "town": np.where(group == 2, "Hill", rng.choice(["Port", "Vale"], n_rows)),
+            "replied": rng.binomial(1, np.array([0.05, 0.05, 0.7])[group]),
+            "group": np.array(["low", "middle", "high"])[group],
+        }
+    )
+
+
+def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=None, **columns):
+    if "group" in frame.columns:
+        weighting = {"children": 0.01, "town": 0.01}  # so that the groups are what is found
+        columns = {"truth": "group", "describe": "replied", **columns}
+    recipe = Recipe(k, method, weighting, som=som, columns=Overrides(**columns))
+    return fit_model(table_of(frame), recipe, weights)

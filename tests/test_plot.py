@@ -1,0 +1,112 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from somlens import SOM, InputError, KMeans, SOMClustering, plot
+from somlens.views import colours, geometry
+from tests.shoppers import shoppers
+
+FRAME = shoppers(300).drop("group", "replied").rename({"spend": "spend $ or $_"})
+GROUPS = shoppers(300)["group"]
+NUMBERS = FRAME.to_numpy()[:, :2].astype(float) / [100, 1]
+
+
+@pytest.fixture(scope="module")
+def clustering():
+    return SOMClustering(3, random_state=0).fit(FRAME)
+
+
+@pytest.fixture(scope="module")
+def som():
+    return SOM((5, 7), topology="rectangular", feature_weights=[1, 2], random_state=0).fit(NUMBERS)
+
+
+@pytest.fixture
+def ax():
+    """Axes that must afterwards draw without error."""
+    figure = Figure(figsize=(3, 2), dpi=40)
+    yield figure.subplots()
+    figure.savefig(io.BytesIO(), format="raw")
+    pyplot.close("all")
+
+
+def test_clusters_have_the_reports_cells_and_colours(clustering, ax):
+    assert plot.clusters(clustering, ax=ax) is ax
+    model, cells = clustering.model_, ax.collections[0]
+    corners = [path.vertices[:6] for path in cells.get_paths()]
+    assert np.allclose(corners, geometry.cells(model.som.grid))
+    expected = map(colours.cluster_tint, model.unit_clusters, model.som.hits > 0)
+    assert list(map(to_hex, cells.get_facecolor())) == list(expected)
+    assert [text.get_text() for text in ax.texts] == ["0", "1", "2"]
+
+
+def test_a_som_takes_its_clusters_from_labelled_rows(som, ax):
+    plot.clusters(som, NUMBERS, GROUPS, ax=ax)
+    assert [text.get_text() for text in ax.texts] == ["high", "low", "middle"]
+
+
+def test_kmeans_is_drawn_as_a_scatter(ax):
+    estimator = SOMClustering(3, method="kmeans", random_state=0).fit(FRAME)
+    assert len(plot.clusters(estimator, FRAME, ax=ax).texts) == 3
+    incomes = plot.component_plane(estimator, "income", FRAME).collections[0].get_array()
+    assert incomes.max() == pytest.approx(FRAME["income"].max(), rel=0.05)
+    with pytest.raises(InputError, match="has no map"):
+        plot.u_matrix(estimator)
+
+
+def test_a_soms_plots_show_its_own_arrays(som, ax):
+    shown = {
+        plot.u_matrix(som): som.u_matrix(),
+        plot.hits(som): som.hits_,
+        plot.hits(som, NUMBERS[:9]): np.bincount(som.predict(NUMBERS[:9]), minlength=35),
+        plot.component_plane(som, 1, ax=ax): som.codebook_[..., 1],
+    }
+    for axes, values in shown.items():
+        assert np.allclose(axes.collections[0].get_array(), values.ravel())
+
+
+def test_planes_are_in_original_units_under_plain_titles(clustering, ax):
+    columns = ["income", "spend $ or $_", "town = Hill"]
+    income, spend, hill = plot.component_planes(clustering, columns)
+    assert 20_000 < income.collections[0].get_array().min() < 35_000
+    assert hill.collections[0].get_array().max() == pytest.approx(1, abs=0.05)
+    assert spend.get_title(loc="left") == r"spend \$ or \$_"
+    assert plot.component_planes(clustering, ax=[ax]).tolist() == [ax]
+
+
+def test_pies_have_a_slice_for_each_class_in_each_unit(som, clustering, ax):
+    plot.class_pies(som, NUMBERS, GROUPS, ax=ax)
+    slices = sum(map(len, som.classes_by_unit(NUMBERS, GROUPS).values()))
+    assert len(ax.collections[1].get_paths()) == slices
+    legend = plot.class_pies(clustering, FRAME, GROUPS).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["high", "low", "middle"]
+
+
+def test_weights_come_heaviest_first(som, clustering, ax):
+    assert [bar.get_width() for bar in plot.weights(som).patches] == [2, 1]
+    assert len(plot.weights(clustering, ax=ax).patches) == 4
+
+
+def test_k_scores_are_those_of_the_model_or_of_given_rows(clustering, ax):
+    automatic = SOMClustering(random_state=0).fit(FRAME)
+    shown = plot.k_scores(automatic, ax=ax).lines[0].get_xydata().tolist()
+    assert shown == [[score.k, score.evidence] for score in automatic.model_.choice.scores]
+    assert plot.k_scores(clustering, FRAME).get_legend().get_texts()[0].get_text() == "used: k=3"
+
+
+def test_mistakes_name_their_fix(som, clustering):
+    for mistake, fix in [
+        (lambda: plot.clusters(som), "Pass rows and their labels"),
+        (lambda: plot.k_scores(som), "Use SOMClustering"),
+        (lambda: plot.k_scores(clustering), "Pass rows X"),
+        (lambda: plot.hits(KMeans(2).fit(NUMBERS)), "not for a KMeans"),
+        (lambda: plot.component_plane(clustering, "incme"), "Choose from .*'income'"),
+        (lambda: plot.class_pies(som, NUMBERS, GROUPS[:5]), "one for each row"),
+        (lambda: plot.class_pies(som, NUMBERS, np.arange(300)), "300 classes"),
+    ]:
+        with pytest.raises(InputError, match=fix):
+            mistake()
