@@ -145,7 +145,7 @@ def test_an_encoding_that_only_shows_late(tmp_path, monkeypatch):
 def test_options_settle_what_cannot_be_worked_out(tmp_path):
     content = "Доход:b\n1:2\n".encode("cp1251")
     assert read(tmp_path, content, separator=":", encoding="cp1251").names == ["Доход", "b"]
-    with pytest.raises(InputError, match="line 1: this is not utf-8.*--encoding"):
+    with pytest.raises(InputError, match=r"line 1: this is not utf-8.*--encoding"):
         read(tmp_path, content, encoding="utf-8")
 
 

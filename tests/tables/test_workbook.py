@@ -59,7 +59,9 @@ def test_merged_cells_and_errors(tmp_path):
 
 
 def test_choosing_a_sheet(tmp_path):
-    path = save_workbook(tmp_path, Cover=[["Our survey"]], Empty=[], People=PEOPLE, B=[["b"], [1]])
+    path = save_workbook(
+        tmp_path, Cover=[["Our survey"]] * 9, Empty=[], People=PEOPLE, B=[["b"], [1]]
+    )
     table = read_table(path)
     assert table.names == ["id", "age"]
     assert table.notices == ("Read sheet 'People'. To read another, use --sheet: 'Cover', 'B'.",)

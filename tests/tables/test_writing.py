@@ -123,7 +123,8 @@ def test_every_parquet_type_can_be_written_in_every_format(tmp_path):
     columns = {
         "list": [[1, 2]], "empty": pl.Series([[]], dtype=pl.List(int)), "struct": [{"a": "é"}],
         "bytes": [b"\0\xff"], "span": [dt.timedelta(hours=1)], "money": [Decimal("1.50")],
-        "kind": pl.Series(["=x"], dtype=pl.Categorical), "big": [2**60], "old": [dt.date(1850, 1, 2)],
+        "kind": pl.Series(["=x"], dtype=pl.Categorical), "big": [2**60],
+        "old": [dt.date(1850, 1, 2)],
         "zoned": [dt.datetime(2024, 1, 2, tzinfo=dt.UTC)], "inf": [float("inf")], "none": [None],
         "single": pl.Series([0.1], dtype=pl.Float32),
     }  # fmt: skip

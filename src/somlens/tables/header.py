@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -74,7 +73,7 @@ class _Top:
         self.excerpt, self.file_rows = excerpt, file_rows
         lower_half = slice(len(file_rows) // 2, None)
         self.numeric = excerpt.numeric_columns(lower_half)
-        self.in_use = excerpt.filled[lower_half].any(axis=0)
+        self.in_use = np.flatnonzero(excerpt.filled[lower_half].any(axis=0))
         self.n_numbers = excerpt.numbers[:, self.numeric].sum(axis=1)
         self.n_words = excerpt.words[:, self.numeric].sum(axis=1)
 
@@ -98,7 +97,7 @@ class _Top:
 
     def _merit(self, row: int) -> tuple[bool, bool, int, bool]:
         """Group names repeat or leave gaps, so the names proper are the most varied row."""
-        names = list(filter(None, compress(self.excerpt.cells[row], self.in_use))) or [""]
+        names = [name for at in self.in_use if (name := self.excerpt.cells[row][at])] or [""]
         is_remark = names[0].endswith(":") or (names[0].startswith("# ") and len(names) <= 2)
         is_above_units = not (row and self._holds_units(row))
         adjoins = self.file_rows[row] + 1 in self.file_rows

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -20,7 +21,7 @@ def write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
         _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")
 
 
-def _sink(rows: pl.LazyFrame, path: Path, compression: str) -> None:
+def _sink(rows: pl.LazyFrame, path: Path, compression: Literal["lz4", "zstd"]) -> None:
     try:
         rows.sink_parquet(path, compression=compression)
     except (pl.exceptions.ComputeError, OSError) as error:

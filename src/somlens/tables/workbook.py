@@ -21,7 +21,7 @@ from somlens.tables.source import BYTES_PER_CELL, Source
 from somlens.tables.table import Table
 
 _COVER_SHARE = 0.1
-"""A sheet with less than this share of the largest one's cells is a cover page or notes."""
+"""A sheet with one column, or under this share of the largest one's cells, is a cover page."""
 _EXACT_INTEGERS = 2**53
 
 
@@ -90,8 +90,11 @@ def _choose_sheet(
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InputError(f"{name} is empty.")
-    largest = max(sheet.height * sheet.width for sheet in sheets)
-    sheet = next(s for s in sheets if s.height * s.width >= _COVER_SHARE * largest)
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    enough = _COVER_SHARE * largest.height * largest.width
+    sheet = next(
+        s for s in sheets if s is largest or (s.width > 1 and s.height * s.width >= enough)
+    )
     others = ", ".join(repr(other.name) for other in sheets if other is not sheet)
     notice = f"Read sheet {sheet.name!r}. To read another, use --sheet: {others}."
     return sheet, (notice,) if others else ()
