@@ -5,6 +5,8 @@ the gap of a row in cluster j. A row's limit is its gap plus the travel when it 
 so a row that is skipped is not even written to.
 """
 
+import numpy as np
+
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
 from somlens.kernels.sums import add_row
@@ -17,8 +19,8 @@ def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> in
     """List in `picked` the rows whose gap may have closed, and return how many there are."""
     n_picked = 0
     for row in range(len(labels)):
-        picked[n_picked] = row
-        n_picked += not travel[labels[row]] < limits[row]
+        picked[np.uintp(n_picked)] = row
+        n_picked += not travel[np.uint32(labels[row])] < limits[row]
     return n_picked
 
 

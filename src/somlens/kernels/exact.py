@@ -13,7 +13,17 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.lanes import WIDTH, fill, load, lowest, magnitude, root, store, where
+from somlens.kernels.lanes import (
+    WIDTH,
+    aligned_empty,
+    fill,
+    load,
+    lowest,
+    magnitude,
+    root,
+    store,
+    where,
+)
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 
@@ -133,6 +143,6 @@ def lay_tiles(points: Floats, tiles: Floats) -> None:
 
 def tiles_of(points: Floats) -> Floats:
     """Contiguous float64 `points` as tiles."""
-    tiles = np.empty((-(-len(points) // WIDTH), points.shape[1], WIDTH))
+    tiles = aligned_empty((-(-len(points) // WIDTH), points.shape[1], WIDTH), np.float64)
     lay_tiles(points, tiles)
     return tiles

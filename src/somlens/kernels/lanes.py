@@ -5,21 +5,32 @@ are used: `WIDTH` lanes hold one column of a tile of rows, and a strip holds `ST
 columns of one row.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from somlens.arrays import Floats
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 WIDTH = 32 if "+avx512f" in _FEATURES else 16  # two registers of float32
 STRIP = 8
 
+_LINE = 64
 _INT = ir.IntType(32)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Floats:
+    """An empty array that starts on a cache line, so that no load of `WIDTH` lanes spans two."""
+    raw = np.empty(math.prod(shape) + _LINE, dtype)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _LINE)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -154,6 +165,19 @@ def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
         return e.convert(e.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0"))
 
     return _operation(Lanes(types.float64, STRIP)(array, types.intp, types.intp), emit)
+
+
+@_vector_function
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line at a flat offset, which may lie outside the array."""
+
+    def emit(e: _Emitter) -> None:
+        address = e.ir.bitcast(e.address(0, e.values[1], 1), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(e.ir.module, shape, "llvm.prefetch.p0")
+        e.ir.call(function, [address, _INT(0), _INT(2), _INT(1)])  # to read, into L2, as data
+
+    return _operation(types.void(array, types.intp), emit)
 
 
 @_vector_function

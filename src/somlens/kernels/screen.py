@@ -25,6 +25,7 @@ from somlens.kernels.lanes import (
     magnitude,
     multiply_add,
     narrow,
+    prefetch,
     root,
     store,
     transpose,
@@ -36,11 +37,17 @@ ORIGIN, SCALE, CENTRE = range(3)  # the rows of a frame: x becomes (x - ORIGIN) 
 FRAME_ROWS = 3
 EXTRA_COLUMNS = 2  # each prototype ends with its first score by products, then by differences
 
+_AHEAD = 2 * WIDTH  # rows that are fetched before they are needed
 _FAR = np.float32(1e37)  # the score of padding
 _ZERO = np.float32(0)
 _NOBODY = np.int32(-1)
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30  # far above all that float32 can lose below its smallest normal number
+
+
+@inline
+def _picked_or_last(picked: Ints, i: int) -> Any:
+    return picked[np.uintp(i if i < len(picked) else len(picked) - 1)]  # unsigned: no wrap-around
 
 
 @inline
@@ -51,7 +58,8 @@ def _pack(rows: Floats, picked: Ints, start: int, frame: Floats, tile: Floats) -
         origin = load_strip(frame, ORIGIN * n_columns + column, n_columns - column)
         scale = load_strip(frame, SCALE * n_columns + column, n_columns - column)
         for lane in range(WIDTH):
-            row = picked[start + lane if start + lane < len(picked) else len(picked) - 1]
+            row = _picked_or_last(picked, start + lane)
+            prefetch(rows, _picked_or_last(picked, start + lane + _AHEAD) * n_columns + column)
             values = load_strip(rows, row * n_columns + column, n_columns - column)
             store(tile, column * WIDTH + lane * STRIP, narrow((values - origin) * scale))
     for column in range(0, n_columns, STRIP):
@@ -154,14 +162,13 @@ def _ranker(add: Callable[..., Any], by_products: bool, barring: bool) -> Callab
 def _gaps_from_products(best: Any, second: Any, squares: Any, reach: float, n_columns: int) -> Any:
     """Gaps from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2."""
     slack = (n_columns + 8) * _ROUNDOFF
-    length = root(squares)
-    # A prototype farther than this from the origin is out of the running whatever its rounding,
-    # so one outlying prototype does not blunt the search among the others.
-    rivals = 2 * (length + root(magnitude(squares + 2 * second)))
-    radius = where(rivals < reach, rivals, reach)
-    error = slack * radius * (length + radius) + (slack * _ROUNDOFF * squares + _UNDERFLOW)
-    ceiling = squares * (1 + slack) + 2 * error
-    return 2 * (second - best - 2 * error) / (root(ceiling + 2 * best) + root(ceiling + 2 * second))
+    # A prototype at more than twice (|x| + the second distance) from the origin is out of the
+    # running whatever its rounding, so one outlier does not blunt the search among the others.
+    rivals = 16 * (squares + magnitude(second))
+    rivals = where(rivals < reach, rivals, reach)
+    error = slack * (rivals + squares * 0.5) + _UNDERFLOW  # |c|^2 / 2 + |x||c| is no more
+    # The gap is (d2^2 - d1^2) / (d1 + d2), and d1 + d2 is at most sqrt(2 (d1^2 + d2^2)).
+    return (second - best - 2 * error) / root(squares + best + second + 4 * error)
 
 
 @inline
@@ -171,13 +178,13 @@ def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) ->
 
 
 @cache
-def screen_kernel(metric: int, blanks: bool, barring: bool) -> Callable[..., int]:
+def screen_kernel(metric: int, by_differences: bool, barring: bool) -> Callable[..., int]:
     """The kernel that fills `labels` and `gaps`, both padded to whole tiles, for picked rows.
 
-    It returns how many rows it left unsure, or -1 at once if it meets a blank that it was not
-    made for. With `barring`, each row's prototype in `barred` is left out.
+    It returns how many rows it left unsure, or -1 at once if it meets a blank, which only a
+    Euclidean search `by_differences` can skip. With `barring`, each row's prototype in `barred` is left out.
     """
-    by_products = metric != MANHATTAN and not blanks
+    by_products = metric != MANHATTAN and not by_differences
     add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
     rank, part_blanks = _ranker(add, by_products, barring), _blank_parter(add)
 
@@ -207,7 +214,7 @@ def screen_kernel(metric: int, blanks: bool, barring: bool) -> Callable[..., int
             best, second, winner = rank(tile, prototypes, barred, start)
             if metric == MANHATTAN:
                 gap = _gaps_from_distances(best, second, size, n_columns)
-            elif blanks:
+            elif by_differences:
                 gap = _gaps_from_distances(root(best), root(second), root(size), n_columns)
             else:
                 gap = _gaps_from_products(best, second, size, reach, n_columns)
@@ -227,7 +234,7 @@ def aim(points: Floats, zoom: float, frame: Floats, prototypes: Floats) -> tuple
 
     The origin is the most central point, as rounding grows with the distance from it. A zoom of
     0 is replaced by the one that brings the points within [-1, 1]. Returns the zoom and the reach:
-    the length of the longest prototype.
+    the squared length of the longest prototype.
     """
     n_points, n_columns = points.shape
     for column in range(n_columns):
@@ -258,4 +265,4 @@ def aim(points: Floats, zoom: float, frame: Floats, prototypes: Floats) -> tuple
         longest = square if square > longest else longest
         prototypes[j, n_columns] = square / 2 if j < n_points else _FAR
         prototypes[j, n_columns + 1] = 0 if j < n_points else _FAR
-    return zoom, np.sqrt(longest)
+    return zoom, longest

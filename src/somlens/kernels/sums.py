@@ -6,6 +6,7 @@ then the weight of the rows (their mass) and their number. Empty `weights` mean 
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from somlens.kernels.lanes import (
     load_strip,
     magnitude,
     multiply_add,
+    prefetch,
     store,
     total,
     where,
@@ -27,7 +29,8 @@ from somlens.kernels.lanes import (
 MASS, COUNT = -2, -1
 MOMENTS = 6  # the rows of `add_moments`: shift, mass, mean, variance, low, high
 
-_BATCH = 128  # rows that stay in the nearest cache while each strip of them is visited
+_AHEAD = 1024  # cells that are fetched before they are needed
+_BATCH = 16  # rows that stay in the nearest cache while each strip of them is visited
 
 
 def padded(n_columns: int) -> int:
@@ -36,11 +39,19 @@ def padded(n_columns: int) -> int:
 
 
 @inline
+def _strip_of(rows: Floats, row: int, column: int) -> Any:
+    """A strip of a row. It also asks for later rows: masked loads do not prompt the hardware to."""
+    at = row * rows.shape[1] + column
+    prefetch(rows, at + _AHEAD)
+    return load_strip(rows, at, rows.shape[1] - column)
+
+
+@inline
 def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
     """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
     n_columns, first = rows.shape[1], label * totals.shape[1]
     for column in range(0, n_columns, STRIP):
-        values = load_strip(rows, row * n_columns + column, n_columns - column)
+        values = _strip_of(rows, row, column)
         sums = load_strip(totals, first + column, STRIP)
         store(totals, first + column, sums + weight * values)
     totals[label, MASS] += weight
@@ -66,7 +77,7 @@ def add_rows_with_blanks(
         if label < 0:
             continue
         for column in range(0, n_columns, STRIP):
-            values = load_strip(rows, row * n_columns + column, n_columns - column)
+            values = _strip_of(rows, row, column)
             at = label * totals.shape[1] + column
             sums, masses = load_strip(totals, at, STRIP), load_strip(observed, at, STRIP)
             store(totals, at, where(values == values, sums + weight * values, sums))
@@ -89,7 +100,7 @@ def costs_kernel(metric: int) -> Callable[..., None]:
             terms, own, other, blanks = zero_strip(), zero_strip(), zero_strip(), 0
             for column in range(0, n_columns, STRIP):
                 left = n_columns - column
-                x = load_strip(rows, row * n_columns + column, left)
+                x = _strip_of(rows, row, column)
                 c = load_strip(prototypes, labels[row] * n_columns + column, left)
                 w = load_strip(weights, column, left)
                 blanks += STRIP - count(x == x)
@@ -113,6 +124,20 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
 
 @kernel
+def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors: Floats) -> float:
+    """Weight `costs` in place, sum weights and costs per label, and return the largest cost."""
+    worst = 0.0
+    for row in range(len(costs)):
+        label, weight = labels[row], weights[row] if len(weights) else 1.0
+        costs[row] = cost = costs[row] * weight if label >= 0 and weight > 0 else 0.0
+        if label >= 0:
+            mass[label] += weight
+            errors[label] += cost
+        worst = cost if cost > worst else worst
+    return worst
+
+
+@kernel
 def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
     """Find each column's weighted moments and range, and return the number of blanks.
 
@@ -131,7 +156,8 @@ def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
             low = load_strip(moments, 4 * step + column, STRIP)
             high = load_strip(moments, 5 * step + column, STRIP)
             for row in range(start, stop):
-                x = load_strip(rows, row * n_columns + column, n_columns - column)
+                x = _strip_of(rows, row, column)
+                prefetch(rows, (row + _BATCH) * n_columns + column)
                 n_blanks += STRIP - count(x == x)
                 weight = weights[row] if len(weights) else 1.0
                 if weight > 0:

@@ -13,7 +13,6 @@ from somlens.learn.seeding import greedy_plus_plus, random_rows
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
 from somlens.rows.space import Space
 
 __all__ = ["KMeansFit", "KMeansSettings", "fit_kmeans"]
@@ -104,7 +103,7 @@ class _Run:
             return fit
         witnesses = sample(rows, _GROWTH * self.pilot_size, self.rng)
         for _ in range(_MOVES):
-            moved = split_and_merge(witnesses, self.space, fit.centres)
+            moved = split_and_merge(fit, witnesses)
             if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:
                 break
             fit = trial
@@ -115,8 +114,7 @@ class _Run:
         # A group of this many rows escapes the seeding sample once in e^8 times.
         count = min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
         for _ in range(len(fit.centres) - 1):
-            search = Search(fit.centres, self.space)
-            moved = rescue_far_rows(self.rows, search, fit.mass, fit.worst, count)
+            moved = rescue_far_rows(fit, self.rows, count)
             if moved is None or (trial := self.iterate(self.rows, moved)).inertia >= fit.inertia:
                 break
             fit = trial

@@ -18,22 +18,29 @@ _REPAIRS = 4  # that fill no more clusters than before, until the rows count as 
 
 @dataclass(frozen=True)
 class KMeansFit:
-    """Centres, and a fresh assignment to them. `worst` is the largest weighted cost of a row."""
+    """Centres, a fresh assignment of the rows to them, and how well they fit."""
 
-    centres: Floats
+    search: Search
     labels: Ints
-    inertia: float
-    mass: Floats
-    worst: float
+    quality: passes.Fit
     n_iter: int
+
+    @property
+    def centres(self) -> Floats:
+        """(clusters, columns)."""
+        return self.search.prototypes
+
+    @property
+    def inertia(self) -> float:
+        """The weighted cost of all rows."""
+        return self.quality.cost
 
 
 def lloyd(rows: Rows, space: Space, centres: Floats, max_iter: int, tol: float) -> KMeansFit:
     """Iterate from `centres` until `converge` stops, and assign the rows to the result."""
     assignment = assignment_of(rows, space, centres)
     n_iter = converge(assignment, max_iter, tol)
-    labels, fit = assignment.finish()
-    return KMeansFit(assignment.centres, labels, fit.cost, fit.mass, fit.worst, n_iter)
+    return KMeansFit(assignment.search, *assignment.finish(), n_iter)
 
 
 def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
@@ -47,7 +54,8 @@ def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
     variance = _variance(rows, space, weights)
 
     def shift(moved: Floats) -> float:
-        return float((np.square(moved - assignment.centres) * weights).sum())
+        steps = moved - assignment.centres
+        return float(np.einsum("ij,ij,j", steps, steps, weights))
 
     most_filled, repairs = 0, 0
     for n_iter in track(range(1, max_iter + 1), "Moving the centres"):

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.learn.lloyd import KMeansFit
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.search import Search
-from somlens.rows.space import Space
 from somlens.rows.tally import Tally
 
 _SPLIT_STEPS = 3  # of 2-means inside each cluster: a real gap shows by then
@@ -28,17 +28,14 @@ class _Merges(NamedTuple):
     losses: Floats
 
 
-def split_and_merge(rows: ArrayRows, space: Space, centres: Floats) -> Floats | None:
-    """Centres after every paying exchange of a merge for a split, or None if none pays."""
-    search = Search(centres, space)
-    labels = passes.nearest(rows, search)
-    costs = rows.map(lambda block: passes.weighted_costs(block, labels[block.span], search))
-    errors = _per_cluster(labels, costs, len(centres))
-    merges = _merges(search, _per_cluster(labels, rows.weights, len(centres)))
-    if _no_split_can_pay(errors, merges):
+def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
+    """Centres after every exchange of a merge for a split that pays on `witnesses`, if any does."""
+    search, centres = fit.search, fit.centres
+    merges = _merges(search, fit.quality.mass)
+    if not _can_pay(fit.quality.errors, merges):
         return None
-    halves, errors_left = _split(rows, search, labels, costs)
-    gains = errors - errors_left
+    halves, saved = _split(witnesses, search)
+    gains = saved * fit.quality.errors
     moved, used = centres.copy(), set[int]()
     cheapest = np.argsort(merges.losses, kind="stable").tolist()
     for split in np.argsort(-gains, kind="stable").tolist():
@@ -56,16 +53,14 @@ def split_and_merge(rows: ArrayRows, space: Space, centres: Floats) -> Floats | 
     return moved if used else None
 
 
-def rescue_far_rows(
-    rows: Rows, search: Search, mass: Floats, worst: float, count: int
-) -> Floats | None:
+def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     """Centres with one moved to a far group of up to `count` rows, or None if that cannot pay.
 
-    A sample can miss such a group altogether. `worst` is the largest weighted cost of a row.
+    A sample can miss such a group altogether.
     """
-    merges = _merges(search, mass)
+    search, merges = fit.search, _merges(fit.search, fit.quality.mass)
     merge = merges.losses.argmin()
-    if worst * count <= merges.losses[merge]:
+    if fit.quality.worst * count <= merges.losses[merge]:
         return None
     far = passes.farthest(rows, search, count)
     point = np.where(np.isnan(far.values[:1]), rows.summary.mean, far.values[:1])
@@ -75,10 +70,6 @@ def rescue_far_rows(
     moved = search.prototypes.copy()
     moved[merges.partners[merge]], moved[merge] = merges.middles[merge], point
     return moved
-
-
-def _per_cluster(labels: Ints, amounts: Floats | None, n_clusters: int) -> Floats:
-    return np.bincount(labels + 1, amounts, n_clusters + 1)[1:].astype(np.float64)
 
 
 def _merges(search: Search, mass: Floats) -> _Merges:
@@ -91,36 +82,40 @@ def _merges(search: Search, mass: Floats) -> _Merges:
     return _Merges(partners, middles, losses)
 
 
-def _no_split_can_pay(errors: Floats, merges: _Merges) -> bool:
-    """A split gains at most its cluster's whole error, and cannot be one of the merged pair."""
-    a, b, c = np.argsort(errors)[-3:]
-    pairs = np.arange(len(errors)), merges.partners
-    has_c, has_b = ((pairs[0] == j) | (pairs[1] == j) for j in (c, b))
-    return bool((errors[np.where(has_c, np.where(has_b, a, b), c)] <= merges.losses).all())
+def _can_pay(errors: Floats, merges: _Merges) -> bool:
+    """A split gains at most its cluster's whole error, and is of neither of the merged pair."""
+    worst = errors.argsort()[-3:].tolist()
+    pairs = enumerate(zip(merges.partners.tolist(), merges.losses.tolist(), strict=True))
+    return any(
+        errors[split] > loss and split not in (merge, partner)
+        for merge, (partner, loss) in pairs
+        for split in worst
+    )
 
 
-def _split(rows: ArrayRows, search: Search, labels: Ints, costs: Floats) -> tuple[Floats, Floats]:
-    """Two centres for each cluster, (clusters, 2, columns), and the error that they leave in it."""
+def _split(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
+    """Two centres for each cluster, (clusters, 2, columns), and the share of its error saved."""
     centres, blanks = search.prototypes, rows.summary.has_blanks
+    labels = passes.nearest(rows, search)
+    whole, costs = passes.fit_block(Block(rows.values, rows.weights, 0), labels, search)
     # Start by cutting each cluster through its centre, across the line to its worst row.
-    peaks = np.zeros(len(centres) + 1)
+    peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
     reach = np.zeros_like(centres)
     reach[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
     halves = np.stack([centres + reach / 8, centres - reach / 8], axis=1)
+    poles = Search(halves.reshape(-1, rows.n_columns), search.space)
 
-    def sides(block: Block) -> tuple[Ints, Floats]:
+    def sides(block: Block) -> Ints:
         first = 2 * labels[block.span]
-        second = first + (first >= 0)
-        a, b = (passes.weighted_costs(block, side, poles) for side in (first, second))
-        return first + (b < a), np.minimum(a, b)
+        return first + (poles.costs(block.values, first + 1) < poles.costs(block.values, first))
 
     def tally(block: Block) -> Tally:
-        return Tally.of(block, sides(block)[0], 2 * len(centres), blanks)
+        return Tally.of(block, sides(block), 2 * len(centres), blanks)
 
-    poles = Search(halves.reshape(-1, rows.n_columns), search.space)
     for _ in range(_SPLIT_STEPS):
         poles = Search(rows.reduce(tally, operator.add, 3).means(poles.prototypes), search.space)
-    left = rows.map(lambda block: sides(block)[1], 2)
-    return poles.prototypes.reshape(halves.shape), _per_cluster(labels, left, len(centres))
+    parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), poles)[0], passes.Fit.merge, 3)
+    saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
+    return poles.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)

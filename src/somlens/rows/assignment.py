@@ -69,7 +69,7 @@ class Assignment:
             return passes.nearest(self.rows, self.search), passes.fit(self.rows, self.search)
         labels, search = self._labels(), self.search
         fit = self.rows.reduce(
-            lambda block: passes.Fit.of(block, labels[block.span], search), passes.Fit.merge
+            lambda block: passes.fit_block(block, labels[block.span], search)[0], passes.Fit.merge
         )
         return labels, fit
 

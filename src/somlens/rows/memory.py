@@ -63,10 +63,12 @@ class ArrayRows(Rows):
     def n_blocks(self, effort: float = 1) -> int:
         """How many blocks a pass is cut into: a power of two, which threads share evenly."""
         work = self.n_rows * (self.n_columns + _ROW_WORK) * effort
+        if work < 2 * _LEAST_WORK:
+            return 1
         wanted = min(work / _LEAST_WORK, max(8, work / _EASY_WORK), _WAVE)
         needed = max(work / _MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
-        count = max(1 << max(int(wanted).bit_length() - 1, 0), 1 << int(needed).bit_length())
-        return max(min(count, self.n_rows), 1)
+        count = max(1 << int(wanted / 2).bit_length(), 1 << int(needed).bit_length())
+        return min(count, self.n_rows)
 
     def _block(self, start: int, stop: int) -> Block:
         values = self.values[start:stop]

@@ -7,6 +7,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
+from somlens.kernels.sums import add_costs
 from somlens.rows.block import Block
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search
@@ -14,22 +15,20 @@ from somlens.rows.tally import Tally
 
 
 class Fit(NamedTuple):
-    """How well prototypes fit rows: weighted sums, and the largest weighted cost of one row."""
+    """Each prototype's weight of rows and their weighted cost, and the largest cost of one row."""
 
-    cost: float
     mass: Floats
+    errors: Floats
     worst: float
 
-    @classmethod
-    def of(cls, block: Block, labels: Ints, search: Search) -> "Fit":
-        """The fit of one block."""
-        costs = weighted_costs(block, labels, search)
-        mass = np.bincount(labels + 1, block.weights, len(search.prototypes) + 1)[1:]
-        return cls(float(costs.sum()), mass.astype(np.float64), float(costs.max()))
+    @property
+    def cost(self) -> float:
+        """The weighted cost of all rows."""
+        return float(self.errors.sum())
 
     def merge(self, other: "Fit") -> "Fit":
         """The fit of two blocks together."""
-        return Fit(self.cost + other.cost, self.mass + other.mass, max(self.worst, other.worst))
+        return Fit(self.mass + other.mass, self.errors + other.errors, max(self.worst, other.worst))
 
 
 class Farthest(NamedTuple):
@@ -41,12 +40,11 @@ class Farthest(NamedTuple):
     weights: Floats
 
 
-def weighted_costs(block: Block, labels: Ints, search: Search) -> Floats:
-    """Each row's cost times its weight; 0 for a row with no label or no weight."""
-    costs = search.costs(block.values, labels)
-    if block.weights is not None:
-        costs = np.where(block.weights > 0, costs, 0) * block.weights
-    return np.fmax(costs, 0) if labels.min() < 0 else costs
+def fit_block(block: Block, labels: Ints, search: Search) -> tuple[Fit, Floats]:
+    """The fit of a block by int32 `labels`, and each row's weighted cost; 0 for label -1."""
+    costs, size = search.costs(block.values, labels), len(search.prototypes)
+    mass, errors = np.zeros(size), np.zeros(size)
+    return Fit(mass, errors, add_costs(costs, labels, block.kernel_weights, mass, errors)), costs
 
 
 def label_block(block: Block, search: Search) -> Ints:
@@ -75,7 +73,9 @@ def tally(rows: Rows, search: Search) -> Tally:
 def fit(rows: Rows, search: Search) -> Fit:
     """How well the prototypes fit the rows."""
     return rows.reduce(
-        lambda block: Fit.of(block, label_block(block, search), search), Fit.merge, search.effort
+        lambda block: fit_block(block, label_block(block, search), search)[0],
+        Fit.merge,
+        search.effort,
     )
 
 
@@ -83,7 +83,7 @@ def farthest(rows: Rows, search: Search, count: int) -> Farthest:
     """The `count` rows, at most, that the prototypes fit worst. Rows of cost 0 are left out."""
 
     def in_block(block: Block) -> Farthest:
-        costs = weighted_costs(block, label_block(block, search), search)
+        costs = fit_block(block, label_block(block, search), search)[1]
         floor = np.partition(costs, -count)[-count] if count < len(costs) else 0
         top = np.flatnonzero((costs >= floor) & (costs > 0))
         top = top[np.argsort(-costs[top], kind="stable")[:count]]

@@ -7,13 +7,14 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels import screen
-from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
-from somlens.kernels.lanes import WIDTH
+from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel, tiles_of
+from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.sums import costs_kernel, padded
 from somlens.rows.block import as_values
 from somlens.rows.space import METRICS, Space
 
 _NONE_BARRED = np.empty(0, np.int32)
+_WORTH_RESCREENING = 1_000_000  # terms that would otherwise be added in float64
 _PROTOTYPES_PER_READ = 24  # scoring a cell against this many costs as much as reading it
 
 
@@ -77,17 +78,29 @@ class Search:
         """
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
-        n_picked, barring = len(picked), len(barred) > 0
-        labels, gaps = np.empty(n_picked + WIDTH, np.int32), np.empty(n_picked + WIDTH, np.float32)
-        tile = np.empty((2, padded(values.shape[1]), WIDTH), np.float32)
-        job = values, picked, self._frame, self._scaled, self._reach, barred, tile, labels, gaps
-        unsure = screen.screen_kernel(self._metric, False, barring)(*job)
-        if unsure < 0:
-            unsure = screen.screen_kernel(self._metric, True, barring)(*job)
-        if unsure:
+        labels, gaps, n_unsure = self._screen(values, picked, barred, by_differences=False)
+        if n_unsure * self.prototypes.size > _WORTH_RESCREENING and self._metric == EUCLIDEAN:
+            # Differences take twice as long as products, but round with the distance itself.
+            again = np.flatnonzero(~(gaps > 0))
+            bars = np.resize(barred[again], len(again) + WIDTH) if len(barred) else barred
+            labels[again], gaps[again], n_unsure = self._screen(values, picked[again], bars, True)
+        if n_unsure:
             settle = settle_kernel(self._metric)
             settle(values, picked, self._tiles, self._weights, barred, labels, gaps)
-        return labels[:n_picked], gaps[:n_picked]
+        return labels, gaps
+
+    def _screen(
+        self, values: Floats, picked: Ints, barred: Ints, by_differences: bool
+    ) -> tuple[Ints, Floats, int]:
+        size = len(picked)
+        labels, gaps = np.empty(size + WIDTH, np.int32), np.empty(size + WIDTH, np.float32)
+        tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
+        kernel = screen.screen_kernel(self._metric, by_differences, len(barred) > 0)
+        prototypes = self._frame, self._scaled, self._reach
+        n_unsure = kernel(values, picked, *prototypes, barred, tile, labels, gaps)
+        if n_unsure < 0:
+            return self._screen(values, picked, barred, by_differences=True)
+        return labels[:size], gaps[:size], n_unsure
 
     @cached_property
     def _tiles(self) -> Floats:
