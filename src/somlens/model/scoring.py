@@ -38,7 +38,7 @@ def inertia(rows: Rows, model: Model) -> float:
     """The weighted sum of each row's cost to the centre of its cluster."""
     rule, centres = model.rule, Search(model.centres, model.space)
     return rows.reduce(
-        lambda block: passes.Fit.of(block, rule.clusters(block.values), centres).cost,
+        lambda block: passes.fit_block(block, rule.clusters(block.values), centres)[0].cost,
         operator.add,
         rule.effort,
     )
