@@ -101,6 +101,7 @@ def test_separators_inside_cells_do_not_win(tmp_path):
         ("a,b,c\n1,x,2\n3,Smith, J,4\n", "row 3 has 4 cells, but the table has 3.*--separator"),
         ("a,b,c,\n1,x,2,\n3,Smith, J,4,\n", "row 3 has 4 cells"),
         ('a,b\n1,x\n2,"cut off\n3,y\n', "row 3 has a quotation mark that is never closed"),
+        ("a~b\n1~2\n", "one column, unless.*--separator '~'"),
         ("", "is empty"),
         ("\n ,\n", "is empty"),
         ("a,b\n", "no rows of data"),

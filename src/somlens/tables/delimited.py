@@ -29,7 +29,7 @@ class DelimitedFile(Source):
         self._text = Text(path, name, options.encoding)
         self._encoding_is_given = options.encoding is not None
         self._short_row: int | None = None
-        self._separator = options.separator or find_separator(self._opening())
+        self._separator = options.separator or find_separator(self._opening(), name)
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
         self._find_header(block, options.header_row)
         n_cells = block.count("\n") * self._width

@@ -31,7 +31,10 @@ def find_marks(batches: Iterable[Table], separator: str | None = None) -> Marks:
         cells = _marked_cells(table)
         proven = _proven_marks(cells)
         doubts = cells.filter("ambiguous", ~pl.col("column").is_in(list(proven)))
-        if len(kinds := set(proven.values())) == 1:
+        kinds = set(proven.values())
+        # Between commas, `10.200.100.150` is no sign that other columns have decimal commas.
+        is_weak = separator == "," and not cells["text"].str.contains(",").any()
+        if kinds == {"."} or (kinds == {","} and not is_weak):
             return Marks(kinds.pop())
         doubt = doubt or _first_doubt(table, doubts, separator)
         # Where commas part the cells, a later decimal comma is too unlikely to read on for.

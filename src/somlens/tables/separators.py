@@ -5,6 +5,7 @@ from collections import Counter
 
 import polars as pl
 
+from somlens.errors import InputError
 from somlens.tables.cells import parse_numbers
 
 NO_SEPARATOR = "\x1f"
@@ -15,10 +16,10 @@ _USUAL = "\t;|,"
 """In order of preference: the later ones turn up more often inside cells."""
 
 
-def find_separator(text: str) -> str:
+def find_separator(text: str, source: str) -> str:
     """The mark that splits the most lines into the same number of cells.
 
-    >>> find_separator("Prices, 2024\\nitem;price\\ntea;1,5\\nmilk;0,9\\n")
+    >>> find_separator("Prices, 2024\\nitem;price\\ntea;1,5\\nmilk;0,9\\n", "prices.csv")
     ';'
     """
     if hint := re.match(r'"?sep=([ -~\t])"?\s*[\r\n]', text):
@@ -30,7 +31,7 @@ def find_separator(text: str) -> str:
     best = max(_USUAL, key=lambda mark: votes[mark][0])
     (agreeing, count), (comma_agreeing, commas) = votes[best], votes[","]
     if not agreeing:
-        return " " if _is_aligned_numbers(lines) else NO_SEPARATOR
+        return _unusual_separator(lines, source)
     if comma_agreeing == agreeing and commas > count + 1:  # too many to be decimal commas
         return ","
     return NO_SEPARATOR if best == "," and _is_one_number_a_line(lines) else best
@@ -44,6 +45,18 @@ def _votes(lines: list[str], mark: str) -> tuple[int, int]:
         if (counts[0] or agreeing > 1) and 2 * table.count(0) < len(table):
             return agreeing, usual
     return 0, 0
+
+
+def _unusual_separator(lines: list[str], source: str) -> str:
+    if _is_aligned_numbers(lines):
+        return " "
+    for mark in ":~^":
+        if len(lines) > 1 and _votes(lines, mark)[0] == len(lines):
+            raise InputError(
+                f"{source} has one column, unless {mark!r} separates its cells. "
+                f"If it does, use --separator '{mark}'. If not, use --separator ,"
+            )
+    return NO_SEPARATOR
 
 
 def _is_one_number_a_line(lines: list[str]) -> bool:
