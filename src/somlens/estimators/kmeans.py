@@ -110,7 +110,7 @@ class KMeans(
         self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
         every_row = rows.n_rows == values.shape[0]
         self.labels_ = fit.labels if every_row else passes.nearest(self._rows(values), self._search)
-        if (found := np.count_nonzero(fit.quality.mass)) < self.n_clusters:
+        if (found := np.count_nonzero(fit.mass)) < self.n_clusters:
             cause = "max_iter was reached" if fit.n_iter == self.max_iter else None
             warnings.warn(
                 f"Only {found} of n_clusters={self.n_clusters} clusters have rows: "

@@ -20,7 +20,7 @@ def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> in
     n_picked = 0
     for row in range(len(labels)):
         picked[np.uintp(n_picked)] = row
-        n_picked += not travel[np.uint32(labels[row])] < limits[row]
+        n_picked += not travel[labels[row]] < limits[row]
     return n_picked
 
 

@@ -31,6 +31,11 @@ class KMeansFit:
         return self.search.prototypes
 
     @property
+    def mass(self) -> Floats:
+        """The weight of each cluster's rows."""
+        return self.quality.mass
+
+    @property
     def inertia(self) -> float:
         """The weighted cost of all rows."""
         return self.quality.cost

@@ -31,7 +31,7 @@ class _Merges(NamedTuple):
 def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
     """Centres after every exchange of a merge for a split that pays on `witnesses`, if any does."""
     search, centres = fit.search, fit.centres
-    merges = _merges(search, fit.quality.mass)
+    merges = _merges(search, fit.mass)
     if not _can_pay(fit.quality.errors, merges):
         return None
     halves, saved = _split(witnesses, search)
@@ -58,7 +58,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
 
     A sample can miss such a group altogether.
     """
-    search, merges = fit.search, _merges(fit.search, fit.quality.mass)
+    search, merges = fit.search, _merges(fit.search, fit.mass)
     merge = merges.losses.argmin()
     if fit.quality.worst * count <= merges.losses[merge]:
         return None
