@@ -1,0 +1,51 @@
+"""`somlens compare`: the paper's experiment, on any labelled table."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from somlens.cli import options
+from somlens.cli.console import notice, print_json, results_console, working
+
+
+def compare(
+    file: options.File,
+    truth: Annotated[str, Option(metavar="COL", help="The known classes to score against.")],
+    runs: Annotated[int, Option(min=1, help="Fits of each method, each with its own seed.")] = 10,
+    k: Annotated[
+        int | None,
+        Option("-k", "--clusters", metavar="K", help="How many clusters; else one for each class."),
+    ] = None,
+    linkage: Annotated[
+        Literal["centroid", "average", "within-groups", "ward"],
+        Option(help="How the distance between two clusters is measured."),
+    ] = "centroid",
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+) -> None:
+    """Score every method and weighting against known classes."""
+    from somlens.cli import settings
+    from somlens.explain.comparison import compare_methods
+    from somlens.model.recipe import Recipe
+    from somlens.tables.options import ReadOptions
+    from somlens.tables.reading import read_table
+    from somlens.views.comparison import print_comparison
+
+    columns = settings.overrides(use, ignore, None, categorical, truth, None)
+    recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)
+    with working():
+        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
+        notice(*table.notices)
+        comparison = compare_methods(table, recipe, runs, linkage)
+    if json:
+        print_json(comparison.to_json())
+    else:
+        print_comparison(comparison, results_console())

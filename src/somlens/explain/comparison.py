@@ -1,0 +1,163 @@
+"""The paper's experiment on any labelled table: every method, several runs, the same scores."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.learn.linkage import Linkage, between_distance, within_distance
+from somlens.learn.scores import confusion
+from somlens.model.fitting import fit_rows, plan_for, rows_of
+from somlens.model.recipe import Recipe
+from somlens.progress import track, watched_by
+from somlens.rows.memory import ArrayRows
+from somlens.tables.plan import Plan
+from somlens.tables.table import Table
+from somlens.tables.typed import truth_labels
+
+MOST_CLASSES = 200  # beyond this, the column is more likely an identifier or a measurement
+DISTANCE_SAMPLE = 2_000  # rows for pairwise distances; the error averages out over the runs
+
+
+class Entrant(NamedTuple):
+    method: str
+    weighting: str
+
+
+PAPERS_ENTRANTS = tuple(Entrant("chen2017", weighting) for weighting in ("equal", "standard", "cv"))
+"""The paper's procedure with Euclidean, standardised Euclidean and CV distance."""
+
+ENTRANTS = (
+    *PAPERS_ENTRANTS,
+    Entrant("two-stage", "cv"),
+    *(Entrant(method, "auto") for method in ("two-stage", "kmeans", "refined")),
+)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A score's mean and standard deviation over the runs."""
+
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One entrant's scores, or the `problem` that kept it from running."""
+
+    method: str
+    weighting: str
+    accuracy: Spread | None = None
+    ari: Spread | None = None
+    within: Spread | None = None
+    between: Spread | None = None
+    dead_units: Spread | None = None
+    """The share of the map's units that win no row; None without a map."""
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Distances are measured alike for all: on the columns scaled to [0, 1], unweighted."""
+
+    truth: str
+    n_rows: int
+    n_clusters: int
+    columns_used: tuple[str, ...]
+    runs: int
+    linkage: Linkage
+    methods: tuple[Standing, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def compare_methods(
+    table: Table,
+    recipe: Recipe,
+    runs: int,
+    linkage: Linkage = "centroid",
+    entrants: Sequence[Entrant] = ENTRANTS,
+) -> Comparison:
+    """Fit each entrant `runs` times, with seeds rising from the recipe's, and score the fits.
+
+    The recipe must name a truth column. An automatic k means the number of its classes.
+    """
+    prepared = {"chen2017": _prepare(table, replace(recipe, method="chen2017"))}
+    plan, common = prepared["chen2017"]
+    assert plan.truth is not None
+    truth, n_classes = _classes(table, plan.truth)
+    k = _cluster_count(recipe, plan.truth, n_classes)
+    scores: dict[Entrant, list[list[float]]] = {entrant: [] for entrant in entrants}
+    problems: dict[Entrant, InputError] = {}
+    for entrant, run in track(product(entrants, range(runs)), "Comparing", len(entrants) * runs):
+        settings = replace(recipe, n_clusters=k, seed=recipe.seed + run, **entrant._asdict())
+        if entrant.method not in prepared:
+            prepared[entrant.method] = _prepare(table, settings)
+        try:
+            labels, dead = _fit(*prepared[entrant.method], settings)
+        except InputError as error:  # CV weights, for one, are undefined where a mean is zero
+            problems[entrant] = error
+        else:
+            found = _scores(truth, common.values, labels, linkage, settings.seed)
+            scores[entrant].append(found + dead)
+    if len(problems) == len(entrants):
+        raise problems[entrants[0]]
+    standings = tuple(_standing(one, scores[one], problems.get(one)) for one in entrants)
+    columns = tuple(column.name for column in plan.fitted)
+    return Comparison(plan.truth, table.n_rows, k, columns, runs, linkage, standings)
+
+
+def _prepare(table: Table, recipe: Recipe) -> tuple[Plan, ArrayRows]:
+    plan = plan_for(table, recipe)
+    return plan, rows_of(table, plan)[1]
+
+
+def _classes(table: Table, name: str) -> tuple[Floats, int]:
+    """Each row's class as a number, NaN if unknown, and how many classes there are."""
+    codes, names = truth_labels(table, name)
+    return np.where(codes >= 0, codes, np.nan), len(names)
+
+
+def _cluster_count(recipe: Recipe, truth: str, n_classes: int) -> int:
+    if n_classes < 2:
+        raise InputError(f"Column {truth!r} has fewer than two classes. Give another as --truth.")
+    if recipe.n_clusters == 1:
+        raise InputError("One cluster leaves nothing to compare. Give -k 2 or more.")
+    if recipe.n_clusters != "auto":
+        return recipe.n_clusters
+    if n_classes > MOST_CLASSES:
+        raise InputError(
+            f"Column {truth!r} has {n_classes:,} different values. "
+            "If they really are classes, say how many clusters to make with -k."
+        )
+    return n_classes
+
+
+def _fit(plan: Plan, rows: ArrayRows, recipe: Recipe) -> tuple[Ints, list[float]]:
+    """The rows' clusters and, if there is a map, the share of its units that are dead."""
+    with watched_by(None):
+        model = fit_rows(rows, plan, recipe)
+    labels = rows.map(lambda block: model.rule.clusters(block.values), model.rule.effort)
+    return labels, [] if model.som is None else [float(np.mean(model.som.hits == 0))]
+
+
+def _scores(
+    truth: Floats, values: Floats, labels: Ints, linkage: Linkage, seed: int
+) -> list[float]:
+    agreement, rng = confusion(truth, labels), np.random.default_rng(seed)
+    within = within_distance(values, labels, DISTANCE_SAMPLE, rng)
+    between = between_distance(values, labels, linkage, DISTANCE_SAMPLE, rng)
+    return [agreement.accuracy, agreement.ari, within, between]
+
+
+def _standing(entrant: Entrant, runs: list[list[float]], problem: InputError | None) -> Standing:
+    if problem:
+        return Standing(*entrant, problem=str(problem))
+    spreads = [Spread(float(score.mean()), float(score.std())) for score in np.array(runs).T]
+    return Standing(*entrant, *spreads)  # type: ignore[arg-type]
