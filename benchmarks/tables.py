@@ -9,6 +9,8 @@ from math import isnan
 from pathlib import Path
 from statistics import geometric_mean
 
+from threadpoolctl import threadpool_info
+
 from benchmarks.cases import Case
 from benchmarks.suite import Measure, Measures, Ratio, Suite, Target
 
@@ -28,7 +30,13 @@ def machine(libraries: Iterable[str]) -> str:
         processor = Path("/proc/cpuinfo").read_text().split("model name\t: ")[1].splitlines()[0]
     versions = ", ".join(f"{library} {_version(library)}" for library in libraries)
     threads = os.environ.get("OMP_NUM_THREADS") or os.cpu_count()
-    return f"{processor}, {threads} threads. Python {platform.python_version()}, {versions}."
+    # A BLAS that doesn't know the processor falls back on narrower vectors, which flatters us.
+    blas = "".join(
+        f" NumPy's BLAS is {pool['internal_api']}, with {pool.get('architecture')} kernels."
+        for pool in threadpool_info()
+    )
+    python = platform.python_version()
+    return f"{processor}, {threads} threads. Python {python}, {versions}.{blas}"
 
 
 def section(suite: Suite, results: Results) -> str:

@@ -1,5 +1,5 @@
 """Every suite, by name. Their modules import a library only inside the job that times it."""
 
-from benchmarks.suites import jobs, kmeans, scaling, som
+from benchmarks.suites import jobs, kmeans, scaling, som, wide
 
-SUITES = {suite.name: suite for module in (kmeans, som, scaling, jobs) for suite in module.SUITES}
+SUITES = {suite.name: suite for part in (kmeans, som, scaling, jobs, wide) for suite in part.SUITES}
