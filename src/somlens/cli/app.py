@@ -10,6 +10,7 @@ import typer
 
 from somlens import __version__
 from somlens.cli.cluster import cluster
+from somlens.cli.compare import compare
 from somlens.cli.console import notice
 from somlens.cli.inspect import inspect
 from somlens.cli.name import name
@@ -19,7 +20,7 @@ from somlens.errors import InputError
 USERS_MISTAKE = 2
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (cluster, predict, inspect, name):
+for command in (cluster, predict, inspect, name, compare):
     app.command()(command)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -59,6 +60,9 @@ def listed(items: Iterable[str], most: int = 6) -> str:
 @contextmanager
 def working() -> Iterator[None]:
     """Keep the user informed during a fit: of compiling, of long work and of warnings."""
+    if hasattr(signal, "siginterrupt"):
+        # Importing Polars makes a wait for standard input resume after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     with (
         progress_bar(sys.stderr.isatty(), after=LONG_WORK_SECONDS),
         _announcing_compilation(),

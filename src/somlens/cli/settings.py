@@ -19,7 +19,7 @@ def cluster_count(text: str) -> int | Literal["auto"]:
         raise InputError(f"-k takes a whole number, or auto; got {text!r}.") from None
 
 
-def weighting(text: str) -> str | dict[str, float]:
+def weighting(text: str) -> str | dict[str | int, float]:
     """The name of a weighting, or weights by column.
 
     >>> weighting("cv"), weighting("age=2, Mnt*=0.5")

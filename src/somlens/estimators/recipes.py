@@ -16,11 +16,13 @@ def recipe_of(estimator: Any) -> Recipe:
     som, seed, weighting = estimator.som, estimator.random_state, estimator.weighting
     if som is not None and not isinstance(som, SOM):
         raise InputError(f"som={som!r} is not allowed. Use a somlens.SOM, or None.")
+    if isinstance(weighting, Mapping):
+        weighting = {int(k) if isinstance(k, Integral) else str(k): w for k, w in weighting.items()}
     rng = parameters.generator(seed)
     return Recipe(
         n_clusters=estimator.n_clusters,
         method=estimator.method,
-        weighting=dict(weighting) if isinstance(weighting, Mapping) else weighting,
+        weighting=weighting,
         metric=estimator.metric,
         som=None if som is None else som._settings(),
         columns=Overrides(

@@ -12,6 +12,7 @@ from somlens.errors import InputError
 from somlens.model.archive import (
     Archive,
     check_array,
+    check_map,
     check_space,
     read_archive,
     reading,
@@ -68,10 +69,14 @@ class Saving:
 
 
 def _check_prototypes(estimator: Any) -> None:
-    points = estimator._map.codebook if hasattr(estimator, "_map") else estimator.cluster_centers_
-    check_array("prototypes", points, (len(points), estimator.n_features_in_))
+    n_columns = estimator.n_features_in_
+    if hasattr(estimator, "_map"):
+        check_map(estimator._map, n_columns)
+    else:
+        centres = estimator.cluster_centers_
+        check_array("centres", centres, (len(centres), n_columns))
     check_array("unit", estimator._unit, (), least=np.finfo(float).tiny)
-    check_space(estimator._space, estimator.n_features_in_)
+    check_space(estimator._space, n_columns)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 
 from somlens import __version__
 from somlens.errors import InputError
+from somlens.learn.som import Map
 from somlens.model.records import Arrays, MismatchError, pack, unpack
 from somlens.rows.space import METRICS, Space
 from somlens.tables.atomic import atomic_write
@@ -124,6 +125,13 @@ def check_array(
         raise MismatchError(f"wrong shape of {name}")
     if not (np.isfinite(array) & (least <= array) & (array < below)).all():
         raise MismatchError(f"impossible values in {name}")
+
+
+def check_map(som: Map, n_columns: int) -> None:
+    """Refuse a stored map that is not one of `n_columns`."""
+    check_array("codebook", som.codebook, (som.grid.n_units, n_columns))
+    check_array("hits", som.hits, (som.grid.n_units,), least=0)
+    check_array("errors", som.errors, (som.errors.size,), least=0)
 
 
 def check_space(space: Space, n_columns: int) -> None:

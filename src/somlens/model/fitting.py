@@ -52,7 +52,7 @@ def weighted_plan(table: Table, recipe: Recipe) -> tuple[Plan, Floats | None]:
         return plan, None
     rows = rows_of(table, plan)[1]
     plan = plan.with_variances(rows.summary.variance)
-    return plan, weigh(rows, plan, recipe)
+    return plan, weigh(_with_weight(rows), plan, recipe)
 
 
 def fit_model(
@@ -62,7 +62,7 @@ def fit_model(
     plan = plan_for(table, recipe, weights, n_jobs)
     encoded, rows = rows_of(table, plan, weights, n_jobs)
     plan = plan.with_variances(rows.summary.variance)
-    rule, choice = _learn(rows, plan, recipe)
+    rule, choice = _learn(_with_weight(rows), plan, recipe)
     return _applied(table, encoded, rows, recipe, plan, rule, choice)
 
 
@@ -76,8 +76,8 @@ def recut(
     """Cluster a table again on the model's columns, weights and map."""
     recipe = replace(model.recipe, n_clusters=n_clusters)
     encoded, rows = rows_of(table, model.plan, weights, n_jobs)
-    _check_enough(rows, recipe)
-    rule, choice = _cut(rows, model.space, model.som, recipe)
+    _check_enough(_with_weight(rows), recipe)
+    rule, choice = _cut(_with_weight(rows), model.space, model.som, recipe)
     return _applied(table, encoded, rows, recipe, model.plan, rule, choice or model.choice)
 
 
@@ -94,6 +94,13 @@ def refit(model: Model, rows: Rows, seed: int, feature_weights: Floats | None = 
     """Fit other encoded rows with the model's plan, method and number of clusters."""
     recipe = replace(model.recipe, n_clusters=model.n_clusters, seed=seed)
     return fit_rows(rows, model.plan, recipe, feature_weights)
+
+
+def _with_weight(rows: ArrayRows) -> ArrayRows:
+    """Rows of weight 0 would still count towards the size of the map, and take up samples."""
+    if rows.weights is None or rows.weights.all():
+        return rows
+    return rows.take(np.flatnonzero(rows.weights))
 
 
 def _learn(

@@ -13,6 +13,7 @@ from somlens.tables.overrides import Overrides
 from somlens.tables.plan import WEIGHTINGS
 
 METHODS = ("refined", "two-stage", "chen2017", "kmeans")
+MOST_REFINED = 1000  # clusters; each has a matrix of its own, which every row is multiplied by
 
 Stage = Literal["weights", "map", "k", "clusters"]
 
@@ -23,7 +24,7 @@ class Recipe:
 
     n_clusters: int | Literal["auto"] = "auto"
     method: str = "refined"
-    weighting: str | dict[str, float] = "auto"
+    weighting: str | dict[str | int, float] = "auto"
     metric: str = "euclidean"
     som: SOMSettings | None = None
     columns: Overrides = field(default_factory=Overrides)
@@ -39,6 +40,15 @@ class Recipe:
             raise InputError(
                 f"The method {self.method!r} works with Euclidean distance only. "
                 f"For {self.metric} distance, use the method 'two-stage' or 'kmeans'."
+            )
+        if (
+            self.method == "refined"
+            and self.n_clusters != "auto"
+            and self.n_clusters > MOST_REFINED
+        ):
+            raise InputError(
+                f"Cannot make {self.n_clusters:,} clusters by the method 'refined', which allows "
+                f"{MOST_REFINED:,}. Ask for fewer, or use the method 'kmeans'."
             )
         if self.method == "kmeans" and self.som is not None:
             raise InputError(

@@ -5,10 +5,10 @@ types that the code expects in each place, and never names a class or a function
 """
 
 import math
+import reprlib
 from dataclasses import fields, is_dataclass
-from enum import Enum
 from functools import cache
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -27,8 +27,6 @@ def pack(value: Any, arrays: Arrays) -> Any:
     """Return `value` as strict JSON, moving its arrays into `arrays`."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, Enum):
-        return value.value
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": repr(value)}
     if value is None or isinstance(value, bool | int | float | str):
@@ -37,7 +35,7 @@ def pack(value: Any, arrays: Arrays) -> Any:
         members = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
         return {"$record": type(value).__name__, **members}
     if isinstance(value, dict):
-        return {"$mapping": {key: pack(item, arrays) for key, item in value.items()}}
+        return {"$mapping": pack(list(value.items()), arrays)}
     if isinstance(value, tuple | list):
         return [pack(item, arrays) for item in value]
     name = f"{len(arrays)}.npy"
@@ -54,11 +52,10 @@ def unpack(stored: Any, kind: Any, arrays: Arrays) -> Any:
     if origin is np.ndarray:
         return _unpack_array(arrays[_tagged(stored, "$array")], arguments)
     if origin is dict:
-        entries = _tagged(stored, "$mapping").items()
-        return {key: unpack(item, arguments[1], arrays) for key, item in entries}
-    if origin is tuple and isinstance(stored, list):
-        kinds = arguments[:1] * len(stored) if ... in arguments else arguments
-        return tuple(unpack(*pair, arrays) for pair in zip(stored, kinds, strict=True))
+        pairs = _tagged(stored, "$mapping")
+        return dict(_unpack_tuple(pair, arguments, arrays) for pair in pairs)
+    if origin is tuple:
+        return _unpack_tuple(stored, arguments, arrays)
     if is_dataclass(origin):
         return _unpack_record(stored, origin, arrays)
     return _unpack_scalar(stored, kind)
@@ -70,7 +67,14 @@ def _unpack_first_match(stored: Any, kinds: tuple[Any, ...], arrays: Arrays) -> 
             return unpack(stored, kind, arrays)
         except MismatchError:
             continue
-    raise MismatchError(f"unexpected value {stored!r:.40}")
+    raise _unexpected(stored)
+
+
+def _unpack_tuple(stored: Any, kinds: tuple[Any, ...], arrays: Arrays) -> tuple[Any, ...]:
+    if not isinstance(stored, list) or (... not in kinds and len(stored) != len(kinds)):
+        raise _unexpected(stored)
+    kinds = kinds[:1] * len(stored) if ... in kinds else kinds
+    return tuple(unpack(item, kind, arrays) for item, kind in zip(stored, kinds, strict=True))
 
 
 def _unpack_array(array: np.ndarray, arguments: tuple[Any, ...]) -> np.ndarray:
@@ -89,23 +93,21 @@ def _unpack_record(stored: Any, kind: Any, arrays: Arrays) -> Any:
 
 
 def _unpack_scalar(stored: Any, kind: Any) -> Any:
-    if get_origin(kind) is Literal:
-        if stored in get_args(kind):
-            return stored
-    elif kind is float:
-        return float(stored if type(stored) in (int, float) else _tagged(stored, "$float"))
-    elif kind in (NoneType, bool, int, str):
-        if type(stored) is kind:
-            return stored
-    elif get_origin(kind) is None and issubclass(kind, Enum):
-        return kind(stored)
-    raise MismatchError(f"unexpected value {stored!r:.40}")
+    if type(stored) is kind or (get_origin(kind) is Literal and stored in get_args(kind)):
+        return stored
+    if kind is float:
+        return float(stored if type(stored) is int else _tagged(stored, "$float"))
+    raise _unexpected(stored)
 
 
 def _tagged(stored: Any, tag: str) -> Any:
     if not isinstance(stored, dict) or tag not in stored:
-        raise MismatchError(f"unexpected value {stored!r:.40}")
+        raise _unexpected(stored)
     return stored[tag]
+
+
+def _unexpected(stored: Any) -> MismatchError:
+    return MismatchError(f"unexpected value {reprlib.repr(stored)}")
 
 
 @cache

@@ -6,6 +6,7 @@ from somlens.errors import InputError
 from somlens.model.archive import (
     Archive,
     check_array,
+    check_map,
     check_space,
     read_archive,
     reading,
@@ -53,8 +54,7 @@ def _check_parts(model: Model) -> None:
         if rule.som is None:
             raise MismatchError("the map is missing")
         n_units = rule.som.grid.n_units
-        check_array("codebook", rule.som.codebook, (n_units, d))
-        check_array("hits", rule.som.hits, (n_units,), least=0)
+        check_map(rule.som, d)
         check_array("unit clusters", model.unit_clusters, (n_units,), least=0, below=k)
         if isinstance(rule.partition, ByUnit):
             check_array("unit parts", rule.partition.parts, (n_units,), least=0, below=k)

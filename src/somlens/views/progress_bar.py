@@ -29,7 +29,8 @@ def progress_bar(enabled: bool, after: float = 0.0) -> Iterator[None]:
         transient=after > 0,
         redirect_stdout=False,
     )
-    task = bar.tasks[bar.add_task("Working", total=None)]
+    bar.add_task("Working", total=None)
+    (task,) = bar.tasks
 
     def show(stage: str, done: int, total: int | None) -> None:
         # Progress.update can't go back to an unknown total.

@@ -1,0 +1,48 @@
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from somlens.cli.app import run
+from tests.shoppers import shoppers
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def somlens(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder that holds shop.csv."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    shoppers(300).with_row_index("id", 1).write_csv("shop.csv")
+
+    def call(line):
+        status = run(shlex.split(line))
+        return Result(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def files():
+    """Gives every file and folder under the current one, with its bytes."""
+    return lambda: {p: p.is_file() and p.read_bytes() for p in Path().rglob("*")}
+
+
+@pytest.fixture
+def refused(somlens, files):
+    """Checks that a command line ends in one message and changes nothing. Gives the message."""
+
+    def call(line):
+        before = files()
+        status, out, err = somlens(line)
+        assert (status, out, err.count("Error: ")) == (2, "", 1)
+        assert files() == before
+        return err.splitlines()[-1]
+
+    return call

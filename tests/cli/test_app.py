@@ -1,0 +1,64 @@
+"""The command as a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from somlens import __version__
+
+MAIN = [sys.executable, "-c", "from somlens.cli.app import main; main()"]
+
+
+def process(line, *flags, **environment):
+    command = [MAIN[0], *flags, *MAIN[1:], *line.split()]
+    return subprocess.run(command, capture_output=True, env=os.environ | environment, check=False)
+
+
+def imported(result):
+    lines = result.stderr.decode().splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines if line.startswith("import time")}
+
+
+def test_version_and_bare_command(somlens):
+    assert somlens("--version").out == f"somlens {__version__}\n"
+    assert "predict" in somlens("").out
+
+
+def test_help_imports_nothing_heavy():
+    result = process("cluster --help", "-Ximporttime")
+    assert b"--truth" in result.stdout
+    assert not imported(result) & {"numpy", "polars", "numba", "sklearn"}
+
+
+def test_a_second_run_compiles_nothing_and_imports_little_in_an_ascii_locale(somlens):
+    pl.read_csv("shop.csv").rename({"income": "收入"}).write_csv("chinese.csv")
+    somlens("cluster chinese.csv -k 3")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = process("cluster chinese.csv -k 3 --force", "-Ximporttime", **ascii_only)
+    assert result.returncode == 0
+    assert rb"\u6536\u5165" in result.stdout
+    assert "收入" in Path("chinese.somlens/report.html").read_text("utf-8")
+    assert b"Compiling" not in result.stderr
+    assert not imported(result) & {"sklearn", "pandas", "matplotlib", "scipy.sparse"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_being_stopped_leaves_nothing(somlens, files, stop):
+    before = files()
+    waiting = subprocess.Popen(
+        [*MAIN, "cluster", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    with waiting:
+        while not list(Path().glob("stdin.somlens/*")) and waiting.poll() is None:
+            time.sleep(0.02)
+        waiting.send_signal(stop)
+        assert waiting.wait(30) == 130
+        assert b"Traceback" not in waiting.stderr.read()
+    assert files() == before
