@@ -68,7 +68,7 @@ def working() -> Iterator[None]:
         _announcing_compilation(),
         warnings.catch_warnings(),
     ):
-        warnings.showwarning = lambda message, *_: notice(str(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: notice(str(message))
         yield
 
 

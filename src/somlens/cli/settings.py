@@ -65,5 +65,11 @@ def overrides(
     truth: str | None,
     sample_weight: str | None,
 ) -> Overrides:
-    others = (tuple(patterns or ()) for patterns in (ignore, describe, categorical))
-    return Overrides(tuple(use) if use else None, *others, truth, sample_weight)  # type: ignore[arg-type]
+    return Overrides(
+        tuple(use) if use else None,
+        tuple(ignore or ()),
+        tuple(describe or ()),
+        tuple(categorical or ()),
+        truth,
+        sample_weight,
+    )

@@ -60,13 +60,16 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
 
     @property
     def k_scores_(self) -> pl.DataFrame | None:
-        return self._model.choice and k_frame(self._model.choice)
+        choice = self._model.choice
+        return None if choice is None else k_frame(choice)
 
     @property
     def som_(self) -> SOM | None:
         model = self._model
+        if model.som is None:
+            return None
         settings = model.recipe.som or own_map_settings(model.recipe.method)
-        return model.som and SOM._of(settings, model.space, model.som, n_jobs=self.n_jobs)
+        return SOM._of(settings, model.space, model.som, n_jobs=self.n_jobs)
 
     @property
     def n_features_in_(self) -> int:  # type: ignore[override]

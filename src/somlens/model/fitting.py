@@ -6,22 +6,24 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.som import Map
 from somlens.model.baseline import measure_baseline
-from somlens.model.census import Census, take_census
 from somlens.model.fitted import Applied, Model
 from somlens.model.methods import cut, train_map, weigh
+from somlens.model.numbering import Draft
 from somlens.model.recipe import Recipe
-from somlens.model.rule import ByCentre, Placement, Rule
+from somlens.model.rule import Rule
 from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
+from somlens.rows.tally import Tally
 from somlens.tables.encoding import Encoded
 from somlens.tables.plan import Plan
 from somlens.tables.planning import plan_columns
+from somlens.tables.scaling import Scaling
 from somlens.tables.table import Table
 from somlens.tables.typed import checked_weights, row_weights
 
@@ -30,7 +32,7 @@ def plan_for(
     table: Table, recipe: Recipe, weights: ArrayLike | None = None, n_jobs: int | None = None
 ) -> Plan:
     """The plan of a table's columns. The paper's procedure only scales them."""
-    scaling = "minmax" if recipe.method == "chen2017" else "robust"
+    scaling: Scaling = "minmax" if recipe.method == "chen2017" else "robust"
     return plan_columns(table, recipe.columns, weights=weights, scaling=scaling, n_jobs=n_jobs)
 
 
@@ -50,9 +52,9 @@ def weighted_plan(table: Table, recipe: Recipe) -> tuple[Plan, Floats | None]:
     plan = plan_for(table, recipe)
     if not plan.fitted:
         return plan, None
-    rows = rows_of(table, plan)[1]
+    rows = _with_weight(rows_of(table, plan)[1])
     plan = plan.with_variances(rows.summary.variance)
-    return plan, weigh(_with_weight(rows), plan, recipe)
+    return plan, weigh(rows, plan, recipe)
 
 
 def fit_model(
@@ -61,9 +63,7 @@ def fit_model(
     """Fit a whole table in memory, and place its rows."""
     plan = plan_for(table, recipe, weights, n_jobs)
     encoded, rows = rows_of(table, plan, weights, n_jobs)
-    plan = plan.with_variances(rows.summary.variance)
-    rule, choice = _learn(_with_weight(rows), plan, recipe)
-    return _applied(table, encoded, rows, recipe, plan, rule, choice)
+    return _applied(_learn(_with_weight(rows), plan, recipe), table, encoded, rows)
 
 
 def recut(
@@ -76,18 +76,17 @@ def recut(
     """Cluster a table again on the model's columns, weights and map."""
     recipe = replace(model.recipe, n_clusters=n_clusters)
     encoded, rows = rows_of(table, model.plan, weights, n_jobs)
-    _check_enough(_with_weight(rows), recipe)
-    rule, choice = _cut(_with_weight(rows), model.space, model.som, recipe)
-    return _applied(table, encoded, rows, recipe, model.plan, rule, choice or model.choice)
+    counting = _with_weight(rows)
+    _check_enough(counting, recipe)
+    rule, choice = _cut(counting, model.space, model.som, recipe)
+    return _applied(Draft(recipe, model.plan, rule, choice or model.choice), table, encoded, rows)
 
 
 def fit_rows(
     rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None
 ) -> Model:
     """Fit encoded rows, wherever they live. The model has no baseline for drift."""
-    plan = plan.with_variances(rows.summary.variance)
-    rule, choice = _learn(rows, plan, recipe, feature_weights)
-    return _numbered(rows, recipe, plan, rule, choice)[0]
+    return _learn(rows, plan, recipe, feature_weights).numbered(rows)[0]
 
 
 def refit(model: Model, rows: Rows, seed: int, feature_weights: Floats | None = None) -> Model:
@@ -103,21 +102,23 @@ def _with_weight(rows: ArrayRows) -> ArrayRows:
     return rows.take(np.flatnonzero(rows.weights))
 
 
-def _learn(
-    rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None
-) -> tuple[Rule, KChoice | None]:
+def _learn(rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None) -> Draft:
     _check_enough(rows, recipe)
+    plan = plan.with_variances(rows.summary.variance)
     if feature_weights is None:
         feature_weights = weigh(rows, plan, recipe)
     space = Space(recipe.metric, feature_weights)
-    return _cut(rows, space, train_map(rows, space, recipe), recipe)
+    som, tally = (None, None) if recipe.method == "kmeans" else train_map(rows, space, recipe)
+    return Draft(recipe, plan, *_cut(rows, space, som, recipe, tally))
 
 
-def _cut(rows: Rows, space: Space, som: Map | None, recipe: Recipe) -> tuple[Rule, KChoice | None]:
+def _cut(
+    rows: Rows, space: Space, som: Map | None, recipe: Recipe, tally: Tally | None = None
+) -> tuple[Rule, KChoice | None]:
     if recipe.n_clusters != "auto":
-        return cut(rows, space, som, recipe, int(recipe.n_clusters)), None
+        return cut(rows, space, som, recipe, int(recipe.n_clusters), tally), None
     choice = choose_k(rows, space, recipe.rng("k"), som)
-    return cut(rows, space, som, recipe, choice.k), choice
+    return cut(rows, space, som, recipe, choice.k, tally), choice
 
 
 def _check_enough(rows: Rows, recipe: Recipe) -> None:
@@ -130,58 +131,8 @@ def _check_enough(rows: Rows, recipe: Recipe) -> None:
         )
 
 
-def _applied(
-    table: Table,
-    encoded: Encoded,
-    rows: ArrayRows,
-    recipe: Recipe,
-    plan: Plan,
-    rule: Rule,
-    choice: KChoice | None,
-) -> Applied:
-    model, placed = _numbered(rows, recipe, plan, rule, choice, rule.place_rows(rows))
+def _applied(draft: Draft, table: Table, encoded: Encoded, rows: ArrayRows) -> Applied:
+    model, placed = draft.numbered(rows, draft.rule.place_rows(rows))
     placed = placed or model.rule.place_rows(rows)
-    baseline = measure_baseline(plan, table, placed.cluster, model.n_clusters)
+    baseline = measure_baseline(model.plan, table, placed.cluster, model.n_clusters)
     return Applied(replace(model, baseline=baseline), table, encoded, placed, rows.weights)
-
-
-def _numbered(
-    rows: Rows,
-    recipe: Recipe,
-    plan: Plan,
-    rule: Rule,
-    choice: KChoice | None,
-    placed: Placement | None = None,
-) -> tuple[Model, Placement | None]:
-    """The model whose clusters are the rule's non-empty parts, largest first."""
-    census = take_census(rows, rule, placed)
-    if not census.tally.mass.all():
-        rule, placed = rule.keeping(np.flatnonzero(census.tally.mass)), None
-        census = take_census(rows, rule)
-    order = census.largest_first()
-    numbers = np.argsort(order)
-    rule = replace(rule, numbers=numbers)
-    model = Model(
-        recipe=recipe,
-        plan=plan,
-        rule=rule,
-        centres=_centres(rule, census, rows)[order],
-        sizes=census.sizes[order],
-        n_rows=rows.n_rows,
-        unit_clusters=_unit_clusters(rule, census.votes[:, order]),
-        names=("",) * len(order),
-        choice=choice,
-    )
-    return model, placed and placed.renumbered(numbers)
-
-
-def _centres(rule: Rule, census: Census, rows: Rows) -> Floats:
-    if isinstance(rule.partition, ByCentre):
-        return rule.partition.centres
-    return census.tally.means(otherwise=np.tile(rows.summary.mean, (len(rule.numbers), 1)))
-
-
-def _unit_clusters(rule: Rule, votes: Floats) -> Ints | None:
-    if rule.som is None:
-        return None
-    return np.where(votes.any(axis=1), votes.argmax(axis=1), rule.clusters(rule.som.codebook))

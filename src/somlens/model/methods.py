@@ -9,7 +9,7 @@ from somlens.arrays import Floats
 from somlens.learn.kmeans import KMeansSettings, fit_kmeans
 from somlens.learn.refined import fit_refined
 from somlens.learn.relevance import relevant_weights
-from somlens.learn.som import Map, SOMSettings, automatic_units, fit_som
+from somlens.learn.som import Map, SOMSettings, automatic_units, fit_som_with_tally
 from somlens.model.recipe import Recipe
 from somlens.model.rule import ByCentre, ByUnit, Partition, Rule
 from somlens.rows import passes
@@ -17,6 +17,7 @@ from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.search import Search
 from somlens.rows.space import Space
+from somlens.rows.tally import Tally
 from somlens.tables.plan import Plan
 
 STARTS = 10  # of k-means, as in the paper
@@ -42,10 +43,8 @@ def weigh(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
     return relevant_weights(rows, plan.weights("auto"), plan.feature_columns, recipe.rng("weights"))
 
 
-def train_map(rows: Rows, space: Space, recipe: Recipe) -> Map | None:
-    """The method's map of the rows; None for plain k-means."""
-    if recipe.method == "kmeans":
-        return None
+def train_map(rows: Rows, space: Space, recipe: Recipe) -> tuple[Map, Tally]:
+    """The method's map of the rows, and their sums by unit."""
     settings = recipe.som or own_map_settings(recipe.method)
     if settings.shape == "auto" and isinstance(settings.init, str):
         usual = automatic_units(rows.n_rows)
@@ -54,11 +53,16 @@ def train_map(rows: Rows, space: Space, recipe: Recipe) -> Map | None:
             side = max(round(sqrt(usual)), ceil(sqrt(needed)))
             side += side % 2 if settings.toroidal else 0  # hexagons wrap only in pairs of rows
             settings = replace(settings, shape=(side, side))
-    return fit_som(rows, space, settings, recipe.rng("map"))
+    return fit_som_with_tally(rows, space, settings, recipe.rng("map"))
 
 
-def cut(rows: Rows, space: Space, som: Map | None, recipe: Recipe, k: int) -> Rule:
-    """Divide the rows into at most `k` parts, which are not yet numbered by size."""
+def cut(
+    rows: Rows, space: Space, som: Map | None, recipe: Recipe, k: int, tally: Tally | None
+) -> Rule:
+    """Divide the rows into at most `k` parts, which are not yet numbered by size.
+
+    `tally` saves a pass, where the rows have already been summed by unit.
+    """
     rng = recipe.rng("clusters")
     partition: Partition
     if som is None:
@@ -67,19 +71,19 @@ def cut(rows: Rows, space: Space, som: Map | None, recipe: Recipe, k: int) -> Ru
         partition = fit_refined(rows, space, som, k, rng)
         k = partition.n_clusters
     else:
-        partition = _cut_units(rows, space, som, recipe.method, k, rng)
+        tally = tally or passes.tally(rows, Search(som.codebook, space))
+        partition = _cut_units(tally, space, som, recipe.method, k, rng)
         k = int(partition.parts.max()) + 1
     return Rule(space, som, partition, np.arange(k))
 
 
 def _cut_units(
-    rows: Rows, space: Space, som: Map, method: str, k: int, rng: np.random.Generator
+    tally: Tally, space: Space, som: Map, method: str, k: int, rng: np.random.Generator
 ) -> ByUnit:
     """K-means on the occupied units, each weighing as much as its rows.
 
     The paper clusters the rows' positions on the map; the two-stage method, the units' means.
     """
-    tally = passes.tally(rows, Search(som.codebook, space))
     points = tally.means(otherwise=som.codebook)
     if method == "chen2017":
         points, space = som.grid.positions, Space()

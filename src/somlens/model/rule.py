@@ -117,7 +117,7 @@ class Rule:
 
     @property
     def effort(self) -> float:
-        return self.search.effort
+        return float(self.search.effort)
 
 
 def look_up(entries: Ints, positions: Ints) -> Ints:

@@ -37,8 +37,9 @@ def positions(rows: Rows, model: Model) -> Floats:
 def inertia(rows: Rows, model: Model) -> float:
     """The weighted sum of each row's cost to the centre of its cluster."""
     rule, centres = model.rule, Search(model.centres, model.space)
-    return rows.reduce(
+    total: float = rows.reduce(
         lambda block: passes.fit_block(block, rule.clusters(block.values), centres)[0].cost,
         operator.add,
         rule.effort,
     )
+    return total
