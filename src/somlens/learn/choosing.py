@@ -57,7 +57,7 @@ def choose_k(
         fit = fit_kmeans(sketch.rows, _PLAIN, KMeansSettings(n_clusters=k, n_init=2), rng)
         if not fit.mass.all():
             break
-        left = fit.inertia / sketch.weights.sum() + sketch.rounding.trace()
+        left = fit.inertia / sketch.weights.sum() + sketch.blur.trace()
         gap = float(np.log(_flat_error(sketch.variances, k) / left))
         width = silhouette(distances, fit.labels[some], sketch.weights[some])
         ratio = davies_bouldin(sketch.points, fit.labels, sketch.weights, fit.centres)

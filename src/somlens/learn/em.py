@@ -14,8 +14,6 @@ _SETTLED = 3e-4  # change of the log likelihood per row
 _POOLING = 0.4  # the share of a large cluster's covariance that comes from all clusters
 _RIDGE = 0.25  # times components per row: the share of a covariance that is made round
 _LEAST_RIDGE = 0.001
-# With the variance of rounding alone, a cut along a flag would gain exactly what it costs.
-_ROUNDING_MARGIN = 2
 _LEAST_VARIANCE = 1e-10  # of the table's: keeps clusters of identical rows invertible
 _NEGLIGIBLE = 1e-6  # a probability below this is left out of the sums
 
@@ -28,56 +26,71 @@ class Gaussians(NamedTuple):
     precisions: Floats
 
 
-class Refinement(NamedTuple):
-    """A mixture, and the mean log density of the rows in their own clusters.
+class Refiner:
+    """Turns cuts of one sketch into mixtures, and keeps the best.
 
-    Unlike the likelihood, this score falls when clusters overlap.
+    That is the one with the most clusters, and then with the highest log density of the rows in
+    their own clusters. Unlike the likelihood, this score falls when clusters overlap.
     """
 
-    score: float
-    gaussians: Gaussians
-
-
-class Refiner:
-    """Turns partitions of one sketch into mixtures."""
+    best: Gaussians
 
     def __init__(self, sketch: Sketch) -> None:
-        self._weights = sketch.weights
-        self._shares = sketch.weights / sketch.weights.sum()
+        self._sketch, m = sketch, len(sketch.variances)
+        self._rank = (0, -np.inf)
+        self._tried: set[bytes] = set()
         self._monomials = monomials(np.ascontiguousarray(sketch.points.T))
         self._by_row = np.ascontiguousarray(self._monomials.T)
-        m = len(sketch.variances)
-        self._eye = np.eye(m)
         self._pairs = np.empty((m + 1, m + 1), np.intp)  # where each pair's monomial stands
         upper = np.triu_indices(m + 1)
         self._pairs[upper] = self._pairs.T[upper] = np.arange(len(self._monomials))
-        self.ridge = min(_LEAST_RIDGE + _RIDGE * m / sketch.weights.sum(), 1.0)
-        least = _LEAST_VARIANCE * sketch.variances.sum() or 1.0
-        self.floor = _ROUNDING_MARGIN * sketch.rounding + least * self._eye
+        self._eye = np.eye(m)
+        self._ridge = min(_LEAST_RIDGE + _RIDGE * m / sketch.weights.sum(), 1.0)
+        self._floor = sketch.blur + (_LEAST_VARIANCE * sketch.variances.sum() or 1.0) * self._eye
 
-    def refine(self, labels: Ints) -> Refinement | None:
-        """Iterate from labels 0 to k - 1, and stop short of leaving a cluster with no row."""
-        k = int(labels.max()) + 1
-        memberships: Floats = (labels == np.arange(k)[:, None]).astype(np.float64)
-        refinement, previous = None, -np.inf
+    def offer(self, cut: Ints) -> None:
+        """Refine a labelling of the sketch's rows, unless it was offered before."""
+        _, first, labels = np.unique(cut, return_index=True, return_inverse=True)
+        labels = first.argsort().argsort()[labels]
+        if labels.tobytes() in self._tried:
+            return
+        self._tried.add(labels.tobytes())
+        score, gaussians = self._iterate(labels)
+        if (len(first), score) > self._rank:
+            self._rank, self.best = (len(first), score), gaussians
+
+    def total_covariance(self) -> Floats:
+        """The regularised covariance of all rows."""
+        return self._regularised(np.diag(self._sketch.variances), self._sketch.variances.mean())
+
+    def within_covariance(self) -> Floats:
+        """The mean covariance of the best mixture's clusters."""
+        covariance: Floats = np.linalg.inv(self.best.precisions).mean(axis=0)
+        return covariance
+
+    def _iterate(self, labels: Ints) -> tuple[float, Gaussians]:
+        """The score and the mixture, stopping short of leaving a cluster with no row."""
+        shares = self._sketch.weights / self._sketch.weights.sum()
+        memberships: Floats = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
+        found, previous = None, -np.inf
         for _ in range(_MOST_ROUNDS):
             gaussians = self._maximise(memberships)
-            scores = product(log_density_coefficients(*gaussians), self._monomials)
-            best = scores.max(axis=0)
-            if not (scores == best).any(axis=1).all():
+            densities = product(log_density_coefficients(*gaussians), self._monomials)
+            highest = densities.max(axis=0)
+            if not (densities == highest).any(axis=1).all():
                 break
-            refinement = Refinement(float((self._shares * best).sum()), gaussians)
-            memberships = posterior(scores)
-            likelihood = refinement.score - (self._shares * np.log(memberships.max(axis=0))).sum()
+            found = float((shares * highest).sum()), gaussians
+            memberships = posterior(densities)
+            likelihood = found[0] - (shares * np.log(memberships.max(axis=0))).sum()
             if abs(likelihood - previous) < _SETTLED:
                 break
             previous = likelihood
             memberships *= memberships > _NEGLIGIBLE
-        return refinement
+        return found or (-np.inf, self._round(gaussians))
 
     def _maximise(self, memberships: Floats) -> Gaussians:
         m = len(self._eye)
-        sums = product(memberships * self._weights, self._by_row)[:, self._pairs]
+        sums = product(memberships * self._sketch.weights, self._by_row)[:, self._pairs]
         counts = sums[:, :1, :1]
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
@@ -85,6 +98,14 @@ class Refiner:
         pooled = scatters.sum(axis=0) / total
         # Each cluster borrows as many pooled rows as there are components, so none is singular.
         own = (scatters + m * pooled) / (counts + m)
-        covariances = (1 - self.ridge) * ((1 - _POOLING) * own + _POOLING * pooled)
-        covariances += self.ridge * pooled.trace() / m * self._eye + self.floor
+        covariances = self._regularised(own + _POOLING * (pooled - own), pooled.trace() / m)
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
+
+    def _regularised(self, covariances: Floats, variance: float) -> Floats:
+        return (1 - self._ridge) * covariances + (self._ridge * variance * self._eye + self._floor)
+
+    def _round(self, gaussians: Gaussians) -> Gaussians:
+        """Equal, round clusters: they keep a k-means cut that is too fine for any other mixture."""
+        k, m = gaussians.means.shape
+        precision = gaussians.precisions.trace(axis1=1, axis2=2).mean() / m * self._eye
+        return Gaussians(np.full(k, -np.log(k)), gaussians.means, np.tile(precision, (k, 1, 1)))

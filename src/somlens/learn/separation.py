@@ -48,7 +48,7 @@ def count_islands(sketch: Sketch, labels: Ints, centres: Floats) -> int:
     # Even a cluster of tiny weight is as well measured as the number of its sampled rows says.
     n_rows = counts**2 / np.bincount(labels, weights**2, k)[:, None]
     variances = (scatters / counts * n_rows + _BORROWED_ROWS * pooled) / (n_rows + _BORROWED_ROWS)
-    variances += 2 * np.einsum("ija,ab,ijb->ij", lines, sketch.rounding, lines)
+    variances += np.einsum("ija,ab,ijb->ij", lines, sketch.blur, lines)
     deviations = np.sqrt(variances)  # times the length of the line, as `squares` is
     needed = _FLAT_SEPARATION + _CHANCE * np.sqrt(1 / n_rows + 1 / n_rows.T)
     joined = squares <= needed * (deviations + deviations.T)

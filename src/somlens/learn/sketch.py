@@ -16,6 +16,9 @@ from somlens.rows.space import Space
 from somlens.rows.tally import Tally
 
 MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
+# A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
+# along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
+_BLUR = 2 / 12
 _NO_VARIANCE = 1e-12  # of the first component's: less than this is rounding
 
 
@@ -33,8 +36,8 @@ class Sketch:
     axes: Floats
     """(components, features), with the feature weights folded in."""
     variances: Floats
-    rounding: Floats
-    """The covariance that the coordinates would have if each cell were spread over its step."""
+    blur: Floats
+    """The covariance to add to any cluster's, so that rows are not tight for being rounded."""
 
     @property
     def points(self) -> Floats:
@@ -61,8 +64,8 @@ def sketch_of(rows: Rows, search: Search, size: int, rng: np.random.Generator) -
     count = max(np.count_nonzero(variances > _NO_VARIANCE * variances[0]), 1)
     axes, origin = axes[:count] * search.space.scales(rows.n_columns), complete.summary.mean
     points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
-    rounding = product(axes * steps / 12, axes.T)
-    return Sketch(points, weights, units, origin, axes, variances[:count], rounding)
+    blur = product(axes * steps * _BLUR, axes.T)
+    return Sketch(points, weights, units, origin, axes, variances[:count], blur)
 
 
 def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
