@@ -93,14 +93,22 @@ def read_archive(path: Path) -> Archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         array_bytes = sum(member.file_size for member in members)
         _check_size(path, archive.getinfo(DOCUMENT).file_size, array_bytes)
-        document = json.loads(archive.read(DOCUMENT))
+        document = json.loads(_content(archive, archive.getinfo(DOCUMENT)))
         _check_version(path, document)
-        # Reading a member whole is what makes zipfile verify its checksum.
         arrays = {
-            member.filename: np.lib.format.read_array(BytesIO(archive.read(member)))
+            member.filename: np.lib.format.read_array(BytesIO(_content(archive, member)))
             for member in members
         }
         return Archive(path, str(document["estimator"]), document["entries"], arrays)
+
+
+def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """A member's bytes, with their checksum verified, and no more of them than it declares."""
+    # zipfile can stop unpacking at a given size under these two methods only.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise MismatchError("unknown compression")
+    with archive.open(member) as opened:
+        return opened.read(member.file_size)
 
 
 @contextmanager
