@@ -1,5 +1,6 @@
 """The `somlens` command: its subcommands, and how it starts and ends."""
 
+import gc
 import io
 import signal
 import sys
@@ -18,6 +19,9 @@ from somlens.cli.predict import predict
 from somlens.errors import InputError
 
 USERS_MISTAKE = 2
+# Importing Numba and Polars makes a great many objects that all live on. Searching them for
+# garbage, on the way and again at exit, would take a quarter of a small job's time.
+OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (cluster, predict, inspect, name, compare):
@@ -59,4 +63,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Being told to stop then tidies up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
