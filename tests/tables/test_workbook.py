@@ -86,3 +86,14 @@ def test_damaged_workbooks_and_other_archives(tmp_path):
     for bad in (path, tmp_path / "data.zip"):
         with pytest.raises(InputError, match="as a workbook"):
             read_table(bad)
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
+    rows = "".join(f"<table:table-row>{cell.format(x)}</table:table-row>" for x in (1.5, 2))
+    sheet = f'<office:spreadsheet><table:table table:name="s">{rows}</table:table>'
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", sheet + "</office:spreadsheet>")
+    assert read_table(tmp_path / "book.ods").cells.rows() == [(1.5,), (2,)]
