@@ -27,7 +27,8 @@ def shoppers(n_rows=600, seed=0):
 
 def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=None, **columns):
     if "group" in frame.columns:
-        weighting = {"children": 0.01, "town": 0.01}  # so that the groups are what is found
+        # Set here, so that the groups are what is found whatever the default weights do.
+        weighting = {name: 0.01 for name in ("children", "town") if name in frame.columns}
         columns = {"truth": "group", "describe": "replied", **columns}
     recipe = Recipe(k, method, weighting, som=som, columns=Overrides(**columns))
     return fit_model(table_of(frame), recipe, weights)

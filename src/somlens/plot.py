@@ -231,7 +231,8 @@ def _commonest(estimator: Any, counts: Ints) -> Ints:
     som, space = _som(estimator)._fitted
     occupied = counts.any(axis=1)
     likest = Search(som.codebook[occupied], space).nearest(som.codebook)
-    return np.where(occupied, counts.argmax(axis=1), counts[occupied].argmax(axis=1)[likest])
+    commonest = counts.argmax(axis=1)
+    return np.asarray(np.where(occupied, commonest, commonest[occupied][likest]))
 
 
 def _som(estimator: Any) -> SOM:

@@ -8,6 +8,8 @@ import pytest
 
 from somlens.explain.digest import Digest, digest
 from somlens.explain.findings import findings_from, findings_of, profile_frame
+from somlens.learn.som import SOMSettings
+from somlens.model.fitting import refit
 from somlens.model.recipe import METHODS
 from somlens.tables.frames import table_of
 from tests.shoppers import fitted, shoppers
@@ -28,7 +30,7 @@ def test_findings_are_plain_json_and_count_every_row(method):
 
 
 def test_clear_groups_are_called_separate_and_stable():
-    findings = findings_of(fitted(shoppers()))
+    findings = findings_of(fitted(shoppers().drop("town", "children")))
     assert findings.confusion.accuracy == 1
     assert findings.verdict.startswith(
         "These clusters are well separated; refits on resampled rows agree"
@@ -53,6 +55,19 @@ def test_weights_that_decide_the_result_are_pointed_out():
     assert findings.stability.equal_weights < 0.1 < 0.9 < findings.stability.agreement
     assert any("equal weights give other clusters" in warning for warning in findings.warnings)
     assert findings_of(fitted(frame, k=2, weighting="equal")).stability.equal_weights is None
+
+
+def test_refits_do_not_train_a_huge_map_again(monkeypatch):
+    applied, units = fitted(shoppers(), som=SOMSettings(shape=(40, 40))), []
+
+    def watched_refit(*arguments):
+        model = refit(*arguments)
+        units.append(model.som.grid.n_units)
+        return model
+
+    monkeypatch.setattr("somlens.explain.stability.refit", watched_refit)
+    assert findings_of(applied).stability.agreement > 0.95
+    assert max(units) < 200
 
 
 def test_a_described_column_is_profiled_apart_and_stays_out_of_rules():

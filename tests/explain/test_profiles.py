@@ -53,6 +53,13 @@ def test_a_cluster_in_the_middle_is_told_by_a_range():
     assert str(trait) == "100% have 6 < x ≤ 16 (vs 33%)"
 
 
+def test_a_cluster_at_both_ends_is_told_by_the_range_that_it_avoids():
+    values = np.tile(np.linspace(0, 1, 200), 3) + 10.0 * THIRDS
+    (trait,) = profiles(THIRDS % 2, x=values)[0].traits
+    assert " < x ≤ " in trait.subject
+    assert (trait.value, trait.everyone) == pytest.approx((0, 1 / 3), abs=0.01)
+
+
 def test_flags_small_counts_and_levels_are_told_in_per_cent():
     flag = ((THIRDS == 0) & (np.arange(600) % 5 > 0)) * 1.0
     assert str(profiles(THIRDS, x=flag)[0].traits[0]) == "80% have x = 1 (vs 27%)"
@@ -64,6 +71,12 @@ def test_a_mostly_zero_amount_never_reads_zero_against_zero():
     amount = RNG.uniform(10, 99, 600) * ((THIRDS == 0) & (np.arange(600) % 5 < 2))
     (trait,) = profiles(THIRDS, x=amount)[0].traits
     assert str(trait) == "40% have x > 0 (vs 13%)"
+
+
+def test_medians_that_barely_differ_give_way_to_a_share():
+    values = np.tile(np.linspace(0, 100, 200), 3)
+    values[:200] = np.minimum(values[:200] + 2, 55)
+    assert profiles(THIRDS, x=values)[0].traits[0].kind == "share"
 
 
 def test_years_keep_all_their_digits():
@@ -119,10 +132,11 @@ def test_contrasts_come_best_separating_first():
     assert weak.leanings[0] < 0 < weak.leanings[2]
 
 
-def test_contrasts_do_not_spell_out_a_lone_row():
+def test_a_lone_row_is_not_spelled_out():
     clusters = np.append(np.zeros(50, int), 1)
     (contrast,) = contrasts_of(binned(sample_of(clusters, x=np.arange(51.0))))
     assert contrast.values == (24.5, None, 25)
+    assert profiles(clusters, x=np.arange(51.0))[1].traits == ()
 
 
 def test_a_sample_keeps_a_small_cluster_and_weighs_it_fairly():

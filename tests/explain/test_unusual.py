@@ -56,6 +56,12 @@ def test_a_small_far_cluster_is_not_unusual_but_its_own_outlier_is():
     assert [row.row for row in found.rows] == [10_029]
 
 
+def test_a_cluster_that_gathers_odd_rows_does_not_excuse_them():
+    values = np.random.default_rng(0).normal(size=2_020)
+    values[2_000:] = [*np.linspace(-5, 5, 19), 30]
+    assert [row.row for row in unusual(np.repeat([0, 1], [2_000, 20]), x=values).rows] == [2_019]
+
+
 def test_an_outlier_alone_in_its_cluster_is_still_unusual():
     assert unusual(np.repeat([0, 1], [99, 1]), x=np.append(np.arange(99.0), 1e5)).count == 1
 

@@ -8,6 +8,7 @@ from somlens.explain.drift import drift_of
 from somlens.explain.findings import findings_of
 from somlens.tables.frames import table_of
 from somlens.views.terminal import print_drift, print_findings
+from somlens.views.text import printable
 from tests.shoppers import fitted, shoppers
 
 HOSTILE = "[red]:smile:[/x]\x1b[2J"
@@ -35,6 +36,12 @@ def test_the_summary_has_each_cluster_the_score_and_the_verdict(applied):
     assert findings.verdict in text
 
 
+def test_a_narrow_terminal_keeps_each_trait_on_one_line(applied):
+    findings = findings_of(applied, refits=False)
+    text = printed(print_findings, findings, width=90)
+    assert all(printable(str(trait)) in text for p in findings.profiles for trait in p.traits)
+
+
 def test_users_text_is_neither_markup_nor_control_codes(applied):
     text = printed(print_findings, findings_of(applied, refits=False))
     assert r"[red]:smile:[/x]\x1b[2J" in text
@@ -46,6 +53,6 @@ def test_drift_names_what_moved(applied):
     frame = shoppers(600, 1).rename({"income": HOSTILE}).filter(pl.col("group") == "high")
     drift = drift_of(applied.model, [applied.model.apply(table_of(frame))])
     text = printed(print_drift, drift)
-    assert text.count("moved") == 4
+    assert text.count("moved") == 3 + 4 + 1
     assert r"[red]:smile:[/x]\x1b[2J > " in text
     assert "Drift: 3 cluster shares and 4 columns" in text

@@ -1,32 +1,31 @@
 """How one column's values are spread within each cluster: what profiles and rules are read from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.explain.sample import Sample, quantiles
+from somlens.explain.sample import Sample, quantiles, weigh
 from somlens.explain.wording import Condition, figure_within
 from somlens.learn.cuts import round_cuts
 
 BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
-FEWEST_AT_LEVEL = 3  # a rarer level describes particular rows, not a cluster
+FEWEST_ROWS = 3  # of a level or a cluster: to describe fewer would spell out particular rows
 FEW_VALUES = 4
-MARKS = (0.02, 0.25, 0.5, 0.75, 0.98)
+MARKS = (0.02, 0.25, 0.5, 0.75, 0.98, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A column of the sample, cut into bins. Each of `conditions` ends or names one bin.
+    """A column of the sample, cut into bins. Each of `points` ends or names one bin.
 
     The bin after theirs holds the highest numbers or the rare levels, and the next the blanks.
     """
 
     name: str
-    conditions: tuple[Condition, ...]
-    opposites: tuple[Condition, ...]
-    """Each is met by just the rows, blanks aside, that fail its condition."""
+    points: Sequence[float] | Sequence[str]
     codes: Ints
     sample: Sample
     marks: Floats | None
@@ -35,9 +34,9 @@ class Binned:
     @cached_property
     def mass(self) -> Floats:
         """Shape (clusters, bins), without the blanks."""
-        width = len(self.conditions) + 2
+        width = len(self.points) + 2
         cells = self.sample.clusters * width + self.codes
-        counts = np.bincount(cells, self.sample.weights, len(self.sample.sizes) * width)
+        counts = weigh(cells, self.sample.weights, len(self.sample.sizes) * width)
         return counts.reshape(-1, width)[:, :-1]
 
     def meeting(self, mass: Floats) -> Floats:
@@ -63,10 +62,25 @@ class Binned:
         """How much more often each cluster meets each condition than the other clusters do."""
         return np.nan_to_num(self.inside - self.shares(self.mass.sum(axis=0) - self.mass))
 
+    @cached_property
+    def digits(self) -> Ints:
+        """The significant digits of each cut; 0 for a level."""
+        texts = ["" if isinstance(p, str) else f"{abs(p):.14e}"[:16] for p in self.points]
+        return np.array([len(text.replace(".", "").rstrip("0")) for text in texts])
+
     @property
     def is_amount(self) -> bool:
         """Whether medians describe it. A flag or a count up to 3 is better told in per cent."""
-        return self.marks is not None and len(self.conditions) >= FEW_VALUES
+        return self.marks is not None and len(self.points) >= FEW_VALUES
+
+    def condition(self, at: int, negated: bool = False) -> Condition:
+        """The condition at one of `points`, or the one that all other rows but the blanks meet."""
+        if self.marks is None:
+            return Condition(self.name, "≠" if negated else "=", self.points[at])
+        if not self.is_amount and at == (len(self.points) - 1 if negated else 0):
+            least, greatest = self.marks[-1, -2:].tolist()  # "= 0" reads better than "≤ 0"
+            return Condition(self.name, "=", greatest if negated else least)
+        return Condition(self.name, ">" if negated else "≤", self.points[at])
 
     def median_text(self, cluster: int) -> str:
         """A cluster's median, or with -1 everyone's."""
@@ -79,13 +93,10 @@ def bin_numbers(name: str, sample: Sample) -> Binned:
     """Cut at round numbers near evenly spaced ranks, and in the gaps between clusters."""
     values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
     groups = [*sample.members, np.arange(len(values))]
-    marks = np.array([quantiles(values[g], sample.weights[g], (*MARKS, 0, 1)) for g in groups])
+    marks = np.array([quantiles(values[g], sample.weights[g], MARKS) for g in groups])
     cuts = round_cuts(values, BINS, keep_apart=marks[:BINS, -2:])
     codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
-    below, above = ([Condition(name, sign, cut) for cut in cuts] for sign in ("≤", ">"))
-    if 0 < len(cuts) < FEW_VALUES:  # "= 0" reads better than "≤ 0"
-        below[0], above[-1] = (Condition(name, "=", end) for end in marks[-1, -2:].tolist())
-    return Binned(name, tuple(below), tuple(above), codes, sample, marks[:, :-2])
+    return Binned(name, cuts, codes, sample, marks)
 
 
 def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
@@ -93,8 +104,7 @@ def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
     values = sample.values[name]
     counts = np.bincount(values[values >= 0], minlength=len(levels))
     common = np.argsort(-counts, kind="stable")[:BINS]
-    common = common[counts[common] >= FEWEST_AT_LEVEL]
+    common = common[counts[common] >= FEWEST_ROWS]
     bins = np.full(len(levels) + 2, len(common))  # the codes -2 (unseen) and -1 index its end
     bins[common], bins[-1] = np.arange(len(common)), len(common) + 1
-    same, other = ([Condition(name, sign, levels[at]) for at in common] for sign in ("=", "≠"))
-    return Binned(name, tuple(same), tuple(other), bins[values], sample, None)
+    return Binned(name, [levels[at] for at in common], bins[values], sample, None)

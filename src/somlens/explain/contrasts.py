@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import Binned
+from somlens.explain.bins import FEWEST_ROWS, Binned
 from somlens.explain.wording import percent, shortened
 
 LEVELS_SHOWN = 3
-FEWEST_ROWS = 3  # the medians of a smaller cluster would spell out its rows
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Contrast:
 
 
 def contrasts_of(columns: Iterable[Binned]) -> tuple[Contrast, ...]:
-    lines = [line for column in columns if column.conditions for line in _lines(column)]
+    lines = [line for column in columns if column.points for line in _lines(column)]
     return tuple(sorted(lines, key=lambda line: -line.separation))
 
 
@@ -65,9 +64,9 @@ def _split(mass: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _share_line(column: Binned, at: int, separation: float) -> Contrast:
-    condition, shares = column.conditions[at], np.append(column.inside[:, at], column.overall[at])
+    condition, shares = column.condition(at), np.append(column.inside[:, at], column.overall[at])
     if column.marks is not None:
-        condition, shares = column.opposites[at], 1 - shares
+        condition, shares = column.condition(at, negated=True), 1 - shares
     leanings = (shares[:-1] - shares[-1]) / np.sqrt(max(shares[-1] * (1 - shares[-1]), 1e-12))
     return _line(column, str(condition), separation, shares, map(percent, shares), leanings)
 

@@ -83,7 +83,10 @@ class Findings:
 
 
 def findings_of(applied: Applied, refits: bool = True) -> Findings:
-    """The findings on a table in memory. `refits=False` leaves out all that needs more fitting."""
+    """The findings on a table in memory.
+
+    `refits=False` leaves out stability, the map's quality and the evidence for a given k.
+    """
     return findings_from(applied.model, digest(applied), refits)
 
 
@@ -102,9 +105,9 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
 
     order = [contrast.column for contrast in contrasts]
     if model.som is None:
-        picture, quality = scatter_picture(model, few, scores, order), None
+        picture = scatter_picture(model, few, scores, order)
     else:
-        picture, quality = map_picture(model, rows.hits, order), _quality(model, few, rows.hits)
+        picture = map_picture(model, rows.hits, order)
     return Findings(
         model=model,
         source=rows.source,
@@ -116,7 +119,7 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
         near_border=near_border,
         stability=stability,
         choice=choice,
-        map=quality,
+        map=_quality(model, few, rows.hits) if refits and model.som else None,
         confusion=_confusion(rows.classes, model.n_clusters),
         picture=picture,
         verdict=verdict_on(model.n_clusters, near_border, stability, choice),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.explain.sample import Sample
+from somlens.explain.sample import Sample, weigh
 from somlens.explain.wording import Condition, shortened
 from somlens.kernels.dense import product
 from somlens.learn.components import principal_components
@@ -61,7 +61,7 @@ def scatter_picture(model: Model, sample: Sample, scores: Floats, order: Sequenc
     keys = np.column_stack([sample.clusters, points]).astype(np.int64)
     marks, mark_of = np.unique(keys, axis=0, return_inverse=True)
     kept = np.bincount(sample.clusters, minlength=model.n_clusters)
-    counts = np.bincount(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
+    counts = weigh(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
     sums = np.zeros((len(marks), sample.features.shape[1]))
     np.add.at(sums, mark_of, _filled(model, sample))
     means = sums / np.bincount(mark_of)[:, None]
@@ -81,7 +81,7 @@ def component_scores(model: Model, sample: Sample) -> Floats:
 
 def _filled(model: Model, sample: Sample) -> Floats:
     """A blank takes its cluster's value: everyone's would drag the row towards a border."""
-    centres = np.nan_to_num(model.centres, nan=0.5)[sample.clusters]
+    centres = model.centres.astype(sample.features.dtype)[sample.clusters]
     return np.where(np.isnan(sample.features), centres, sample.features)
 
 

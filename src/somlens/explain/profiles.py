@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import Binned, bin_levels, bin_numbers
+from somlens.explain.bins import FEWEST_ROWS, Binned, bin_levels, bin_numbers
 from somlens.explain.rules import Rule, rule_of
 from somlens.explain.sample import Sample
 from somlens.explain.traits import Trait, strengths, traits_of
@@ -25,6 +25,10 @@ class Profile:
     described: tuple[Trait, ...]
     """Traits of columns that were described but not fitted on."""
     rule: Rule | None
+
+    @property
+    def why_no_traits(self) -> str:
+        return "Too few rows to describe." if self.size < FEWEST_ROWS else "Nothing stands out."
 
 
 def bin_columns(columns: Sequence[Column], sample: Sample) -> list[Binned]:

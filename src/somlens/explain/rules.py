@@ -8,10 +8,12 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.bins import Binned
+from somlens.explain.sample import weigh
 from somlens.explain.wording import Condition
 
 MOST_CONDITIONS = 3
 LEAST_GAIN = 0.015  # of F1: a condition that adds less is not worth reading
+DIGIT_COST = 0.002  # of F1: what a rounder threshold may give up, for each digit that it saves
 CANDIDATES = 12  # a cluster's strongest columns; weaker ones hardly ever enter a short rule
 
 
@@ -72,19 +74,18 @@ def _best_step(columns: Sequence[Binned], inside: Flags, others: list[_Step]) ->
     # Rounded, so that among equals the stronger column wins and not the luckier sum.
     winner = int(np.argmax([round(f1.max(), 9) for f1 in scores]))
     column, f1 = columns[winner], scores[winner]
-    negated, at = map(int, np.unravel_index(f1.round(9).argmax(), f1.shape))
+    worth = f1 - DIGIT_COST * column.digits
+    negated, at = map(int, np.unravel_index(worth.round(9).argmax(), f1.shape))
     met = column.codes == at if column.marks is None else column.codes <= at
     if negated:
-        return _Step(
-            f1.max(), column.opposites[at], ~met & (column.codes <= len(column.conditions))
-        )
-    return _Step(f1.max(), column.conditions[at], met)
+        met = ~met & (column.codes <= len(column.points))
+    return _Step(f1[negated, at], column.condition(at, bool(negated)), met)
 
 
 def _f1_scores(column: Binned, codes: Ints, inside: Flags, weights: Floats, size: float) -> Floats:
     """Shape (2, conditions): the F1 of each condition, then of its opposite."""
-    width = len(column.conditions) + 2
-    mass = np.bincount(inside * width + codes, weights, 2 * width).reshape(2, width)[:, :-1]
+    width = len(column.points) + 2
+    mass = weigh(inside * width + codes, weights, 2 * width).reshape(2, width)[:, :-1]
     meeting = column.meeting(mass)
     wrong, right = np.stack([meeting, mass.sum(axis=1, keepdims=True) - meeting], axis=1)
     return np.asarray(2 * right / (right + wrong + size))

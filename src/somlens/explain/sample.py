@@ -33,7 +33,7 @@ class Sample:
     @cached_property
     def weights(self) -> Floats:
         """How much of the table each row stands for."""
-        kept = np.bincount(self.clusters, self.own_weights, len(self.mass))
+        kept = weigh(self.clusters, self.own_weights, len(self.mass))
         return self.own_weights * self.mass[self.clusters] / kept[self.clusters]
 
     @cached_property
@@ -82,7 +82,7 @@ def whole_batch(
     tickets = np.random.Generator(np.random.PCG64(0).advance(start)).random(len(clusters))
     tickets[(clusters < 0) | (weights == 0)] = np.inf
     sizes = np.bincount(clusters + 1, minlength=n_clusters + 1)[1:]
-    mass = np.bincount(clusters + 1, weights, n_clusters + 1)[1:]
+    mass = weigh(clusters + 1, weights, n_clusters + 1)[1:]
     return Sample(sizes, mass, tickets, clusters, weights, features, values)
 
 
@@ -90,6 +90,11 @@ def _rates(sizes: Ints, size: int) -> Floats:
     """The share of each cluster to keep. It only falls as batches join, so merging is exact."""
     least = max(size / (2 * len(sizes)), 15)  # a Poisson count of mean 15 is all but never 0
     return np.minimum(np.maximum(size / max(sizes.sum(), 1), least / np.maximum(sizes, 1)), 1)
+
+
+def weigh(cells: Ints, weights: Floats, n_cells: int = 0) -> Floats:
+    """The summed weight in each cell: floats, even when there are no rows."""
+    return np.bincount(cells, weights, n_cells).astype(np.float64, copy=False)
 
 
 def quantiles(values: Floats, weights: Floats, shares: tuple[float, ...]) -> Floats:

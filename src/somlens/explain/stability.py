@@ -1,12 +1,12 @@
 """How far the clusters can be trusted: do they stand apart, and do refits find them again?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.explain.sample import Sample
+from somlens.explain.sample import Sample, weigh
 from somlens.learn.scores import Confusion
 from somlens.model.fitted import Model
 from somlens.model.fitting import refit
@@ -14,6 +14,7 @@ from somlens.progress import track
 from somlens.rows.memory import ArrayRows
 
 REFITS = 5
+MOST_UNITS, MOST_STEPS = 1_000, 50_000  # of a refit's map, and of its online training
 BORDER = 0.25  # of the way from the border to a centre; a split Gaussian has 16% of its rows there
 
 
@@ -36,6 +37,7 @@ def stability_of(model: Model, sample: Sample) -> Stability | None:
     """Refit on resamples. None for a single cluster, or when too few rows are left to refit on."""
     if model.n_clusters == 1:
         return None
+    model = _with_bounded_map(model)
     rng = np.random.default_rng(model.recipe.seed)
     n_rows = len(sample.clusters)
     tables = []
@@ -53,6 +55,18 @@ def stability_of(model: Model, sample: Sample) -> Stability | None:
         refits=len(tables),
         n_rows=n_rows,
     )
+
+
+def _with_bounded_map(model: Model) -> Model:
+    """Refits have few rows, which a huge map or a long training given for the table would waste."""
+    settings = model.recipe.som
+    if settings is None or model.som is None:
+        return model
+    if model.som.grid.n_units > MOST_UNITS:
+        init = settings.init if isinstance(settings.init, str) else "pca"
+        settings = replace(settings, shape="auto", init=init, sigma="auto")
+    settings = replace(settings, n_steps=settings.n_steps and min(settings.n_steps, MOST_STEPS))
+    return replace(model, recipe=replace(model.recipe, som=settings))
 
 
 def _with_equal_weights(model: Model, sample: Sample) -> float | None:
@@ -75,7 +89,7 @@ def _overlaps(
         return None
     k = model.n_clusters
     cells = sample.clusters * (k + 1) + clusters + 1
-    return np.bincount(cells, weights, k * (k + 1)).reshape(k, k + 1)
+    return weigh(cells, weights, k * (k + 1)).reshape(k, k + 1)
 
 
 def _ari(table: Floats) -> float:

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from somlens.arrays import Flags, Floats
-from somlens.explain.bins import Binned
+from somlens.explain.bins import FEWEST_ROWS, Binned
 from somlens.explain.wording import between, percent, shortened
 
 CANDIDATES = 30  # the strongest columns, among which varied traits are looked for
 WEAKEST = 0.1  # a difference of under ten points is not worth a reader's time
+TELLING = 0.2  # of the interquartile range: closer medians hide what a share would show
 CHANCE = 1.63  # over the root of the row count: the Kolmogorov distance that 1 in 100 reaches
 ALIKE = (0.97, 0.85, 0.65)  # rank correlations that bar a second, third and fourth such trait
 
@@ -49,9 +50,9 @@ def traits_of(
     cluster: int, columns: Sequence[Binned], strength: Floats, count: int
 ) -> tuple[Trait, ...]:
     """Up to `count` traits, strongest first, preferring those that add something new."""
-    if not columns:
+    n_rows = len(columns[0].sample.members[cluster]) if columns else 0
+    if n_rows < FEWEST_ROWS:
         return ()
-    n_rows = max(len(columns[0].sample.members[cluster]), 1)
     floor = max(min(CHANCE / np.sqrt(n_rows), 0.5), WEAKEST)
     best = [at for at in np.argsort(-strength, kind="stable")[:CANDIDATES] if strength[at] >= floor]
     found = [(at, trait) for at in best if (trait := _trait(columns[at], cluster))]
@@ -66,22 +67,22 @@ def _trait(column: Binned, cluster: int) -> Trait | None:
     """The plainest true statement whose two figures differ, if there is one."""
     gaps = column.gaps[cluster]
     inside, overall = column.inside[cluster], column.overall
-    most, least = int(gaps.argmax()), int(gaps.argmin())
     if column.marks is None:
         at = _telling_level(gaps)
-        return _share(column, str(column.conditions[at]), inside[at], overall[at])
-    if least < most and min(gaps[most], -gaps[least]) > 0.4 * np.abs(gaps).max():
-        # Rare at both ends: a cluster in the middle has everyone's median, yet is distinct.
-        low, high = float(column.opposites[least].value), float(column.conditions[most].value)
-        subject = between(column.name, low, high)
-        return _share(column, subject, inside[most] - inside[least], overall[most] - overall[least])
+        return _share(column, str(column.condition(at)), inside[at], overall[at])
+    if min(gaps.max(), -gaps.min()) > 0.4 * np.abs(gaps).max():
+        # A cluster in the middle, or at both ends, has everyone's median and yet is distinct.
+        low, high = sorted((int(gaps.argmin()), int(gaps.argmax())))
+        subject = between(column.name, float(column.points[low]), float(column.points[high]))
+        return _share(column, subject, inside[high] - inside[low], overall[high] - overall[low])
     texts = column.median_text(cluster), column.median_text(-1)
-    if column.is_amount and texts[0] != texts[1]:
-        own, everyone = map(tuple, column.marks[[cluster, -1]].tolist())
+    own, everyone = map(tuple, column.marks[[cluster, -1], :5].tolist())
+    apart = abs(own[2] - everyone[2]) >= TELLING * (everyone[3] - everyone[1])
+    if column.is_amount and apart and texts[0] != texts[1]:
         name = shortened(column.name)
         return Trait(column.name, "median", name, own[2], everyone[2], *texts, (own, everyone))
     at = int(np.abs(gaps).argmax())
-    return _share(column, str(column.opposites[at]), 1 - inside[at], 1 - overall[at])
+    return _share(column, str(column.condition(at, negated=True)), 1 - inside[at], 1 - overall[at])
 
 
 def _telling_level(gaps: Floats) -> int:
@@ -102,7 +103,7 @@ def _likeness(columns: Sequence[Binned], cluster: int) -> Floats:
     ranks = np.zeros((len(columns), len(columns[0].codes[::step])))
     for line, column in zip(ranks, columns, strict=True):
         codes = column.codes[::step]
-        known: Flags = codes <= len(column.conditions)
+        known: Flags = codes <= len(column.points)
         scores = (
             codes if column.marks is not None else codes == _telling_level(column.gaps[cluster])
         )

@@ -106,7 +106,9 @@ def _excess(end: End, values: Floats, sample: Sample, median: float, reach: floa
         members, own = sample.members[cluster], end.clusters == cluster
         if len(members) >= SMALLEST_CLUSTER:
             centre, own_reach = _tail(values[members], sample.weights[members])
-            within = (end.values[own] - centre) / np.fmax(reach, own_reach)
+            # A cluster that merely gathers odd rows is wide, but not far: its spread is no excuse.
+            is_far = centre - median > reach / 2
+            within = (end.values[own] - centre) / (np.fmax(reach, own_reach) if is_far else reach)
             excess[own] = np.fmin(excess[own], within)
     return excess
 

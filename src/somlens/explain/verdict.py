@@ -78,7 +78,7 @@ def _on_weights(model: Model, stability: Stability | None) -> Iterator[str]:
     heaviest = max(shares, key=shares.__getitem__)
     if len(shares) > 2 and shares[heaviest] > 0.6:
         yield f"{shortened(heaviest)} alone makes up {percent(shares[heaviest])} of the distance."
-    equal = stability and stability.equal_weights
+    equal = stability.equal_weights if stability else None
     # Only what lies beyond the disagreement of ordinary refits is the weights' doing.
     if stability and equal is not None and equal < min(0.5, stability.agreement - 0.2):
         yield (

@@ -78,6 +78,6 @@ def _count(column: Column, values: NDArray[Any], cuts: tuple[float, ...] | None)
         counts = np.bincount(values + 2, minlength=len(column.levels) + 2)  # -2 unseen, -1 blank
         return Counts(column.name, None, np.roll(counts, -2), None)
     known = values[np.isfinite(values)]
-    reached = [0, *(np.count_nonzero(known <= cut) for cut in cuts), len(known), len(values)]
+    reached = [0, *(int(np.count_nonzero(known <= cut)) for cut in cuts), len(known), len(values)]
     mean = float((known / len(known)).sum()) if len(known) else None  # a plain sum can overflow
     return Counts(column.name, cuts, np.diff(reached), mean)

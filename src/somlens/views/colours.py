@@ -38,7 +38,7 @@ def _ramp(*stops: str) -> tuple[str, ...]:
 
 # Each runs from light to dark, so it reads in grey print and is mistaken for no cluster.
 VALUES = _ramp("#f7efdf", "#d5c2dd", "#9c83c2", "#58409a")
-DISTANCES = _ramp("#f7f8fa", "#b4bcc8", "#465062")
+DISTANCES = _ramp("#eff1f5", "#b0b8c5", "#465062")
 
 
 def cluster_colour(cluster: int) -> str:

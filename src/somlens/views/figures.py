@@ -14,6 +14,7 @@ from somlens.arrays import Floats, Ints
 from somlens.explain.picture import Picture, Plane
 from somlens.explain.wording import shortened
 from somlens.learn.choosing import KChoice
+from somlens.learn.scores import best_matching
 from somlens.views import colours, geometry
 from somlens.views.text import printable
 
@@ -30,10 +31,10 @@ def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
     if picture.grid:
         _cells(ax, picture, facecolors=[tints[style] for style in styles], edgecolors="white")
     _dots(ax, picture, picture.counts, facecolors=[strong[cluster] for cluster, _ in styles])
-    for cluster, place in geometry.label_places(picture).items():
+    for cluster, (x, y) in geometry.label_places(picture).items():
         box = {"boxstyle": "round,pad=0.35", "facecolor": strong[cluster], "edgecolor": "white"}
         ink, label = colours.ink_on(strong[cluster]), _plain(names[cluster], 20)
-        ax.text(*place, label, color=ink, bbox=box, ha="center", va="center", weight="bold")
+        ax.text(x, y, label, color=ink, bbox=box, ha="center", va="center", weight="bold")
     _finish(ax, picture, "Clusters")
 
 
@@ -65,7 +66,7 @@ def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) 
     rims = np.stack([np.sin(2 * np.pi * turns), -np.cos(2 * np.pi * turns)], axis=2)
     radii = np.maximum(0.55 * geometry.dot_sizes(totals * 1.0), 0.15)[units, None, None]
     slices = np.pad(rims * radii, ((0, 0), (0, 1), (0, 0))) + picture.positions[units, None]
-    fills = [colours.cluster_colour(kind) for kind in range(len(classes))]
+    fills = _class_colours(picture, counts)
     ax.add_collection(PolyCollection(list(slices), facecolors=np.array(fills)[kinds], linewidths=0))
     keys, labels = [Patch(color=fill) for fill in fills], [_plain(name) for name in classes]
     legend = ax.legend(
@@ -74,6 +75,15 @@ def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) 
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)  # given to `legend`, a name that begins with "_" could be dropped
     _finish(ax, picture, "Classes in each unit")
+
+
+def _class_colours(picture: Picture, counts: Ints) -> list[str]:
+    """A class takes the colour of the cluster that it is paired with, or else one of its own."""
+    n_clusters, n_classes = int(picture.clusters.max()) + 1, counts.shape[1]
+    by_cluster = np.zeros((max(n_clusters, n_classes), n_classes), int)
+    np.add.at(by_cluster, picture.clusters, counts)
+    clusters, classes = best_matching(by_cluster)
+    return [colours.cluster_colour(cluster) for cluster in clusters[np.argsort(classes)].tolist()]
 
 
 def draw_weights(ax: Axes, weights: Mapping[str, float]) -> None:
@@ -91,7 +101,7 @@ def draw_k_scores(ax: Axes, choice: KChoice, used: int) -> None:
     ks, evidence = [s.k for s in choice.scores], [s.evidence for s in choice.scores]
     ax.plot(ks, evidence, "o-", color=_GREY)
     ax.axvline(used, color=colours.VALUES[-1], linestyle=":", label=f"used: k={used}")
-    ax.set(xlabel="Number of clusters, k", ylabel="Tightness beyond structureless rows")
+    ax.set(xlabel="Number of clusters, k", ylabel="Evidence")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)

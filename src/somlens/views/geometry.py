@@ -39,7 +39,7 @@ def label_places(picture: Picture) -> dict[int, Floats]:
 
 def bounds(picture: Picture) -> Floats:
     """The top left and bottom right corners of a frame that cuts no mark."""
-    margin = 0.65 if picture.grid else 2.5
+    margin = 0.6 if picture.grid else 2.5
     return np.array(
         [picture.positions.min(axis=0) - margin, picture.positions.max(axis=0) + margin]
     )

@@ -9,11 +9,12 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture, Plane
+from somlens.explain.sample import weigh
 from somlens.explain.wording import figure_within
 from somlens.views import geometry
 from somlens.views.colours import steps_of
 
-STEP = 26  # drawing units to a grid step: a hexagon's corners then fall on whole numbers, nearly
+STEP = 30  # drawing units to a grid step: a hexagon's corners then fall on whole numbers, nearly
 MOST_UNITS = 2_500  # a larger map is drawn in blocks, as its cells would be under ten pixels wide
 MOST_PLANES, MOST_CELLS = 48, 25_000  # a cell takes about 45 bytes
 
@@ -51,7 +52,7 @@ class Drawing:
     def shape(self) -> str:
         """The path round one mark, from its centre."""
         if self.picture.grid is None:
-            return "m-20 0a20 20 0 1 0 0-.1z"
+            return "m-23 0a23 23 0 1 0 0-.1z"
         corners = np.rint(self.picture.grid.outline * STEP + 1e-6).astype(int)
         moves = np.diff(corners, axis=0, prepend=0).ravel()
         return f"m{' '.join(map(str, moves))}z".replace(" -", "-")
@@ -101,10 +102,11 @@ class Drawing:
     def data(self) -> dict[str, Any]:
         """What the script needs. A scatter's marks can be single rows, so they get no values."""
         picture = self.picture
+        is_whole_map = picture.grid is not None and not self.is_merged
         return {
             "shape": self.shape,
             "reach": STEP * (0.75 if picture.grid else 2),
-            "columns": picture.grid.shape[1] if picture.grid and not self.is_merged else 0,
+            "places": picture.positions.round(2).tolist() if is_whole_map else None,
             "points": self.points,
             "clusters": picture.clusters.tolist(),
             "counts": np.rint(picture.counts).astype(int).tolist(),
@@ -122,12 +124,12 @@ def drawing_of(picture: Picture, most_planes: int = MOST_PLANES) -> Drawing:
     grid, cover = geometry.merged_units(picture.grid, MOST_UNITS)
 
     def mean(values: Floats) -> Floats:
-        return np.asarray(np.bincount(cover, values) / np.bincount(cover))
+        return weigh(cover, values) / np.bincount(cover)
 
     clusters, by_count = np.zeros(grid.n_units, int), np.argsort(picture.counts, kind="stable")
     clusters[cover[by_count]] = picture.clusters[by_count]  # the fullest unit is written last
     planes = tuple(replace(plane, values=mean(plane.values)) for plane in picture.planes)
-    counts = np.bincount(cover, picture.counts)
+    counts = weigh(cover, picture.counts)
     merged = Picture(grid, grid.positions, clusters, counts, planes, mean(picture.distances))
     return Drawing(merged, True)
 

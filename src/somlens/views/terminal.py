@@ -1,25 +1,35 @@
 """Findings and drift as short tables for a terminal."""
 
-from rich.console import Console
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions
 from rich.table import Table
 from rich.text import Text
 
-from somlens.explain.drift import ColumnDrift, Drift
+from somlens.explain.drift import ColumnDrift, Drift, Shift
 from somlens.explain.findings import Findings
-from somlens.explain.wording import counted, figure_within, percent, shortened
+from somlens.explain.wording import figure_within, percent, shortened
 from somlens.views.colours import cluster_colour
 from somlens.views.text import printable
 
-MOST_WARNINGS, MOST_COLUMNS = 3, 10
+MOST_WARNINGS = 3
+FEWEST_COLUMNS, MOST_COLUMNS = 3, 10
 
 
 def print_findings(findings: Findings, console: Console) -> None:
     """Print a line for each cluster, the score against known classes, the verdict and warnings."""
     table = _table("", ">Rows", ">", "What sets it apart (cluster vs everyone)")
     for profile in findings.profiles:
-        traits = "; ".join(map(str, profile.traits + profile.described)) or "nothing stands out"
+        traits = [str(trait) for trait in profile.traits + profile.described]
         label = _label(profile.cluster, profile.name)
-        table.add_row(label, f"{profile.size:,}", percent(profile.share), _text(traits))
+        table.add_row(
+            label,
+            f"{profile.size:,}",
+            percent(profile.share),
+            _Phrases(traits or [profile.why_no_traits]),
+        )
     console.print("", table, "", sep="")
     if confusion := findings.confusion:
         truth = shortened(findings.model.plan.truth or "")
@@ -31,23 +41,37 @@ def print_findings(findings: Findings, console: Console) -> None:
 
 
 def print_drift(drift: Drift, console: Console) -> None:
-    """Print the clusters' shares then and now, the columns that moved, and the verdict."""
-    table = _table("Cluster", ">Then", ">Now", "")
+    """Print the clusters and the most changed columns, then and now, and the verdict."""
+    clusters = _table("Cluster", ">Then", ">Now", "")
     for cluster, (name, shift) in enumerate(zip(drift.names, drift.clusters, strict=True)):
-        flag = Text("moved" if shift.flagged else "", "yellow")
-        table.add_row(_label(cluster, name), percent(shift.then), percent(shift.now), flag)
-    console.print("", table, "", sep="")
-    if moved := [column for column in drift.columns if column.shift.flagged]:
-        table = _table("Rows with", ">Then", ">Now", "")
-        for column in moved[:MOST_COLUMNS]:
-            shift = column.shift
-            table.add_row(
-                _text(shift.subject), *map(percent, (shift.then, shift.now)), _means(column)
-            )
-        if len(moved) > MOST_COLUMNS:
-            table.add_row(f"and {counted(len(moved) - MOST_COLUMNS, 'more column')}")
-        console.print(table, "", sep="")
+        clusters.add_row(_label(cluster, name), *_shift_cells(shift))
+    moved = sum(column.shift.flagged for column in drift.columns)
+    columns = _table("Most changed columns", ">Then", ">Now", "", "")
+    for column in drift.columns[: min(max(moved, FEWEST_COLUMNS), MOST_COLUMNS)]:
+        columns.add_row(_text(column.shift.subject), *_shift_cells(column.shift), _means(column))
+    console.print("", clusters, "", columns, "", sep="")
     _say(console, drift.verdict)
+
+
+def _shift_cells(shift: Shift) -> tuple[str, str, Text]:
+    return percent(shift.then), percent(shift.now), Text("moved" if shift.flagged else "", "yellow")
+
+
+@dataclass(frozen=True)
+class _Phrases:
+    """A list that wraps between its phrases, and within one only if that is too long for a line."""
+
+    phrases: list[str]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        line, *others = map(printable, self.phrases)
+        for phrase in others:
+            if cell_len(f"{line}; {phrase};") > options.max_width:
+                yield Text(f"{line};")
+                line = phrase
+            else:
+                line = f"{line}; {phrase}"
+        yield Text(line)
 
 
 def _means(column: ColumnDrift) -> str:

@@ -31,7 +31,7 @@ function describe(mark) {
   const cluster = marks.clusters[mark];
   const count = marks.counts[mark];
   const lines = [line(marks.names[cluster] || `Cluster ${cluster}`, `${count.toLocaleString("en")} row${count === 1 ? "" : "s"}`)];
-  if (marks.columns) lines.push(line("Map row, column", `${Math.floor(mark / marks.columns)}, ${mark % marks.columns}`));
+  if (marks.places) lines.push(line("map_x, map_y", marks.places[mark].join(", ")));
   marks.planes.slice(0, TOOLTIP_PLANES).forEach((values, plane) => {
     lines.push(line(planes[plane].querySelector("bdi").textContent, values[mark]));
   });
