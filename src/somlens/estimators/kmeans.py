@@ -16,8 +16,6 @@ from somlens.rows import passes
 from somlens.rows.search import Search
 from somlens.views.progress_bar import progress_bar
 
-_STARTS = {"k-means++": 1, "random": 10}  # what n_init="auto" means
-
 
 class KMeans(
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
@@ -38,7 +36,8 @@ class KMeans(
     subsample : "auto" or False
         Whether to warm up on growing samples. The last iterations always use all rows.
     n_init : "auto" or int
-        Starts to try, on the first sample if there is one. "auto" is 1, or 10 for "random".
+        Starts to try, on the first sample if there is one. "auto" is 10 for "random";
+        otherwise 1, and up to 4 where the rows are so many that they cost next to nothing.
     max_iter : int
     tol : float
         Stop when the centres' summed squared shift is at most `tol` times the mean column variance.
@@ -151,22 +150,19 @@ class KMeans(
         n_clusters = parameters.count("n_clusters", self.n_clusters)
         init: str | Floats
         if isinstance(self.init, str):
-            init = parameters.one_of("init", self.init, _STARTS, " or an array of centres")
-            starts = _STARTS[init]
+            init = parameters.one_of("init", self.init, ("k-means++", "random"), " or centres")
         else:
             init = parameters.finite_array("init", self.init, 2, "an array of centres") * self._unit
-            starts = 1
             if init.shape != (shape := (n_clusters, self.n_features_in_)):
                 raise InputError(
                     f"init has the shape {init.shape}, but must be (n_clusters, n_features): {shape}."
                 )
-        if not parameters.is_auto(self.n_init):
-            starts = parameters.count("n_init", self.n_init, " or 'auto'")
+        automatic = parameters.is_auto(self.n_init)
         return KMeansSettings(
             n_clusters,
             init,
             parameters.switch("subsample", self.subsample, auto=True),
-            starts,
+            None if automatic else parameters.count("n_init", self.n_init, " or 'auto'"),
             parameters.count("max_iter", self.max_iter),
             parameters.number("tol", self.tol, 0),
         )

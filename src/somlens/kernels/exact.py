@@ -63,22 +63,24 @@ def tile_costs(metric: int) -> Callable[..., Any]:
     return by_angle if metric == COSINE else by_difference
 
 
-@cache
-def exact_nearest(metric: int) -> Callable[..., int]:
-    """The first prototype of least cost, leaving out `barred`; -1 if no cost is finite."""
-    costs_of = tile_costs(metric)
+@inline
+def no_winners() -> Any:
+    """The least cost in each lane and who has it, before any tile is seen."""
+    return fill(np.inf), fill(-1.0)
 
-    @inline
-    def nearest(rows: Floats, row: int, tiles: Floats, weights: Floats, barred: int) -> int:
-        best, winners = fill(np.inf), fill(-1.0)
-        for tile in range(len(tiles)):
-            numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
-            costs = where(numbers == barred, np.inf, costs_of(rows, row, tiles, tile, weights))
-            winners = where(costs < best, numbers, winners)
-            best = where(costs < best, costs, best)
-        return int(lowest(where(best == lowest(best), winners, np.inf)))
 
-    return nearest
+@inline
+def keep_least(least: Any, costs: Any, tile: int, barred: int) -> Any:
+    """`least` after one more tile's costs, leaving out the prototype `barred`."""
+    numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
+    better = where(numbers == barred, np.inf, costs) < least[0]
+    return where(better, costs, least[0]), where(better, numbers, least[1])
+
+
+@inline
+def first_winner(least: Any) -> int:
+    """The first prototype of least cost; -1 if no cost was finite."""
+    return int(lowest(where(least[0] == lowest(least[0]), least[1], np.inf)))
 
 
 @inline
@@ -94,8 +96,11 @@ def observed_share(rows: Floats, row: int, weights: Floats) -> float:
 
 @cache
 def settle_kernel(metric: int) -> Callable[..., None]:
-    """The kernel that decides the rows whose `gaps` prove nothing. A blank row gets -1."""
-    nearest = exact_nearest(metric)
+    """The kernel that decides the picked rows, and writes -1 for a blank one.
+
+    Where `rivals` is not -1, only that prototype and the one in `labels` can win.
+    """
+    costs_of = tile_costs(metric)
 
     @kernel
     def settle(
@@ -104,14 +109,16 @@ def settle_kernel(metric: int) -> Callable[..., None]:
         tiles: Floats,
         weights: Floats,
         barred: Ints,
+        rivals: Ints,
         labels: Ints,
-        gaps: Floats,
     ) -> None:
         for i in range(len(picked)):
-            if not gaps[i] > 0:
-                winner = nearest(rows, picked[i], tiles, weights, barred[i] if len(barred) else -1)
-                labels[i] = winner if observed_share(rows, picked[i], weights) > 0 else -1
-                gaps[i] = 0
+            least, out = no_winners(), barred[i] if len(barred) else -1
+            for tile in range(len(tiles)):
+                if rivals[i] < 0 or tile == rivals[i] // WIDTH or tile == labels[i] // WIDTH:
+                    costs = costs_of(rows, picked[i], tiles, tile, weights)
+                    least = keep_least(least, costs, tile, out)
+            labels[i] = first_winner(least) if observed_share(rows, picked[i], weights) > 0 else -1
 
     return settle
 

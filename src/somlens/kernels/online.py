@@ -6,7 +6,7 @@ from typing import Any
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import exact_nearest, observed_share
+from somlens.kernels.exact import first_winner, keep_least, no_winners, observed_share, tile_costs
 from somlens.kernels.lanes import (
     WIDTH,
     count,
@@ -14,6 +14,7 @@ from somlens.kernels.lanes import (
     load,
     magnitude,
     multiply_add,
+    prefetch,
     root,
     store,
     where,
@@ -55,13 +56,36 @@ def _squared_steps(places: Floats, unit: int, tile: int, axis: int, periods: Flo
     return steps * steps
 
 
+@inline
+def _move(
+    rows: Floats,
+    row: int,
+    tiles: Floats,
+    tile: int,
+    squares: Any,
+    neighborhood: int,
+    sigma: float,
+    rate: float,
+) -> None:
+    """Pull a tile's units, at these squared grid distances from the winner, towards a row."""
+    horizon = sigma * sigma * (2 * _NEGLIGIBLE if neighborhood == GAUSSIAN else 1)
+    if count(horizon < squares) == count(squares == squares):
+        return
+    pulls = _pull(neighborhood, squares, sigma) * rate
+    for column in range(rows.shape[1]):
+        value, at = rows[row, column], (tile * rows.shape[1] + column) * WIDTH
+        if value == value:
+            units = load(tiles, at)
+            store(tiles, at, multiply_add(pulls, value - units, units))
+
+
 @cache
 def online_kernel(metric: int) -> Callable[..., None]:
     """The kernel that trains a codebook, held as `tiles`, on the rows in `order`.
 
     `places` (as tiles), `squared_row_height` and `periods` are those of the `Grid`.
     """
-    nearest = exact_nearest(metric)
+    costs_of = tile_costs(metric)
 
     @kernel
     def train(
@@ -76,25 +100,19 @@ def online_kernel(metric: int) -> Callable[..., None]:
         weights: Floats,
         tiles: Floats,
     ) -> None:
-        n_columns = rows.shape[1]
-        for step in range(len(order)):
-            row, sigma = order[step], sigmas[step]
-            winner = nearest(rows, row, tiles, weights, -1)
-            if winner < 0 or observed_share(rows, row, weights) == 0:
-                continue
-            horizon = sigma * sigma * (2 * _NEGLIGIBLE if neighborhood == GAUSSIAN else 1)
+        # Each tile is searched for the next row just after it is moved, while it is in the cache.
+        winner, last = -1, 0
+        for step in range(len(order) + 1):
+            row, least = order[step if step < len(order) else 0], no_winners()
+            prefetch(rows, order[step + 1 if step + 1 < len(order) else 0] * rows.shape[1])
             for tile in range(len(tiles)):
-                squares = _squared_steps(places, winner, tile, 0, periods)
-                squares = (
-                    squares + _squared_steps(places, winner, tile, 1, periods) * squared_row_height
-                )
-                if count(horizon < squares) == WIDTH:
-                    continue
-                pulls = _pull(neighborhood, squares, sigma) * rates[step]
-                for column in range(n_columns):
-                    value, at = rows[row, column], (tile * n_columns + column) * WIDTH
-                    if value == value:
-                        units = load(tiles, at)
-                        store(tiles, at, multiply_add(pulls, value - units, units))
+                if winner >= 0:
+                    across = _squared_steps(places, winner, tile, 0, periods)
+                    down = _squared_steps(places, winner, tile, 1, periods) * squared_row_height
+                    sigma, rate = sigmas[step - 1], rates[step - 1]
+                    _move(rows, last, tiles, tile, across + down, neighborhood, sigma, rate)
+                least = keep_least(least, costs_of(rows, row, tiles, tile, weights), tile, -1)
+            winner = first_winner(least) if observed_share(rows, row, weights) > 0 else -1
+            last = row
 
     return train

@@ -130,7 +130,7 @@ def _blank_parter(add: Callable[..., Any]) -> Callable[..., Any]:
     return part_blanks
 
 
-def _ranker(add: Callable[..., Any], by_products: bool, barring: bool) -> Callable[..., Any]:
+def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
     @inline
     def rank(tile: Floats, prototypes: Floats, barred: Ints, start: int) -> Any:
         """The best and second-best score of each row in a tile, and who has the best."""
@@ -147,7 +147,7 @@ def _ranker(add: Callable[..., Any], by_products: bool, barring: bool) -> Callab
                 b = add(b, values, observed, prototypes[j + 1, column])
                 c = add(c, values, observed, prototypes[j + 2, column])
                 d = add(d, values, observed, prototypes[j + 3, column])
-            if barring:
+            if len(barred):
                 out = load(barred, start)
                 a, b = where(out == j, _FAR, a), where(out == j + 1, _FAR, b)
                 c, d = where(out == j + 2, _FAR, c), where(out == j + 3, _FAR, d)
@@ -166,9 +166,11 @@ def _gaps_from_products(best: Any, second: Any, squares: Any, reach: float, n_co
     # running whatever its rounding, so one outlier does not blunt the search among the others.
     rivals = 16 * (squares + magnitude(second))
     rivals = where(rivals < reach, rivals, reach)
-    error = slack * (rivals + squares * 0.5) + _UNDERFLOW  # |c|^2 / 2 + |x||c| is no more
+    # A score rounds in proportion to |c|^2 / 2 + |c||x|, and brute force in proportion to |x|^2.
+    terms = rivals * 0.5 + root(rivals * squares + 1 / _FAR) + _ROUNDOFF * squares
+    error = slack * terms + _UNDERFLOW
     # The gap is (d2^2 - d1^2) / (d1 + d2), and d1 + d2 is at most sqrt(2 (d1^2 + d2^2)).
-    return (second - best - 2 * error) / root(squares + best + second + 4 * error)
+    return (second - best - 2 * error) / root(squares * (1 + slack) + best + second + 2 * error)
 
 
 @inline
@@ -178,15 +180,15 @@ def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) ->
 
 
 @cache
-def screen_kernel(metric: int, by_differences: bool, barring: bool) -> Callable[..., int]:
+def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     """The kernel that fills `labels` and `gaps`, both padded to whole tiles, for picked rows.
 
-    It returns how many rows it left unsure, or -1 at once if it meets a blank, which only a
-    Euclidean search `by_differences` can skip. With `barring`, each row's prototype in `barred` is left out.
+    It returns how many rows it left unsure, or -1 at once if it meets a blank that it was not made
+    for. Each row's prototype in `barred`, unless that is empty, is left out.
     """
-    by_products = metric != MANHATTAN and not by_differences
+    by_products = metric != MANHATTAN and not blanks
     add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
-    rank, part_blanks = _ranker(add, by_products, barring), _blank_parter(add)
+    rank, part_blanks = _ranker(add, by_products), _blank_parter(add)
 
     @kernel
     def screen(
@@ -214,7 +216,7 @@ def screen_kernel(metric: int, by_differences: bool, barring: bool) -> Callable[
             best, second, winner = rank(tile, prototypes, barred, start)
             if metric == MANHATTAN:
                 gap = _gaps_from_distances(best, second, size, n_columns)
-            elif by_differences:
+            elif blanks:
                 gap = _gaps_from_distances(root(best), root(second), root(size), n_columns)
             else:
                 gap = _gaps_from_products(best, second, size, reach, n_columns)

@@ -23,6 +23,10 @@ _PILOT_ROWS = 32  # per cluster, in the first sample that is iterated on
 _GROWTH = 8  # from one sample to the next
 _LEAST_SAVING = 3  # a sample is worth fitting only if all rows are this many times more
 _MOST_SAMPLE_CELLS = 32_000_000  # bounds the memory that samples take
+_RANDOM_STARTS = 10
+_ROWS_PER_START = 64  # times the first sample: with so many rows, one more start hardly shows
+_MOST_STARTS = 4
+_WITNESSES = 4  # times the first sample, at most, on which splits are judged
 _MOVES = 8  # rounds of relocation, at most; each moves many centres
 _MOST_FAR_ROWS = 65_536
 
@@ -34,7 +38,7 @@ class KMeansSettings:
     n_clusters: int = 8
     init: str | Floats = "k-means++"
     subsample: bool = True
-    n_init: int = 1
+    n_init: int | None = None
     max_iter: int = 300
     tol: float = 1e-4
 
@@ -52,7 +56,8 @@ def fit_kmeans(
     if not isinstance(settings.init, str):
         return run.iterate(rows, settings.init)
     pilot, *later = [*run.samples(), rows] if settings.subsample else [rows]
-    starts = track(range(settings.n_init), "Trying starts", settings.n_init)
+    n_init = settings.n_init or run.automatic_starts(pilot)
+    starts = track(range(n_init), "Trying starts", n_init)
     fit = min((run.improve(pilot, run.seed(pilot)) for _ in starts), key=lambda fit: fit.inertia)
     for stage in later:
         fit = run.iterate(rows, fit.centres) if stage is rows else run.improve(stage, fit.centres)
@@ -75,6 +80,11 @@ class _Run:
     @property
     def pilot_size(self) -> int:
         return max(_PILOT_ROWS * self.settings.n_clusters, _LEAST_SAMPLE)
+
+    def automatic_starts(self, pilot: Rows) -> int:
+        if self.settings.init == "random":
+            return _RANDOM_STARTS
+        return min(max(self.rows.n_rows // (_ROWS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
 
     def samples(self) -> list[ArrayRows]:
         """Samples to warm up on, smallest first. Each is drawn from the next."""
@@ -101,7 +111,7 @@ class _Run:
         fit = self.iterate(rows, centres)
         if len(centres) < 3:  # a move takes two to merge and one to split
             return fit
-        witnesses = sample(rows, _GROWTH * self.pilot_size, self.rng)
+        witnesses = sample(rows, _WITNESSES * self.pilot_size, self.rng)
         for _ in range(_MOVES):
             moved = split_and_merge(fit, witnesses)
             if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:

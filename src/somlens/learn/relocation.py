@@ -1,6 +1,6 @@
 """Moves that Lloyd's iteration cannot make: merge two clusters, and use the freed centre elsewhere.
 
-A move is proposed only if what it gains, before any further iteration, exceeds what the merge
+A move is proposed only if what it gains, before any further iteration, is near what the merge
 costs. That is how a fit leaves the local optimum with two centres in one group and none in another.
 """
 
@@ -17,7 +17,9 @@ from somlens.rows.memory import ArrayRows
 from somlens.rows.search import Search
 from somlens.rows.tally import Tally
 
-_SPLIT_STEPS = 3  # of 2-means inside each cluster: a real gap shows by then
+_SPLIT_STEPS = 2  # of 2-means inside each cluster: a real gap shows by then
+_HOPE = 1.5  # the neighbours take up part of a merge's cost once they move too
+_WORTHWHILE = 0.005  # the least share of the inertia for which all rows are fitted again
 
 
 class _Merges(NamedTuple):
@@ -45,7 +47,7 @@ def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
         merge = next((j for j in cheapest if taken.isdisjoint((j, merges.partners[j]))), None)
         if merge is None:
             continue
-        if gains[split] <= merges.losses[merge]:
+        if gains[split] * _HOPE <= merges.losses[merge]:
             break
         partner = merges.partners[merge]
         moved[partner], (moved[split], moved[merge]) = merges.middles[merge], halves[split]
@@ -60,12 +62,13 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     """
     search, merges = fit.search, _merges(fit.search, fit.mass)
     merge = merges.losses.argmin()
-    if fit.quality.worst * count <= merges.losses[merge]:
+    price = merges.losses[merge] + _WORTHWHILE * fit.inertia
+    if fit.quality.worst * count <= price:
         return None
     far = passes.farthest(rows, search, count)
     point = np.where(np.isnan(far.values[:1]), rows.summary.mean, far.values[:1])
     costs = Search(point, search.space).costs(far.values, np.zeros(len(far.values), np.int32))
-    if np.maximum(far.costs - costs * far.weights, 0).sum() <= merges.losses[merge]:
+    if np.maximum(far.costs - costs * far.weights, 0).sum() <= price:
         return None
     moved = search.prototypes.copy()
     moved[merges.partners[merge]], moved[merge] = merges.middles[merge], point

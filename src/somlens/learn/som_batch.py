@@ -16,7 +16,8 @@ from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
 
 # A unit averages the rows of all units within about sigma, so a wide epoch needs few rows.
-_ROWS_PER_NEIGHBOURHOOD = 150
+# Each column adds noise to those averages, which wrinkles the map, so wide tables need more.
+_ROWS_PER_NEIGHBOURHOOD = 100  # times the square root of the number of columns
 _LEAST_SAMPLE = 2048
 _NO_PULL = 1e-290  # below this a denominator has lost digits, and the unit stays where it is
 
@@ -34,7 +35,7 @@ def train_batch(
     sigmas, errors = settings.sigmas(grid, progress), []
     sizes = np.full(len(sigmas), rows.n_rows)
     if settings.subsample:
-        sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood)
+        sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
     epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
     for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
         tally, error = survey(epoch_rows, codebook, space)
@@ -50,9 +51,9 @@ def train_batch(
     return codebook, errors
 
 
-def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str) -> Floats:
+def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str, n_columns: int) -> Floats:
     units_in_reach = np.maximum((4 * np.pi if neighborhood == "gaussian" else 2) * sigmas**2, 1)
-    sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * grid.n_units / units_in_reach
+    sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(n_columns) * grid.n_units / units_in_reach
     return np.maximum(sizes, _LEAST_SAMPLE)
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels import screen
-from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel, tiles_of
+from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
 from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.sums import costs_kernel, padded
 from somlens.rows.block import as_values
 from somlens.rows.space import METRICS, Space
 
 _NONE_BARRED = np.empty(0, np.int32)
-_WORTH_RESCREENING = 1_000_000  # terms that would otherwise be added in float64
+_FEW_TILES = 2  # of prototypes: a close call between two may need as many anyway
 _PROTOTYPES_PER_READ = 24  # scoring a cell against this many costs as much as reading it
 
 
@@ -50,9 +50,7 @@ class Search:
 
     def runner_up(self, values: Floats, labels: Ints) -> Ints:
         """Each row's nearest prototype other than that in `labels`; -1 if there is none."""
-        barred = np.zeros(len(labels) + WIDTH, np.int32)
-        barred[: len(labels)] = labels
-        return self.rank(as_values(values), barred=barred)[0]
+        return self.rank(as_values(values), barred=np.asarray(labels, np.int32))[0]
 
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
@@ -78,29 +76,37 @@ class Search:
         """
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
-        labels, gaps, n_unsure = self._screen(values, picked, barred, by_differences=False)
-        if n_unsure * self.prototypes.size > _WORTH_RESCREENING and self._metric == EUCLIDEAN:
-            # Differences take twice as long as products, but round with the distance itself.
-            again = np.flatnonzero(~(gaps > 0))
-            bars = np.resize(barred[again], len(again) + WIDTH) if len(barred) else barred
-            labels[again], gaps[again], n_unsure = self._screen(values, picked[again], bars, True)
-        if n_unsure:
-            settle = settle_kernel(self._metric)
-            settle(values, picked, self._tiles, self._weights, barred, labels, gaps)
+        labels, gaps, any_unsure = self._screen(values, picked, barred)
+        if any_unsure:
+            unsure = np.flatnonzero(~(gaps > 0))
+            barred = barred[unsure] if len(barred) else barred
+            labels[unsure] = self._settle(values, picked[unsure], barred, labels[unsure])
+            gaps[unsure] = 0
         return labels, gaps
 
     def _screen(
-        self, values: Floats, picked: Ints, barred: Ints, by_differences: bool
+        self, values: Floats, picked: Ints, barred: Ints, blanks: bool = False
     ) -> tuple[Ints, Floats, int]:
         size = len(picked)
         labels, gaps = np.empty(size + WIDTH, np.int32), np.empty(size + WIDTH, np.float32)
+        bars = np.concatenate([barred, np.zeros(WIDTH, np.int32)]) if len(barred) else _NONE_BARRED
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
-        kernel = screen.screen_kernel(self._metric, by_differences, len(barred) > 0)
+        kernel = screen.screen_kernel(self._metric, blanks)
         prototypes = self._frame, self._scaled, self._reach
-        n_unsure = kernel(values, picked, *prototypes, barred, tile, labels, gaps)
+        n_unsure = kernel(values, picked, *prototypes, bars, tile, labels, gaps)
         if n_unsure < 0:
-            return self._screen(values, picked, barred, by_differences=True)
+            return self._screen(values, picked, barred, blanks=True)
         return labels[:size], gaps[:size], n_unsure
+
+    def _settle(self, values: Floats, picked: Ints, barred: Ints, labels: Ints) -> Ints:
+        rivals = np.full(len(picked), -1, np.int32)
+        if len(self._tiles) > _FEW_TILES and not len(barred):
+            # Most close calls are between two prototypes, and float32 can rule out all the others.
+            seconds, gaps, _ = self._screen(values, picked, labels)
+            rivals[gaps > 0] = seconds[gaps > 0]
+        settle = settle_kernel(self._metric)
+        settle(values, picked, self._tiles, self._weights, barred, rivals, labels)
+        return labels
 
     @cached_property
     def _tiles(self) -> Floats:
