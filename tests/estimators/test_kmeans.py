@@ -183,7 +183,7 @@ def test_a_blank_row_gets_no_cluster_and_a_partly_blank_one_does(metric):
         ({"n_clusters": 2.5}, "whole number"),
         ({"n_clusters": 0}, "1 or more"),
         ({"metric": "euclid"}, "'euclidean', 'manhattan', 'cosine'"),
-        ({"init": [[1, 2]]}, r"must be \(n_clusters, n_features\): \(8, 2\)"),
+        ({"init": [[1, 2]]}, r"not \(n_clusters, n_features\): \(8, 2\)"),
         ({"init": np.full((8, 2), np.nan)}, "NaN"),
         ({"tol": -1}, "from 0"),
         ({"subsample": 0.1}, "'auto' or False"),

@@ -72,8 +72,10 @@ def test_joblib_workers_fit():
 def test_two_first_runs_at_once_share_a_cache(tmp_path):
     runs = [python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert [run.communicate()[0] for run in runs] == ["[2, 1, 0]\n"] * 2
-    assert list(tmp_path.rglob("*.nbc"))
-    assert python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0] == "[2, 1, 0]\n"
+    log = python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1").communicate()[0]
+    assert log.endswith("[2, 1, 0]\n")
+    assert "data loaded" in log
+    assert "data saved" not in log
 
 
 def test_no_writable_cache_folder():

@@ -155,7 +155,7 @@ class KMeans(
             init = parameters.finite_array("init", self.init, 2, "an array of centres") * self._unit
             if init.shape != (shape := (n_clusters, self.n_features_in_)):
                 raise InputError(
-                    f"init has the shape {init.shape}, but must be (n_clusters, n_features): {shape}."
+                    f"init has the shape {init.shape}, not (n_clusters, n_features): {shape}."
                 )
         automatic = parameters.is_auto(self.n_init)
         return KMeansSettings(

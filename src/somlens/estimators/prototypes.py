@@ -82,7 +82,7 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
     def _values(self, X: Any, reset: bool) -> Any:
         """`X` as a 2-D array of numbers, with the columns of the fit unless `reset`."""
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+            X = np.where(X.mask, np.nan, X.data)
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "fiub"
         if plain and X.size and not hasattr(self, "feature_names_in_"):
             # scikit-learn's checks take longer than predicting a row, and have nothing to add.

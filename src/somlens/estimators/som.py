@@ -238,7 +238,7 @@ class SOM(
 
     @property
     def _n_features_out(self) -> int:
-        return self._map.grid.positions.shape[1]
+        return len(self._map.grid.shape)
 
     def _settings(self) -> SOMSettings:
         p = parameters

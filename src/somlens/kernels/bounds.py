@@ -9,6 +9,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
+from somlens.kernels.lanes import EVERY_LANE, WIDTH, bits, first_bit, load
 from somlens.kernels.sums import add_row
 
 _ROUND_DOWN = 1 - 2.0**-22  # limits are kept in float32
@@ -17,10 +18,20 @@ _ROUND_DOWN = 1 - 2.0**-22  # limits are kept in float32
 @kernel
 def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> int:
     """List in `picked` the rows whose gap may have closed, and return how many there are."""
-    n_picked = 0
-    for row in range(len(labels)):
-        picked[np.uintp(n_picked)] = row
-        n_picked += not travel[labels[row]] < limits[row]
+    farthest, n_picked = 0.0, 0
+    for cluster in range(len(travel)):
+        farthest = travel[cluster] if travel[cluster] > farthest else farthest
+    for start in range(0, len(labels), WIDTH):
+        # Most rows clear even the farthest travel, which a whole tile is checked for at once.
+        if start + WIDTH <= len(labels):
+            suspects = EVERY_LANE - bits(load(limits, start) > farthest / _ROUND_DOWN)
+        else:
+            suspects = (1 << (len(labels) - start)) - 1
+        while suspects:
+            row = np.uintp(start + first_bit(suspects))
+            suspects &= suspects - 1
+            picked[np.uintp(n_picked)] = row
+            n_picked += not travel[labels[row]] < limits[row]
     return n_picked
 
 
@@ -43,15 +54,15 @@ def move_rows(
     """
     n_moved = 0
     for i in range(len(picked)):
-        row, winner = picked[i], winners[i]
+        row, winner = np.uintp(picked[i]), winners[i]
         if winner < 0:
             continue
         limits[row] = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN
         if labels[row] != winner:
             weight = weights[row] if len(weights) else 1.0
             if labels[row] >= 0:
-                add_row(rows, row, -weight, labels[row], changes)
-            add_row(rows, row, weight, winner, changes)
+                add_row(rows, picked[i], -weight, labels[row], changes)
+            add_row(rows, picked[i], weight, winner, changes)
             labels[row] = winner
             n_moved += 1
     return n_moved

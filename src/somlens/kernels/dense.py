@@ -19,8 +19,8 @@ def _add_product(left: Floats, right: Floats, out: Floats) -> None:
 def product(left: Floats, right: Floats) -> Floats:
     """`left @ right` over the first axis of `right`, fastest when its other axes are long."""
     out = np.zeros((len(left), *right.shape[1:]))
-    flat = np.require(right.reshape(len(right), -1), np.float64, "CW")
-    _add_product(np.require(left, np.float64, "CW"), flat, out.reshape(len(left), -1))
+    flat = np.require(right.reshape(len(right), -1), np.float64, ["C", "W"])
+    _add_product(np.require(left, np.float64, ["C", "W"]), flat, out.reshape(len(left), -1))
     return out
 
 

@@ -1,6 +1,6 @@
 """Vector registers for Numba, as portable LLVM vector types.
 
-A value of type `Lanes` takes `+ - * / < ==`, against its like or against a scalar. Two shapes
+A value of type `Lanes` takes `+ - * / < > == !=`, against its like or against a scalar. Two shapes
 are used: `WIDTH` lanes hold one column of a tile of rows, and a strip holds `STRIP` neighbouring
 columns of one row.
 """
@@ -21,6 +21,7 @@ from somlens.arrays import Floats
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 WIDTH = 32 if "+avx512f" in _FEATURES else 16  # two registers of float32
+EVERY_LANE = 2**WIDTH - 1
 STRIP = 8
 
 _LINE = 64
@@ -109,8 +110,12 @@ def _define_operator(function: Any, instruction: str) -> None:
         a, b = (e.lanes(position, _first_lanes(*e.kinds)) for position in (0, 1))
         if not compares:
             return getattr(e.ir, instruction)(a, b)
-        whole = isinstance(a.type.element, ir.IntType)
-        return (e.ir.icmp_signed if whole else e.ir.fcmp_ordered)(instruction, a, b)
+        if isinstance(a.type.element, ir.IntType):
+            return e.ir.icmp_signed(instruction, a, b)
+        # As for scalars, NaN is unequal to everything and fails every other comparison.
+        return (e.ir.fcmp_unordered if instruction == "!=" else e.ir.fcmp_ordered)(
+            instruction, a, b
+        )
 
     type_callable(function)(lambda context: result)
     for pair in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
@@ -123,7 +128,9 @@ for _function, _instruction in {
     operator.mul: "fmul",
     operator.truediv: "fdiv",
     operator.lt: "<",
+    operator.gt: ">",
     operator.eq: "==",
+    operator.ne: "!=",
 }.items():
     _define_operator(_function, _instruction)
 
@@ -244,14 +251,20 @@ def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
 
 
 @_vector_function
-def count(_: Any, mask: Any) -> Any:
-    """How many lanes are true."""
+def bits(_: Any, mask: Any) -> Any:
+    """A mask as a whole number, with lane 0 in its lowest bit."""
 
     def emit(e: _Emitter) -> Any:
-        bits = e.ir.bitcast(e.values[0], ir.IntType(mask.count))
-        return e.ir.zext(e.ir.ctpop(bits), e.context.get_value_type(types.intp))
+        packed = e.ir.bitcast(e.values[0], ir.IntType(mask.count))
+        return e.ir.zext(packed, e.context.get_value_type(types.int64))
 
-    return _operation(types.intp(mask), emit)
+    return _operation(types.int64(mask), emit)
+
+
+@_vector_function
+def first_bit(_: Any, number: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return _operation(number(number), lambda e: e.ir.cttz(e.values[0], cgutils.true_bit))
 
 
 def _fold(e: _Emitter, join: Callable[[Any, Any], Any]) -> Any:

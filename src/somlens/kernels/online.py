@@ -9,7 +9,7 @@ from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import first_winner, keep_least, no_winners, observed_share, tile_costs
 from somlens.kernels.lanes import (
     WIDTH,
-    count,
+    bits,
     fill,
     load,
     magnitude,
@@ -69,7 +69,7 @@ def _move(
 ) -> None:
     """Pull a tile's units, at these squared grid distances from the winner, towards a row."""
     horizon = sigma * sigma * (2 * _NEGLIGIBLE if neighborhood == GAUSSIAN else 1)
-    if count(horizon < squares) == count(squares == squares):
+    if bits(squares > horizon) == bits(squares == squares):
         return
     pulls = _pull(neighborhood, squares, sigma) * rate
     for column in range(rows.shape[1]):

@@ -16,9 +16,10 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN
 from somlens.kernels.lanes import (
+    EVERY_LANE,
     STRIP,
     WIDTH,
-    count,
+    bits,
     fill,
     load,
     load_strip,
@@ -183,8 +184,8 @@ def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) ->
 def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     """The kernel that fills `labels` and `gaps`, both padded to whole tiles, for picked rows.
 
-    It returns how many rows it left unsure, or -1 at once if it meets a blank that it was not made
-    for. Each row's prototype in `barred`, unless that is empty, is left out.
+    It returns 1 if it left any row unsure, else 0, or -1 at once if it meets a blank that it was
+    not made for. Each row's prototype in `barred`, unless that is empty, is left out.
     """
     by_products = metric != MANHATTAN and not blanks
     add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
@@ -209,7 +210,7 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
                 _move_to_sphere(tile, frame)
             if by_products:
                 size = _squared_lengths(tile, n_columns)
-                if metric != COSINE and count(size == size) < WIDTH:
+                if metric != COSINE and bits(size != size):
                     return -1
             else:
                 size = part_blanks(tile, frame)
@@ -224,7 +225,7 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
                 gap = gap - 16 * _ROUNDOFF  # how far the move to the sphere can turn a row
             store(labels, start, winner)
             store(gaps, start, gap)
-            unsure += WIDTH - count(0 < gap)  # noqa: SIM300
+            unsure |= bits(gap > 0) != EVERY_LANE
         return unsure
 
     return screen

@@ -1,7 +1,8 @@
 """Float64 sums over rows, strip by strip.
 
 A table of totals has a row per prototype: the weighted sum of each column, padded to whole strips,
-then the weight of the rows (their mass) and their number. Empty `weights` mean 1 for every row.
+then a strip that ends in the weight of the rows (their mass) and their number. Empty `weights`
+mean 1 for every row.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN, observed_share
 from somlens.kernels.lanes import (
     STRIP,
-    count,
+    bits,
     load_strip,
     magnitude,
     multiply_add,
@@ -49,13 +50,13 @@ def _strip_of(rows: Floats, row: int, column: int) -> Any:
 @inline
 def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
     """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
-    n_columns, first = rows.shape[1], label * totals.shape[1]
+    n_columns, first = rows.shape[1], np.intp(np.uint32(label)) * totals.shape[1]
     for column in range(0, n_columns, STRIP):
         values = _strip_of(rows, row, column)
         sums = load_strip(totals, first + column, STRIP)
         store(totals, first + column, sums + weight * values)
-    totals[label, MASS] += weight
-    totals[label, COUNT] += (weight > 0) - (weight < 0)
+    totals[np.uint32(label), MASS] += weight
+    totals[np.uint32(label), COUNT] += (weight > 0) - (weight < 0)
 
 
 @kernel
@@ -103,7 +104,7 @@ def costs_kernel(metric: int) -> Callable[..., None]:
                 x = _strip_of(rows, row, column)
                 c = load_strip(prototypes, labels[row] * n_columns + column, left)
                 w = load_strip(weights, column, left)
-                blanks += STRIP - count(x == x)
+                blanks |= bits(x != x)
                 x, c = where(x == x, x, 0), where(x == x, c, 0)
                 if metric == COSINE:
                     terms, own, other = terms + w * x * c, own + w * x * x, other + w * c * c
@@ -138,14 +139,14 @@ def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors
 
 
 @kernel
-def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
-    """Find each column's weighted moments and range, and return the number of blanks.
+def add_moments(rows: Floats, weights: Floats, moments: Floats) -> bool:
+    """Find each column's weighted moments and range, and return whether any cell is blank.
 
     `moments` starts as zeros with an empty range. Until the end, the mean and variance are sums
     about a shift, the column's first value, so that the squares do not cancel.
     """
     n_rows, n_columns = rows.shape
-    step, n_blanks = moments.shape[1], 0
+    step, blanks = moments.shape[1], 0
     for start in range(0, n_rows, _BATCH):
         stop = start + _BATCH if start + _BATCH < n_rows else n_rows
         for column in range(0, n_columns, STRIP):
@@ -158,7 +159,7 @@ def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
             for row in range(start, stop):
                 x = _strip_of(rows, row, column)
                 prefetch(rows, (row + _BATCH) * n_columns + column)
-                n_blanks += STRIP - count(x == x)
+                blanks |= bits(x != x)
                 weight = weights[row] if len(weights) else 1.0
                 if weight > 0:
                     low, high = where(x < low, x, low), where(high < x, x, high)
@@ -177,4 +178,4 @@ def add_moments(rows: Floats, weights: Floats, moments: Floats) -> int:
             store(moments, 3 * step + column, squares)
             store(moments, 4 * step + column, low)
             store(moments, 5 * step + column, high)
-    return n_blanks
+    return blanks != 0

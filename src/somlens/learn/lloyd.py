@@ -69,7 +69,7 @@ def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
         if (settled or n_iter == max_iter) and assignment.refresh():
             moved, filled = assignment.middles()
             settled = shift(moved) <= (tol + _ROUNDING) * variance
-        if (n_filled := np.count_nonzero(filled)) < len(filled):
+        if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             repairs = 0 if n_filled > most_filled else repairs + 1
             most_filled = max(most_filled, n_filled)
             if repairs < _REPAIRS and _repair(rows, space, moved, filled):

@@ -64,7 +64,7 @@ def topographic_error(rows: Rows, som: Map, space: Space) -> float:
 
     def apart(values: Floats, units: Ints) -> Floats:
         seconds = search.runner_up(values, units)
-        return ((seconds >= 0) & (som.grid.neighbours[units] != seconds[:, None]).all(axis=1)) * 1.0
+        return np.where(som.grid.adjacent(units, seconds) | (seconds < 0), 0.0, 1.0)
 
     return _row_mean(rows, search, apart)
 

@@ -4,7 +4,6 @@ A move is proposed only if what it gains, before any further iteration, is near 
 costs. That is how a fit leaves the local optimum with two centres in one group and none in another.
 """
 
-import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -118,7 +117,7 @@ def _split(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
         return Tally.of(block, sides(block), 2 * len(centres), blanks)
 
     for _ in range(_SPLIT_STEPS):
-        poles = Search(rows.reduce(tally, operator.add, 3).means(poles.prototypes), search.space)
+        poles = Search(rows.reduce(tally, Tally.__add__, 3).means(poles.prototypes), search.space)
     parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), poles)[0], passes.Fit.merge, 3)
     saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
     return poles.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)

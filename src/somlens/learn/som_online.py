@@ -97,7 +97,8 @@ class _Order:
 
     def take(self, count: int) -> Ints:
         if self._ends is not None:
-            return self._ends.searchsorted(self._rng.random(count) * self._ends[-1], "right")
+            marks: Floats = self._rng.random(count) * self._ends[-1]
+            return self._ends.searchsorted(marks, "right")
         if (epochs := -((len(self._waiting) - count) // self._size)) > 0:
             fresh = [
                 self._rng.choice(self._n_rows, self._size, replace=False) for _ in range(epochs)

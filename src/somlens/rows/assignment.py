@@ -1,7 +1,5 @@
 """The assignment of rows to moving centres, over the iterations of k-means."""
 
-import operator
-
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
@@ -83,7 +81,7 @@ class Assignment:
             labels = search.rank(block.values)[0]
             return Tally.of(_pulling(block, search.space), labels, len(search.prototypes), blanks)
 
-        return self.rows.reduce(in_block, operator.add, search.effort)
+        return self.rows.reduce(in_block, Tally.__add__, search.effort)
 
     def _medians(self) -> tuple[Floats, Flags]:
         assert isinstance(self.rows, ArrayRows)
@@ -109,11 +107,11 @@ class BoundedAssignment(Assignment):
             self._pulling = rows
         self._own = np.full(rows.n_rows, -1, np.int32)
         self._limits = np.zeros(rows.n_rows, np.float32)
-        self._travel = np.zeros(len(self.centres))
+        self._travel: Floats = np.zeros(len(self.centres))
         self._zoom = search.zoom  # limits and travel stay in these units, which suit float32
         self._scales = self.space.scales(rows.n_columns) * self._zoom
         self._running = Tally.empty(*self.centres.shape)
-        self._peaks = np.zeros(len(self.centres))
+        self._peaks: Floats = np.zeros(len(self.centres))
         self._stale_share = 1.0
         self._follow()
         self._exact = True
@@ -136,7 +134,7 @@ class BoundedAssignment(Assignment):
             return False
         self._running = self._pulling.reduce(
             lambda block: Tally.of(block, self._own[block.span], len(self.centres), False),
-            operator.add,
+            Tally.__add__,
         )
         self._peaks, self._exact = self._sizes(), True
         return True

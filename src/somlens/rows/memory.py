@@ -31,7 +31,7 @@ class ArrayRows(Rows):
     ) -> None:
         self.resident = not isinstance(values, np.memmap)
         self.values = as_values(values) if self.resident else values
-        self.weights = None if weights is None else np.require(weights, np.float64, "CW")
+        self.weights = None if weights is None else np.require(weights, np.float64, ["C", "W"])
         self.n_rows, self.n_columns = values.shape
         self.weighted = weights is not None
         self.n_jobs = n_jobs

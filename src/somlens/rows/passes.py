@@ -1,6 +1,5 @@
 """The passes over rows: each searches every block and keeps something small of it."""
 
-import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +64,7 @@ def tally(rows: Rows, search: Search) -> Tally:
     size, blanks = len(search.prototypes), rows.summary.has_blanks
     return rows.reduce(
         lambda block: Tally.of(block, label_block(block, search), size, blanks),
-        operator.add,
+        Tally.__add__,
         search.effort,
     )
 
@@ -92,7 +91,7 @@ def farthest(rows: Rows, search: Search, count: int) -> Farthest:
 
     def merge(a: Farthest, b: Farthest) -> Farthest:
         top = np.argsort(-np.concatenate([a.costs, b.costs]), kind="stable")[:count]
-        return Farthest(*(np.concatenate(pair)[top] for pair in zip(a, b, strict=True)))
+        return Farthest._make(np.concatenate(pair)[top] for pair in zip(a, b, strict=True))
 
     return rows.reduce(in_block, merge, search.effort)
 

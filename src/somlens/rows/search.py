@@ -93,10 +93,10 @@ class Search:
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
         prototypes = self._frame, self._scaled, self._reach
-        n_unsure = kernel(values, picked, *prototypes, bars, tile, labels, gaps)
-        if n_unsure < 0:
+        unsure = kernel(values, picked, *prototypes, bars, tile, labels, gaps)
+        if unsure < 0:
             return self._screen(values, picked, barred, blanks=True)
-        return labels[:size], gaps[:size], n_unsure
+        return labels[:size], gaps[:size], unsure
 
     def _settle(self, values: Floats, picked: Ints, barred: Ints, labels: Ints) -> Ints:
         rivals = np.full(len(picked), -1, np.int32)

@@ -26,9 +26,9 @@ def summarise(block: Block) -> Summary:
     values, n_columns = block.values, block.values.shape[1]
     moments = np.zeros((MOMENTS, padded(n_columns)))
     moments[-2], moments[-1] = np.inf, -np.inf
-    n_blanks = add_moments(values, block.kernel_weights, moments)
+    has_blanks = add_moments(values, block.kernel_weights, moments)
     mass, mean, variance, low, high = moments[1:, :n_columns]
-    return Summary(mass, mean, variance, low, high, n_blanks > 0)
+    return Summary(mass, mean, variance, low, high, has_blanks)
 
 
 def merge_summaries(a: Summary, b: Summary) -> Summary:

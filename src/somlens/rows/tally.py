@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.kernels.lanes import STRIP, aligned_empty
 from somlens.kernels.sums import COUNT, MASS, add_rows, add_rows_with_blanks, padded
 from somlens.rows.block import Block
 
@@ -20,8 +21,9 @@ class Tally:
     @classmethod
     def empty(cls, n_prototypes: int, n_columns: int, blanks: bool = False) -> "Tally":
         """The tally of no rows."""
-        shape = n_prototypes, padded(n_columns) + 2
-        return cls(n_columns, np.zeros(shape), np.zeros(shape) if blanks else None)
+        tables = aligned_empty((1 + blanks, n_prototypes, padded(n_columns) + STRIP), np.float64)
+        tables.fill(0)
+        return cls(n_columns, tables[0], tables[1] if blanks else None)
 
     @classmethod
     def of(cls, block: Block, labels: Ints, n_prototypes: int, blanks: bool) -> "Tally":
@@ -36,8 +38,10 @@ class Tally:
         return tally
 
     def __add__(self, other: "Tally") -> "Tally":
-        observed = None if self.observed is None else self.observed + other.observed
-        return Tally(self.n_columns, self.totals + other.totals, observed)
+        totals = self.totals + other.totals
+        if self.observed is None or other.observed is None:
+            return Tally(self.n_columns, totals)
+        return Tally(self.n_columns, totals, self.observed + other.observed)
 
     @property
     def sums(self) -> Floats:
