@@ -14,6 +14,7 @@ from somlens.model.methods import own_map_settings
 from somlens.model.recipe import Recipe
 from somlens.tables.overrides import Overrides
 from somlens.tables.reading import read_table
+from somlens.tables.table import Table
 
 SETTINGS = tuple(product((4, 6, 8, 10, 15), (500, 2_000, 10_000)))
 """The side of the square map, and the steps of training."""
@@ -23,21 +24,22 @@ SCORES = ("accuracy", "within", "between", "dead_units")
 WIDER_START = 0.1  # as fair a reading of the paper's "small random values" as our 0.01
 
 
-def experiment(side: int, n_steps: int, seed: int, start: float | None = None) -> np.ndarray:
-    """The paper's table: means of 10 runs, shape (`SCORES`, `RIVALS`)."""
+def run(table: Table, side: int, n_steps: int, seed: int, start: float | None) -> list[list[float]]:
+    """One fit under each distance, from the same seed: shape (`SCORES`, `RIVALS`)."""
     som = replace(own_map_settings("chen2017"), shape=(side, side), n_steps=n_steps)
     if start:
         som = replace(som, init=np.random.default_rng(seed).uniform(0, start, (side, side, 4)))
     recipe = Recipe(method="chen2017", som=som, columns=Overrides(truth="species"), seed=seed)
-    found = compare_methods(read_table(IRIS), recipe, PAPERS_RUNS, entrants=PAPERS_ENTRANTS)
-    return np.array([[getattr(one, score).mean for one in found.methods] for score in SCORES])
+    found = compare_methods(table, recipe, 1, entrants=PAPERS_ENTRANTS)
+    return [[getattr(one, score).mean for one in found.methods] for score in SCORES]
 
 
 def experiments(repeats: int, start: float | None = None) -> np.ndarray:
-    """Shape (`SCORES`, `SETTINGS`, repeats, `RIVALS`). No two repeats share a seed."""
-    seeds = range(0, repeats * PAPERS_RUNS, PAPERS_RUNS)
-    tables = [[experiment(*setting, seed, start) for seed in seeds] for setting in SETTINGS]
-    return np.moveaxis(tables, 2, 0)
+    """The paper's means of 10 runs, repeated: shape (`SCORES`, `SETTINGS`, repeats, `RIVALS`)."""
+    table, seeds = read_table(IRIS), range(repeats * PAPERS_RUNS)
+    runs = [run(table, *setting, seed, start) for setting in SETTINGS for seed in seeds]
+    grouped = np.reshape(runs, (len(SETTINGS), repeats, PAPERS_RUNS, len(SCORES), len(RIVALS)))
+    return np.moveaxis(grouped.mean(axis=2), 2, 0)
 
 
 def gain(accuracies: np.ndarray) -> np.ndarray:

@@ -73,7 +73,8 @@ def _timed(job: Job, seed: int) -> tuple[float, Any]:
 def _reset_peak() -> float:
     """Restart the resident high-water mark and return it; NaN where the system has no way to."""
     try:
-        # Memory that is freed but still resident would hide the next job's use of it.
+        # Memory that is freed but still resident would hide the next job's use of it. An allocator
+        # with pools of its own (Polars', Intel's) still does, so its figure can be too low.
         ctypes.CDLL("libc.so.6").malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
