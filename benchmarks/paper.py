@@ -12,8 +12,8 @@ from benchmarks.tables import markdown
 from somlens.explain.comparison import PAPERS_ENTRANTS, compare_methods
 from somlens.model.methods import own_map_settings
 from somlens.model.recipe import Recipe
-from somlens.tables.overrides import Overrides
-from somlens.tables.reading import read_table
+from somlens.tables.columns.overrides import Overrides
+from somlens.tables.reading.files import read_table
 from somlens.tables.table import Table
 
 SETTINGS = tuple(product((4, 6, 8, 10, 15), (500, 2_000, 10_000)))

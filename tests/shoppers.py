@@ -5,8 +5,8 @@ import polars as pl
 
 from somlens.model.fitting import fit_model
 from somlens.model.recipe import Recipe
+from somlens.tables.columns.overrides import Overrides
 from somlens.tables.frames import table_of
-from somlens.tables.overrides import Overrides
 
 
 def shoppers(n_rows=600, seed=0):

@@ -76,8 +76,8 @@ def _through_somlens(X: np.ndarray, case: Case) -> Job:
 
     from somlens.model.fitting import plan_for
     from somlens.model.recipe import Recipe
-    from somlens.tables.reading import read_table
-    from somlens.tables.writing import write_table
+    from somlens.tables.reading.files import read_table
+    from somlens.tables.writing.files import write_table
 
     path = Path(table_file(X, case))
     added = pl.DataFrame({"cluster": np.arange(len(X)) % case.k})

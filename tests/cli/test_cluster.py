@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from somlens import SOMClustering, load
-from somlens.tables.reading import read_table
+from somlens.tables.reading.files import read_table
 
 IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"
 QUICK = "cluster shop.csv -k 3 --truth group --no-report"

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from somlens import KMeans
-from somlens.tables import text
+from somlens.tables.reading import text
 from tests.shoppers import shoppers
 
 

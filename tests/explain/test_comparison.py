@@ -7,8 +7,8 @@ from sklearn.preprocessing import minmax_scale
 from somlens import InputError, SOMClustering, metrics
 from somlens.explain.comparison import ENTRANTS, Entrant, compare_methods
 from somlens.model.recipe import Recipe
+from somlens.tables.columns.overrides import Overrides
 from somlens.tables.frames import table_of
-from somlens.tables.overrides import Overrides
 
 X, SPECIES = load_iris(return_X_y=True)
 IRIS = pl.DataFrame(X).with_columns(kind=SPECIES)

@@ -2,8 +2,8 @@
 
 import xlsxwriter
 
-from somlens.tables.options import ReadOptions
-from somlens.tables.reading import read_table
+from somlens.tables.reading.files import read_table
+from somlens.tables.reading.options import ReadOptions
 
 
 def read(folder, content, **options):

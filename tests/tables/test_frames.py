@@ -11,8 +11,8 @@ import pytest
 import scipy.sparse
 
 from somlens.errors import InputError
+from somlens.tables.columns.planning import plan_columns
 from somlens.tables.frames import table_of
-from somlens.tables.planning import plan_columns
 
 WHOLE = np.array([[0, 10], [1, 30], [2, 20], [4, 50]])
 SCALED = np.array([[0, 0], [0.25, 0.5], [0.5, 0.25], [1, 1]], np.float32)

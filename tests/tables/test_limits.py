@@ -4,8 +4,9 @@ import pytest
 import xlsxwriter
 
 from somlens.errors import InputError
-from somlens.tables import limits, quoting
-from somlens.tables.reading import read_table
+from somlens.tables import limits
+from somlens.tables.reading import quoting
+from somlens.tables.reading.files import read_table
 from tests.tables.samples import read, save_workbook
 
 

@@ -60,8 +60,8 @@ def cluster(
 
     from somlens.cli import settings
     from somlens.model.recipe import Recipe
-    from somlens.tables.options import ReadOptions
-    from somlens.tables.reading import read_table
+    from somlens.tables.reading.files import read_table
+    from somlens.tables.reading.options import ReadOptions
 
     recipe = Recipe(
         n_clusters=settings.cluster_count(k),
@@ -92,7 +92,7 @@ def _fit(table: "Table", recipe: "Recipe", path: Path, thorough: bool) -> "Findi
     from somlens.model.fitting import fit_model
     from somlens.model.frames import file_frame
     from somlens.model.storage import save_model
-    from somlens.tables.writing import check_output, write_table
+    from somlens.tables.writing.files import check_output, write_table
 
     check_output(path, table.n_rows, len(table.names))
     applied = fit_model(table, recipe)

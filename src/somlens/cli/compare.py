@@ -35,8 +35,8 @@ def compare(
     from somlens.cli import settings
     from somlens.explain.comparison import compare_methods
     from somlens.model.recipe import Recipe
-    from somlens.tables.options import ReadOptions
-    from somlens.tables.reading import read_table
+    from somlens.tables.reading.files import read_table
+    from somlens.tables.reading.options import ReadOptions
     from somlens.views.comparison import print_comparison
 
     columns = settings.overrides(use, ignore, None, categorical, truth, None)

@@ -35,8 +35,8 @@ def inspect(
     from somlens.model.fitting import weighted_plan
     from somlens.model.frames import column_frame
     from somlens.model.recipe import Recipe
-    from somlens.tables.options import ReadOptions
-    from somlens.tables.reading import read_table
+    from somlens.tables.reading.files import read_table
+    from somlens.tables.reading.options import ReadOptions
 
     recipe = Recipe(
         method=method,

@@ -45,9 +45,9 @@ def predict(
 
     from somlens.explain.drift import compare
     from somlens.model.storage import load_model
-    from somlens.tables.options import ReadOptions
-    from somlens.tables.reading import open_table
-    from somlens.tables.writing import check_output, write_batches
+    from somlens.tables.reading.files import open_table
+    from somlens.tables.reading.options import ReadOptions
+    from somlens.tables.writing.files import check_output, write_batches
     from somlens.views.terminal import print_drift
 
     check_output(output)

@@ -7,7 +7,7 @@ from somlens.errors import InputError
 from somlens.learn.grid import Grid
 from somlens.learn.som import SOMSettings
 from somlens.model.methods import own_map_settings
-from somlens.tables.overrides import Overrides
+from somlens.tables.columns.overrides import Overrides
 
 
 def cluster_count(text: str) -> int | Literal["auto"]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from somlens.cli.console import listed
 from somlens.explain.wording import counted
 from somlens.model.fitted import Model
-from somlens.tables.plan import Plan
+from somlens.tables.columns.plan import Plan
 
 MOST_REMARKS = 5
 MOST_NAMED = 3  # skipped columns of one kind; more are counted

@@ -8,7 +8,7 @@ from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.som import SOM
 from somlens.model.recipe import Recipe
-from somlens.tables.overrides import Overrides
+from somlens.tables.columns.overrides import Overrides
 
 
 def recipe_of(estimator: Any) -> Recipe:

@@ -15,9 +15,9 @@ from somlens.model.fitting import fit_rows, plan_for, rows_of
 from somlens.model.recipe import Recipe
 from somlens.progress import track, watched_by
 from somlens.rows.memory import ArrayRows
-from somlens.tables.plan import Plan
+from somlens.tables.columns.plan import Plan
+from somlens.tables.columns.typed import truth_labels
 from somlens.tables.table import Table
-from somlens.tables.typed import truth_labels
 
 MOST_CLASSES = 200  # beyond this, the column is more likely an identifier or a measurement
 DISTANCE_SAMPLE = 2_000  # rows for pairwise distances; the error averages out over the runs

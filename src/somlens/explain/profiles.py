@@ -10,7 +10,7 @@ from somlens.explain.bins import FEWEST_ROWS, Binned, bin_levels, bin_numbers
 from somlens.explain.rules import Rule, rule_of
 from somlens.explain.sample import Sample
 from somlens.explain.traits import Trait, strengths, traits_of
-from somlens.tables.column import Column
+from somlens.tables.columns.column import Column
 
 TRAITS, DESCRIBED_TRAITS = 4, 2
 

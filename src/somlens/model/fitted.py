@@ -13,8 +13,8 @@ from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule
 from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
-from somlens.tables.encoding import Encoded
-from somlens.tables.plan import Plan
+from somlens.tables.columns.encoding import Encoded
+from somlens.tables.columns.plan import Plan
 from somlens.tables.table import Table
 
 __all__ = ["Applied", "Model", "Placement"]

@@ -20,12 +20,12 @@ from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
-from somlens.tables.encoding import Encoded
-from somlens.tables.plan import Plan
-from somlens.tables.planning import plan_columns
-from somlens.tables.scaling import Scaling
+from somlens.tables.columns.encoding import Encoded
+from somlens.tables.columns.plan import Plan
+from somlens.tables.columns.planning import plan_columns
+from somlens.tables.columns.scaling import Scaling
+from somlens.tables.columns.typed import checked_weights, row_weights
 from somlens.tables.table import Table
-from somlens.tables.typed import checked_weights, row_weights
 
 
 def plan_for(

@@ -8,8 +8,8 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.learn.choosing import KChoice
 from somlens.model.fitted import Applied
-from somlens.tables.encoding import NOTHING_USABLE
-from somlens.tables.plan import Plan
+from somlens.tables.columns.encoding import NOTHING_USABLE
+from somlens.tables.columns.plan import Plan
 
 
 def row_frame(applied: Applied) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from somlens.rows.memory import ArrayRows
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
-from somlens.tables.plan import Plan
+from somlens.tables.columns.plan import Plan
 
 STARTS = 10  # of k-means, as in the paper
 UNITS_PER_CLUSTER = 4  # an automatic map grows to this, so that enough of its units hold rows

@@ -14,7 +14,7 @@ from somlens.model.rule import ByCentre, ByUnit, Placement, Rule
 from somlens.rows.block import Block
 from somlens.rows.interface import Rows
 from somlens.rows.tally import Tally
-from somlens.tables.plan import Plan
+from somlens.tables.columns.plan import Plan
 
 
 @dataclass(frozen=True)

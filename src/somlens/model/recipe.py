@@ -9,8 +9,8 @@ import numpy as np
 from somlens.errors import InputError
 from somlens.learn.som import SOMSettings
 from somlens.rows.space import METRICS
-from somlens.tables.overrides import Overrides
-from somlens.tables.plan import WEIGHTINGS
+from somlens.tables.columns.overrides import Overrides
+from somlens.tables.columns.plan import WEIGHTINGS
 
 METHODS = ("refined", "two-stage", "chen2017", "kmeans")
 MOST_REFINED = 1000  # clusters; each has a matrix of its own, which every row is multiplied by

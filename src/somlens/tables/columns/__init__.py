@@ -1,0 +1,1 @@
+"""Each column's role and treatment, and the features that follow from them."""

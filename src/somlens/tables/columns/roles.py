@@ -1,0 +1,256 @@
+"""Telling what a column holds: numbers, a flag, categories, or something not to cluster on."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from somlens.arrays import Floats
+from somlens.errors import InputError
+from somlens.tables.cells import blanks, dates, is_text, parse_numbers
+from somlens.tables.columns.column import Kind, spell
+from somlens.tables.columns.overrides import Wish
+from somlens.tables.columns.survey import Survey
+from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects, merge_spellings
+
+# With less than this share filled in, a column says more about who filled it than about the rows.
+LEAST_FILLED = 0.5
+# "Nearly all" cells, leaving room for a few duplicates or slips.
+NEARLY_ALL = 0.9
+# Values this few floats apart differ by rounding alone.
+ROUNDING_STEPS = 2
+# Fewer rows than this may count 1, 2, 3 by chance.
+COUNTER_ROWS = 20
+# Years and ages also count up, from a higher start, but not for this long.
+OFFSET_COUNTER_ROWS = 500
+# So few values make a category even where few of them repeat, as in a tiny table.
+FEW_LEVELS = 10
+# Cells enough to tell dates, words and digits apart.
+TEXT_ROWS = 1000
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\W\d_]+")
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn", "isbn", "sku"}
+_ID_ENDINGS = (
+    "userid",
+    "customerid",
+    "orderid",
+    "patientid",
+    "rowid",
+    "编号",
+    "序号",
+    "学号",
+    "工号",
+)
+_INDEX_NAMES = (["index"], ["idx"], ["unnamed"])
+_SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "row", "phone", "account", "serial"}
+_DATE_WORDS = {"date", "dt", "dob", "timestamp"}
+# A spreadsheet's day numbers, 20240131, and seconds or milliseconds since 1970.
+_DATE_RANGES = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
+
+
+class Role(NamedTuple):
+    kind: Kind
+    reason: str = ""
+    """Why the column can't be clustered on; empty if it can."""
+    levels: Levels | None = None
+    """Set if the column is read as levels rather than numbers."""
+    constant: float | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a survey found out about the surveyed column at `position`."""
+
+    survey: Survey
+    name: str
+    position: int
+
+    @property
+    def wish(self) -> Wish:
+        return self.survey.wishes[self.name]
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.survey.dtypes[self.name]
+
+    @property
+    def numbers(self) -> Floats:
+        """The sampled cells as numbers, with NaN for the rest."""
+        return np.asarray(self.survey.sample.numbers[self.position])
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        moments = self.survey.moments
+        return float(moments.low[self.position]), float(moments.high[self.position])
+
+    @property
+    def words(self) -> list[str]:
+        """The words of the name: "PassengerId" and "passenger_id" both end in "id"."""
+        return [word.lower() for word in _WORD.findall(self.name)] or [""]
+
+    @property
+    def named_as_identifier(self) -> bool:
+        words = self.words
+        return words[-1] in _ID_WORDS or words[0] == "id" or words[-1].endswith(_ID_ENDINGS)
+
+    def text(self) -> tuple[pl.Series, float]:
+        """Some filled cells from all over the sample, and the share of it that is filled."""
+        cells = self.survey.sample.text[self.name]
+        cells = cells.gather_every(max(1, len(cells) // TEXT_ROWS))
+        filled = cells.filter(~blanks(cells))
+        return filled, len(filled) / len(cells)
+
+
+def role_of(column: Evidence) -> Role:
+    """Decide what a column holds. Raises where a column of numbers has a cell that isn't one."""
+    dtype, levels = column.dtype, column.survey.levels.get(column.name)
+    levels = levels and levels._replace(masses=merge_spellings(levels.masses))
+    if holds_objects(dtype):
+        return Role("other", "holds lists, bytes or other objects")
+    if column.wish.categorical or (dtype == pl.Boolean and levels):
+        return _levels_role(column, levels)
+    if dtype.is_temporal():
+        return Role("date", "dates or times")
+    if column.name in column.survey.misfits or _is_declared(column, levels):
+        return _text_role(column, levels)
+    return _number_role(column)
+
+
+def _is_declared(column: Evidence, levels: Levels | None) -> bool:
+    """Whether the column's type says category, even if its values look like numbers."""
+    return levels is not None and column.dtype in (pl.Categorical, pl.Enum)
+
+
+def _mostly_blank(column: Evidence, filled: float) -> Role | None:
+    """An array has no stray columns, and a column that is asked for is wanted, blanks and all."""
+    wanted = column.wish.named or column.wish.use == "describe" or not column.survey.named
+    if filled == 0:
+        return Role("blank", "all blank")
+    if filled < LEAST_FILLED and not wanted:
+        return Role("blank", f"mostly blank ({min(1 - filled, 0.99):.0%})")
+    return None
+
+
+def _number_role(column: Evidence) -> Role:
+    survey = column.survey
+    if column.name in survey.infinities:
+        raise InputError(survey.infinities[column.name])
+    if blank := _mostly_blank(column, survey.moments.mass[column.position] / survey.mass):
+        return blank
+    low, high = column.ends
+    precision = np.finfo(np.float32 if column.dtype == pl.Float32 else np.float64)
+    rounding = ROUNDING_STEPS * float(precision.eps) * max(-low, high)
+    if high - low <= max(rounding, float(np.finfo(np.float64).tiny)):
+        return Role("constant", f"constant ({spell(low)})", constant=low)
+    if not survey.moments.between[column.position]:
+        return Role("flag")
+    guessing = survey.named and not column.wish.named
+    if guessing and _are_dates(column):
+        return Role("date", "dates written as numbers")
+    if guessing and low.is_integer() and high.is_integer() and low >= 0:
+        return _label_role(column) or Role("number")
+    return Role("number")
+
+
+def _label_role(column: Evidence) -> Role | None:
+    """Whole numbers that label rows. Being all different is never enough: so are most prices."""
+    filled = ~np.isnan(column.numbers)
+    values, rows = column.numbers[filled], column.survey.sample.rows[filled]
+    if len(values) < 3 or (values != np.rint(values)).any():
+        return None
+    low, high = column.ends
+    if column.named_as_identifier:
+        return Role("identifier", "an identifier, by its name")
+    counting = np.mean(np.diff(values) == np.diff(rows))
+    if counting == 1 and len(values) >= (COUNTER_ROWS if low <= 1 else OFFSET_COUNTER_ROWS):
+        return Role("identifier", "an identifier: it counts the rows")
+    serial = column.words[-1] in _SERIAL_WORDS or column.words in _INDEX_NAMES
+    # Issued numbers have one length or fill their range. A Reynolds number does neither.
+    issued = len(f"{low:.0f}") == len(f"{high:.0f}") > 3 or high - low < 2 * column.survey.n_rows
+    labels = (serial and issued) or _are_digit_strings(column)
+    if (serial and counting > 0.5) or (labels and _unique(values)):
+        return Role("identifier", "an identifier: serial numbers")
+    return None
+
+
+def _are_dates(column: Evidence) -> bool:
+    """Named as a date (which "sales to date" is not), and within a range that dates take."""
+    words, (low, high) = set(column.words), column.ends
+    named = bool(words & _DATE_WORDS) and "to" not in words
+    return named and any(first <= low and high <= last for first, last in _DATE_RANGES)
+
+
+def _are_digit_strings(column: Evidence) -> bool:
+    """Padded with zeros, or with more digits than any measurement has."""
+    if not is_text(column.dtype):
+        return column.dtype.is_integer() and column.ends[0] >= 1e14
+    cells = column.text()[0]
+    return bool(cells.str.contains(r"^(0\d{2,}|\d{15,})$").any()) and (
+        cells.str.len_bytes().n_unique() == 1 or column.ends[0] >= 1e14
+    )
+
+
+def _unique(values: Floats) -> bool:
+    # Long identifiers lose their last digits as floats, and so can't be told apart.
+    return bool(values[0] > 2**53) or len(np.unique(values)) >= NEARLY_ALL * len(values)
+
+
+def _text_role(column: Evidence, levels: Levels | None) -> Role:
+    cells, sampled = column.text()
+    filled = sum(levels.masses.values()) / column.survey.mass if levels else sampled
+    if blank := _mostly_blank(column, filled):
+        return blank
+    if len(cells) and dates(cells).sum() >= NEARLY_ALL * len(cells):
+        return Role("date", "dates or times")
+    few = levels is not None and len(levels.masses) <= FEW_LEVELS
+    if column.named_as_identifier and not (few or column.wish.named):
+        return Role("identifier", "an identifier, by its name")
+    repeats = levels is not None and _repeats(levels, column.survey.n_rows)
+    if not _is_declared(column, levels):
+        message = column.survey.misfits[column.name]
+        if _mostly_numbers(column, cells, sampled):
+            raise InputError(message)
+        if not (few and repeats) and (unit := _common_unit(cells)):
+            raise InputError(f"{message} Most cells end in {unit!r}: put the unit in the header.")
+    if column.wish.named or repeats:
+        return _levels_role(column, levels)
+    if cells.str.count_matches(r"\s+").sum() >= 2 * len(cells):
+        return Role("text", "free text")
+    if cells.n_unique() > len(cells) / 2:
+        return Role("identifier", "an identifier: most values differ")
+    return Role("text", f"text with over {MAX_LEVELS:,} different values")
+
+
+def _mostly_numbers(column: Evidence, cells: pl.Series, filled: float) -> bool:
+    """Batches from Python may hold as numbers what others hold as text, so both are counted."""
+    untyped = column.survey.sample.text[column.name].is_null().to_numpy()
+    native = np.count_nonzero(untyped & ~np.isnan(column.numbers)) / len(untyped)
+    misfits = parse_numbers(cells, column.survey.decimals[column.name]).misfits
+    wrong = filled * len(misfits) / max(len(cells), 1)
+    return bool(native + filled - wrong > wrong)
+
+
+def _common_unit(cells: pl.Series) -> str | None:
+    """The few letters that follow a number in most cells, as in "36.7 mm"."""
+    units = cells.str.extract(r"^\s*[-+−]?\d[\d.,]*\s*([^\d\s.,]\D{0,7}?[23]?)\s*$").drop_nulls()
+    return next((unit for unit in units.mode() if 2 * (units == unit).sum() > len(cells)), None)
+
+
+def _repeats(levels: Levels, n_rows: int) -> bool:
+    count, filled = len(levels.masses), n_rows - levels.blanks
+    return count <= max(2, filled / 2) or count <= min(FEW_LEVELS, filled - 1)
+
+
+def _levels_role(column: Evidence, levels: Levels | None) -> Role:
+    if levels is None:
+        raise InputError(
+            f"Column {column.name!r} has over {MAX_LEVELS:,} different values, too many for a"
+            " category. Group them, or leave the column out."
+        )
+    if blank := _mostly_blank(column, sum(levels.masses.values()) / column.survey.mass):
+        return blank
+    if len(levels.masses) == 1:
+        return Role("constant", f"constant ({next(iter(levels.masses))[:40]})")
+    return Role("flag" if len(levels.masses) == 2 else "category", levels=levels)

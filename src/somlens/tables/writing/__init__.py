@@ -1,0 +1,1 @@
+"""A table written back as it was typed, with its results."""
