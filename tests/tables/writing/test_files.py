@@ -176,7 +176,7 @@ def test_a_private_file_stays_private(tmp_path):
 FULL_DISK = """
 import resource, sys, polars as pl
 from somlens.errors import InputError
-from somlens.tables.writing import Table, write_table
+from somlens.tables.writing.files import Table, write_table
 cells = pl.select(x=pl.int_range(5000).hash().cast(str) + "x")
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for path in sys.argv[1:]:
