@@ -1,6 +1,7 @@
 """Checks on the parameters that users give, made once at the door."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.errors import InputError
 
+_LARGEST = sys.float_info.max
 _MOST_WEIGHT = 1e100  # so that weighted squares stay finite
 
 
@@ -36,7 +38,7 @@ def count(name: str, value: Any, otherwise: str = "") -> int:
 
 def number(name: str, value: Any, least: float, most: float = math.inf) -> float:
     """`value`, if it is a finite number from `least` to `most`."""
-    if not (isinstance(value, float | Real) and least <= value <= most and math.isfinite(value)):
+    if not (isinstance(value, float | Real) and least <= float(value) <= min(most, _LARGEST)):
         limit = f" to {most:g}" if most < math.inf else " up"
         raise _refusal(name, value, f"a number from {least:g}{limit}")
     return float(value)

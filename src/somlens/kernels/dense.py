@@ -4,24 +4,39 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
+from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
+
+_PANEL = 128  # rows of a tile that stay in the nearest cache
 
 
 @kernel
-def _add_product(left: Floats, right: Floats, out: Floats) -> None:
-    for i in range(len(left)):
-        for j in range(len(right)):
-            factor = left[i, j]
-            if factor != 0:
-                for column in range(right.shape[1]):
-                    out[i, column] += factor * right[j, column]
+def _add_product(left: Floats, right: Floats, panel: Floats, out: Floats) -> None:
+    """Add to `out`, padded to whole tiles. An entry gets the same bits wherever it stands."""
+    depth, n_columns = right.shape
+    for first in range(0, depth, _PANEL):
+        height = _PANEL if first + _PANEL < depth else depth - first
+        for column in range(0, n_columns, WIDTH):
+            for j in range(height):
+                if column + WIDTH <= n_columns:
+                    store(panel, j * WIDTH, load(right, (first + j) * n_columns + column))
+                else:
+                    for lane in range(WIDTH):
+                        inside = column + lane < n_columns
+                        panel[j, lane] = right[first + j, column + lane] if inside else 0
+            for i in range(len(left)):
+                sums = load(out, i * out.shape[1] + column)
+                for j in range(height):
+                    sums = multiply_add(load(panel, j * WIDTH), left[i, np.uintp(first + j)], sums)
+                store(out, i * out.shape[1] + column, sums)
 
 
 def product(left: Floats, right: Floats) -> Floats:
     """`left @ right` over the first axis of `right`, fastest when its other axes are long."""
-    out = np.zeros((len(left), *right.shape[1:]))
     flat = np.require(right.reshape(len(right), -1), np.float64, ["C", "W"])
-    _add_product(np.require(left, np.float64, ["C", "W"]), flat, out.reshape(len(left), -1))
-    return out
+    out = np.zeros((len(left), flat.shape[1] + -flat.shape[1] % WIDTH))
+    panel = aligned_empty((_PANEL, WIDTH), np.float64)
+    _add_product(np.require(left, np.float64, ["C", "W"]), flat, panel, out)
+    return np.ascontiguousarray(out[:, : flat.shape[1]]).reshape(len(left), *right.shape[1:])
 
 
 @kernel

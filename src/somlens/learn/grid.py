@@ -79,7 +79,8 @@ class Grid:
         """(corners, 2): the corners of a unit's cell, in order, relative to its position."""
         corners = 6 if self.topology == "hexagonal" else 4
         angles = (np.arange(corners) + 0.5) * 2 * math.pi / corners
-        return np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.cos(math.pi / corners))
+        radius = 0.5 / math.cos(math.pi / corners)
+        return np.column_stack([radius * np.cos(angles), radius * np.sin(angles)])
 
     @cached_property
     def neighbours(self) -> Ints:

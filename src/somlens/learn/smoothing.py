@@ -15,7 +15,8 @@ def smooth(values: Floats, grid: Grid, neighborhood: str, sigma: float) -> Float
     No units x units matrix is made. A Gaussian is the product of one factor down and one across.
     The others reach only to `sigma`, and are a sum of such products, one for each distance down.
     """
-    rows, steps = np.arange(grid.shape[0]), np.arange(grid.shape[1] * grid.phases) / grid.phases
+    rows = np.arange(grid.shape[0], dtype=np.float64)
+    steps = np.arange(grid.shape[1] * grid.phases) / grid.phases
     down = grid.squared_down(rows[:, None] - rows) / sigma**2
     across = grid.squared_across(steps[:, None] - steps) / sigma**2
     sheet = values.reshape(*grid.shape, -1)

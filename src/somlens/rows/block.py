@@ -34,6 +34,6 @@ def as_values(values: NDArray[Any]) -> Floats:
     So each kernel has two signatures at most, and none can change the caller's array.
     """
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    view: Floats = np.ascontiguousarray(values, dtype).view()
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view if view.flags.aligned else as_values(view.copy())

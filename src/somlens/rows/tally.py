@@ -29,7 +29,7 @@ class Tally:
     def of(cls, block: Block, labels: Ints, n_prototypes: int, blanks: bool) -> "Tally":
         """The tally of a block by int32 `labels`. Rows labelled -1 are left out."""
         tally = cls.empty(n_prototypes, block.values.shape[1], blanks)
-        if blanks:
+        if tally.observed is not None:
             add_rows_with_blanks(
                 block.values, labels, block.kernel_weights, tally.totals, tally.observed
             )
