@@ -45,7 +45,7 @@ def test_a_second_run_compiles_nothing_and_imports_little_in_an_ascii_locale(som
     assert rb"\u6536\u5165" in result.stdout
     assert "收入" in Path("chinese.somlens/report.html").read_text("utf-8")
     assert b"Compiling" not in result.stderr
-    assert not imported(result) & {"sklearn", "pandas", "matplotlib", "scipy.sparse"}
+    assert not imported(result) & {"sklearn", "pandas", "matplotlib", "scipy.linalg"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -62,3 +62,13 @@ def test_being_stopped_leaves_nothing(somlens, files, stop):
         assert waiting.wait(30) == 130
         assert b"Traceback" not in waiting.stderr.read()
     assert files() == before
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_results_that_cannot_be_printed_end_in_one_message(somlens):
+    with Path("/dev/full").open("w") as full:
+        command = [*MAIN, "inspect", "shop.csv", "--json"]
+        buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered)
+    assert result.returncode == 2
+    assert result.stderr.endswith(b"standard output: No space left on device.\n")

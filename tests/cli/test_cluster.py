@@ -145,6 +145,7 @@ def test_a_run_that_stops_at_its_last_file_changes_nothing(
         ("--seed -1", "--seed"),
         ("--colour", "No such option"),
         ("-o shop.csv", "is a file"),
+        (f"-o {'long' * 99}", "name too long"),
         ("-o shop.csv/under", "Cannot write"),
     ],
 )

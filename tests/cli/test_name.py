@@ -16,7 +16,9 @@ def model(somlens):
 def test_names_reach_the_model_the_report_and_later_rows(somlens):
     somlens("name model 0='Big spenders' 2=a=b")
     assert load("model").cluster_names_ == ("Big spenders", "", "a=b")
-    assert "Big spenders" in REPORT.read_text("utf-8")
+    page = REPORT.read_text("utf-8")
+    assert "Big spenders" in page.partition("<pre>")[0]
+    assert "--method kmeans -o model &amp;&amp; somlens name model" in page
     somlens("predict model shop.csv -o out.csv")
     named = pl.read_csv("out.csv")["cluster", "cluster_name"].unique().sort("cluster")
     assert named.rows() == [(0, "Big spenders"), (1, None), (2, "a=b")]

@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -47,9 +48,11 @@ def run(arguments: Sequence[str]) -> int:
         status = app(arguments, prog_name="somlens", standalone_mode=False, obj=arguments)
         return int(status or 0)
     except typer.TyperException as error:
-        message = f"{error.format_message().rstrip('.')}. Add --help to see the options."
+        message = f"{error.format_message()} (--help shows the usage.)"
     except InputError as error:
         message = str(error)
+    except OSError as error:
+        message = f"Cannot use {error.filename or 'standard output'}: {error.strerror or error}."
     except MemoryError:
         message = "Out of memory. Try fewer columns (--use), fewer rows or a smaller map (--shape)."
     notice(f"Error: {message}")
@@ -65,5 +68,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     status = run(sys.argv[1:])
+    with suppress(OSError):  # already reported; Python would try the write again, and complain
+        sys.stdout.close()
     gc.freeze()
     sys.exit(status)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option
 
 from somlens.cli import options
-from somlens.cli.console import command_line, notice, print_json, results_console, working
+from somlens.cli.console import begin, command_line, notice, print_json, results_console, working
 from somlens.cli.folder import MODEL, REPORT, TABLES, check_replaceable, default_folder, drafting
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ def cluster(
     )
     replacing = (folder / MODEL).exists()
     with drafting(folder) as draft, working():
+        begin("Reading")
         table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
         notice(*table.notices)
         findings = _fit(table, recipe, draft / written[0], thorough=json or not no_report)
@@ -95,10 +96,13 @@ def _fit(table: "Table", recipe: "Recipe", path: Path, thorough: bool) -> "Findi
     from somlens.tables.writing.files import check_output, write_table
 
     check_output(path, table.n_rows, len(table.names))
+    begin("Preparing the columns")
     applied = fit_model(table, recipe)
     notice(*describe_fit(applied.model))
+    begin("Writing the clusters")
     notice(*write_table(table, file_frame(applied), path))
     save_model(applied.model, path.with_name(MODEL))
+    begin("Describing the clusters")
     return findings_of(applied, refits=thorough)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
+from somlens.progress import track
 from somlens.views.progress_bar import progress_bar
 from somlens.views.text import printable
 
@@ -29,9 +30,14 @@ def notice(*lines: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
+def begin(stage: str) -> None:
+    """Have the progress bar name a stage that has no steps to count."""
+    next(track([stage], stage))
+
+
 def print_json(results: dict[str, Any]) -> None:
     """Print strict JSON in ASCII, which any locale and any parser can take."""
-    print(json.dumps(results, indent=2, allow_nan=False))
+    print(json.dumps(results, indent=2, allow_nan=False), flush=True)
 
 
 def results_console() -> "Console":

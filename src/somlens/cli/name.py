@@ -1,5 +1,7 @@
 """`somlens name`: give clusters names, which stay with the model."""
 
+import html
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +35,7 @@ def name(
     if names:
         _rewrite(fitted, model / MODEL if model.is_dir() else model, command_line(context))
     for cluster, (size, given) in enumerate(zip(fitted.sizes, fitted.names, strict=True)):
-        print(f"{cluster:>3} {size:>11,} rows  {printable(given)}".rstrip())
+        print(f"{cluster:>3} {size:>11,} rows  {printable(given)}".rstrip(), flush=True)
 
 
 def _pair(text: str) -> tuple[int, str]:
@@ -55,17 +57,26 @@ def _rewrite(model: "Model", path: Path, command: str) -> None:
         save_model(model, draft / path.name)
         applied = _fitted_rows(model, path.parent) if has_report else None
         if applied:
-            write_report(findings_of(applied), draft / REPORT, command)
+            # The table is named too, because the report's row numbers are now that file's.
+            source = f"{path.absolute().parent.stem} ({Path(applied.table.source).name})"
+            findings = replace(findings_of(applied), source=source)
+            write_report(findings, draft / REPORT, " && ".join([*_commands_in(report), command]))
     notice(f"Wrote {path}" + (f" and {report}" if applied else ""))
     if has_report and not applied:
         notice(f"{report} keeps its old names: the rows that it shows are no longer beside it.")
 
 
+def _commands_in(report: Path) -> list[str]:
+    """The commands that made a report. The model doesn't keep them: they hold the user's paths."""
+    page = report.read_text("utf-8", "replace")
+    return [html.unescape(line) for line in re.findall("<pre>(.*?)</pre>", page)]
+
+
 def _fitted_rows(model: "Model", folder: Path) -> "Applied | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
     from somlens.explain.drift import count_batch
-    from somlens.tables.reading import read_table
-    from somlens.tables.typed import row_weights
+    from somlens.tables.columns.typed import row_weights
+    from somlens.tables.reading.files import read_table
 
     for file in TABLES.values():
         with suppress(InputError):

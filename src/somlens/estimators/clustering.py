@@ -62,7 +62,8 @@ class SOMClustering(
     n_clusters_ : int
     cluster_names_ : tuple of str
     cluster_centers_ : array of shape (n_clusters_, len(feature_names_))
-        In the columns' own units; for a level of a category, its share of the cluster.
+        Found on the capped and scaled columns, and given in their own units, so a logged column
+        has its geometric mean. A level of a category has its share of the cluster.
     feature_weights_ : array of shape (len(feature_names_),)
     feature_names_ : list of str
         The fitted numbers, flags and levels, and the constant columns, which have weight 0. For

@@ -9,15 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import somlens
 from somlens.errors import InputError
-from somlens.model.archive import (
-    Archive,
-    check_array,
-    check_map,
-    check_space,
-    read_archive,
-    reading,
-    write_archive,
-)
+from somlens.model.archive import Archive, read_archive, reading, write_archive
+from somlens.model.checks import check_array, check_map, check_space
 
 _ESTIMATORS = ("KMeans", "SOM", "SOMClustering")
 

@@ -3,15 +3,8 @@
 from pathlib import Path
 
 from somlens.errors import InputError
-from somlens.model.archive import (
-    Archive,
-    check_array,
-    check_map,
-    check_space,
-    read_archive,
-    reading,
-    write_archive,
-)
+from somlens.model.archive import Archive, read_archive, reading, write_archive
+from somlens.model.checks import check_array, check_map, check_space
 from somlens.model.fitted import Model
 from somlens.model.records import MismatchError
 from somlens.model.rule import ByCentre, ByUnit
@@ -73,3 +66,4 @@ def _check_baseline(model: Model) -> None:
             raise MismatchError("the baseline does not match its columns")
         bins = len(column.levels if counts.cuts is None else counts.cuts) + 2
         check_array("baseline", counts.counts, (bins,), least=0)
+        check_array("baseline", counts.mean or 0, ())
