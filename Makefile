@@ -1,7 +1,9 @@
 PYTHON ?= python3
-BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
+BENCH := .venv-bench/$(SCRIPTS)
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/.product
 	$(BIN)/somlens cluster examples/iris.csv -k 3 --truth species -o iris.somlens --force
@@ -15,6 +17,9 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv-bench/.peers
+	$(BENCH)/python -m benchmarks $(SUITES)
+
 .venv/.product: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q "pip>=25.1"
@@ -23,4 +28,10 @@ lint: .venv/.tools
 
 .venv/.tools: .venv/.product
 	$(BIN)/python -m pip install -q -e ".[plot,dask]" --group test --group lint
+	touch $@
+
+.venv-bench/.peers: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	$(BENCH)/python -m pip install -q -e ".[plot,dask]"
+	$(BENCH)/python -m benchmarks.install
 	touch $@
