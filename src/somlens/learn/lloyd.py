@@ -1,5 +1,6 @@
 """Lloyd's iteration: give each row to its nearest centre, and move each centre to their middle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,7 @@ class KMeansFit:
     """Centres, a fresh assignment of the rows to them, and how well they fit."""
 
     search: Search
-    labels: Ints
+    find_labels: Callable[[], Ints]
     quality: passes.Fit
     n_iter: int
 
@@ -29,6 +30,11 @@ class KMeansFit:
     def centres(self) -> Floats:
         """(clusters, columns)."""
         return self.search.prototypes
+
+    @property
+    def labels(self) -> Ints:
+        """Each row's cluster. For rows that are not in an array, this takes a pass."""
+        return self.find_labels()
 
     @property
     def mass(self) -> Floats:

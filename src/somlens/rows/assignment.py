@@ -1,5 +1,7 @@
 """The assignment of rows to moving centres, over the iterations of k-means."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
@@ -9,6 +11,7 @@ from somlens.rows.block import Block
 from somlens.rows.interface import Rows
 from somlens.rows.medians import select_medians
 from somlens.rows.memory import ArrayRows
+from somlens.rows.narrowing import narrow_medians
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
@@ -61,15 +64,15 @@ class Assignment:
         """Recompute any running sums. True if there were some, so that `middles` may change."""
         return False
 
-    def finish(self) -> tuple[Ints, passes.Fit]:
-        """Each row's label, and how well the centres fit."""
+    def finish(self) -> tuple[Callable[[], Ints], passes.Fit]:
+        """A way to get each row's label, and how well the centres fit."""
         if not isinstance(self.rows, ArrayRows):
-            return passes.nearest(self.rows, self.search), passes.fit(self.rows, self.search)
+            return self._labels, passes.fit(self.rows, self.search)
         labels, search = self._labels(), self.search
         fit = self.rows.reduce(
             lambda block: passes.fit_block(block, labels[block.span], search)[0], passes.Fit.merge
         )
-        return labels, fit
+        return lambda: labels, fit
 
     def _labels(self) -> Ints:
         return passes.nearest(self.rows, self.search)
@@ -84,7 +87,8 @@ class Assignment:
         return self.rows.reduce(in_block, Tally.__add__, search.effort)
 
     def _medians(self) -> tuple[Floats, Flags]:
-        assert isinstance(self.rows, ArrayRows)
+        if not (isinstance(self.rows, ArrayRows) and self.rows.resident):
+            return narrow_medians(self.rows, self.search)
         labels = self._labels()
         mass = np.bincount(labels + 1, self.rows.weights, len(self.centres) + 1)[1:]
         return select_medians(self.rows, labels, self.centres), mass > 0

@@ -1,0 +1,189 @@
+"""Dask's part in a pass: run a task where each partition lives, and merge the results in a tree.
+
+Dask is optional, so this module is imported only once one of its collections has been met.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from itertools import accumulate
+from math import isnan
+from typing import Any, NamedTuple, TypeVar
+from uuid import uuid4
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed, delayed
+from numpy.typing import NDArray
+
+from somlens.arrays import Floats
+from somlens.errors import InputError
+
+T = TypeVar("T")
+
+_FAN_IN = 8  # results that one merge holds at once
+
+
+class Part(NamedTuple):
+    """A partition as a task gets it. It has at least one row."""
+
+    data: Any
+    weights: Floats | None
+    start: int
+
+
+class Partitions:
+    """Consecutive stretches of rows. `read(*source)` gives one's data and weights, on a worker.
+
+    A length may be NaN, for unknown. It is counted when first needed, which `map` never does.
+    """
+
+    def __init__(
+        self,
+        read: Callable[..., tuple[Any, Floats | None]],
+        sources: Sequence[tuple[Any, ...]],
+        lengths: Iterable[float],
+    ) -> None:
+        self._read, self._sources, self._lengths = read, sources, list(lengths)
+
+    @classmethod
+    def of(cls, collection: Any) -> "Partitions":
+        """The partitions of a Dask frame, or of an array with its columns brought together."""
+        if isinstance(collection, da.Array):
+            collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+        parts = np.array(collection.to_delayed(), object, ndmin=1).ravel()
+        lengths = (
+            collection.chunks[0] if isinstance(collection, da.Array) else [np.nan] * len(parts)
+        )
+        return cls(_pair, [(part,) for part in parts], lengths)
+
+    @property
+    def lengths(self) -> list[int]:
+        """The rows in each partition."""
+        if any(map(isnan, self._lengths)):
+            self._lengths = list(dask.compute(*_each(partial(_length, self._read), self._sources)))
+        return list(map(int, self._lengths))
+
+    @property
+    def starts(self) -> list[int]:
+        """The number of each partition's first row, and last the number of rows."""
+        return list(accumulate(self.lengths, initial=0))
+
+    def weighted(self, weights: Any) -> "Partitions":
+        """These partitions of a collection, with a weight a row from a NumPy or Dask array."""
+        chunks = tuple(self.lengths)
+        lazy = isinstance(weights, da.Array)
+        parts = (
+            weights.rechunk((chunks,)) if lazy else da.from_array(weights, (chunks,))
+        ).to_delayed()
+        sources = [(*source, part) for source, part in zip(self._sources, parts, strict=True)]
+        return Partitions(_pair, sources, chunks)
+
+    def reduce(
+        self,
+        task: Callable[..., T],
+        merge: Callable[[T, T], T],
+        own: Sequence[Any] | None = None,
+    ) -> T:
+        """Merge `task(part)` in order, by a fixed tree: the answer is the same on any workers.
+
+        With `own`, the task is `task(part, own[i])`, and is left out where that is None.
+        """
+        extras = [()] * len(self._sources) if own is None else [(extra,) for extra in own]
+        calls = [
+            (source, start, *extra)
+            for source, start, length, extra in zip(
+                self._sources, self.starts, self.lengths, extras, strict=False
+            )
+            if length and not (extra and extra[0] is None)
+        ]
+        if not calls:
+            raise InputError("There are no rows: every partition is empty.")
+        results = _each(partial(_visit, self._read, task), calls)
+        while len(results) > 1:
+            groups = [(results[at : at + _FAN_IN],) for at in range(0, len(results), _FAN_IN)]
+            results = _each(partial(reduce, merge), groups)
+        answer: T = results[0].compute()
+        return answer
+
+    def map(self, task: Callable[[Part], NDArray[Any]], example: NDArray[Any]) -> Any:
+        """The tasks' per-row results as a lazy array. `example` has their type and width."""
+        empty = example[:0]
+        results = self.each(task, empty)
+        arrays = [
+            da.from_delayed(result, (length, *empty.shape[1:]), meta=empty)
+            for result, length in zip(results, self._lengths, strict=True)
+        ]
+        return da.concatenate(arrays)
+
+    def each(self, task: Callable[[Part], T], empty: T) -> list[Delayed]:
+        """Each partition's lazy result, which is `empty` if it has no rows."""
+        starts = accumulate(self._lengths, initial=0)
+        calls = zip(self._sources, starts, range(len(self._sources)), strict=False)
+        return _each(partial(_visit_lazily, self._read, task, empty), calls)
+
+    def changed(self, change: Callable[[Part], tuple[Any, Floats | None]]) -> "Partitions":
+        """Partitions of other data and weights, whose lengths are unknown.
+
+        A cluster's workers hold them, and spill them to disk. Elsewhere each pass makes them anew.
+        """
+        self._lengths = list(self.lengths)
+        parts = self.each(change, ((), None))
+        if current_client():
+            parts = list(dask.persist(*parts))
+        return Partitions(tuple, [(part,) for part in parts], [np.nan] * len(parts))
+
+
+def current_client() -> Any:
+    """The `distributed.Client` that computations go to, if any."""
+    return getattr(dask.base.get_scheduler(), "__self__", None)
+
+
+class _Sealed:
+    """Hides a task from Dask, which would search it for collections and hash all that it holds."""
+
+    def __init__(self, task: Callable[..., Any]) -> None:
+        self.task = task
+
+
+def _each(task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Delayed]:
+    """A lazy call for each set of arguments. The task goes to a worker once, not with each."""
+    shared, call = delayed(_Sealed(task), "somlens-" + uuid4().hex), delayed(_call, pure=False)
+    return [call(shared, *arguments) for arguments in calls]
+
+
+def _call(sealed: _Sealed, *arguments: Any) -> Any:
+    return sealed.task(*arguments)
+
+
+def _pair(data: Any, weights: Floats | None = None) -> tuple[Any, Floats | None]:
+    return data, weights
+
+
+def _length(read: Callable[..., tuple[Any, Any]], *source: Any) -> int:
+    return len(read(*source)[0])
+
+
+def _visit(
+    read: Callable[..., tuple[Any, Any]], task: Callable[..., T], source: Any, start: int, *own: Any
+) -> T:
+    return task(Part(*read(*source), start), *own)
+
+
+def _visit_lazily(
+    read: Callable[..., tuple[Any, Any]],
+    task: Callable[[Part], T],
+    empty: T,
+    source: Any,
+    start: float,
+    number: int,
+) -> T:
+    data, weights = read(*source)
+    try:
+        return task(Part(data, weights, 0 if isnan(start) else int(start))) if len(data) else empty
+    except InputError as error:
+        if isnan(start):
+            raise InputError(
+                f"{error} (Rows count from the start of partition {number}.)"
+            ) from None
+        raise

@@ -1,0 +1,88 @@
+"""Rows that are written once to a temporary file, and read back a block at a time."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from mmap import ACCESS_READ, ALLOCATIONGRANULARITY, mmap
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
+from somlens.rows.block import Block, as_values
+from somlens.rows.local import LocalRows
+from somlens.rows.memory import ArrayRows
+
+
+@contextmanager
+def spooled(
+    blocks: Iterable[Block], folder: Path | None = None, n_jobs: int | None = None
+) -> Iterator["SpooledRows"]:
+    """Keep one or more blocks of one type in `folder`, in files that vanish with the process."""
+    with ExitStack() as stack:
+        try:
+            values, weights = (
+                stack.enter_context(TemporaryFile(buffering=0, dir=folder)) for _ in "ab"
+            )
+            n_rows = 0
+            for block in blocks:
+                n_rows += len(block.values)
+                _append(values, block.values)
+                _append(weights, block.kernel_weights)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the rows in {folder or gettempdir()}: {error.strerror or error}. "
+                "They need 4 bytes for each row and feature there."
+            ) from error
+        shape = n_rows, block.values.shape[1]
+        kept = None if block.weights is None else weights
+        yield SpooledRows(values, kept, shape, block.values.dtype, n_jobs)
+
+
+class SpooledRows(LocalRows):
+    """Each block is mapped for as long as a task holds it, so resident memory does not grow."""
+
+    def __init__(
+        self,
+        values: IO[bytes],
+        weights: IO[bytes] | None,
+        shape: tuple[int, int],
+        dtype: DTypeLike,
+        n_jobs: int | None,
+    ) -> None:
+        self._values, self._weights = values, weights
+        self.n_rows, self.n_columns = shape
+        self._row_type = np.dtype((dtype, (self.n_columns,)))
+        self.weighted, self.n_jobs = weights is not None, n_jobs
+
+    def take(self, numbers: Ints) -> ArrayRows:
+        def in_block(block: Block) -> list[ArrayRows]:
+            first, stop = numbers.searchsorted([block.start, block.span.stop])
+            return [ArrayRows(block.values, block.weights).take(numbers[first:stop] - block.start)]
+
+        return ArrayRows.joined(self.reduce(in_block, operator.add), self.n_jobs)
+
+    def _block(self, start: int, stop: int) -> Block:
+        values = as_values(_mapped(self._values, self._row_type, start, stop))
+        if self._weights is None:
+            return Block(values, None, start)
+        # Kernels are compiled for weights that can be written to.
+        return Block(values, _mapped(self._weights, np.dtype(float), start, stop).copy(), start)
+
+
+def _append(file: IO[bytes], values: Floats) -> None:
+    # A buffered file would fail a second time on closing, and `tofile` does not say why it failed.
+    data = np.ravel(values).view(np.uint8).data
+    while len(data):
+        data = data[file.write(data) :]
+
+
+def _mapped(file: IO[bytes], row_type: np.dtype[np.generic], start: int, stop: int) -> Floats:
+    first, size = start * row_type.itemsize, (stop - start) * row_type.itemsize
+    lead = first % ALLOCATIONGRANULARITY
+    pages = mmap(file.fileno(), lead + size, access=ACCESS_READ, offset=first - lead)
+    return np.frombuffer(pages, row_type, offset=lead)  # type: ignore[return-value]
