@@ -118,7 +118,7 @@ class SOMClustering(
         recipe, table = recipe_of(self), table_to_fit(X)
         weights = parameters.weights("sample_weight", sample_weight, table.n_rows, "row")
         with progress_bar(self.verbose):
-            return self._keep(fitting.fit_model(table, recipe, weights, self._threads))
+            return self._keep(fitting.fit_model(table, recipe, weights, self._threads, brief=True))
 
     def recut(self, X: Any, k: int | str, sample_weight: Any = None) -> Self:
         """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""

@@ -58,12 +58,16 @@ def weighted_plan(table: Table, recipe: Recipe) -> tuple[Plan, Floats | None]:
 
 
 def fit_model(
-    table: Table, recipe: Recipe, weights: ArrayLike | None = None, n_jobs: int | None = None
+    table: Table,
+    recipe: Recipe,
+    weights: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    brief: bool = False,
 ) -> Applied:
-    """Fit a whole table in memory, and place its rows."""
+    """Fit a whole table in memory, and place its rows; if `brief`, with no confidence."""
     plan = plan_for(table, recipe, weights, n_jobs)
     encoded, rows = rows_of(table, plan, weights, n_jobs)
-    return _applied(_learn(_with_weight(rows), plan, recipe), table, encoded, rows)
+    return _applied(_learn(_with_weight(rows), plan, recipe), table, encoded, rows, brief)
 
 
 def recut(
@@ -79,7 +83,8 @@ def recut(
     counting = _with_weight(rows)
     _check_enough(counting, recipe)
     rule, choice = _cut(counting, model.space, model.som, recipe)
-    return _applied(Draft(recipe, model.plan, rule, choice or model.choice), table, encoded, rows)
+    draft = Draft(recipe, model.plan, rule, choice or model.choice)
+    return _applied(draft, table, encoded, rows, brief=True)
 
 
 def fit_rows(
@@ -131,8 +136,8 @@ def _check_enough(rows: Rows, recipe: Recipe) -> None:
         )
 
 
-def _applied(draft: Draft, table: Table, encoded: Encoded, rows: ArrayRows) -> Applied:
-    model, placed = draft.numbered(rows, draft.rule.place_rows(rows))
-    placed = placed or model.rule.place_rows(rows)
+def _applied(draft: Draft, table: Table, encoded: Encoded, rows: ArrayRows, brief: bool) -> Applied:
+    model, placed = draft.numbered(rows, draft.rule.place_rows(rows, brief))
+    placed = placed or model.rule.place_rows(rows, brief)
     baseline = measure_baseline(model.plan, table, placed.cluster, model.n_clusters)
     return Applied(replace(model, baseline=baseline), table, encoded, placed, rows.weights)

@@ -75,7 +75,7 @@ def _take_census(rows: Rows, rule: Rule, placed: Placement | None = None) -> _Ce
     n_units = len(rule.search.prototypes) if isinstance(rule.partition, Mixture) else 0
 
     def count(block: Block) -> _Census:
-        here = rule.place(block.values) if placed is None else placed[block.span]
+        here = rule.place(block.values, brief=True) if placed is None else placed[block.span]
         # Shifted by one, so that rows with no place fall in a first row and column.
         sizes = np.bincount(here.cluster + 1, minlength=n_parts + 1)[1:]
         votes: Any = np.zeros(n_parts + 1)

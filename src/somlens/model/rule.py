@@ -71,22 +71,26 @@ class Rule:
     partition: Partition
     numbers: Ints
 
-    def place(self, values: Floats) -> Placement:
-        """All that can be said about each row of `values`."""
+    def place(self, values: Floats, brief: bool = False) -> Placement:
+        """Place each row of `values`. `brief` saves the time of runners-up and confidence."""
         if isinstance(self.partition, ByCentre):
             return Placement(self.clusters(values))
         units = self.search.nearest(values)
         if isinstance(self.partition, ByUnit):
             return Placement(look_up(self.numbers[self.partition.parts], units), units)
+        if brief:
+            return Placement(self.clusters(values), units)
         found = self.partition.assign(values)
         placement = Placement(found.labels, units, found.runner_up, found.confidence)
         return placement.renumbered(self.numbers)
 
-    def place_rows(self, rows: Rows) -> Placement:
+    def place_rows(self, rows: Rows, brief: bool = False) -> Placement:
         """`place`, on threads."""
         if not rows.n_rows:
-            return self.place(np.empty((0, rows.n_columns), np.float32))
-        parts = rows.reduce(lambda block: [self.place(block.values)], operator.add, self.effort)
+            return self.place(np.empty((0, rows.n_columns), np.float32), brief)
+        parts = rows.reduce(
+            lambda block: [self.place(block.values, brief)], operator.add, self.effort
+        )
         return Placement.joined(parts)
 
     def clusters(self, values: Floats) -> Ints:
