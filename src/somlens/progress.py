@@ -30,3 +30,8 @@ def track(steps: Iterable[T], stage: str, total: int | None = None) -> Iterator[
         if watcher:
             watcher(stage, done, total)
         yield step
+
+
+def begin(stage: str) -> None:
+    """Report a stage that has no steps to count."""
+    next(track([stage], stage))

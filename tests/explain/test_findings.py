@@ -119,7 +119,7 @@ def test_tiny_tables_have_findings(values, k, method):
 
 def test_the_profile_frame_has_a_line_for_each_cluster():
     applied = fitted(shoppers())
-    frame = profile_frame(applied)
+    frame = profile_frame(applied.model, digest(applied))
     assert frame["size"].to_list() == applied.model.sizes.tolist()
     assert frame["rule_precision"].min() > 0.98
     assert "income" in frame["traits"][2]

@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 
 from somlens.errors import InputError
-from somlens.rows.block import Block
 from somlens.rows.memory import ArrayRows
 from somlens.rows.spool import spooled
 
 
 def blocks_of(values, weights, cuts):
     edges = zip([0, *cuts], [*cuts, len(values)], strict=True)
-    return (Block(values[a:b], None if weights is None else weights[a:b], a) for a, b in edges)
+    return ((values[a:b], None if weights is None else weights[a:b]) for a, b in edges)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -36,7 +35,7 @@ def test_a_spool_gives_back_the_blocks_of_an_array(tmp_path, shape, weighted):
 
 def test_a_folder_that_cannot_be_written_is_named(tmp_path):
     with (
-        pytest.raises(InputError, match="Cannot keep the rows in .*missing"),
+        pytest.raises(InputError, match=r"Cannot keep the rows in .*missing"),
         spooled([], Path(tmp_path, "missing")),
     ):
         pass

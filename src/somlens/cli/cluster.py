@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option
 
 from somlens.cli import options
-from somlens.cli.console import begin, command_line, notice, print_json, results_console, working
+from somlens.cli.console import command_line, notice, print_json, results_console, working
 from somlens.cli.folder import MODEL, REPORT, TABLES, check_replaceable, default_folder, drafting
+from somlens.progress import begin
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from somlens.explain.findings import Findings
     from somlens.model.recipe import Recipe
-    from somlens.tables.table import Table
+    from somlens.tables.batches.interface import Batch, Batches
 
 
 def cluster(
@@ -41,13 +44,16 @@ def cluster(
         str | None, Option(metavar="NAME", help="The map's grid: hexagonal or rectangular.")
     ] = None,
     format: Annotated[
-        Literal["csv", "parquet", "xlsx"], Option(help="The format of the table of clusters.")
-    ] = "csv",
+        Literal["csv", "parquet", "xlsx"] | None,
+        Option(help="The format of the table of clusters; else csv, or parquet with --scheduler."),
+    ] = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
     json: options.Json = False,
     no_report: Annotated[bool, Option("--no-report", help="Skip the report: faster.")] = False,
@@ -55,12 +61,13 @@ def cluster(
 ) -> None:
     """Find the clusters in a table. Write them, a model and a report."""
     folder = output or default_folder(file)
+    format = format or ("csv" if scheduler is None else "parquet")
     written = [TABLES[format], MODEL] + ([] if no_report else [REPORT])
     check_replaceable([folder / name for name in written], [file], force)
 
     from somlens.cli import settings
     from somlens.model.recipe import Recipe
-    from somlens.tables.reading.files import read_table
+    from somlens.tables.batches.files import open_batches
     from somlens.tables.reading.options import ReadOptions
 
     recipe = Recipe(
@@ -72,12 +79,13 @@ def cluster(
         columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
         seed=seed,
     )
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    budget = settings.byte_count(memory)
     replacing = (folder / MODEL).exists()
     with drafting(folder) as draft, working():
         begin("Reading")
-        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
-        notice(*table.notices)
-        findings = _fit(table, recipe, draft / written[0], thorough=json or not no_report)
+        with open_batches(file, reading, notice, budget, scheduler, draft) as batches:
+            findings = _fit(batches, recipe, draft / written[0], thorough=json or not no_report)
         if not no_report:
             write_report(findings, draft / REPORT, command_line(context))
     _show(findings, json)
@@ -86,24 +94,30 @@ def cluster(
         notice(*_settle_leftovers(folder, written))
 
 
-def _fit(table: "Table", recipe: "Recipe", path: Path, thorough: bool) -> "Findings":
+def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "Findings":
     """Fit, and write the table of clusters to `path` with the model beside it."""
     from somlens.cli.summary import describe_fit
-    from somlens.explain.findings import findings_of
-    from somlens.model.fitting import fit_model
+    from somlens.explain.digest import Digest, digest
+    from somlens.explain.findings import findings_from
+    from somlens.model.batched import fit_batches
     from somlens.model.frames import file_frame
     from somlens.model.storage import save_model
-    from somlens.tables.writing.files import check_output, write_table
+    from somlens.tables.writing.files import check_output
 
-    check_output(path, table.n_rows, len(table.names))
+    def label(batch: "Batch") -> tuple["pl.DataFrame", Digest]:
+        applied = fitted.apply(batch)
+        return file_frame(applied), digest(applied)
+
+    outline = batches.outline
+    check_output(path, outline.n_rows, len(outline.names))
     begin("Preparing the columns")
-    applied = fit_model(table, recipe)
-    notice(*describe_fit(applied.model))
-    begin("Writing the clusters")
-    notice(*write_table(table, file_frame(applied), path))
-    save_model(applied.model, path.with_name(MODEL))
+    fitted = fit_batches(batches, recipe)
+    notice(*describe_fit(fitted.model))
+    rows, notices = batches.write(label, Digest.merge, path)
+    notice(*notices)
+    save_model(fitted.model, path.with_name(MODEL))
     begin("Describing the clusters")
-    return findings_of(applied, refits=thorough)
+    return findings_from(fitted.model, rows, refits=thorough)
 
 
 def write_report(findings: "Findings", path: Path, command: str) -> None:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
-from somlens.progress import track
 from somlens.views.progress_bar import progress_bar
 from somlens.views.text import printable
 
@@ -28,11 +27,6 @@ def notice(*lines: str) -> None:
     """Tell the user something, with any control codes in it made harmless."""
     for line in lines:
         print(printable(line), file=sys.stderr)
-
-
-def begin(stage: str) -> None:
-    """Have the progress bar name a stage that has no steps to count."""
-    next(track([stage], stage))
 
 
 def print_json(results: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from somlens.errors import InputError
+from somlens.tables.atomic import holds_parts, move
 
 MODEL = "model.somlens"
 REPORT = "report.html"
@@ -24,14 +25,14 @@ def default_folder(file: Path) -> Path:
 
 
 def check_replaceable(targets: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
-    """Refuse to replace an input or a folder ever, and any other file without `force`."""
+    """Refuse to replace an input or a user's folder ever, and anything else without `force`."""
     existing = [target for target in targets if target.exists()]
     for source in inputs:
         for target in existing:
             if _is_same(target, source):
                 raise InputError(f"{target} is an input, and is never replaced. Choose another -o.")
     for target in existing:
-        if not target.is_file():
+        if not (target.is_file() or holds_parts(target)):
             raise InputError(f"{target} exists and is not an ordinary file. Choose another -o.")
         if not force:
             raise InputError(f"{target} already exists. Add --force to replace it, or change -o.")
@@ -39,7 +40,7 @@ def check_replaceable(targets: Iterable[Path], inputs: Iterable[Path], force: bo
 
 def _is_same(target: Path, source: Path) -> bool:
     if str(source) != "-":
-        return source.exists() and target.samefile(source)
+        return source.exists() and any(map(target.samefile, (source, source.resolve().parent)))
     with suppress(OSError):
         return os.path.samestat(target.stat(), os.fstat(0))
     return False
@@ -59,7 +60,7 @@ def drafting(folder: Path) -> Iterator[Path]:
             draft = folder / Path(name).name
             yield draft
             for file in list(draft.iterdir()):
-                file.replace(folder / file.name)
+                move(file, folder / file.name)
     except FileExistsError:
         raise InputError(f"{folder} is a file, where a folder is needed. Change -o.") from None
     except InputError as error:

@@ -26,16 +26,17 @@ def inspect(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
     """Show what `cluster` would do with each column, and why. Writes nothing."""
     from somlens.cli import settings
     from somlens.explain.wording import counted
-    from somlens.model.fitting import weighted_plan
+    from somlens.model.batched import weighted_plan
     from somlens.model.frames import column_frame
     from somlens.model.recipe import Recipe
-    from somlens.tables.reading.files import read_table
+    from somlens.tables.batches.files import open_batches
     from somlens.tables.reading.options import ReadOptions
 
     recipe = Recipe(
@@ -45,13 +46,13 @@ def inspect(
         columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
         seed=seed,
     )
-    with working():
-        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
-        notice(*table.notices)
-        columns = column_frame(*weighted_plan(table, recipe), metric)
-    notice(f"Read {counted(table.n_rows, 'row')}, {counted(len(columns), 'column')}.")
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    with working(), open_batches(file, reading, notice, settings.byte_count(memory)) as batches:
+        plan, feature_weights, n_rows = weighted_plan(batches, recipe)
+    columns = column_frame(plan, feature_weights, metric)
+    notice(f"Read {counted(n_rows, 'row')}, {counted(len(columns), 'column')}.")
     if json:
-        print_json({"n_rows": table.n_rows, "columns": columns.to_dicts()})
+        print_json({"n_rows": n_rows, "columns": columns.to_dicts()})
     else:
         _print_columns(columns)
 

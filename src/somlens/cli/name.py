@@ -17,7 +17,8 @@ from somlens.errors import InputError
 from somlens.views.text import printable
 
 if TYPE_CHECKING:
-    from somlens.model.fitted import Applied, Model
+    from somlens.explain.digest import Digest
+    from somlens.model.fitted import Model
 
 
 def name(
@@ -48,21 +49,21 @@ def _pair(text: str) -> tuple[int, str]:
 
 
 def _rewrite(model: "Model", path: Path, command: str) -> None:
-    from somlens.explain.findings import findings_of
+    from somlens.explain.findings import findings_from
     from somlens.model.storage import save_model
 
     report = path.with_name(REPORT)
     has_report = path.name == MODEL and report.exists()
     with drafting(path.parent) as draft, working():
         save_model(model, draft / path.name)
-        applied = _fitted_rows(model, path.parent) if has_report else None
-        if applied:
+        rows = _fitted_rows(model, path.parent) if has_report else None
+        if rows:
             # The table is named too, because the report's row numbers are now that file's.
-            source = f"{path.absolute().parent.stem} ({Path(applied.table.source).name})"
-            findings = replace(findings_of(applied), source=source)
+            source = f"{path.absolute().parent.stem} ({Path(rows.source).name})"
+            findings = replace(findings_from(model, rows), source=source)
             write_report(findings, draft / REPORT, " && ".join([*_commands_in(report), command]))
-    notice(f"Wrote {path}" + (f" and {report}" if applied else ""))
-    if has_report and not applied:
+    notice(f"Wrote {path}" + (f" and {report}" if rows else ""))
+    if has_report and not rows:
         notice(f"{report} keeps its old names: the rows that it shows are no longer beside it.")
 
 
@@ -72,16 +73,22 @@ def _commands_in(report: Path) -> list[str]:
     return [html.unescape(line) for line in re.findall("<pre>(.*?)</pre>", page)]
 
 
-def _fitted_rows(model: "Model", folder: Path) -> "Applied | None":
+def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
-    from somlens.explain.drift import count_batch
-    from somlens.tables.columns.typed import row_weights
-    from somlens.tables.reading.files import read_table
+    from somlens.explain.digest import Digest, digest
+    from somlens.model.batched import Fitted
+    from somlens.tables.batches.files import open_batches
+    from somlens.tables.reading.options import ReadOptions
 
+    fitted = Fitted(model)
     for file in TABLES.values():
-        with suppress(InputError):
-            table = read_table(folder / file)
-            applied = replace(model.apply(table), weights=row_weights(model.plan, table))
-            if count_batch(applied).clusters[:-1].tolist() == model.sizes.tolist():
-                return applied
+        with (
+            suppress(InputError),
+            open_batches(folder / file, ReadOptions(), lambda *_: None) as batches,
+        ):
+            rows = batches.reduce(
+                lambda batch: digest(fitted.apply(batch)), Digest.merge, "Reading"
+            )
+            if rows.sample.sizes.tolist() == model.sizes.tolist():
+                return rows
     return None

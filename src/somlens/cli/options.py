@@ -17,6 +17,10 @@ def _reading(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, rich_help_panel="Reading (detected if not given)")
 
 
+def _size(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Large tables")
+
+
 File = Annotated[
     Path,
     Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file, or - for standard input."),
@@ -56,6 +60,14 @@ Decimal = Annotated[str | None, _reading("CHAR", "The decimal mark: . or ,")]
 Encoding = Annotated[str | None, _reading("NAME", "The text encoding, such as gb18030.")]
 HeaderRow = Annotated[int | None, _reading("N", "The row of column names, from 1; 0 for none.")]
 Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+
+Memory = Annotated[
+    str | None,
+    _size("SIZE", "Read in batches a table that would take more, as in 2GB; else by what is free."),
+]
+Scheduler = Annotated[
+    str | None, _size("ADDRESS", "Work on this Dask cluster. Parquet in; a folder of parts out.")
+]
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]

@@ -1,9 +1,9 @@
 """`somlens predict`: place a new table's rows with a saved model."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from somlens.model.baseline import Baseline
     from somlens.model.fitted import Model
-    from somlens.tables.table import Table
+    from somlens.tables.batches.interface import Batch
 
 MOST_EXAMPLES = 3
 
@@ -37,26 +37,29 @@ def predict(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     json: options.Json = False,
     force: options.Force = False,
 ) -> None:
     """Give each row of a new table its cluster, and check the table for drift."""
     check_replaceable([output], [file, model, model / MODEL], force)
 
+    from somlens.cli.settings import byte_count
     from somlens.explain.drift import compare
     from somlens.model.storage import load_model
-    from somlens.tables.reading.files import open_table
+    from somlens.tables.batches.files import open_batches
     from somlens.tables.reading.options import ReadOptions
-    from somlens.tables.writing.files import check_output, write_batches
+    from somlens.tables.writing.files import check_output
     from somlens.views.terminal import print_drift
 
     check_output(output)
     fitted = load_model(model)
-    scoring = _Scoring(fitted, _renames(rename or [], fitted))
+    place = partial(_place, fitted, _renames(rename or [], fitted))
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
-    with working(), open_table(file, reading) as source:
-        notice(*write_batches(scoring.of(source.batches()), output))
-    assert scoring.counts is not None
+    with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
+        scoring, notices = batches.write(place, _Scoring.merge, output)
+    notice(*notices)
     drift = compare(fitted, scoring.counts)
     notice(*scoring.remarks())
     if json:
@@ -68,32 +71,16 @@ def predict(
     notice(f"Wrote {output}")
 
 
-@dataclass
-class _Scoring:
-    """Places batches as the writer asks for them, and keeps what there is to say afterwards."""
+class _Scoring(NamedTuple):
+    """What there is to say about some rows once they are placed."""
 
-    model: "Model"
-    rename: dict[str, str]
-    counts: "Baseline | None" = None
-    n_noted: int = 0
-    examples: list[str] = field(default_factory=list)
+    counts: "Baseline"
+    n_noted: int
+    examples: list[str]
 
-    def of(self, batches: Iterable["Table"]) -> Iterator[tuple["Table", "pl.DataFrame"]]:
-        from somlens.explain.drift import count_batch
-        from somlens.model.frames import file_frame
-        from somlens.progress import track
-
-        for batch in track(batches, "Placing rows"):
-            notice(*batch.notices)
-            applied = self.model.apply(batch, self.rename)
-            counts = count_batch(applied, self.rename)
-            self.counts = self.counts.merge(counts) if self.counts else counts
-            added = file_frame(applied)
-            noted = added["note"].is_not_null().arg_true()
-            self.n_noted += len(noted)
-            for row in noted[: MOST_EXAMPLES - len(self.examples)]:
-                self.examples.append(f"  row {batch.row_number(row)}: {added['note'][row]}")
-            yield batch, added
+    def merge(self, other: "_Scoring") -> "_Scoring":
+        examples = (self.examples + other.examples)[:MOST_EXAMPLES]
+        return _Scoring(self.counts.merge(other.counts), self.n_noted + other.n_noted, examples)
 
     def remarks(self) -> Iterator[str]:
         from somlens.explain.wording import counted
@@ -102,6 +89,22 @@ class _Scoring:
             more = ", such as" if self.n_noted > len(self.examples) else ""
             yield f"Notes on {counted(self.n_noted, 'row')}{more}:"
             yield from self.examples
+
+
+def _place(
+    model: "Model", rename: dict[str, str], batch: "Batch"
+) -> tuple["pl.DataFrame", _Scoring]:
+    from somlens.explain.drift import count_batch
+    from somlens.model.frames import file_frame
+
+    applied = model.apply(batch.table, rename, batch.n_jobs)
+    added = file_frame(applied)
+    noted = added["note"].is_not_null().arg_true()
+    examples = [
+        f"  row {batch.table.row_number(row)}: {added['note'][row]}"
+        for row in noted[:MOST_EXAMPLES]
+    ]
+    return added, _Scoring(count_batch(applied, rename), len(noted), examples)
 
 
 def _renames(pairs: list[str], model: "Model") -> dict[str, str]:

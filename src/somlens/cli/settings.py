@@ -1,5 +1,6 @@
 """The text of options, turned into settings."""
 
+import re
 from dataclasses import replace
 from typing import Literal
 
@@ -17,6 +18,20 @@ def cluster_count(text: str) -> int | Literal["auto"]:
         return int(text)
     except ValueError:
         raise InputError(f"-k takes a whole number, or auto; got {text!r}.") from None
+
+
+def byte_count(text: str | None) -> int | None:
+    """The bytes that --memory allows, if it is given.
+
+    >>> byte_count("1.5GB"), byte_count("2 KiB"), byte_count("500m")
+    (1500000000, 2048, 500000000)
+    """
+    if text is None:
+        return None
+    if not (size := re.fullmatch(r"(\d{1,20}(?:\.\d*)?) ?(?:([kmgt])(i?))?b?", text.lower())):
+        raise InputError(f"--memory takes a size, as in 500MB or 2GB; got {text!r}.")
+    unit: int = (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")
+    return int(float(size[1]) * unit)
 
 
 def weighting(text: str) -> str | dict[str | int, float]:

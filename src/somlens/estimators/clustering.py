@@ -11,14 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from somlens.arrays import Floats, Ints
-from somlens.estimators import parameters
-from somlens.estimators.frames import beside, like, table_to_fit
+from somlens.estimators.batching import assigned, batches_of, is_batched
+from somlens.estimators.frames import like, table_to_fit
 from somlens.estimators.model_estimator import ModelEstimator
 from somlens.estimators.recipes import recipe_of
-from somlens.model import fitting, scoring
-from somlens.model.fitted import Applied
+from somlens.model import scoring
+from somlens.model.batched import Fitted, fit_batches, recut_batches
 from somlens.model.frames import row_frame
 from somlens.tables.atomic import atomic_write
+from somlens.tables.batches.interface import Batches
 from somlens.views.progress_bar import progress_bar
 
 
@@ -30,7 +31,8 @@ class SOMClustering(
     """Clusters of a table, found on a self-organizing map and numbered by falling size.
 
     Takes arrays, and pandas, Polars or Arrow frames with blanks, text and identifiers. Columns are
-    scaled and weighted here. A frame's columns are matched by name, in any order.
+    scaled and weighted here. A frame's columns are matched by name, in any order. A memory map is
+    read in batches. For a Dask array or frame, `labels_` and all other per-row results are lazy.
 
     Parameters
     ----------
@@ -115,23 +117,22 @@ class SOMClustering(
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of `X`. A row of weight 0 has no influence, but gets a cluster."""
-        recipe, table = recipe_of(self), table_to_fit(X)
-        weights = parameters.weights("sample_weight", sample_weight, table.n_rows, "row")
+        recipe, data = recipe_of(self), X if is_batched(X) else table_to_fit(X)
+        batches = batches_of(data, sample_weight, self._threads)
         with progress_bar(self.verbose):
-            return self._keep(fitting.fit_model(table, recipe, weights, self._threads, brief=True))
+            return self._keep(fit_batches(batches, recipe, brief=True), batches)
 
     def recut(self, X: Any, k: int | str, sample_weight: Any = None) -> Self:
         """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""
-        table = self._table(X)
-        weights = parameters.weights("sample_weight", sample_weight, table.n_rows, "row")
+        batches = self._batches(X, sample_weight)
         with progress_bar(self.verbose):
-            applied = fitting.recut(self.model_, table, k, weights, self._threads)  # type: ignore[arg-type]
+            fitted = recut_batches(batches, self.model_, k)  # type: ignore[arg-type]
         other: Self = clone(self).set_params(n_clusters=k)
-        return other._keep(applied)
+        return other._keep(fitted, batches)
 
     def predict(self, X: Any) -> Ints:
         """Each row's cluster; -1 for a row with nothing usable."""
-        return scoring.clusters(self._rows(X), self.model_)
+        return self._batches(X).map(self._asking(scoring.clusters))
 
     def _is_refined(self) -> bool:
         if (self.model_.recipe if hasattr(self, "model_") else self).method != "refined":
@@ -141,11 +142,11 @@ class SOMClustering(
     @available_if(_is_refined)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """The (n_samples, n_clusters_) probabilities; NaN for a row with nothing usable."""
-        return scoring.probabilities(self._rows(X), self.model_)
+        return self._batches(X).map(self._asking(scoring.probabilities))
 
     def transform(self, X: Any) -> Floats:
         """The (n_samples, 2) map positions. "kmeans" has no map, and gives distances to centres."""
-        return scoring.positions(self._rows(X), self.model_)
+        return self._batches(X).map(self._asking(scoring.positions))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns of `transform`."""
@@ -154,35 +155,42 @@ class SOMClustering(
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X` about its clusters' centres, in the scaled, weighted space."""
-        return -scoring.inertia(self._rows(X, sample_weight), self.model_)
+        batches = self._batches(X, sample_weight)
+        return -batches.reduce(self._asking(scoring.inertia), lambda a, b: a + b, "Scoring")
 
     def encode(self, X: Any) -> Floats:
         """The scaled features that the map sees, as float32 with NaN blanks."""
-        table = self._table(X)
-        return self.model_.plan.encode(table, n_jobs=self._threads).values
+        plan = self._model.plan
+        return self._batches(X).map(
+            lambda batch: plan.encode(batch.table, n_jobs=batch.n_jobs).values
+        )
 
     def assign(self, X: Any) -> Any:
         """A frame of each row's cluster, runner-up, confidence, map position and note.
 
         A frame comes back as a new one of its kind, with these columns after its own. An array
-        gives a Polars frame of these alone.
+        gives a Polars frame of these alone, or a Dask array a Dask frame.
         """
-        applied = self._applied(X)
-        return beside(X, applied.table, row_frame(applied))
+        model = self._model
+        return assigned(
+            X,
+            self._batches(X),
+            lambda batch: row_frame(model.apply(batch.table, None, batch.n_jobs)),
+        )
 
     def profiles(self, X: Any) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
         from somlens.explain.findings import profile_frame
 
-        return like(X, profile_frame(self._applied(X)))
+        return like(X, profile_frame(self._model, self._digest(X)))
 
     def report(self, X: Any, path: str | os.PathLike[str]) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
-        from somlens.explain.findings import findings_of
+        from somlens.explain.findings import findings_from
         from somlens.views.report import render_report
 
         with progress_bar(self.verbose):
-            page = render_report(findings_of(self._applied(X)), repr(self))
+            page = render_report(findings_from(self._model, self._digest(X)), repr(self))
         with atomic_write(path) as draft:
             draft.write_text(page, "utf-8")
 
@@ -191,12 +199,12 @@ class SOMClustering(
         self.model_ = self._model.named(names)
         return self
 
-    def _keep(self, applied: Applied) -> Self:
-        self.model_, self.labels_ = applied.model, applied.placement.cluster
-        if applied.model.shortfall:
-            warnings.warn(applied.model.shortfall, ConvergenceWarning, stacklevel=3)
+    def _keep(self, fitted: Fitted, batches: Batches) -> Self:
+        self.model_ = fitted.model
+        if fitted.whole:
+            self.labels_ = fitted.whole.placement.cluster
+        else:
+            self.labels_ = batches.map(self._asking(scoring.clusters))
+        if fitted.model.shortfall:
+            warnings.warn(fitted.model.shortfall, ConvergenceWarning, stacklevel=3)
         return self
-
-    def _applied(self, X: Any) -> Applied:
-        table = self._table(X)
-        return self.model_.apply(table, n_jobs=self._threads)

@@ -25,11 +25,15 @@ def table_to_fit(data: Any) -> Table:
 def like(data: Any, frame: pl.DataFrame) -> Any:
     """`frame` in pandas or Arrow if `data` is, and otherwise as it is."""
     if hasattr(data, "iloc"):
-        import pandas as pd
-
-        # By way of NumPy, because Polars' own conversion needs pyarrow.
-        return pd.DataFrame({column.name: column.to_numpy() for column in frame})
+        return to_pandas(frame)
     return frame.to_arrow() if hasattr(data, "column_names") else frame
+
+
+def to_pandas(frame: pl.DataFrame) -> Any:
+    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
 
 
 def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:

@@ -1,6 +1,7 @@
 """A fitted `Model` in scikit-learn's terms: attributes, checks on new data, saving and display."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,17 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.estimators import parameters
+from somlens.estimators.batching import batches_of
 from somlens.estimators.recipes import parameters_of
 from somlens.estimators.saving import Saving
 from somlens.estimators.som import SOM
+from somlens.explain.digest import Digest, digest
 from somlens.model.archive import Archive
 from somlens.model.fitted import Model
 from somlens.model.frames import column_frame, k_frame
 from somlens.model.methods import own_map_settings
 from somlens.model.storage import model_in
 from somlens.rows.memory import ArrayRows
-from somlens.tables.frames import ArrayTable, table_of
-from somlens.tables.table import Table
+from somlens.tables.batches.interface import Batch, Batches
+from somlens.tables.frames import ArrayTable
+
+T = TypeVar("T")
 
 
 class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
@@ -133,17 +138,29 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
                 values.append(np.nan if column.constant is None else column.constant)
         return places, names, values
 
-    def _table(self, X: Any) -> Table:
-        expected, table = self.n_features_in_, table_of(X)
-        if isinstance(table, ArrayTable) and len(table.names) != expected:
+    def _batches(self, X: Any, sample_weight: Any = None) -> Batches:
+        expected, batches = self.n_features_in_, batches_of(X, sample_weight, self._threads)
+        if isinstance(table := batches.outline, ArrayTable) and len(table.names) != expected:
             raise InputError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input. An array needs the fitted columns, in their order."
             )
-        return table
+        return batches
 
-    def _rows(self, X: Any, sample_weight: Any = None) -> ArrayRows:
-        table = self._table(X)
-        weights = parameters.weights("sample_weight", sample_weight, table.n_rows, "row")
-        values = self.model_.plan.encode(table, n_jobs=self._threads).values
-        return ArrayRows(values, weights, self._threads)
+    def _asking(self, question: Callable[[ArrayRows, Model], T]) -> Callable[[Batch], T]:
+        """A task that puts `question` to a batch's features. It holds the model, not `self`."""
+        model = self._model
+
+        def ask(batch: Batch) -> T:
+            values = model.plan.encode(batch.table, n_jobs=batch.n_jobs).values
+            return question(ArrayRows(values, batch.weights, batch.n_jobs), model)
+
+        return ask
+
+    def _digest(self, X: Any) -> Digest:
+        model = self._model
+        return self._batches(X).reduce(
+            lambda batch: digest(model.apply(batch.table, n_jobs=batch.n_jobs)),
+            Digest.merge,
+            "Describing the clusters",
+        )

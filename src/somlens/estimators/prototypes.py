@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.estimators import parameters
+from somlens.estimators import lazy, parameters
 from somlens.estimators.saving import Saving
 from somlens.rows import passes
 from somlens.rows.interface import Rows
@@ -44,14 +44,14 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
 
     def _rows_to_fit(self, values: Any, sample_weight: Any) -> Rows:
         """The checked rows that have weight. Also sets the space and the unit."""
-        n_rows, n_columns = values.shape
+        n_columns = values.shape[1]
         self._space = Space(
             parameters.one_of("metric", self.metric, METRICS),
             parameters.weights("feature_weights", self.feature_weights, n_columns, "column"),
         )
-        weights = parameters.weights("sample_weight", sample_weight, n_rows, "row")
+        values, weights = _weighted(values, sample_weight)
         self._unit, kept = 1.0, values
-        if weights is not None and not weights.all() and type(values) is np.ndarray:
+        if weights is not None and not weights.all() and not isinstance(values, np.memmap):
             kept, weights = values[weights > 0], weights[weights > 0]
         rows = self._rows(kept, weights)
         largest = max(rows.summary.high.max(), -rows.summary.low.min())
@@ -70,14 +70,13 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        values = self._values(X, reset=False)
-        weights = parameters.weights("sample_weight", sample_weight, values.shape[0], "row")
-        return self._rows(values, weights)
+        return self._rows(*_weighted(self._values(X, reset=False), sample_weight))
 
     def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
         if self._unit != 1:
             values = values * np.float64(self._unit)
-        return ArrayRows(values, weights, parameters.threads(self.n_jobs))
+        rows_of = lazy.rows_of if lazy.is_lazy(values) else ArrayRows
+        return rows_of(values, weights, parameters.threads(self.n_jobs))
 
     def _values(self, X: Any, reset: bool) -> Any:
         """`X` as a 2-D array of numbers, with the columns of the fit unless `reset`."""
@@ -90,6 +89,9 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
+        if lazy.is_lazy(X):
+            validate_data(self, lazy.outline_of(X), reset=reset, skip_check_array=True)
+            return lazy.numbers_of(X)
         dtypes = [np.float64, np.float32]
         return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
 
@@ -98,3 +100,11 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         for _ in range(power if self._unit != 1 and self._space.metric != "cosine" else 0):
             amount = amount / self._unit
         return amount
+
+
+def _weighted(values: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """The rows, and their checked weights."""
+    if sample_weight is None or not lazy.is_lazy(values):
+        return values, parameters.weights("sample_weight", sample_weight, values.shape[0], "row")
+    values = lazy.sized(values)
+    return values, lazy.row_weights(sample_weight, len(values))

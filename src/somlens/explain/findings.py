@@ -127,9 +127,9 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
     )
 
 
-def profile_frame(applied: Applied) -> pl.DataFrame:
+def profile_frame(model: Model, rows: Digest) -> pl.DataFrame:
     """A line for each cluster: its size, traits and rule, in words."""
-    model, sample = applied.model, _checked(digest(applied).sample)
+    sample = _checked(rows.sample)
     fitted, described = (bin_columns(c, sample) for c in (model.plan.fitted, model.plan.described))
     return pl.DataFrame(
         {

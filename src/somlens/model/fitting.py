@@ -28,11 +28,16 @@ from somlens.tables.columns.typed import checked_weights, row_weights
 from somlens.tables.table import Table
 
 
+def scaling_of(recipe: Recipe) -> Scaling:
+    """The paper's procedure only scales the columns."""
+    return "minmax" if recipe.method == "chen2017" else "robust"
+
+
 def plan_for(
     table: Table, recipe: Recipe, weights: ArrayLike | None = None, n_jobs: int | None = None
 ) -> Plan:
-    """The plan of a table's columns. The paper's procedure only scales them."""
-    scaling: Scaling = "minmax" if recipe.method == "chen2017" else "robust"
+    """The plan of a table's columns."""
+    scaling = scaling_of(recipe)
     return plan_columns(table, recipe.columns, weights=weights, scaling=scaling, n_jobs=n_jobs)
 
 
@@ -47,16 +52,6 @@ def rows_of(
     return encoded, ArrayRows(encoded.values, checked, n_jobs)
 
 
-def weighted_plan(table: Table, recipe: Recipe) -> tuple[Plan, Floats | None]:
-    """The plan and feature weights that a fit would use; no weights if no column is usable."""
-    plan = plan_for(table, recipe)
-    if not plan.fitted:
-        return plan, None
-    rows = _with_weight(rows_of(table, plan)[1])
-    plan = plan.with_variances(rows.summary.variance)
-    return plan, weigh(rows, plan, recipe)
-
-
 def fit_model(
     table: Table,
     recipe: Recipe,
@@ -67,7 +62,7 @@ def fit_model(
     """Fit a whole table in memory, and place its rows; if `brief`, with no confidence."""
     plan = plan_for(table, recipe, weights, n_jobs)
     encoded, rows = rows_of(table, plan, weights, n_jobs)
-    return _applied(_learn(_with_weight(rows), plan, recipe), table, encoded, rows, brief)
+    return _applied(draft(_with_weight(rows), plan, recipe), table, encoded, rows, brief)
 
 
 def recut(
@@ -78,20 +73,15 @@ def recut(
     n_jobs: int | None = None,
 ) -> Applied:
     """Cluster a table again on the model's columns, weights and map."""
-    recipe = replace(model.recipe, n_clusters=n_clusters)
     encoded, rows = rows_of(table, model.plan, weights, n_jobs)
-    counting = _with_weight(rows)
-    _check_enough(counting, recipe)
-    rule, choice = _cut(counting, model.space, model.som, recipe)
-    draft = Draft(recipe, model.plan, rule, choice or model.choice)
-    return _applied(draft, table, encoded, rows, brief=True)
+    return _applied(redraft(_with_weight(rows), model, n_clusters), table, encoded, rows, True)
 
 
 def fit_rows(
     rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None
 ) -> Model:
     """Fit encoded rows, wherever they live. The model has no baseline for drift."""
-    return _learn(rows, plan, recipe, feature_weights).numbered(rows)[0]
+    return draft(rows, plan, recipe, feature_weights).numbered(rows)[0]
 
 
 def refit(model: Model, rows: Rows, seed: int, feature_weights: Floats | None = None) -> Model:
@@ -100,14 +90,8 @@ def refit(model: Model, rows: Rows, seed: int, feature_weights: Floats | None = 
     return fit_rows(rows, model.plan, recipe, feature_weights)
 
 
-def _with_weight(rows: ArrayRows) -> ArrayRows:
-    """Rows of weight 0 would still count towards the size of the map, and take up samples."""
-    if rows.weights is None or rows.weights.all():
-        return rows
-    return rows.take(np.flatnonzero(rows.weights))
-
-
-def _learn(rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None) -> Draft:
+def draft(rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None) -> Draft:
+    """All of a fit but the numbering of its clusters."""
     _check_enough(rows, recipe)
     plan = plan.with_variances(rows.summary.variance)
     if feature_weights is None:
@@ -115,6 +99,21 @@ def _learn(rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | Non
     space = Space(recipe.metric, feature_weights)
     som, tally = (None, None) if recipe.method == "kmeans" else train_map(rows, space, recipe)
     return Draft(recipe, plan, *_cut(rows, space, som, recipe, tally))
+
+
+def redraft(rows: Rows, model: Model, n_clusters: int | Literal["auto"]) -> Draft:
+    """Another cut of the model's map."""
+    recipe = replace(model.recipe, n_clusters=n_clusters)
+    _check_enough(rows, recipe)
+    rule, choice = _cut(rows, model.space, model.som, recipe)
+    return Draft(recipe, model.plan, rule, choice or model.choice)
+
+
+def _with_weight(rows: ArrayRows) -> ArrayRows:
+    """Rows of weight 0 would still count towards the size of the map, and take up samples."""
+    if rows.weights is None or rows.weights.all():
+        return rows
+    return rows.take(np.flatnonzero(rows.weights))
 
 
 def _cut(
@@ -136,8 +135,8 @@ def _check_enough(rows: Rows, recipe: Recipe) -> None:
         )
 
 
-def _applied(draft: Draft, table: Table, encoded: Encoded, rows: ArrayRows, brief: bool) -> Applied:
-    model, placed = draft.numbered(rows, draft.rule.place_rows(rows, brief))
+def _applied(found: Draft, table: Table, encoded: Encoded, rows: ArrayRows, brief: bool) -> Applied:
+    model, placed = found.numbered(rows, found.rule.place_rows(rows, brief))
     placed = placed or model.rule.place_rows(rows, brief)
     baseline = measure_baseline(model.plan, table, placed.cluster, model.n_clusters)
     return Applied(replace(model, baseline=baseline), table, encoded, placed, rows.weights)

@@ -116,7 +116,7 @@ class Partitions:
         ]
         return da.concatenate(arrays)
 
-    def each(self, task: Callable[[Part], T], empty: T) -> list[Delayed]:
+    def each(self, task: Callable[[Part], Any], empty: Any) -> list[Delayed]:
         """Each partition's lazy result, which is `empty` if it has no rows."""
         starts = accumulate(self._lengths, initial=0)
         calls = zip(self._sources, starts, range(len(self._sources)), strict=False)

@@ -20,16 +20,19 @@ from somlens.rows.memory import ArrayRows
 
 @contextmanager
 def spooled(
-    blocks: Iterable[Block], folder: Path | None = None, n_jobs: int | None = None
+    parts: Iterable[tuple[Floats, Floats | None]],
+    folder: Path | None = None,
+    n_jobs: int | None = None,
 ) -> Iterator["SpooledRows"]:
-    """Keep one or more blocks of one type in `folder`, in files that vanish with the process."""
+    """Keep one or more parts, as values and weights, in `folder`, in files that have no name."""
     with ExitStack() as stack:
         try:
             values, weights = (
                 stack.enter_context(TemporaryFile(buffering=0, dir=folder)) for _ in "ab"
             )
             n_rows = 0
-            for block in blocks:
+            for part in parts:
+                block = Block(*part, n_rows)
                 n_rows += len(block.values)
                 _append(values, block.values)
                 _append(weights, block.kernel_weights)
@@ -85,4 +88,4 @@ def _mapped(file: IO[bytes], row_type: np.dtype[np.generic], start: int, stop: i
     first, size = start * row_type.itemsize, (stop - start) * row_type.itemsize
     lead = first % ALLOCATIONGRANULARITY
     pages = mmap(file.fileno(), lead + size, access=ACCESS_READ, offset=first - lead)
-    return np.frombuffer(pages, row_type, offset=lead)  # type: ignore[return-value]
+    return np.frombuffer(pages, row_type, offset=lead)

@@ -34,6 +34,7 @@ class DelimitedFile(Source):
         self._find_header(block, options.header_row)
         n_cells = block.count("\n") * self._width
         self.memory_size = int((len(block) + BYTES_PER_CELL * n_cells) / self._text.share_read)
+        self.shape = int(block.count("\n") / self._text.share_read), self._width
         self._body = Body(next(self._rows()), self._header, name)
         tables = map(self._body.table, self._rows())
         given = options.decimal
@@ -79,6 +80,12 @@ class DelimitedFile(Source):
         if self._header.row:
             names = lines[self._header.row - 1]
             self._width, self._named_width = names.count(self._separator) + 1, self._used(names)
+            # R gives its column of row names no cell in the header. Between commas, one cell too
+            # many is more likely a decimal comma.
+            widths = {self._used(line) for line in lines[self._header.row :] if line.strip()}
+            if self._separator != "," and widths == {self._width + 1}:
+                self._header = replace(self._header, names=("", *self._header.names[:-1]))
+                self._width = self._named_width = self._width + 1
 
     def _next_block(self, blocks: Iterator[str], first_row: int) -> str:
         try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -19,6 +20,14 @@ from somlens.tables.table import Table
 BATCH_BYTES = 32 << 20
 _SAMPLE_ROWS = 1000
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Slice(NamedTuple):
+    """The rows of one file that make a batch."""
+
+    file: Path
+    first: int
+    n_rows: int
 
 
 class ParquetFiles(Source):
@@ -39,28 +48,40 @@ class ParquetFiles(Source):
         if not sum(self._heights) or not self._schema:
             raise InputError(f"{name} has no rows of data.")
         self._names, self._notices = unique_names(self._schema.names())
-        sample = next(self._frames(_SAMPLE_ROWS))
+        sample = self.cells(next(self._slices(_SAMPLE_ROWS)))
         n_texts = sample.dtypes.count(pl.String())
         row_bytes = sample.estimated_size() / sample.height + BYTES_PER_CELL * n_texts
         self.memory_size = int(row_bytes * sum(self._heights))
+        self.shape = sum(self._heights), sample.width
         self._batch_rows = max(1, int(BATCH_BYTES / max(row_bytes, 8 * sample.width)))
         given = options.decimal
         self._marks = Marks(given) if given else find_marks([Table(sample, name)])
 
     def batches(self) -> Iterator[Table]:
-        start, notices = 0, self._notices
-        for cells in self._frames(self._batch_rows):
-            yield self._marks.on(Table(cells, self._name, start=start, notices=notices))
-            start, notices = start + cells.height, ()
+        start = 0
+        for part in self.slices():
+            yield self.table(self.cells(part), start)
+            start += part.n_rows
 
-    def _frames(self, n_rows: int) -> Iterator[pl.DataFrame]:
+    def slices(self) -> list[Slice]:
+        """The batches, in a form that any process that sees the files can read."""
+        return list(self._slices(self._batch_rows))
+
+    def cells(self, part: Slice) -> pl.DataFrame:
+        with self._reading(part.file):
+            cells = self._scan(part.file).slice(part.first, part.n_rows).collect()
+            columns = [cells[name].cast(dtype) for name, dtype in self._schema.items()]
+        return pl.DataFrame(dict(zip(self._names, columns, strict=True)))
+
+    def table(self, cells: pl.DataFrame, start: int) -> Table:
+        """The batch of these cells, which follow `start` rows."""
+        notices = () if start else self._notices
+        return self._marks.on(Table(cells, self._name, start=start, notices=notices))
+
+    def _slices(self, n_rows: int) -> Iterator[Slice]:
         for file, height in zip(self._files, self._heights, strict=True):
-            scan = self._scan(file)
-            for start in range(0, height, n_rows):
-                with self._reading(file):
-                    cells = scan.slice(start, n_rows).collect()
-                    columns = [cells[name].cast(dtype) for name, dtype in self._schema.items()]
-                yield pl.DataFrame(dict(zip(self._names, columns, strict=True)))
+            for first in range(0, height, n_rows):
+                yield Slice(file, first, min(n_rows, height - first))
 
     def _scan(self, file: Path) -> pl.LazyFrame:
         # Polars would also make columns of the folders above the one that the user named.

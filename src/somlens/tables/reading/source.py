@@ -14,6 +14,8 @@ class Source(ABC):
 
     memory_size: int
     """Roughly how many bytes `read().cells` would take, judged from the first rows."""
+    shape: tuple[int, int]
+    """Roughly how many rows and columns it has."""
 
     @abstractmethod
     def batches(self) -> Iterator[Table]:

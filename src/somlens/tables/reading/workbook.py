@@ -43,6 +43,7 @@ class Workbook(Source):
         native = [_native(table, column, cells) for column, cells in typed.items()]
         self._table = replace(table, cells=pl.DataFrame(native), notices=notices + table.notices)
         self.memory_size = BYTES_PER_CELL * table.n_rows * len(native)
+        self.shape = table.n_rows, len(native)
 
     def batches(self) -> Iterator[Table]:
         yield self._table

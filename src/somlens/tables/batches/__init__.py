@@ -1,0 +1,1 @@
+"""A table as a series of batches, wherever they come from: memory, a file or Dask."""
