@@ -4,6 +4,18 @@ import numpy as np
 
 METRICS = ["euclidean", "manhattan", "cosine"]
 
+# Ways to make normal values hard on rounding.
+KINDS = {
+    "normal": lambda X: X,
+    "lattice": lambda X: (X / 3).round(1),
+    "offset": lambda X: X + 1.7e9,
+    "tiny": lambda X: X * 1e-30,
+    "huge": lambda X: X * 1e30,
+    "heavy tails": lambda X: X**15,
+    "uneven columns": lambda X: X * np.geomspace(1e-9, 1e9, X.shape[1]),
+    "flags": lambda X: 1.0 * (X > 1),
+}
+
 
 def three_blobs():
     """40 rows of unit noise around each of (0, 0), (20, 0) and (0, 20), and their classes."""

@@ -7,18 +7,7 @@ from somlens.rows.block import as_values
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 from tests import naive
-from tests.samples import METRICS, with_blanks
-
-KINDS = {
-    "normal": lambda X: X,
-    "lattice": lambda X: (X / 3).round(1),
-    "offset": lambda X: X + 1.7e9,
-    "tiny": lambda X: X * 1e-30,
-    "huge": lambda X: X * 1e30,
-    "heavy tails": lambda X: X**15,
-    "uneven columns": lambda X: X * np.geomspace(1e-9, 1e9, X.shape[1]),
-    "flags": lambda X: 1.0 * (X > 1),
-}
+from tests.samples import KINDS, METRICS, with_blanks
 
 
 def random_case(rng, kind, metric):

@@ -10,7 +10,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
 from somlens.kernels.lanes import EVERY_LANE, WIDTH, bits, first_bit, load
-from somlens.kernels.sums import add_row
+from somlens.kernels.sums import add_row, prefetch_row
 
 _ROUND_DOWN = 1 - 2.0**-22  # limits are kept in float32
 
@@ -36,9 +36,7 @@ def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> in
 
 
 @kernel
-def move_rows(
-    rows: Floats,
-    weights: Floats,
+def record_search(
     picked: Ints,
     winners: Ints,
     gaps: Floats,
@@ -46,23 +44,30 @@ def move_rows(
     travel: Floats,
     labels: Ints,
     limits: Floats,
-    changes: Floats,
 ) -> int:
-    """Record a search of the picked rows, and return how many changed cluster.
+    """Set the picked rows' limits, and return how many have a new winner, other than -1.
 
-    What that does to the clusters' totals goes into `changes`. Label -1 is no cluster yet.
+    Those rows and their winners are left at the front of `picked` and `winners`.
     """
     n_moved = 0
     for i in range(len(picked)):
         row, winner = np.uintp(picked[i]), winners[i]
-        if winner < 0:
-            continue
         limits[row] = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN
-        if labels[row] != winner:
-            weight = weights[row] if len(weights) else 1.0
-            if labels[row] >= 0:
-                add_row(rows, picked[i], -weight, labels[row], changes)
-            add_row(rows, picked[i], weight, winner, changes)
-            labels[row] = winner
-            n_moved += 1
+        picked[np.uintp(n_moved)], winners[np.uintp(n_moved)] = row, winner
+        n_moved += (labels[row] != winner) & (winner >= 0)
     return n_moved
+
+
+@kernel
+def move_rows(
+    rows: Floats, weights: Floats, moved: Ints, winners: Ints, labels: Ints, changes: Floats
+) -> None:
+    """Give rows their new labels, and add to `changes` what that does to the clusters' totals."""
+    for i in range(len(moved)):
+        prefetch_row(rows, moved, i)
+        row = moved[i]
+        weight = weights[row] if len(weights) else 1.0
+        if labels[row] >= 0:
+            add_row(rows, row, -weight, labels[row], changes)
+        add_row(rows, row, weight, winners[i], changes)
+        labels[row] = winners[i]

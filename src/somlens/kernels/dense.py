@@ -4,9 +4,9 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
-from somlens.kernels.lanes import STRIP, WIDTH, aligned_empty, load, multiply_add, prefetch, store
+from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
+from somlens.kernels.sums import prefetch_row
 
-_AHEAD = 32  # rows that are fetched before they are needed
 _PANEL = 128  # rows of a tile that stay in the nearest cache
 
 
@@ -44,8 +44,7 @@ def product(left: Floats, right: Floats) -> Floats:
 def gather_columns(rows: Floats, picked: Ints, out: Floats) -> None:
     """Write the picked rows into `out`, transposed."""
     for i in range(len(picked)):
-        row, later = np.uintp(picked[i]), picked[i + _AHEAD if i + _AHEAD < len(picked) else i]
-        for column in range(0, rows.shape[1] + STRIP - 1, STRIP):
-            prefetch(rows, later * rows.shape[1] + column)
+        prefetch_row(rows, picked, i)
+        row = np.uintp(picked[i])
         for column in range(rows.shape[1]):
             out[column, i] = rows[row, column]

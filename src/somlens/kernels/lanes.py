@@ -15,12 +15,12 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-
-from somlens.arrays import Floats
+from numpy.typing import NDArray
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 WIDTH = 32 if "+avx512f" in _FEATURES else 16  # two registers of float32
+HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES if WIDTH == 32 else "+avx2" in _FEATURES
 EVERY_LANE = 2**WIDTH - 1
 STRIP = 8
 
@@ -28,7 +28,7 @@ _LINE = 64
 _INT = ir.IntType(32)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Floats:
+def aligned_empty(shape: tuple[int, ...], dtype: type[np.number[Any]]) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no load of `WIDTH` lanes spans two."""
     raw = np.empty(math.prod(shape) + _LINE, dtype)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _LINE)
@@ -227,6 +227,46 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _operation(
         _first_lanes(a, b, c)(a, b, c), lambda e: e.call("fmuladd", *map(e.lanes, range(3)))
     )
+
+
+@_vector_function
+def to_float(_: Any, value: Any) -> Any:
+    """Int32 lanes as float32."""
+    return _operation(
+        Lanes(types.float32, value.count)(value),
+        lambda e: e.ir.sitofp(e.values[0], e.context.get_value_type(e.result)),
+    )
+
+
+@_vector_function
+def to_pairs(_: Any, low: Any, high: Any) -> Any:
+    """Two sets of float32 lanes, rounded to int16 and held side by side in int32 lanes."""
+
+    def emit(e: _Emitter) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), WIDTH)
+        halves = [e.ir.fptosi(e.call("rint", value), shorts) for value in e.values]
+        picks = [lane + half * WIDTH for lane in range(WIDTH) for half in (0, 1)]
+        return e.ir.bitcast(e.shuffle(halves[0], halves[1], picks), ir.VectorType(_INT, WIDTH))
+
+    return _operation(Lanes(types.int32, WIDTH)(low, high), emit)
+
+
+@_vector_function
+def add_pair_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Any:
+    """`sums` plus each lane's pair times a scalar pair. Only where `HAS_PAIR_PRODUCTS`."""
+
+    def emit(e: _Emitter) -> Any:
+        half = WIDTH // 2
+        shorts = ir.VectorType(ir.IntType(16), WIDTH)
+        name = "llvm.x86.avx512.pmaddw.d.512" if WIDTH == 32 else "llvm.x86.avx2.pmadd.wd"
+        shape = ir.FunctionType(ir.VectorType(_INT, half), [shorts, shorts])
+        function = cgutils.get_or_insert_function(e.ir.module, shape, name)
+        factor, pairs = e.ir.bitcast(e.repeat(e.values[2], half), shorts), e.values[1]
+        registers = [e.shuffle(pairs, pairs, range(at, at + half)) for at in (0, half)]
+        low, high = (e.ir.call(function, [e.ir.bitcast(r, shorts), factor]) for r in registers)
+        return e.ir.add(e.values[0], e.shuffle(low, high, range(WIDTH)))
+
+    return _operation(sums(sums, pairs, types.int32), emit)
 
 
 @_vector_function

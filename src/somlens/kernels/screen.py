@@ -17,77 +17,45 @@ from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN
 from somlens.kernels.lanes import (
     EVERY_LANE,
-    STRIP,
     WIDTH,
     bits,
     fill,
     load,
-    load_strip,
     magnitude,
     multiply_add,
-    narrow,
-    prefetch,
     root,
     store,
-    transpose,
     where,
 )
+from somlens.kernels.packing import CENTRE, ORIGIN, SCALE, ZERO, pack, squared_lengths
 
 BLOCK = 4
-ORIGIN, SCALE, CENTRE = range(3)  # the rows of a frame: x becomes (x - ORIGIN) * SCALE
-FRAME_ROWS = 3
 EXTRA_COLUMNS = 2  # each prototype ends with its first score by products, then by differences
 
-_AHEAD = 2 * WIDTH  # rows that are fetched before they are needed
-_FAR = np.float32(1e37)  # the score of padding
-_ZERO = np.float32(0)
-_NOBODY = np.int32(-1)
-_ROUNDOFF = 2.0**-24
-_UNDERFLOW = 1e-30  # far above all that float32 can lose below its smallest normal number
-
-
-@inline
-def _picked_or_last(picked: Ints, i: int) -> Any:
-    return picked[np.uintp(i if i < len(picked) else len(picked) - 1)]  # unsigned: no wrap-around
-
-
-@inline
-def _pack(rows: Floats, picked: Ints, start: int, frame: Floats, tile: Floats) -> None:
-    """Fill a column-major tile with picked rows. The last row repeats to fill it."""
-    n_columns = rows.shape[1]
-    for column in range(0, n_columns, STRIP):
-        origin = load_strip(frame, ORIGIN * n_columns + column, n_columns - column)
-        scale = load_strip(frame, SCALE * n_columns + column, n_columns - column)
-        for lane in range(WIDTH):
-            row = _picked_or_last(picked, start + lane)
-            prefetch(rows, _picked_or_last(picked, start + lane + _AHEAD) * n_columns + column)
-            values = load_strip(rows, row * n_columns + column, n_columns - column)
-            store(tile, column * WIDTH + lane * STRIP, narrow((values - origin) * scale))
-    for column in range(0, n_columns, STRIP):
-        transpose(tile, column * WIDTH)
-
-
-@inline
-def _squared_lengths(tile: Floats, n_columns: int) -> Any:
-    squares = fill(_ZERO)
-    for column in range(n_columns):
-        values = load(tile, column * WIDTH)
-        squares = multiply_add(values, values, squares)
-    return squares
+FAR = np.float32(1e37)  # the score of padding
+ROUNDOFF = 2.0**-24
+UNDERFLOW = 1e-30  # far above all that float32 can lose below its smallest normal number
 
 
 @inline
 def _move_to_sphere(tile: Floats, frame: Floats) -> None:
     """Between unit vectors, the order by cosine is the order by distance."""
-    squares = _squared_lengths(tile, frame.shape[1])
-    in_range = where(squares < 1 / _UNDERFLOW, squares, np.nan)
-    factors = 1 / root(where(squares < _UNDERFLOW, np.nan, in_range))
+    squares = squared_lengths(tile, frame.shape[1])
+    in_range = where(squares < 1 / UNDERFLOW, squares, np.nan)
+    factors = 1 / root(where(squares < UNDERFLOW, np.nan, in_range))
     for column in range(frame.shape[1]):
         store(tile, column * WIDTH, load(tile, column * WIDTH) * factors - frame[CENTRE, column])
 
 
 @inline
-def _keep_two_best(ranking: Any, scores: Any, prototype: int) -> Any:
+def no_ranking() -> Any:
+    """Each lane's best score, its second best, and who has the best, before any is seen."""
+    return fill(FAR), fill(FAR), fill(np.int32(-1))
+
+
+@inline
+def keep_two_best(ranking: Any, scores: Any, prototype: int) -> Any:
+    """`ranking` after one more prototype's scores."""
     best, second, winner = ranking
     loser = where(best < scores, scores, best)
     return (
@@ -117,14 +85,14 @@ def _blank_parter(add: Callable[..., Any]) -> Callable[..., Any]:
     @inline
     def part_blanks(tile: Floats, frame: Floats) -> Any:
         """Zero a tile's blanks, mark the rest in its second half, and give the rows' sizes."""
-        size, usable = fill(_ZERO), fill(_ZERO)
+        size, usable = fill(ZERO), fill(ZERO)
         for column in range(frame.shape[1]):
             values = load(tile, column * WIDTH)
-            observed = where(values == values, fill(_ZERO) + 1, 0)
+            observed = where(values == values, fill(ZERO) + 1, 0)
             values = where(values == values, values, 0)
             store(tile, column * WIDTH, values)
             store(tile, (tile.shape[1] + column) * WIDTH, observed)
-            size = add(size, values, observed, _ZERO)
+            size = add(size, values, observed, ZERO)
             usable = usable + observed * (1 if frame[SCALE, column] > 0 else 0)
         return where(usable == 0, np.nan, size)
 
@@ -137,7 +105,7 @@ def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
         """The best and second-best score of each row in a tile, and who has the best."""
         n_columns = prototypes.shape[1] - EXTRA_COLUMNS
         first = n_columns if by_products else n_columns + 1
-        ranking = fill(_FAR), fill(_FAR), fill(_NOBODY)
+        ranking = no_ranking()
         for j in range(0, len(prototypes), BLOCK):
             a, b = fill(prototypes[j, first]), fill(prototypes[j + 1, first])
             c, d = fill(prototypes[j + 2, first]), fill(prototypes[j + 3, first])
@@ -150,34 +118,41 @@ def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
                 d = add(d, values, observed, prototypes[j + 3, column])
             if len(barred):
                 out = load(barred, start)
-                a, b = where(out == j, _FAR, a), where(out == j + 1, _FAR, b)
-                c, d = where(out == j + 2, _FAR, c), where(out == j + 3, _FAR, d)
-            ranking = _keep_two_best(_keep_two_best(ranking, a, j), b, j + 1)
-            ranking = _keep_two_best(_keep_two_best(ranking, c, j + 2), d, j + 3)
+                a, b = where(out == j, FAR, a), where(out == j + 1, FAR, b)
+                c, d = where(out == j + 2, FAR, c), where(out == j + 3, FAR, d)
+            ranking = keep_two_best(keep_two_best(ranking, a, j), b, j + 1)
+            ranking = keep_two_best(keep_two_best(ranking, c, j + 2), d, j + 3)
         return ranking
 
     return rank
 
 
 @inline
-def _gaps_from_products(best: Any, second: Any, squares: Any, reach: float, n_columns: int) -> Any:
-    """Gaps from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2."""
-    slack = (n_columns + 8) * _ROUNDOFF
+def gaps_from_products(best: Any, second: Any, squares: Any, error: Any) -> Any:
+    """Gaps from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2.
+
+    `squares` is at least |x|^2, and no score is off by more than `error`.
+    """
+    # The gap is (d2^2 - d1^2) / (d1 + d2), and d1 + d2 is at most sqrt(2 (d1^2 + d2^2)).
+    return (second - best - 2 * error) / root(squares + best + second + 2 * error)
+
+
+@inline
+def _gaps_in_float32(best: Any, second: Any, squares: Any, reach: float, n_columns: int) -> Any:
+    slack = (n_columns + 8) * ROUNDOFF
     # A prototype at more than twice (|x| + the second distance) from the origin is out of the
     # running whatever its rounding, so one outlier does not blunt the search among the others.
     rivals = 16 * (squares + magnitude(second))
     rivals = where(rivals < reach, rivals, reach)
     # A score rounds in proportion to |c|^2 / 2 + |c||x|, and brute force in proportion to |x|^2.
-    terms = rivals * 0.5 + root(rivals * squares + 1 / _FAR) + _ROUNDOFF * squares
-    error = slack * terms + _UNDERFLOW
-    # The gap is (d2^2 - d1^2) / (d1 + d2), and d1 + d2 is at most sqrt(2 (d1^2 + d2^2)).
-    return (second - best - 2 * error) / root(squares * (1 + slack) + best + second + 2 * error)
+    terms = rivals * 0.5 + root(rivals * squares + 1 / FAR) + ROUNDOFF * squares
+    return gaps_from_products(best, second, squares * (1 + slack), slack * terms + UNDERFLOW)
 
 
 @inline
 def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) -> Any:
-    slack = (n_columns + 8) * _ROUNDOFF
-    return second - best - slack * 2 * (second + length) - _UNDERFLOW**0.5
+    slack = (n_columns + 8) * ROUNDOFF
+    return second - best - slack * 2 * (second + length) - UNDERFLOW**0.5
 
 
 @cache
@@ -205,11 +180,11 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     ) -> int:
         n_columns, unsure = rows.shape[1], 0
         for start in range(0, len(picked), WIDTH):
-            _pack(rows, picked, start, frame, tile)
+            pack(rows, picked, start, frame, tile)
             if metric == COSINE:
                 _move_to_sphere(tile, frame)
             if by_products:
-                size = _squared_lengths(tile, n_columns)
+                size = squared_lengths(tile, n_columns)
                 if metric != COSINE and bits(size != size):
                     return -1
             else:
@@ -220,9 +195,9 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
             elif blanks:
                 gap = _gaps_from_distances(root(best), root(second), root(size), n_columns)
             else:
-                gap = _gaps_from_products(best, second, size, reach, n_columns)
+                gap = _gaps_in_float32(best, second, size, reach, n_columns)
             if metric == COSINE:
-                gap = gap - 16 * _ROUNDOFF  # how far the move to the sphere can turn a row
+                gap = gap - 16 * ROUNDOFF  # how far the move to the sphere can turn a row
             store(labels, start, winner)
             store(gaps, start, gap)
             unsure |= bits(gap > 0) != EVERY_LANE
@@ -266,6 +241,6 @@ def aim(points: Floats, zoom: float, frame: Floats, prototypes: Floats) -> tuple
             prototypes[j, column] = offset * frame[SCALE, column]
             square += (offset * frame[SCALE, column]) * (offset * frame[SCALE, column])
         longest = square if square > longest else longest
-        prototypes[j, n_columns] = square / 2 if j < n_points else _FAR
-        prototypes[j, n_columns + 1] = 0 if j < n_points else _FAR
+        prototypes[j, n_columns] = square / 2 if j < n_points else FAR
+        prototypes[j, n_columns + 1] = 0 if j < n_points else FAR
     return zoom, longest

@@ -48,6 +48,14 @@ def _strip_of(rows: Floats, row: int, column: int) -> Any:
 
 
 @inline
+def prefetch_row(rows: Floats, picked: Ints, i: int) -> None:
+    """Ask for a row that comes a little after the i-th in `picked`."""
+    later = picked[np.uintp(i + _BATCH if i + _BATCH < len(picked) else i)]
+    for column in range(0, rows.shape[1] + STRIP - 1, STRIP):
+        prefetch(rows, later * rows.shape[1] + column)
+
+
+@inline
 def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
     """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
     n_columns, first = rows.shape[1], np.intp(np.uint32(label)) * totals.shape[1]

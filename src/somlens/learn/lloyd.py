@@ -8,7 +8,8 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.progress import track
 from somlens.rows import passes
-from somlens.rows.assignment import Assignment, assignment_of
+from somlens.rows.assignment import Assignment
+from somlens.rows.bounded import assignment_of
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search
 from somlens.rows.space import Space

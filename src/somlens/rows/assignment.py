@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.kernels.bounds import move_rows, pick_stale
 from somlens.rows import passes
 from somlens.rows.block import Block
 from somlens.rows.interface import Rows
@@ -15,25 +14,6 @@ from somlens.rows.narrowing import narrow_medians
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
-
-_BOUNDED_WORK = 150_000  # cells x effort from which bounds save more than their upkeep
-_SCAN_EFFORT = 0.05  # of checking a row's bound
-_MOST_SHRINKAGE = 1e4  # of a running sum, before too few of its digits are left
-_ROUND_UP = 1 + 1e-9
-
-
-def assignment_of(rows: Rows, space: Space, centres: Floats) -> "Assignment":
-    """The fastest kind of assignment that these rows allow. All kinds give the same labels."""
-    search = Search(centres, space)
-    if (
-        isinstance(rows, ArrayRows)
-        and rows.resident
-        and rows.n_rows * (rows.n_columns + 8) * search.effort > _BOUNDED_WORK
-        and space.metric != "manhattan"
-        and not rows.summary.has_blanks
-    ):
-        return BoundedAssignment(rows, search)
-    return Assignment(rows, search)
 
 
 class Assignment:
@@ -82,7 +62,7 @@ class Assignment:
 
         def in_block(block: Block) -> Tally:
             labels = search.rank(block.values)[0]
-            return Tally.of(_pulling(block, search.space), labels, len(search.prototypes), blanks)
+            return Tally.of(pulling(block, search.space), labels, len(search.prototypes), blanks)
 
         return self.rows.reduce(in_block, Tally.__add__, search.effort)
 
@@ -94,92 +74,7 @@ class Assignment:
         return select_medians(self.rows, labels, self.centres), mass > 0
 
 
-class BoundedAssignment(Assignment):
-    """Searches only the rows that may have changed cluster, and keeps running sums.
-
-    It holds 8 bytes a row, or 16 under cosine.
-    """
-
-    rows: ArrayRows
-
-    def __init__(self, rows: ArrayRows, search: Search) -> None:
-        super().__init__(rows, search)
-        if self.space.metric == "cosine":
-            pulls = rows.map(lambda block: _pulling(block, self.space).kernel_weights)
-            self._pulling = ArrayRows(rows.values, pulls, rows.n_jobs)
-        else:
-            self._pulling = rows
-        self._own = np.full(rows.n_rows, -1, np.int32)
-        self._limits = np.zeros(rows.n_rows, np.float32)
-        self._travel: Floats = np.zeros(len(self.centres))
-        self._zoom = search.zoom  # limits and travel stay in these units, which suit float32
-        self._scales = self.space.scales(rows.n_columns) * self._zoom
-        self._running = Tally.empty(*self.centres.shape)
-        self._peaks: Floats = np.zeros(len(self.centres))
-        self._stale_share = 1.0
-        self._follow()
-        self._exact = True
-
-    def move_to(self, centres: Floats) -> None:
-        before, after = self.centres, centres
-        if self.space.metric == "cosine":
-            before, after = self.space.directions(before), self.space.directions(after)
-        steps = np.sqrt(np.square((after - before) * self._scales).sum(axis=1))
-        # A row's own centre can have moved away from it, and the fastest other one towards it.
-        fastest = steps.argmax()
-        others = np.full_like(steps, steps[fastest])
-        others[fastest] = np.delete(steps, fastest).max(initial=0)
-        self._travel = (self._travel + steps + others) * _ROUND_UP
-        super().move_to(centres)
-        self._follow()
-
-    def refresh(self) -> bool:
-        if self._exact:
-            return False
-        self._running = self._pulling.reduce(
-            lambda block: Tally.of(block, self._own[block.span], len(self.centres), False),
-            Tally.__add__,
-        )
-        self._peaks, self._exact = self._sizes(), True
-        return True
-
-    def _labels(self) -> Ints:
-        return self._own
-
-    def _tally(self) -> Tally:
-        return self._running
-
-    def _sizes(self) -> Floats:
-        """How large each cluster's sums are: their rounding is in proportion to the peak."""
-        sizes: Floats = np.abs(self._running.sums * self._scales).sum(axis=1) + self._running.mass
-        return sizes
-
-    def _follow(self) -> None:
-        effort = _SCAN_EFFORT + self._stale_share * self.search.effort
-        changes, n_stale, n_moved = self._pulling.reduce(
-            self._follow_block, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), effort
-        )
-        self._stale_share = n_stale / self.rows.n_rows
-        if n_moved:
-            self._running, self._exact = self._running + changes, False
-            sizes = self._sizes()
-            self._peaks = np.maximum(self._peaks, sizes)
-            if (self._peaks > _MOST_SHRINKAGE * sizes).any():
-                self.refresh()
-
-    def _follow_block(self, block: Block) -> tuple[Tally, int, int]:
-        labels, limits = self._own[block.span], self._limits[block.span]
-        picked = np.empty(len(labels), np.int32)
-        picked = picked[: pick_stale(labels, limits, self._travel, picked)]
-        winners, gaps = self.search.rank(block.values, picked)
-        changes = Tally.empty(*self.centres.shape)
-        unit = self._zoom / self.search.zoom
-        found = picked, winners, gaps, unit
-        state = self._travel, labels, limits, changes.totals
-        return changes, len(picked), move_rows(block.values, block.kernel_weights, *found, *state)
-
-
-def _pulling(block: Block, space: Space) -> Block:
+def pulling(block: Block, space: Space) -> Block:
     """The block weighted by each row's pull on its centre: under cosine, length gives no pull."""
     if space.metric != "cosine":
         return block

@@ -9,6 +9,7 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels import screen
 from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
 from somlens.kernels.lanes import WIDTH, aligned_empty
+from somlens.kernels.packing import CENTRE, FRAME_ROWS, ORIGIN, SCALE
 from somlens.kernels.sums import costs_kernel, padded
 from somlens.rows.block import as_values
 from somlens.rows.space import METRICS, Space
@@ -32,13 +33,13 @@ class Search:
         self.effort = 1 + n_prototypes / _PROTOTYPES_PER_READ
         self._metric = METRICS.index(space.metric)
         self._weights = space.weights(n_columns)
-        self._frame = np.empty((screen.FRAME_ROWS, n_columns))
+        self._frame = np.empty((FRAME_ROWS, n_columns))
         n_padded = n_prototypes + -n_prototypes % screen.BLOCK
         self._scaled = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
         if self._metric == COSINE:
             self._aim_on_sphere()
         else:
-            self._frame[screen.SCALE] = space.scales(n_columns)
+            self._frame[SCALE] = space.scales(n_columns)
             self.zoom, self._reach = screen.aim(points, 0.0, self._frame, self._scaled)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -115,9 +116,9 @@ class Search:
     def _aim_on_sphere(self) -> None:
         frame, scales = self._frame, np.sqrt(self._weights)
         directions = self.space.directions(self.prototypes) * scales
-        frame[screen.SCALE] = 1
+        frame[SCALE] = 1
         self.zoom, self._reach = screen.aim(directions, 1.0, frame, self._scaled)
-        frame[screen.CENTRE] = frame[screen.ORIGIN]
-        frame[screen.ORIGIN] = 0
+        frame[CENTRE] = frame[ORIGIN]
+        frame[ORIGIN] = 0
         # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
-        frame[screen.SCALE] = scales if directions.any(axis=1).all() else np.nan
+        frame[SCALE] = scales if directions.any(axis=1).all() else np.nan

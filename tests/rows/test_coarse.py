@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from somlens.kernels.lanes import HAS_PAIR_PRODUCTS
+from somlens.rows.coarse import CoarseRows
+from somlens.rows.memory import ArrayRows
+from tests import naive
+from tests.samples import KINDS
+
+pytestmark = pytest.mark.skipif(not HAS_PAIR_PRODUCTS, reason="only x86 with AVX2 uses 16 bits")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sure_label_is_right_and_its_gap_never_overstates(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        n_columns, k = rng.choice([1, 2, 7, 16, 101]), rng.choice([2, 3, 5, 70])
+        X = KINDS[kind](rng.normal(size=(300, n_columns)))
+        scales = rng.random(n_columns) / np.ptp(X)
+        prototypes = X.mean(axis=0) + (X[:k] - X.mean(axis=0)) * rng.choice([0.01, 1, 100])
+        span = slice(*np.sort(rng.integers(301, size=2)))
+        labels, gaps = CoarseRows(ArrayRows(X), scales).search(prototypes)(span)
+        distances = np.sqrt(naive.costs(X[span], prototypes, feature_weights=scales**2))
+        sure, two = labels >= 0, np.sort(distances)
+        np.testing.assert_array_equal(labels[sure], distances.argmin(axis=1)[sure])
+        assert (gaps <= two[:, 1] - two[:, 0])[sure].all()
+
+
+def test_16_bits_decide_nearly_every_row_across_blocks():
+    X = np.random.default_rng(0).normal(size=(30_011, 64))
+    labels = CoarseRows(ArrayRows(X), np.ones(64)).search(X[:9] / 4)(slice(0, len(X)))[0]
+    sure = labels >= 0
+    assert sure.mean() > 0.98
+    np.testing.assert_array_equal(labels[sure], naive.nearest(X, X[:9] / 4)[sure])
