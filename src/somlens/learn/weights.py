@@ -20,30 +20,18 @@ def coefficient_of_variation(mean: float, sd: float) -> float | None:
     return sd / abs(mean) if abs(mean) > ZERO_MEAN * sd else None
 
 
-def bounded_cv(mean: float, sd: float, low: float) -> float:
-    """The coefficient of variation, at most 1, after lifting a negative minimum `low` to zero.
+def even_weights(two_valued: Flags, columns: Ints) -> Floats:
+    """1 for each number, and less for the flags and category indicators beside them.
 
-    >>> bounded_cv(0.0, 1.0, -2.0), bounded_cv(1.0, 3.0, 0.0)
-    (0.5, 1.0)
+    Rows of two categories differ in two indicators, so each counts half. `columns` numbers the
+    column that each feature came from.
+
+    >>> even_weights(np.array([False, True, True, True, True]), np.array([0, 1, 2, 2, 2]))
+    array([1.   , 0.15 , 0.075, 0.075, 0.075])
     """
-    height = mean - min(low, 0.0)
-    return sd / height if sd < height else 1.0
-
-
-def damp_two_valued(weights: Floats, two_valued: Flags, columns: Ints) -> Floats:
-    """Weigh flags and category indicators against the continuous features beside them.
-
-    Their own CV only says which value was called 1, so they take a fraction of the continuous
-    features' mean weight. Rows of two categories differ in two indicators, so each counts half.
-    `columns` numbers the column that each feature came from.
-
-    >>> two_valued = np.array([False, False, True, True, True, True])
-    >>> damp_two_valued(np.array([0.1, 0.3, 1, 1, 1, 1]), two_valued, np.array([0, 1, 2, 3, 3, 3]))
-    array([0.1  , 0.3  , 0.03 , 0.015, 0.015, 0.015])
-    """
-    flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR * weights[~two_valued].mean()
+    flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR
     indicator = np.bincount(columns)[columns] > 1
-    return np.where(two_valued, np.where(indicator, flag / 2, flag), weights)
+    return np.where(two_valued, np.where(indicator, flag / 2, flag), 1.0)
 
 
 def distance_shares(weights: Floats, spreads: Floats, columns: Ints) -> Floats:

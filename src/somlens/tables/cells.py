@@ -8,17 +8,23 @@ BLANK_SPELLINGS = (
     *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
     *("-", "--", "---", "–", "—", ".", "..", "...", "?", "(blank)", "(null)", "(empty)"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#spill!", "#calc!", "#nv", "#wert!", "#n/d", "k.a.", "unknown", "not available"),
 )
 
-_CURRENCY = (
+CURRENCY = (
     r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN"
-    r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|kr\.?|zł|Kč|元|円)"
+    r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|kr\.?|Rs\.?|Rp|RM|zł|Kč|元|円)"
 )
-_DIGIT = "0-9０-９"
+_DIGIT = "0-9０-９٠-٩۰-۹"
 _HOPEFUL = (
-    rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
+    rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．٫]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
+    r"|^\p{Sc}\s*-$|^-\s*\p{Sc}$"
 )
-_UNUSUAL_FORMS = dict(zip("０１２３４５６７８９．，％－＋−–", "0123456789.,%-+--", strict=True))
+_UNUSUAL_FORMS = {
+    **{chr(ord(zero) + digit): str(digit) for zero in "０٠۰" for digit in range(10)},
+    **dict(zip("．٫，％－＋−–", "..,%-+--", strict=True)),
+    **dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", ""),  # invisible, from web pages
+}
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
@@ -44,34 +50,40 @@ class Numbers(NamedTuple):
     """Float64. Null for blanks and misfits, never NaN. Infinity is kept."""
     misfits: pl.Series
     """The rows, in order, whose cells are neither numbers nor blanks."""
+    dressed: pl.Series
+    """The rows whose cells hold more than a number, such as thousands marks or a currency."""
+    unit: str = ""
+    """The unit, currency or percent sign of the column, where it is read as a whole."""
 
 
 def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
-    """Read a column of any type as numbers. Signs of currency and percent are dropped.
+    """Read cells of any type as numbers, each on its own. `12%` is 0.12, as in a spreadsheet.
 
-    >>> values, misfits = parse_numbers(pl.Series(["1.234,5 €", "n/a", "ten", "(7)"]), ",")
-    >>> values.to_list(), misfits.to_list()
-    ([1234.5, None, None, -7.0], [2])
+    >>> numbers = parse_numbers(pl.Series(["1.234,5 €", "n/a", "ten", "(7%)"]), ",")
+    >>> numbers.values.to_list(), numbers.misfits.to_list()
+    ([1234.5, None, None, -0.07], [2])
     """
+    no_rows = dressed = pl.Series(dtype=pl.UInt32)
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        return Numbers(column.cast(pl.Float64).fill_nan(None), pl.Series(dtype=pl.UInt32))
+        return Numbers(column.cast(pl.Float64).fill_nan(None), no_rows, no_rows)
     if not is_text(column.dtype):
         nothing = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
-        return Numbers(nothing.alias(column.name), column.is_not_null().arg_true())
+        return Numbers(nothing.alias(column.name), column.is_not_null().arg_true(), no_rows)
     text = column.cast(pl.String)
     values = _plain_numbers(text, decimal)
     if values.null_count() == text.null_count():
-        return Numbers(values.fill_nan(None), pl.Series(dtype=pl.UInt32))
+        return Numbers(values.fill_nan(None), no_rows, no_rows)
     rows = (values.is_null() & text.is_not_null()).arg_true()
     rest = text.gather(rows).str.strip_chars()
     rows, rest = rows.filter(filled := ~blanks(rest)), rest.filter(filled)
     # The full pattern is slow to build and to run, so words never reach it.
     hopeful = rest.str.contains(_HOPEFUL)
     if hopeful.any():
-        dressed = _dressed_numbers(rest.filter(hopeful), decimal)
-        values = values.scatter(rows.filter(hopeful), dressed)
-        rows = rows.filter(values.gather(rows).is_null())
-    return Numbers(values.fill_nan(None), rows)
+        found = _dressed_numbers(rest.filter(hopeful), decimal)
+        values = values.scatter(rows.filter(hopeful), found)
+        fits = values.gather(rows).is_not_null()
+        rows, dressed = rows.filter(~fits), rows.filter(fits)
+    return Numbers(values.fill_nan(None), rows, dressed)
 
 
 def blanks(column: pl.Series) -> pl.Series:
@@ -109,13 +121,17 @@ def _dressed_numbers(text: pl.Series, decimal: str) -> pl.Series:
     grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
     digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     digits = digits.replace(r"\d", "[0-9]")  # Polars' \d is every script's digits: slow to build
-    amount = rf"(?:{_CURRENCY}\s*)?{digits}\s*(?:{_CURRENCY}|%)?"
-    signed = rf"[-+]?\s*{amount}|{amount}-|{_CURRENCY}\s*-\s*{digits}"
-    text = text.str.replace_many(_UNUSUAL_FORMS)
-    fits = text.str.contains(rf"^(?:{signed}|(?:{_CURRENCY}\s*)?\(\s*{amount}\s*\))$")
+    amount = rf"(?:{CURRENCY}\s*)?{digits}\s*(?:{CURRENCY}|%)?"
+    signed = rf"[-+]?\s*{amount}|{amount}-|{CURRENCY}\s*-\s*{digits}"
+    # `5,-` is five and no cents, and `$ -` is how accounts show zero.
+    text = text.str.replace_many(_UNUSUAL_FORMS).str.replace(r"([0-9])[.,]-+", "$1")
+    text = text.str.replace(rf"^(?:{CURRENCY}\s*-|-\s*{CURRENCY})$", "0")
+    fits = text.str.contains(rf"^(?:{signed}|(?:{CURRENCY}\s*)?\(\s*{amount}\s*\))$")
     negative = text.str.contains(r"^[^0-9]*[-(]|-$")
-    bare = text.str.replace_all(rf"kr\.|[eE][A-Z]|[^-+0-9eE{decimal}]", "").str.strip_chars("-+")
+    bare = text.str.replace_all(rf"(?:kr|Rs)\.|[eE][A-Z]|[^-+0-9eE{decimal}]", "").str.strip_chars(
+        "-+"
+    )
     sizes = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return pl.select(
-        pl.when(fits).then(pl.when(negative).then(-sizes).otherwise(sizes))
-    ).to_series()
+    percent = text.str.contains("%", literal=True)
+    divisors = pl.when(percent).then(100).otherwise(1) * pl.when(negative).then(-1).otherwise(1)
+    return pl.select(pl.when(fits).then(sizes / divisors)).to_series()

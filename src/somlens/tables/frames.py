@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from somlens.arrays import Ints
 from somlens.errors import InputError
+from somlens.tables.forks import check_threads
 from somlens.tables.levels import labels_of
 from somlens.tables.names import unique_names
 from somlens.tables.table import Table
@@ -27,6 +28,7 @@ class ArrayTable(Table):
 
     @cached_property
     def cells(self) -> pl.DataFrame:
+        check_threads()
         return pl.DataFrame(map(_series, self.positions, self.matrix.T))
 
     @cached_property
@@ -68,6 +70,8 @@ def table_of(data: Any, start: int = 0) -> Table:
         return ArrayTable(_matrix(data), start)
     if len({len(column) for column in columns}) > 1:
         raise InputError("The columns differ in length. Give each one value for every row.")
+    if not all(column.dtype.is_numeric() for column in columns):
+        check_threads()
     names, notices = unique_names([column.name for column in columns])
     return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start, notices=notices)
 
@@ -99,6 +103,8 @@ def _name(label: object) -> str:
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """By way of NumPy, because Polars' own conversion needs pyarrow."""
     dtype = column.dtype
+    if not isinstance(dtype, np.dtype) or dtype.kind not in _REAL:
+        check_threads()
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())
     if hasattr(dtype, "categories"):

@@ -7,7 +7,8 @@ from typing import Self
 import polars as pl
 
 from somlens.arrays import Ints
-from somlens.tables.cells import Numbers, parse_numbers
+from somlens.tables.cells import Numbers
+from somlens.tables.units import read_numbers
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Table:
     def numbers(self, column: str) -> Numbers:
         """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
         if column not in self._numbers:
-            self._numbers[column] = parse_numbers(self.column(column), self.decimal_of(column))
+            self._numbers[column] = read_numbers(self.column(column), self.decimal_of(column))
         return self._numbers[column]
 
     def is_parsed(self, column: str) -> bool:

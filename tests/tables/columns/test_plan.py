@@ -50,7 +50,7 @@ def test_a_mean_of_zero_fails_cv_but_not_the_default():
     plan = plan_columns(table_of({"a": [-3, -2, -1], "b": [-1, 0, 1]}))
     with pytest.raises(InputError, match="'b' has a mean of zero"):
         plan.weights("cv")
-    np.testing.assert_allclose(plan.weights(), [np.sqrt(2 / 3)] * 2)
+    np.testing.assert_array_equal(plan.weights(), [1, 1])
 
 
 def test_standard_and_equal(plan, columns):

@@ -59,7 +59,18 @@ KINDS = [
     ("member", cycle("yes", " no", "no ", "NA"), "flag"),
     ("member", cycle(True, False), "flag"),
     ("size", cycle("S", "M", "L"), "category"),
-    ("term", cycle("12 months", "36 months", "60 months"), "category"),
+    ("term", cycle("12 months", "36 months", "60 months"), "number"),
+    ("size", cycle("1 Small", "2 Medium", "3 Large"), "category"),
+    ("ticket", [f"{value}A" for value in UNIQUE], "identifier"),
+    ("address", [f"{value} Main Street" for value in UNIQUE], "text"),
+    ("Postal Code", UNIQUE[ROWS // 6], "identifier"),
+    ("zip code", UNIQUE[ROWS // 6], "identifier"),
+    ("product_code", UNIQUE[ROWS // 6] + 100_000, "identifier"),
+    ("productid", UNIQUE, "identifier"),
+    ("Kundennummer", UNIQUE, "identifier"),
+    ("InvoiceNo", ["C536379", *map(str, ROWS[1:] // 3 + 536_365)], "identifier"),
+    ("ID card fee", UNIQUE, "number"),
+    ("member", cycle("Yes", "no", "Y", "N"), "flag"),
     ("seat", [f"{row // 6}{'ABCDEF'[row % 6]}" for row in ROWS], "identifier"),
     ("deck", cycle("A", "B", "1"), "category"),
     ("five", cycle(5), "constant"),
@@ -121,10 +132,9 @@ def test_text_among_numbers_is_named_unless_the_user_decides(row):
     assert len(plan_columns(table, Overrides(categorical="age"))["age"].levels) == 51
 
 
-@pytest.mark.parametrize("values", [UNIQUE / 10, ROWS % 12, [1, 2, 3]])
-def test_numbers_with_a_unit_are_neither_labels_nor_categories(values):
-    with pytest.raises(InputError, match=r"row 0, column 'size'.*end in 'mm'"):
-        column("size", [f"{value} mm" for value in values])
+def test_decimal_commas_in_a_frame_are_neither_labels_nor_categories():
+    with pytest.raises(InputError, match=r"row 0, column 'kg'.*',' is the decimal mark"):
+        column("kg", [f"{value},5" for value in UNIQUE])
 
 
 def test_infinity_is_named():

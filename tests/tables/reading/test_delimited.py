@@ -122,6 +122,16 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
         ("cp932", ["年齢", "名前"]),
         ("cp1252", ["Größe", "Prix (€)"]),
         ("cp1252", ["Café", "b"]),
+        ("cp1252", ["Città", "Quantità"]),
+        ("cp1252", ["Temp °C", "Cost £"]),
+        ("cp1250", ["Płeć", "Sprzedaż"]),
+        ("cp1250", ["Věk", "Příjem"]),
+        ("cp1251", ["Возраст", "Доход"]),
+        ("cp1253", ["Ηλικία", "Πόλη"]),
+        ("cp1254", ["Yaş", "Satış"]),
+        ("euc-kr", ["나이", "지역"]),
+        ("big5", ["年齡", "銷售額"]),
+        ("mac-roman", ["Größe", "Länge"]),
         ("cp1252", ["Customer’s age", "Owner’s name"]),
         ("cp1252", ["Prix de l’eau", "Année"]),
         ("utf-16", ["Größe", "年龄"]),
@@ -135,6 +145,19 @@ def test_encodings(tmp_path, encoding, names):
     table = read(tmp_path, (",".join(names) + "\r\n1,2\r\n3,4\r\n").encode(encoding))
     assert table.names == names
     assert any("--encoding" in notice for notice in table.notices) == ("utf" not in encoding)
+
+
+def test_two_likely_readings_are_both_shown(tmp_path):
+    content = "성별,소득\n1,2\n".encode("euc-kr")
+    with pytest.raises(InputError, match=r"'성별'.*--encoding cp949"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, encoding="cp949").names == ["성별", "소득"]
+
+
+def test_row_names_that_the_header_leaves_out(tmp_path):
+    table = read(tmp_path, "x\ty\ngene1\t1\t2\ngene2\t3\t5\n")
+    assert table.names == ["column_1", "x", "y"]
+    assert table.cells.row(1) == ("gene2", "3", "5")
 
 
 def test_an_encoding_that_only_shows_late(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ SHOPS = "shop,kind,staff,sales\na,x,4,10.5\nb,y,2,20\nc,x,7,30\nd,y,1,15\ne,x,6,
         (",,,100", ["totals"]),
         ("\nTotal,,20,100\nAverage,,4,20", ["totals", "totals"]),
         ("TOTAL,,20,100\n,,,\nSource: our tills", ["totals", "empty", "footnote"]),
+        ("Mean,,4,20\nStd. dev.,,2.5,7.7\nMin,,1,10.5\nMax,,7,30", ["totals"] * 4),
         ("\nFigures are provisional", ["footnote"]),
     ],
 )
@@ -25,7 +26,9 @@ def test_a_footer_is_set_aside_and_reported(tmp_path, below, reasons):
     assert reasons[0] in " ".join(table.notices)
 
 
-@pytest.mark.parametrize("last", ["Total,x,3,12", "f,y,20,100", ",,3,12", ",,90,900", "f,,,", "f"])
+@pytest.mark.parametrize(
+    "last", ["Total,x,3,12", "f,y,20,100", ",,3,12", ",,90,900", "f,,,", "f", "Max,x,7,30"]
+)
 def test_a_last_row_that_only_resembles_one_is_data(tmp_path, last):
     assert read(tmp_path, f"{SHOPS}{last}\n").n_rows == 6
 

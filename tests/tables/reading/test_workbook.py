@@ -23,7 +23,7 @@ def test_text_deep_in_a_number_column_is_named(tmp_path):
     rows = [["n", "x"], *([n % 7, 0.123456789012345] for n in range(1200))]
     rows[1100][1] = "about 5"
     table = read_table(save_workbook(tmp_path, data=rows))
-    numbers, misfits = table.numbers("x")
+    numbers, misfits, *_ = table.numbers("x")
     assert set(numbers) == {0.123456789012345, None}
     assert table.place(misfits.item(), "x").endswith("sheet 'data', row 1101, column 'x'")
 

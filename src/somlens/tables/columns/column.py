@@ -24,10 +24,9 @@ class Feature:
     """Of the encoded values."""
     cv: float | None
     """The coefficient of variation of the raw values; None where their mean is zero."""
-    bounded_cv: float
 
     def __post_init__(self) -> None:
-        if not all(0 <= value < inf for value in (self.variance, self.cv or 0, self.bounded_cv)):
+        if not all(0 <= value < inf for value in (self.variance, self.cv or 0)):
             raise ValueError(f"the spread of feature {self.name!r} must be finite and not negative")
 
 
@@ -50,6 +49,8 @@ class Column:
     features: tuple[Feature, ...] = ()
     constant: float | None = None
     """The one value of a constant column of numbers."""
+    unit: str = ""
+    """What the cells of a column of numbers carried, such as "mm", "$" or "%"."""
 
     def __post_init__(self) -> None:
         indicated = {feature.level for feature in self.features}
@@ -81,7 +82,8 @@ class Column:
                 return "0 or 1, as it is"
             return f"{spell(self.scale.low)} as 0, {spell(self.scale.high)} as 1"
         if self.scale:
-            return ", ".join(_steps(self.scale))
+            unit = {"": [], "%": ["100% as 1"]}.get(self.unit, [f"in {self.unit}"])
+            return ", ".join(unit + _steps(self.scale))
         if self.kind == "flag":
             return f"{self.levels[0]} as 0, {self.levels[1]} as 1"
         if len(self.features) < len(self.levels):

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
 from somlens.rows.threads import run_all
 from somlens.tables.columns.column import Column
 from somlens.tables.columns.moments import extremes
@@ -23,9 +24,11 @@ from somlens.tables.columns.tiles import (
     misfit_error,
     run_of,
 )
+from somlens.tables.forks import check_threads
 from somlens.tables.frames import holds_matrix
 from somlens.tables.levels import UNSEEN, codes_in, labels_of
 from somlens.tables.table import Table
+from somlens.tables.units import is_sign
 
 NOTHING_USABLE = "no usable values"
 # A note is read in one spreadsheet cell.
@@ -53,6 +56,7 @@ class Encoded:
     @cached_property
     def notes(self) -> pl.Series:
         """For each row, what is odd about it, or null."""
+        check_threads()
         notes = pl.Series("note", dtype=pl.String).extend_constant(None, len(self.values))
         parts = [_noted(oddity) for oddity in sorted(self.oddities, key=lambda odd: odd.name)]
         empty = np.flatnonzero(np.isnan(self.values[:, 0]))
@@ -75,7 +79,9 @@ def encode(
     values = np.empty((table.n_rows, width), np.float32)
     placed = list(zip(columns, firsts, strict=True))
     scaled = [
-        _Target(sources[c.name], c.scale, first, c.kind == "flag") for c, first in placed if c.scale
+        _Target(sources[c.name], c.scale, first, c.kind == "flag", c.unit)
+        for c, first in placed
+        if c.scale
     ]
     oddities = _write_numbers(scaled, table, values, n_jobs)
     for column, first in placed:
@@ -89,6 +95,7 @@ class _Target(NamedTuple):
     scale: Scale
     feature: int
     flag: bool
+    unit: str
 
     @property
     def expected(self) -> tuple[float, float]:
@@ -102,7 +109,7 @@ def _write_numbers(
     targets: list[_Target], table: Table, values: Floats, n_jobs: int | None
 ) -> list[Oddity]:
     names = [target.name for target in targets]
-    _check_numbers(table, names, n_jobs)
+    _check_numbers(table, targets, n_jobs)
     numbers = NumberColumns(table, names)
     groups = {
         group.start: (
@@ -140,14 +147,22 @@ def _write_numbers(
     return oddities
 
 
-def _check_numbers(table: Table, names: list[str], n_jobs: int | None) -> None:
-    def check(number: int) -> None:
-        if len(misfits := table.numbers(unparsed[number]).misfits):
-            raise misfit_error(table, misfits[0], unparsed[number], "Correct it or leave it blank.")
-
+def _check_numbers(table: Table, targets: list[_Target], n_jobs: int | None) -> None:
     if not holds_matrix(table):
-        unparsed = [name for name in names if not is_numeric(table.column(name).dtype)]
-        run_all(check, range(len(unparsed)), n_jobs)
+        typed = [target for target in targets if not is_numeric(table.column(target.name).dtype)]
+        run_all(lambda at: _check_cells(table, typed[at]), range(len(typed)), n_jobs)
+
+
+def _check_cells(table: Table, target: _Target) -> None:
+    """Bare numbers pass in any unit: a workbook keeps units in the format, not in the cell."""
+    name, (_, misfits, dressed, unit) = target.name, table.numbers(target.name)
+    if len(misfits):
+        raise misfit_error(table, misfits[0], name, "Correct it or leave it blank.")
+    if unit not in ("", target.unit) and (target.unit or not is_sign(unit)):
+        raise InputError(
+            f"{table.place(dressed[0], name)} is in {unit}, but the model was fitted on"
+            f" {target.unit or 'bare numbers'}. Write the column as it was written then."
+        )
 
 
 def _write_indicators(column: Column, name: str, table: Table, values: Floats) -> list[Oddity]:

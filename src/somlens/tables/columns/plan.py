@@ -10,7 +10,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
-from somlens.learn.weights import damp_two_valued, distance_shares
+from somlens.learn.weights import distance_shares, even_weights
 from somlens.tables.columns.column import Column, Feature
 from somlens.tables.columns.encoding import Encoded, encode
 from somlens.tables.columns.overrides import Use, closest, find, listing, select
@@ -89,7 +89,7 @@ class Plan:
         return replace(self, columns=tuple(columns))
 
     def weights(self, weighting: str | Mapping[Any, float] = "auto") -> Floats:
-        """Each feature's weight on squared differences. "auto" is the bounded CV."""
+        """Each feature's weight on squared differences. "auto" is yet to be screened."""
         self._check_usable()
         if isinstance(weighting, Mapping):
             return self._given_weights(weighting)
@@ -99,8 +99,7 @@ class Plan:
                 " weights by column."
             )
         if weighting == "auto":
-            bounded = np.array([feature.bounded_cv for feature in self.features])
-            return damp_two_valued(bounded, self.two_valued, self.feature_columns)
+            return even_weights(self.two_valued, self.feature_columns)
         if weighting == "cv":
             return np.array([_raw_cv(feature) for feature in self.features])
         if weighting == "standard":

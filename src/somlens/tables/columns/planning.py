@@ -6,13 +6,13 @@ from math import sqrt
 from numpy.typing import ArrayLike
 
 from somlens.errors import InputError
-from somlens.learn.weights import bounded_cv, coefficient_of_variation
+from somlens.learn.weights import coefficient_of_variation
 from somlens.tables.columns.column import Column, Feature, Kind
 from somlens.tables.columns.overrides import Overrides
 from somlens.tables.columns.plan import Plan
 from somlens.tables.columns.roles import Evidence, role_of
 from somlens.tables.columns.scaling import Scaling, plain_scale, robust_scale, spread_of
-from somlens.tables.columns.survey import Survey, survey
+from somlens.tables.columns.survey import NO_UNIT, Survey, survey
 from somlens.tables.levels import Levels, in_natural_order
 from somlens.tables.table import Table
 
@@ -83,7 +83,7 @@ def _leveled(name: str, kind: Kind, levels: Levels) -> Column:
         share = masses[level] / total
         variance = share * (1 - share)
         label = name if kind == "flag" else f"{name}={level}"
-        return Feature(label, name, level, variance, sqrt(variance) / share, 1.0)
+        return Feature(label, name, level, variance, sqrt(variance) / share)
 
     features = tuple(map(indicator, indicated))
     return Column(name, kind, "fit", "", levels.blanks, None, names, counts, features)
@@ -96,17 +96,14 @@ def _scaled(evidence: Evidence, kind: Kind, scaling: Scaling) -> Column:
     mean, sd = float(mean), float(sd)
     scale = plain_scale(least, greatest)
     variance = (sd / 2 / (greatest / 2 - least / 2)) ** 2
-    bounded = bounded_cv(mean / 2, sd / 2, least / 2)
     if scaling == "robust" and kind == "number":
         spread = spread_of(evidence.numbers, found.sample.weights)
         scale = robust_scale(spread, least, greatest, count)
         if scale.capped or scale.log_shift is not None:
             variance = spread.shape(scale)[1] or variance
-        if scale.capped:
-            # One wild cell must not decide the column's weight, any more than its scale.
-            centre, scatter, _ = spread.shape(replace(scale, log_shift=None))
-            low = scale.low / 2 / (scale.high / 2 - scale.low / 2)
-            bounded = bounded_cv(low + centre, sqrt(scatter), low)
     cv = coefficient_of_variation(mean, sd)
-    feature = Feature(evidence.name, evidence.name, None, variance, cv, bounded)
-    return Column(evidence.name, kind, "fit", "", found.n_rows - count, scale, features=(feature,))
+    feature = Feature(evidence.name, evidence.name, None, variance, cv)
+    column = Column(
+        evidence.name, kind, "fit", "", found.n_rows - count, scale, features=(feature,)
+    )
+    return replace(column, unit=found.units.get(evidence.name, NO_UNIT).name)

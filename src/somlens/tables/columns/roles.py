@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from somlens.tables.cells import blanks, dates, is_text, parse_numbers
 from somlens.tables.columns.column import Kind, spell
 from somlens.tables.columns.overrides import Wish
 from somlens.tables.columns.survey import Survey
-from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects, merge_spellings
+from somlens.tables.columns.tiles import UNIT_FIX
+from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects
+from somlens.tables.units import KNOWN_UNIT, split_units
 
 # With less than this share filled in, a column says more about who filled it than about the rows.
 LEAST_FILLED = 0.5
@@ -31,17 +34,11 @@ FEW_LEVELS = 10
 TEXT_ROWS = 1000
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\W\d_]+")
-_ID_WORDS = {"id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn", "isbn", "sku"}
-_ID_ENDINGS = (
-    "userid",
-    "customerid",
-    "orderid",
-    "patientid",
-    "rowid",
-    "编号",
-    "序号",
-    "学号",
-    "工号",
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "zip", "plz", "fips", "ssn", "isbn", "sku"}
+# Names whose words run together. "Paid" and "humid" also end in "id".
+_ID_ENDING = re.compile(
+    r"(?:(?:user|cust|customer|client|member|account|emp|employee|student|patient|order|product|item"
+    r"|store|row|record|transaction)id|(?:zip|post|postal|pin)code|nummer|编号|序号|学号|工号)$"
 )
 _INDEX_NAMES = (["index"], ["idx"], ["unnamed"])
 _SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "row", "phone", "account", "serial"}
@@ -93,7 +90,8 @@ class Evidence:
     @property
     def named_as_identifier(self) -> bool:
         words = self.words
-        return words[-1] in _ID_WORDS or words[0] == "id" or words[-1].endswith(_ID_ENDINGS)
+        opens = words[0] == "id" and len(words) < 3  # "id_cliente", but not "ID card fee"
+        return opens or words[-1] in _ID_WORDS or bool(_ID_ENDING.search("".join(words[-2:])))
 
     def text(self) -> tuple[pl.Series, float]:
         """Some filled cells from all over the sample, and the share of it that is filled."""
@@ -106,7 +104,7 @@ class Evidence:
 def role_of(column: Evidence) -> Role:
     """Decide what a column holds. Raises where a column of numbers has a cell that isn't one."""
     dtype, levels = column.dtype, column.survey.levels.get(column.name)
-    levels = levels and levels._replace(masses=merge_spellings(levels.masses))
+    levels = levels and levels.settled(partial(_marks_blanks, column.survey))
     if holds_objects(dtype):
         return Role("other", "holds lists, bytes or other objects")
     if column.wish.categorical or (dtype == pl.Boolean and levels):
@@ -116,6 +114,15 @@ def role_of(column: Evidence) -> Role:
     if column.name in column.survey.misfits or _is_declared(column, levels):
         return _text_role(column, levels)
     return _number_role(column)
+
+
+def _marks_blanks(survey: Survey, word: str) -> bool:
+    """Whether a word stands for "missing" in the table's columns of numbers."""
+    text, positions = survey.sample.text, {name: at for at, name in enumerate(survey.dtypes)}
+    numeric = (cells for cells in text if cells.name not in survey.misfits)
+    return any(
+        (cells == word).any() for cells in numeric if survey.moments.filled[positions[cells.name]]
+    )
 
 
 def _is_declared(column: Evidence, levels: Levels | None) -> bool:
@@ -168,7 +175,10 @@ def _label_role(column: Evidence) -> Role | None:
         return Role("identifier", "an identifier: it counts the rows")
     serial = column.words[-1] in _SERIAL_WORDS or column.words in _INDEX_NAMES
     # Issued numbers have one length or fill their range. A Reynolds number does neither.
-    issued = len(f"{low:.0f}") == len(f"{high:.0f}") > 3 or high - low < 2 * column.survey.n_rows
+    one_length = len(f"{low:.0f}") == len(f"{high:.0f}") > 3
+    issued = one_length or high - low < 2 * column.survey.n_rows
+    if one_length and column.words[-1] == "code":
+        return Role("identifier", "an identifier, by its name")
     labels = (serial and issued) or _are_digit_strings(column)
     if (serial and counting > 0.5) or (labels and _unique(values)):
         return Role("identifier", "an identifier: serial numbers")
@@ -205,15 +215,13 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     if len(cells) and dates(cells).sum() >= NEARLY_ALL * len(cells):
         return Role("date", "dates or times")
     few = levels is not None and len(levels.masses) <= FEW_LEVELS
-    if column.named_as_identifier and not (few or column.wish.named):
+    if not (few or column.wish.named) and (column.named_as_identifier or _are_codes(column, cells)):
         return Role("identifier", "an identifier, by its name")
     repeats = levels is not None and _repeats(levels, column.survey.n_rows)
     if not _is_declared(column, levels):
-        message = column.survey.misfits[column.name]
-        if _mostly_numbers(column, cells, sampled):
-            raise InputError(message)
-        if not (few and repeats) and (unit := _common_unit(cells)):
-            raise InputError(f"{message} Most cells end in {unit!r}: put the unit in the header.")
+        _refuse_numbers(column, cells, sampled)
+        if not (few and repeats):
+            _refuse_mixed_units(column, cells)
     if column.wish.named or repeats:
         return _levels_role(column, levels)
     if cells.str.count_matches(r"\s+").sum() >= 2 * len(cells):
@@ -223,19 +231,40 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     return Role("text", f"text with over {MAX_LEVELS:,} different values")
 
 
-def _mostly_numbers(column: Evidence, cells: pl.Series, filled: float) -> bool:
-    """Batches from Python may hold as numbers what others hold as text, so both are counted."""
+def _are_codes(column: Evidence, cells: pl.Series) -> bool:
+    """Serial numbers of which some have a letter, as cancelled invoices do."""
+    is_serial = column.words[-1] in _SERIAL_WORDS
+    return is_serial and cells.str.contains(r"^[A-Z]*-?[0-9]{4,}[A-Za-z]*$").mean() == 1
+
+
+def _refuse_numbers(column: Evidence, cells: pl.Series, filled: float) -> None:
+    """Name the odd cell of a column that is mostly numbers, under either decimal mark."""
+    # Batches from Python may hold as numbers what others hold as text, so both are counted.
     untyped = column.survey.sample.text[column.name].is_null().to_numpy()
     native = np.count_nonzero(untyped & ~np.isnan(column.numbers)) / len(untyped)
-    misfits = parse_numbers(cells, column.survey.decimals[column.name]).misfits
-    wrong = filled * len(misfits) / max(len(cells), 1)
-    return bool(native + filled - wrong > wrong)
+    decimal = column.survey.decimals[column.name]
+    other = "," if decimal == "." else "."
+    hints = {decimal: "", other: f" If {other!r} is the decimal mark, read it with that --decimal."}
+    for mark, hint in hints.items():
+        wrong = filled * len(parse_numbers(cells, mark).misfits) / max(len(cells), 1)
+        if native + filled - wrong > wrong:
+            raise InputError(column.survey.misfits[column.name] + hint)
 
 
-def _common_unit(cells: pl.Series) -> str | None:
-    """The few letters that follow a number in most cells, as in "36.7 mm"."""
-    units = cells.str.extract(r"^\s*[-+−]?\d[\d.,]*\s*([^\d\s.,]\D{0,7}?[23]?)\s*$").drop_nulls()
-    return next((unit for unit in units.mode() if 2 * (units == unit).sum() > len(cells)), None)
+def _refuse_mixed_units(column: Evidence, cells: pl.Series) -> None:
+    """Quantities that differ in unit would otherwise pass for labels."""
+    units = split_units(cells)[1]
+    known = units.filter(units.str.contains(f"(?i)^(?:{KNOWN_UNIT})$"))
+    usual = units.drop_nulls().mode().sort().first()
+    if usual is None or 2 * max(len(known), (units == usual).sum()) <= len(cells):
+        return
+    text = column.survey.sample.text[column.name]
+    odd = text.filter(split_units(text)[1].ne_missing(usual) & ~blanks(text))
+    but = f"{odd[0][:60]!r} is not" if len(odd) else "not all are"
+    raise InputError(
+        f"Many cells of column {column.name!r} are in {usual!s}, but {but}. {UNIT_FIX}"
+        " Or pass it to --ignore or --categorical."
+    )
 
 
 def _repeats(levels: Levels, n_rows: int) -> bool:

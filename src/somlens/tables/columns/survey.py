@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
-from somlens.tables.cells import is_text, parse_numbers
+from somlens.tables.cells import is_text
 from somlens.tables.columns.moments import Moments, moments_of, pooled
 from somlens.tables.columns.overrides import Overrides, Wish
 from somlens.tables.columns.tiles import (
+    UNIT_FIX,
     NumberColumns,
     Tile,
     infinity_error,
@@ -25,6 +26,7 @@ from somlens.tables.frames import ArrayTable, holds_matrix
 from somlens.tables.levels import Levels, count_levels
 from somlens.tables.limits import check_width
 from somlens.tables.table import Table
+from somlens.tables.units import read_numbers
 
 # Enough rows to hold several of any group above 0.02% of the table. Wide tables take fewer.
 SAMPLE_ROWS = 32_768
@@ -38,6 +40,16 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _COUNTED_TYPES = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
 
 NUMBER_FIX = "Correct it, or pass the column to --ignore or --categorical."
+
+
+class Unit(NamedTuple):
+    """What the numbers of a column carry, and the place of the first cell that does."""
+
+    name: str
+    place: str
+
+
+NO_UNIT = Unit("", "")
 
 
 class Sample(NamedTuple):
@@ -70,6 +82,7 @@ class Survey:
     misfits: dict[str, str]
     """For a column with text in it, the message that names the first such cell."""
     infinities: dict[str, str]
+    units: dict[str, Unit]
     sample: Sample
 
     def merge(self, other: "Survey") -> "Survey":
@@ -82,6 +95,11 @@ class Survey:
             name: ours.merge(theirs) if ours and (theirs := other.levels.get(name)) else None
             for name, ours in self.levels.items()
         }
+        clashes = {
+            name: f"{unit.place} is in {unit.name}, not {self.units[name].name}. {UNIT_FIX}"
+            for name, unit in other.units.items()
+            if self.units.get(name, unit).name != unit.name
+        }
         return Survey(
             self.wishes,
             {name: _wider(dtype, other.dtypes[name]) for name, dtype in self.dtypes.items()},
@@ -91,8 +109,9 @@ class Survey:
             self.mass + other.mass,
             pooled([self.moments, other.moments]),
             levels,
-            other.misfits | self.misfits,
+            clashes | other.misfits | self.misfits,
             other.infinities | self.infinities,
+            other.units | self.units,
             _merge_samples(self.sample, other.sample),
         )
 
@@ -139,6 +158,7 @@ def survey(
         levels={name: count_levels(table.column(name), row_weights) for name in counted},
         misfits=misfits,
         infinities=_infinities(table, list(dtypes), moments, row_weights),
+        units=_units(table, [name for name in text if name not in misfits]),
         sample=Sample(rows + table.start, sampled_weights, sampled, cells),
     )
 
@@ -179,9 +199,17 @@ def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
-        if message := first(parse_numbers(head, table.decimal_of(name)).misfits):
+        if message := first(read_numbers(head, table.decimal_of(name)).misfits):
             return message
     return first(table.numbers(name).misfits)
+
+
+def _units(table: Table, names: list[str]) -> dict[str, Unit]:
+    return {
+        name: Unit(numbers.unit, table.place(numbers.dressed[0], name))
+        for name in names
+        if (numbers := table.numbers(name)).unit
+    }
 
 
 def _moments(

@@ -9,6 +9,7 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
+from somlens.tables.cells import parse_numbers
 from somlens.tables.frames import holds_matrix
 from somlens.tables.table import Table
 
@@ -17,6 +18,8 @@ T = TypeVar("T")
 # A tile of at most a megabyte stays in cache through the several NumPy passes made over it.
 TILE_CELLS = 2**17
 TILE_COLUMNS = 32
+
+UNIT_FIX = "Give the whole column one unit."
 
 
 class Tile(NamedTuple):
@@ -80,6 +83,8 @@ def misfit_error(table: Table, row: int, name: str, fix: str) -> InputError:
     """The error for a cell that should be a number and isn't."""
     cell = str(table.column(name)[row])
     shown = cell if len(cell) <= 60 else f"{cell[:60]}…"
+    if parse_numbers(pl.Series([cell]), table.decimal_of(name)).values.count():
+        return InputError(f"{table.place(row, name)}: {shown!r} is unlike other cells. {UNIT_FIX}")
     return InputError(f"{table.place(row, name)}: {shown!r} is not a number. {fix}")
 
 
@@ -96,12 +101,11 @@ def _reader(table: Table, names: Sequence[str]) -> Callable[[Ints | slice], Floa
     if holds_matrix(table):
         positions = np.array([table.positions[name] for name in names])
         span = table.matrix[:, positions.min() : positions.max() + 1]
-        columns = run_of((positions - positions.min()).tolist())
-        return lambda rows: np.array(span[rows][:, columns].T, np.float64, order="C")
-    frame = pl.DataFrame([_numeric_column(table, name) for name in names])
+        run = run_of((positions - positions.min()).tolist())
+        return lambda rows: np.array(span[rows][:, run].T, np.float64, order="C")
+    columns = [_numeric_column(table, name) for name in names]
 
     def read(rows: Ints | slice) -> Floats:
-        values = frame[rows].to_numpy(order="fortran", writable=True)
-        return np.require(values.T, np.float64, ["C", "W"])
+        return np.array([column[rows].to_numpy() for column in columns], np.float64)
 
     return read

@@ -12,11 +12,10 @@ from somlens.tables.columns.overrides import find
 from somlens.tables.columns.plan import Plan
 from somlens.tables.columns.tiles import misfit_error, numbers_in
 from somlens.tables.levels import (
+    all_levels,
     codes_in,
     in_natural_order,
-    labels_of,
     level_codes,
-    merge_spellings,
     simple_column,
 )
 from somlens.tables.table import Table
@@ -43,8 +42,7 @@ def typed_values(
 def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
     """Each row's known class as a position among the classes' names (-1 if blank), and those."""
     cells = simple_column(table, find(name, table.names, "truth"))
-    counts = labels_of(cells).drop_nulls().alias("class").value_counts()
-    classes = in_natural_order(list(merge_spellings(dict(counts.iter_rows()))))
+    classes = in_natural_order(list(all_levels(cells).settled(lambda word: False).masses))
     return level_codes(cells, classes), classes
 
 

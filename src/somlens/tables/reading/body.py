@@ -9,6 +9,7 @@ from somlens.errors import InputError
 from somlens.tables.names import unique_names
 from somlens.tables.reading.footer import find_footer
 from somlens.tables.reading.header import Header
+from somlens.tables.reading.subtotals import Subtotals
 from somlens.tables.table import Aside, Table
 
 _EMPTY = "empty"
@@ -46,9 +47,11 @@ class Body:
     def batches(self, tables: Iterable[Table]) -> Iterator[Table]:
         """Number the batches, and set aside the rows that are not data."""
         start, notices = 0, self._notices
+        numeric = dict(enumerate(self._header.numeric))
+        subtotals = Subtotals([numeric.get(at, False) for at in self.positions.values()])
         for table, is_last in _with_last_marked(tables):
             table = replace(table, start=start, notices=notices + table.notices)
-            table = _set_aside(table, self._find_asides(table, is_last))
+            table = _set_aside(table, self._find_asides(table, subtotals, is_last))
             start, notices = start + table.n_rows, ()
             if is_last and not start:
                 raise InputError(f"{self._source} has a header but no rows of data.")
@@ -57,16 +60,17 @@ class Body:
     def _below_header(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.slice(int((rows.to_series() < self._header.first_row).sum()))
 
-    def _find_asides(self, table: Table, is_last: bool) -> dict[int, str]:
+    def _find_asides(self, table: Table, subtotals: Subtotals, is_last: bool) -> dict[int, str]:
         assert table.file_rows is not None
         reasons = dict.fromkeys(empty_rows(table.cells), _EMPTY)
         units = table.file_rows.is_in(self._header.unit_rows).arg_true()
         reasons |= dict.fromkeys(units, "units")
         reasons |= dict.fromkeys(self._repeated_headers(table.cells), "repeated header")
-        if is_last and len(reasons) < table.n_rows:
+        for find in (find_footer, subtotals.find) if is_last else (subtotals.find,):
             data = _other_rows(table, reasons)
-            footer = find_footer(table.take(data) if reasons else table)
-            reasons |= {data[row]: reason for row, reason in footer.items()}
+            if len(data):
+                found = find(table.take(data) if reasons else table)
+                reasons |= {data[row]: reason for row, reason in found.items()}
         return reasons
 
     def _repeated_headers(self, cells: pl.DataFrame) -> pl.Series:

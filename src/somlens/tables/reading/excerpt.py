@@ -25,7 +25,7 @@ class Excerpt:
     def of(cls, rows: pl.DataFrame) -> Self:
         text = pl.Series([cell for row in rows.rows() for cell in row], dtype=pl.String)
         text = text.str.strip_chars().fill_null("")
-        values, misfits = parse_numbers(text, ".")
+        values, misfits, *_ = parse_numbers(text, ".")
         with_comma = parse_numbers(text.gather(misfits), ",")
         words = np.zeros(len(text), dtype=bool)
         words[misfits.gather(with_comma.misfits).to_numpy()] = True

@@ -52,9 +52,8 @@ def _source(file: Path, name: str, options: ReadOptions) -> Source:
         with file.open("rb") as opened:
             signature = opened.read(5)
     if signature[:4] in _WORKBOOK_SIGNATURES:
-        from somlens.tables.reading.workbook import (
-            Workbook,  # only these pay for importing calamine
-        )
+        # Only workbooks pay for importing calamine.
+        from somlens.tables.reading.workbook import Workbook
 
         return Workbook(file, name, options)
     if options.sheet is not None:

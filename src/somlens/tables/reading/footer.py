@@ -6,15 +6,19 @@ import numpy as np
 
 from somlens.arrays import Flags
 from somlens.tables.reading.excerpt import Excerpt
+from somlens.tables.reading.subtotals import AVERAGE, TOTAL
 from somlens.tables.table import Table
 
 _TAIL_ROWS = 100
 _MIN_SUMMED_ROWS = 5
 """With fewer, an ordinary row can be the sum of those above it: 0, 1, 2, 3."""
 _TOTAL = re.compile(
-    r"(?:(?:grand|sub|overall|column)[ -]?)?(?:tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?"
-    r"|gesamt\w*|insgesamt|razem|итого|всего|合计|总计|合計|総計|합계|average|avg|mean|median)"
-    r"(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
+    rf"(?:(?:grand|overall|column)[ -]?)?(?:{TOTAL}|median)(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
+    re.IGNORECASE,
+)
+_STATISTIC = re.compile(
+    rf"(?:{TOTAL}|median|m(?:in|ax)(?:imum)?|count|n|s\.?[de]|std|st[a-z.]* ?(?:dev|err)[a-z]*"
+    r"|variance|range)\W*",
     re.IGNORECASE,
 )
 _FOOTNOTE = re.compile(r"```|\*|©|# |\(\d+ rows?|(?:sources?|notes?|quelle) ?:", re.IGNORECASE)
@@ -27,7 +31,11 @@ def find_footer(table: Table) -> dict[int, str]:
     n_filled = tail.filled.sum(axis=1)
     reasons = {}
     for row in range(len(tail.cells) - 1, 0, -1):
-        if _is_labelled_total(tail, row) or _is_sum(table, tail, row):
+        if (
+            _is_labelled_total(tail, row)
+            or _is_among_statistics(tail, row)
+            or _is_sum(table, tail, row)
+        ):
             reasons[offset + row] = "totals"
         elif n_filled[row] == 1 and _is_footnote(table, tail, row):
             reasons[offset + row] = "footnote"
@@ -50,6 +58,13 @@ def _is_labelled_total(tail: Excerpt, row: int) -> bool:
     return bool(has_gaps or _stands_out(tail, row).any() or _is_average(tail, row))
 
 
+def _is_among_statistics(tail: Excerpt, row: int) -> bool:
+    """Max is also a name, and SD a state, but not next to Mean or Min and used only once."""
+    labels = [cells[0] for cells in tail.cells]
+    near = [label for label in labels[row - 1 : row + 2] if _STATISTIC.fullmatch(label)]
+    return labels[row] in near and sum(labels.count(label) == 1 for label in near) > 1
+
+
 def _stands_out(tail: Excerpt, row: int) -> Flags:
     """For each number in the row, whether it is larger than all above it."""
     sizes = np.abs(tail.values[: row + 1, tail.numbers[row]])
@@ -58,8 +73,8 @@ def _stands_out(tail: Excerpt, row: int) -> Flags:
 
 
 def _is_average(tail: Excerpt, row: int) -> bool:
-    label = tail.cells[row][tail.words[row].argmax()].lower()
-    return label.startswith(("av", "me")) and int(tail.words[row].sum()) == 1
+    label = tail.cells[row][tail.words[row].argmax()]
+    return bool(re.match(f"(?i){AVERAGE}|median", label)) and int(tail.words[row].sum()) == 1
 
 
 def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:

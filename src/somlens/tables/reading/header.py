@@ -9,15 +9,12 @@ import polars as pl
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.tables.reading.excerpt import Excerpt
+from somlens.tables.units import KNOWN_UNIT
 
 HEAD_ROWS = 200
 """The rows looked at. The lower half is taken to be data."""
 _MAX_UNIT_ROWS = 3
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[-%‰$€£¥]|°.?|\w{1,4}/\w{1,4}|[kcmµμn]?(?:m[23²³]?|g|l|s|pa|hz|v|w|wh|j|mol)"
-    r"|h|min|sec|days?|years?|yrs?|lbs?|oz|ft|in|mph|ppm|pcs|usd|eur|gbp|count|units?",
-    re.IGNORECASE,
-)
+_UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,8 @@ class Header:
     first_row: int
     """The first row below the titles and the header."""
     unit_rows: tuple[int, ...]
+    numeric: tuple[bool, ...]
+    """For each column, whether the first rows hold more numbers than words."""
     notices: tuple[str, ...]
 
 
@@ -60,10 +59,11 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
         raise InputError(f"{source} has nothing in row {header_row}. Correct --header-row.")
     else:
         first, has_names = rows.index(header_row) if header_row else 0, bool(header_row)
+    numeric = tuple(top.numeric.tolist())
     if not has_names:
-        return Header(0, (), rows[first], (), tuple(notices))
+        return Header(0, (), rows[first], (), numeric, tuple(notices))
     units = tuple(rows[row] for row in top.unit_rows(first))
-    return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, tuple(notices))
+    return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, numeric, tuple(notices))
 
 
 class _Top:

@@ -9,6 +9,7 @@ import polars as pl
 from somlens.errors import InputError
 from somlens.tables.cells import parse_numbers
 from somlens.tables.table import Table
+from somlens.tables.units import split_units
 
 _TELLING_CELLS = 200
 """How many of a column's cells with a point or a comma are looked at."""
@@ -57,14 +58,15 @@ def _marked_cells(table: Table) -> pl.DataFrame:
     cells = pl.DataFrame({"at": places // max(text.height, 1), "place": places})
     cells = cells.filter(pl.int_range(pl.len()).over("at") < _TELLING_CELLS)
     marked = stacked.gather(cells["place"])
+    digits = split_units(marked)[0].fill_null(marked)
     point, comma = pl.col("point"), pl.col("comma")
     return (
         cells.select(
             column=pl.Series(text.columns, dtype=pl.String).gather(cells["at"]),
             row=pl.col("place") % max(text.height, 1),
             text=marked,
-            point=parse_numbers(marked, ".").values,
-            comma=parse_numbers(marked, ",").values,
+            point=parse_numbers(digits, ".").values,
+            comma=parse_numbers(digits, ",").values,
         )
         .filter(pl.coalesce(point, comma).is_not_null().mean().over("column") > 0.5)
         .with_columns(ambiguous=(point != comma).fill_null(False))

@@ -65,7 +65,9 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def _only_numbers(table: Table, name: str) -> bool:
     """Whether a column is known to hold no formula, which saves looking at every cell again."""
-    return table.is_parsed(name) and not table.asides and table.numbers(name).misfits.is_empty()
+    if table.asides or not table.is_parsed(name):
+        return False
+    return table.numbers(name).misfits.is_empty() and not table.numbers(name).unit
 
 
 def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:

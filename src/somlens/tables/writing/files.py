@@ -11,6 +11,7 @@ from somlens.tables.atomic import atomic_write
 from somlens.tables.names import free_name
 from somlens.tables.table import Table
 from somlens.tables.writing.csv import write_csv
+from somlens.tables.writing.parquet import write_parquet
 
 NOTE = "note"
 """The added column that says why a row was set aside."""
@@ -56,7 +57,7 @@ def _writer(path: str | os.PathLike[str]) -> Writer:
         separator = "," if name.endswith((".csv", ".csv.gz")) else "\t"
         return lambda batches, draft: write_csv(batches, draft, separator)
     if name.endswith(".parquet"):
-        return _write_parquet
+        return write_parquet
     if name.endswith(".xlsx"):
         return _write_xlsx
     raise InputError(
@@ -95,13 +96,6 @@ def _like(column: pl.Series, cells: Iterable[str | None]) -> pl.Series:
         return text.cast(pl.Null)
     typed = text.cast(column.dtype, strict=False) if column.dtype.is_numeric() else text
     return typed if typed.null_count() == text.null_count() else text
-
-
-def _write_parquet(batches: Iterable[tuple[Table, pl.DataFrame]], draft: Path) -> list[str]:
-    from somlens.tables.writing.parquet import write_parquet
-
-    write_parquet((rows for _, rows in batches), draft)
-    return []
 
 
 def _write_xlsx(batches: Iterable[tuple[Table, pl.DataFrame]], draft: Path) -> list[str]:

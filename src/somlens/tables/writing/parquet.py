@@ -10,15 +10,16 @@ from typing import Literal
 import polars as pl
 
 
-def write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
+def write_parquet(batches: Iterable[tuple[object, pl.DataFrame]], path: Path) -> list[str]:
     """Polars cannot append to a file, so batches wait beside it and are then streamed into it."""
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         scans: list[pl.LazyFrame] = []
-        for rows in batches:
+        for _, rows in batches:
             part = Path(folder, str(len(scans)))
             _sink(rows.lazy(), part, "lz4")
             scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
         _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")
+    return []
 
 
 def _sink(rows: pl.LazyFrame, path: Path, compression: Literal["lz4", "zstd"]) -> None:
