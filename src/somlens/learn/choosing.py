@@ -1,14 +1,21 @@
-"""Choosing the number of clusters, and saying whether there are any."""
+"""Choosing the number of clusters, and saying whether there are any.
+
+Two views of k-means cuts are combined. Counting the islands that clear gaps part is exact where
+clusters are far apart, and blind where they touch. The gap statistic sees those that touch, but
+drifts upwards on skewed or small tables. So k follows the gap statistic, at a price for each step
+away from the number of islands.
+"""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache, partial
 
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.kernels.dense import product
+from somlens.learn.kmeans import KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.separation import count_islands, davies_bouldin, silhouette
-from somlens.learn.sketch import sketch_of
+from somlens.learn.sketch import Sketch, sketch_of
 from somlens.learn.som import Map
 from somlens.progress import track
 from somlens.rows.interface import Rows
@@ -16,15 +23,23 @@ from somlens.rows.search import Search
 from somlens.rows.space import Space
 
 _SAMPLE = 2048
-_SILHOUETTE_ROWS = 512
-_MOST_CLUSTERS = 15
-_WORTHWHILE = 0.025
-_PLAIN = Space()
+_SILHOUETTE_ROWS = 512  # it costs their square
+_USUAL_CUTS = range(2, 15)
+_FINE_CUTS = (20, 30, 45, 60)  # made only to count islands, in case there are many
+_ROWS_PER_CLUSTER = 4  # on average, in the finest cut that is scored
+_ROWS_PER_ISLAND = 12  # likewise for counting islands: finer cuts find gaps in any noise
+_STEP_PRICE = 0.035  # a step must shrink the squared error by this share more than in flat noise
+_CHANCE_PRICE = 2.0  # over the number of rows: more, since a few rows are easier to fit
+_CHANCE_ERRORS = 3.0  # standard errors by which a clear gap statistic exceeds 0
+_RIVALRY = 0.15  # a runner-up's evidence is at most this far below the best
 
 
 @dataclass(frozen=True)
 class KScore:
-    """The evidence for one number of clusters."""
+    """One number of clusters, judged on a k-means cut of a sample.
+
+    The highest `evidence` is chosen. The two classic scores are only shown.
+    """
 
     k: int
     evidence: float
@@ -34,7 +49,7 @@ class KScore:
 
 @dataclass(frozen=True)
 class KChoice:
-    """The number chosen, the next best, and whether any gap parts the rows at all."""
+    """The number chosen, at most two close rivals, and whether any clear gap parts the rows."""
 
     k: int
     runners_up: tuple[int, ...]
@@ -45,32 +60,93 @@ class KChoice:
 def choose_k(
     rows: Rows, space: Space, rng: np.random.Generator, som_map: Map | None = None
 ) -> KChoice:
-    """Choose k."""
+    """The most useful number of clusters: at least 2, unless all rows are alike."""
     prototypes = rows.summary.mean[None] if som_map is None else som_map.codebook
-    search = Search(prototypes, Space(feature_weights=space.feature_weights))
-    sketch = sketch_of(rows, search, _SAMPLE, rng)
-    n = sketch.rows.n_rows
-    some = np.sort(rng.permutation(n)[:_SILHOUETTE_ROWS])
-    distances = np.sqrt(Search(sketch.points[some], _PLAIN).all_costs(sketch.points[some]))
-    scores, islands = [], 1
-    for k in track(range(2, min(_MOST_CLUSTERS, max(n // 4, 2), n) + 1), "Choosing k"):
-        fit = fit_kmeans(sketch.rows, _PLAIN, KMeansSettings(n_clusters=k, n_init=2), rng)
-        if not fit.mass.all():
-            break
-        left = fit.inertia / sketch.weights.sum() + sketch.blur.trace()
-        gap = float(np.log(_flat_error(sketch.variances, k) / left))
-        width = silhouette(distances, fit.labels[some], sketch.weights[some])
-        ratio = davies_bouldin(sketch.points, fit.labels, sketch.weights, fit.centres)
-        scores.append(KScore(k, gap, width, ratio))
-        islands = max(islands, count_islands(sketch, fit.labels, fit.centres))
-    if not scores:
+    sketch = sketch_of(rows, Search(prototypes, space), _SAMPLE, rng)
+    n_distinct = len(np.unique(sketch.points, axis=0))
+    if n_distinct < 2:
         return KChoice(1, (), False, ())
-    peaks = [a.k for a, b in pairwise(scores) if b.evidence - a.evidence < _WORTHWHILE]
-    k = max([*peaks, scores[-1].k][0], islands)
-    return KChoice(k, tuple(j for j in peaks if j != k)[:2], islands > 1, tuple(scores))
+    cut = cache(partial(_cut, sketch, rng))
+    n_rows = sketch.rows.n_rows
+    most = min(max(n_rows // _ROWS_PER_CLUSTER, 3), max(n_rows - 1, 2), n_distinct)
+    finest = min(max(n_rows // _ROWS_PER_ISLAND, 3), most)
+    ks = [k for k in (*_USUAL_CUTS, *_FINE_CUTS) if k <= finest]
+    islands = _islands({k: count_islands(sketch, cut(k)) for k in track(ks, "Choosing k", len(ks))})
+    cuts = [cut(k) for k in range(2, min(max(_USUAL_CUTS[-1], islands + 2), most) + 1)]
+    return _choice(sketch, cuts, islands, rng)
 
 
-def _flat_error(variances: Floats, k: int) -> float:
-    counts = np.arange(1, len(variances) + 1)
-    level = np.exp(((np.log(variances).cumsum() - 2 * np.log(k)) / counts).max())
+def _cut(sketch: Sketch, rng: np.random.Generator, k: int) -> KMeansFit:
+    starts = 2 if k in _USUAL_CUTS else 1
+    return fit_kmeans(sketch.rows, Space(), KMeansSettings(k, n_init=starts), rng)
+
+
+def _islands(counts: dict[int, int]) -> int:
+    """The most islands that two cuts agree on: one alone can show a gap by luck."""
+    many = _USUAL_CUTS[-1] // 2
+    ranked = sorted(count for k, count in counts.items() if k in _USUAL_CUTS or count > many)
+    return max(ranked[-2 if len(ranked) > 2 else -1], 1)
+
+
+def _choice(
+    sketch: Sketch, cuts: list[KMeansFit], islands: int, rng: np.random.Generator
+) -> KChoice:
+    ks, gaps = np.arange(2, len(cuts) + 2), _gaps(sketch, cuts, islands)
+    price = _STEP_PRICE + _CHANCE_PRICE / sketch.rows.n_rows
+    evidence = gaps - price * np.abs(ks - islands)
+    # A k that merely halves one cluster of the cut before it is no rival, however close it scores.
+    rival = (np.diff(gaps, prepend=-np.inf) > price) & (evidence >= evidence.max() - _RIVALRY)
+    best, *others = np.argsort(-evidence, kind="stable")
+    runners_up = tuple(int(ks[other]) for other in others if rival[other])[:2]
+    some = rng.permutation(sketch.rows.n_rows)[:_SILHOUETTE_ROWS]
+    distances = np.sqrt(Search(sketch.points[some], Space()).all_costs(sketch.points[some]))
+    scores = tuple(
+        KScore(
+            k,
+            score,
+            silhouette(distances, cut.labels[some], sketch.weights[some]),
+            davies_bouldin(sketch.points, cut.labels, sketch.weights, cut.centres),
+        )
+        for k, score, cut in zip(ks.tolist(), evidence.tolist(), cuts, strict=True)
+    )
+    clear = islands > 1 or bool(gaps[best] > _chance_gap(sketch, int(ks[best])))
+    return KChoice(int(ks[best]), runners_up, clear, scores)
+
+
+def _chance_gap(sketch: Sketch, k: int) -> float:
+    """The highest gap statistic that so many rows of flat noise would plausibly show."""
+    n_rows, variances = sketch.weights.sum(), sketch.variances
+    dimensions = variances.sum() ** 2 / np.square(variances).sum()
+    return float(_CHANCE_PRICE * (k - 1) / n_rows + _CHANCE_ERRORS / np.sqrt(n_rows * dimensions))
+
+
+def _gaps(sketch: Sketch, cuts: list[KMeansFit], islands: int) -> Floats:
+    """For k from 2, the log of how many times smaller the squared error is than in flat noise.
+
+    Beyond the number of islands, that noise fills the islands only. Otherwise each would look
+    worth cutting just for being long.
+    """
+    shares = sketch.weights / sketch.weights.sum()
+    errors = np.array([cut.inertia for cut in cuts]) / sketch.weights.sum() + sketch.blur.trace()
+    flat = [flat_error(sketch.variances, k) for k in range(2, len(cuts) + 2)]
+    if islands > 1:
+        cut = cuts[islands - 2]
+        offsets = sketch.points - cut.centres[cut.labels]
+        within = np.linalg.eigvalsh(product(offsets.T * shares, offsets) + sketch.blur)[::-1]
+        for k in range(islands + 1, len(cuts) + 2):
+            flat[k - 2] = flat[islands - 2] * flat_error(within, k / islands) / within.sum()
+    return np.log(flat / errors)
+
+
+def flat_error(variances: Floats, k: float) -> float:
+    """The mean squared error of `k` centres in an evenly filled box with these falling variances.
+
+    Cutting an axis in n leaves 1 / n^2 of its variance. The best grid cuts the longest axes down
+    to one level, and allowing it fractional n gives a closed form, where simulation would be noisy.
+
+    >>> round(flat_error(np.array([16.0, 1.0]), 2), 9), round(flat_error(np.ones(2), 4), 9)
+    (5.0, 0.5)
+    """
+    n_cut = np.arange(1, len(variances) + 1)
+    level = np.exp(((np.log(variances).cumsum() - 2 * np.log(k)) / n_cut).max())
     return float(np.minimum(variances, level).sum())

@@ -14,7 +14,6 @@ _SETTLED = 3e-4  # change of the log likelihood per row
 _POOLING = 0.4  # the share of a large cluster's covariance that comes from all clusters
 _RIDGE = 0.25  # times components per row: the share of a covariance that is made round
 _LEAST_RIDGE = 0.001
-_LEAST_VARIANCE = 1e-10  # of the table's: keeps clusters of identical rows invertible
 _NEGLIGIBLE = 1e-6  # a probability below this is left out of the sums
 
 
@@ -46,7 +45,6 @@ class Refiner:
         self._pairs[upper] = self._pairs.T[upper] = np.arange(len(self._monomials))
         self._eye = np.eye(m)
         self._ridge = min(_LEAST_RIDGE + _RIDGE * m / sketch.weights.sum(), 1.0)
-        self._floor = sketch.blur + (_LEAST_VARIANCE * sketch.variances.sum() or 1.0) * self._eye
 
     def offer(self, cut: Ints) -> None:
         """Refine a labelling of the sketch's rows, unless it was offered before."""
@@ -56,8 +54,8 @@ class Refiner:
             return
         self._tried.add(labels.tobytes())
         score, gaussians = self._iterate(labels)
-        if (len(first), score) > self._rank:
-            self._rank, self.best = (len(first), score), gaussians
+        if (rank := (len(first), score)) > self._rank:
+            self._rank, self.best = rank, gaussians
 
     def total_covariance(self) -> Floats:
         """The regularised covariance of all rows."""
@@ -102,7 +100,8 @@ class Refiner:
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
 
     def _regularised(self, covariances: Floats, variance: float) -> Floats:
-        return (1 - self._ridge) * covariances + (self._ridge * variance * self._eye + self._floor)
+        floor = self._ridge * variance * self._eye + self._sketch.blur
+        return (1 - self._ridge) * covariances + floor
 
     def _round(self, gaussians: Gaussians) -> Gaussians:
         """Equal, round clusters: they keep a k-means cut that is too fine for any other mixture."""

@@ -1,7 +1,7 @@
 """A fitted Gaussian mixture, as a rule that gives any row its cluster."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,6 +50,8 @@ class Mixture:
         shapes = [*(a.shape for a in arrays), self.precisions.shape, self.codebook.shape[1:]]
         if shapes != [(d,), (d,), (m, d), (k,), (k, m), (k, m, m), (d,)] or not k * m * d:
             raise InputError("The mixture's arrays do not match each other.")
+        for field in fields(self):  # NumPy's rounding follows the layout, which saving would change
+            object.__setattr__(self, field.name, np.ascontiguousarray(getattr(self, field.name)))
 
     @property
     def n_clusters(self) -> int:

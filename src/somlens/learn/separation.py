@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Flags, Floats, Ints
 from somlens.kernels.dense import product
+from somlens.learn.kmeans import KMeansFit
 from somlens.learn.sketch import Sketch
 
-# The halves of a uniform stretch are this many summed deviations apart; those of a Gaussian, 1.3.
+# The halves of a flat stretch are sqrt(3) summed deviations apart, and those of a Gaussian 1.3.
 _FLAT_SEPARATION = 1.75
-_CHANCE = 3.0  # allowance for chance, times sqrt(1 / rows + 1 / rows of the other cluster)
+_CHANCE = 3.0  # allowance on that, times sqrt(1 / rows + 1 / rows of the other cluster)
 _BORROWED_ROWS = 3  # from the pair's pooled variance, so that a few rows never look tight
+_STRAY_ROWS = 3  # so few are no island, unless they are a tenth of the table
 
 
 def silhouette(distances: Floats, labels: Ints, weights: Floats) -> float:
@@ -26,32 +28,45 @@ def silhouette(distances: Floats, labels: Ints, weights: Floats) -> float:
 
 def davies_bouldin(points: Floats, labels: Ints, weights: Floats, centres: Floats) -> float:
     """The mean, over clusters, of the worst ratio of two clusters' radii to their distance."""
+    labels, centres = _occupied(labels, centres)
     offsets = np.linalg.norm(points - centres[labels], axis=1)
     radii = np.bincount(labels, weights * offsets) / np.bincount(labels, weights)
     apart = np.linalg.norm(centres[:, None] - centres, axis=2)
     return float(((radii[:, None] + radii) / np.where(apart > 0, apart, np.inf)).max(axis=1).mean())
 
 
-def count_islands(sketch: Sketch, labels: Ints, centres: Floats) -> int:
+def count_islands(sketch: Sketch, cut: KMeansFit) -> int:
     """How many groups remain once clusters with no clear gap between them are joined.
 
-    Each pair is judged along the line through its centres.
+    Each pair is judged along the line through its centres. Lengths along a line are left
+    multiplied by the line's own length, which cancels.
     """
-    k, weights = len(centres), sketch.weights
-    lines = centres - centres[:, None]
-    squares = np.square(lines).sum(axis=2)
+    (labels, centres), weights = _occupied(cut.labels, cut.centres), sketch.weights
     along = product(centres, (sketch.points - centres[labels]).T)
     along -= along[labels, np.arange(len(labels))]
-    scatters = np.array([np.bincount(labels, weights * row**2, k) for row in along]).T
-    counts = np.bincount(labels, weights, k)[:, None]
-    pooled = (scatters + scatters.T) / (counts + counts.T)
-    # Even a cluster of tiny weight is as well measured as the number of its sampled rows says.
-    n_rows = counts**2 / np.bincount(labels, weights**2, k)[:, None]
-    variances = (scatters / counts * n_rows + _BORROWED_ROWS * pooled) / (n_rows + _BORROWED_ROWS)
-    variances += np.einsum("ija,ab,ijb->ij", lines, sketch.blur, lines)
-    deviations = np.sqrt(variances)  # times the length of the line, as `squares` is
+    members = (labels == np.arange(len(centres))[:, None]) * weights
+    scatters, mass = product(members, np.square(along).T), members.sum(axis=1, keepdims=True)
+    pooled = (scatters + scatters.T) / (mass + mass.T)
+    # A cluster of tiny weight is still as well measured as the number of its sampled rows says.
+    n_rows = mass**2 / np.bincount(labels, weights**2)[:, None]
+    variances = (scatters / mass * n_rows + _BORROWED_ROWS * pooled) / (n_rows + _BORROWED_ROWS)
+    lines = centres - centres[:, None]
+    blurs = (product(lines.reshape(-1, centres.shape[1]), sketch.blur).reshape(lines.shape)) * lines
+    deviations = np.sqrt(variances + np.maximum(blurs.sum(axis=2), 0))
     needed = _FLAT_SEPARATION + _CHANCE * np.sqrt(1 / n_rows + 1 / n_rows.T)
-    joined = squares <= needed * (deviations + deviations.T)
-    for _ in range(k.bit_length()):
+    joined = np.square(lines).sum(axis=2) <= needed * (deviations + deviations.T)
+    return _count_groups(joined, np.bincount(labels))
+
+
+def _count_groups(joined: Flags, sizes: Ints) -> int:
+    """The connected groups of clusters, leaving out those of a few stray rows."""
+    for _ in range(len(joined).bit_length()):
         joined = joined @ joined
-    return len(np.unique(joined.argmax(axis=1)))
+    group_sizes = np.bincount(joined.argmax(axis=1), sizes)
+    return int(np.count_nonzero(group_sizes > min(_STRAY_ROWS, sizes.sum() // 10)))
+
+
+def _occupied(labels: Ints, centres: Floats) -> tuple[Ints, Floats]:
+    """The same cut without the centres that have no row."""
+    occupied = np.bincount(labels, minlength=len(centres)) > 0
+    return (occupied.cumsum() - 1)[labels], centres[occupied]

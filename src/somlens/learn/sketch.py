@@ -19,6 +19,7 @@ MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
 _BLUR = 2 / 12
+_LEAST_BLUR = 1e-10  # of the whole variance: even identical rows then have some spread
 _NO_VARIANCE = 1e-12  # of the first component's: less than this is rounding
 
 
@@ -59,12 +60,15 @@ def sketch_of(rows: Rows, search: Search, size: int, rng: np.random.Generator) -
     steps = mean_square_steps(values)
     if rows.summary.has_blanks:
         values = np.where(np.isnan(values), search.prototypes[units], values)
+    if search.space.metric == "cosine":
+        values = search.space.directions(values)
     complete = ArrayRows(values, weights)
     variances, axes = principal_components(complete, search.space, MOST_COMPONENTS)
     count = max(np.count_nonzero(variances > _NO_VARIANCE * variances[0]), 1)
     axes, origin = axes[:count] * search.space.scales(rows.n_columns), complete.summary.mean
     points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
     blur = product(axes * steps * _BLUR, axes.T)
+    blur += (_LEAST_BLUR * variances.sum() or 1.0) * np.eye(count)
     return Sketch(points, weights, units, origin, axes, variances[:count], blur)
 
 

@@ -12,14 +12,25 @@ def scaled(values, **options):
     return plan.columns[0], plan.encode(table).values[:, 0]
 
 
+def naive_capped(values, ceiling):
+    beyond = values[values > ceiling]
+    if 0 < len(set(beyond)) <= 2 and len(beyond) <= 0.02 * len(values):
+        ceiling = values[values <= ceiling].max()
+    return np.minimum(values, ceiling)
+
+
 def naive_scaled(values):
     q10, q90 = np.quantile(values, [0.1, 0.9], method="inverted_cdf")
+    inside = np.ones(len(values), bool)
     if q90 > q10:
-        values = values.clip(q10 - 3 * (q90 - q10), q90 + 3 * (q90 - q10))
-    if values.min() >= 0 and len(set(values)) > 2 and scipy.stats.skew(values) > 1:
-        quartile = np.quantile(values[values > 0], 0.25, method="inverted_cdf")
-        logged = np.log(values + (quartile if values.min() == 0 else 0))
-        if abs(scipy.stats.skew(logged)) < scipy.stats.skew(values):
+        floor, ceiling = q10 - 3 * (q90 - q10), q90 + 3 * (q90 - q10)
+        inside = (values >= floor) & (values <= ceiling)
+        values = -naive_capped(-naive_capped(values, ceiling), -floor)
+    if len(set(values)) > 2 and scipy.stats.skew(values[inside]) > 1:
+        lifted = values - min(values.min(), 0)
+        quartile = np.quantile(lifted[inside & (lifted > 0)], 0.25, method="inverted_cdf")
+        logged = np.log(lifted + (quartile if lifted.min() == 0 else 0))
+        if abs(scipy.stats.skew(logged[inside])) < scipy.stats.skew(values[inside]):
             values = logged
     return (values - values.min()) / np.ptp(values)
 
@@ -28,6 +39,7 @@ SHAPES = {
     "normal": lambda rng, n: rng.normal(5, 2, n),
     "heavy": lambda rng, n: rng.standard_t(2, n),
     "lognormal": lambda rng, n: rng.lognormal(0, 1.5, n),
+    "centred lognormal": lambda rng, n: rng.lognormal(0, 1, n) - 2,
     "counts": lambda rng, n: rng.geometric(0.3, n) - 1.0,
     "mostly zero": lambda rng, n: rng.exponential(9, n) * (np.arange(n) % 15 == 0),
     "left tail": lambda rng, n: 100 - rng.lognormal(0, 1, n),
@@ -42,9 +54,6 @@ def test_matches_the_naive_recipe_in_any_unit(shape, n):
         column, encoded = scaled(values * unit)
         np.testing.assert_allclose(encoded, naive_scaled(values), atol=1e-7)
         assert column.features[0].variance == pytest.approx(naive_scaled(values).var())
-        assert column.features[0].bounded_cv == pytest.approx(
-            scaled(values)[0].features[0].bounded_cv
-        )
 
 
 @pytest.mark.parametrize(
@@ -82,6 +91,12 @@ def test_a_wild_cell_is_capped_and_described():
     assert encoded[-1] == 1
 
 
+@pytest.mark.parametrize("slip", [1e4, -1e4])
+def test_one_slip_leaves_the_other_cells_where_they_were(slip):
+    values = np.random.default_rng(0).normal(50, 5, 150)
+    np.testing.assert_array_equal(scaled(np.r_[values, slip])[1][:-1], scaled(values)[1])
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(("n", "far"), [(20_000, 5), (300_000, 300)])
 def test_a_small_far_cluster_stays_far(n, far, sign):
@@ -108,6 +123,6 @@ def test_weight_two_is_a_repeated_row():
     values, weights = rng.lognormal(0, 1.5, 300), rng.integers(0, 4, 300)
     weighted, repeated = scaled(values, weights=weights)[0], scaled(values.repeat(weights))[0]
     assert weighted.treatment == repeated.treatment != "scaled to 0..1"
-    for field in ("variance", "cv", "bounded_cv"):
+    for field in ("variance", "cv"):
         expected = getattr(repeated.features[0], field)
         assert getattr(weighted.features[0], field) == pytest.approx(expected)

@@ -17,11 +17,14 @@ FENCE_SPREADS = 3
 SKEWED = 1.0
 # Over a smaller relative range a logarithm is a straight line, and only costs digits.
 LEAST_LOG_RANGE = 1e-6
-# Fewer far values than this, or a smaller share of the rows, are slips and not a cluster.
+# Fewer far values than this, or a smaller share of the rows, are not a cluster.
 FAR_CLUSTER_ROWS = 12
 FAR_CLUSTER_SHARE = 0.0002
 # Fewer will do where the gap before them is as wide as all the way back from it to the median.
 ISOLATED_CLUSTER_ROWS = 5
+# At most this many different values beyond the fence, in this share of the rows, are slips.
+SLIPS = 2
+SLIP_SHARE = 0.02
 
 ROUNDING = 1e-14
 _LARGEST, _SMALLEST = sys.float_info.max, sys.float_info.min
@@ -88,7 +91,7 @@ def robust_scale(spread: Spread, least: float, greatest: float, count: int) -> S
     if _apart(q10 := spread.quantile(0.1), q90 := spread.quantile(0.9)):
         floor, ceiling = _widened(q10, q90)
         if least < floor or greatest > ceiling:
-            floor, ceiling, bulk = _sparing_far_clusters(spread, floor, ceiling)
+            floor, ceiling, bulk = _fitted_fence(spread, floor, ceiling)
         low, high = max(least, floor), min(greatest, ceiling)
         scale = Scale(low, high, floor, ceiling, None, least, greatest)
         if (low, high) != (least, greatest):
@@ -109,33 +112,44 @@ def _widened(low: float, high: float) -> tuple[float, float]:
 
 
 def _logged_if_better(scale: Scale, spread: Spread) -> Scale:
-    if scale.low < 0 or scale.high < scale.low * (1 + LEAST_LOG_RANGE):
+    if scale.high < scale.low * (1 + LEAST_LOG_RANGE):
         return scale
     if (skewness := spread.shape(scale)[2]) <= SKEWED:
         return scale
     shift = 0.0
-    if scale.low == 0:
-        positive = spread.part(slice(spread.values.searchsorted(0, "right"), None))
-        shift = min(positive.quantile(0.25), scale.high)
-    if scale.low + shift < _SMALLEST:
+    if scale.low <= 0:
+        # The least value is lifted to zero, and further by the lower quartile of those above it.
+        above = spread.part(slice(spread.values.searchsorted(scale.low, "right"), None))
+        shift = min(above.quantile(0.25), scale.high) - 2 * scale.low
+    if not _SMALLEST <= scale.low + shift <= _LARGEST:
         return scale
-    floor = max(scale.floor, (scale.low - shift) / 2)
+    floor = max(scale.floor, scale.low / 2 - shift / 2)
     logged = replace(scale, floor=floor, log_shift=shift)
     # A sample with two values is as skewed on any scale, and rounding must not choose for it.
     return logged if abs(spread.shape(logged)[2]) < skewness * (1 - 1e-9) else scale
 
 
-def _sparing_far_clusters(
-    spread: Spread, floor: float, ceiling: float
-) -> tuple[float, float, Spread]:
-    """The fence moved out past any far clusters, and the values that aren't in those."""
+def _fitted_fence(spread: Spread, floor: float, ceiling: float) -> tuple[float, float, Spread]:
+    """The fence fitted to what lies beyond it, and the values inside where it first stood."""
     values, weights = spread
     mirrored = Spread(-values[::-1], None if weights is None else weights[::-1])
-    top, bottom = _far_reach(spread, ceiling), _far_reach(mirrored, -floor)
-    first = 0 if bottom is None else values.searchsorted(floor)
-    last = len(values) if top is None else values.searchsorted(ceiling, "right")
-    bulk = spread.part(slice(first, last))
-    return floor if bottom is None else -bottom, ceiling if top is None else top, bulk
+    bulk = spread.part(slice(values.searchsorted(floor), values.searchsorted(ceiling, "right")))
+    return -_fitted_ceiling(mirrored, -floor), _fitted_ceiling(spread, ceiling), bulk
+
+
+def _fitted_ceiling(spread: Spread, ceiling: float) -> float:
+    """`ceiling`, moved out past a far cluster, or in to the last ordinary value before a slip.
+
+    Left at the fence, one wild cell would squeeze its column and could win a cluster of its own.
+    """
+    if (reach := _far_reach(spread, ceiling)) is not None:
+        return reach
+    inside = spread.values.searchsorted(ceiling, "right")
+    beyond = spread.part(slice(inside, None))
+    slips = (
+        0 < len(np.unique(beyond.values)) <= SLIPS and beyond.mass() <= SLIP_SHARE * spread.mass()
+    )
+    return float(spread.values[inside - 1]) if slips else ceiling
 
 
 def _far_reach(spread: Spread, ceiling: float) -> float | None:
