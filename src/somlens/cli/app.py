@@ -19,7 +19,7 @@ from somlens.cli.name import name
 from somlens.cli.predict import predict
 from somlens.errors import InputError
 
-USERS_MISTAKE = 2
+USERS_MISTAKE, INTERRUPTED = 2, 130
 # Importing Numba and Polars makes a great many objects that all live on. Searching them for
 # garbage, on the way and again at exit, would take a quarter of a small job's time.
 OBJECTS_PER_COLLECTION = 100_000
@@ -46,6 +46,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
         status = app(arguments, prog_name="somlens", standalone_mode=False, obj=arguments)
+        if status == INTERRUPTED:
+            notice("Stopped. No half-written file is left.")
         return int(status or 0)
     except typer.TyperException as error:
         message = f"{error.format_message()} (--help shows the usage.)"

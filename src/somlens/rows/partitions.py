@@ -36,6 +36,7 @@ class Partitions:
     """Consecutive stretches of rows. `read(*source)` gives one's data and weights, on a worker.
 
     A length may be NaN, for unknown. It is counted when first needed, which `map` never does.
+    `origin` is whatever the sources come from: a cluster drops persisted data once that is gone.
     """
 
     def __init__(
@@ -43,19 +44,21 @@ class Partitions:
         read: Callable[..., tuple[Any, Floats | None]],
         sources: Sequence[tuple[Any, ...]],
         lengths: Iterable[float],
+        origin: Any = None,
     ) -> None:
         self._read, self._sources, self._lengths = read, sources, list(lengths)
+        self._origin = origin
 
     @classmethod
     def of(cls, collection: Any) -> "Partitions":
         """The partitions of a Dask frame, or of an array with its columns brought together."""
         if isinstance(collection, da.Array):
-            collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        parts = np.array(collection.to_delayed(), object, ndmin=1).ravel()
-        lengths = (
-            collection.chunks[0] if isinstance(collection, da.Array) else [np.nan] * len(parts)
-        )
-        return cls(_pair, [(part,) for part in parts], lengths)
+            array = collection.rechunk({1: -1})
+            parts, lengths = array.to_delayed().ravel(), array.chunks[0]
+        else:
+            parts = collection.to_delayed()
+            lengths = [np.nan] * len(parts)
+        return cls(_pair, [(part,) for part in parts], lengths, collection)
 
     @property
     def lengths(self) -> list[int]:
@@ -72,12 +75,9 @@ class Partitions:
     def weighted(self, weights: Any) -> "Partitions":
         """These partitions of a collection, with a weight a row from a NumPy or Dask array."""
         chunks = tuple(self.lengths)
-        lazy = isinstance(weights, da.Array)
-        parts = (
-            weights.rechunk((chunks,)) if lazy else da.from_array(weights, (chunks,))
-        ).to_delayed()
+        parts = da.asarray(weights, chunks=(chunks,)).rechunk((chunks,)).to_delayed()
         sources = [(*source, part) for source, part in zip(self._sources, parts, strict=True)]
-        return Partitions(_pair, sources, chunks)
+        return Partitions(_pair, sources, chunks, (self._origin, weights))
 
     def reduce(
         self,
@@ -89,13 +89,11 @@ class Partitions:
 
         With `own`, the task is `task(part, own[i])`, and is left out where that is None.
         """
-        extras = [()] * len(self._sources) if own is None else [(extra,) for extra in own]
+        starts, lengths = self.starts, self.lengths
         calls = [
-            (source, start, *extra)
-            for source, start, length, extra in zip(
-                self._sources, self.starts, self.lengths, extras, strict=False
-            )
-            if length and not (extra and extra[0] is None)
+            (source, starts[i], *(() if own is None else (own[i],)))
+            for i, source in enumerate(self._sources)
+            if lengths[i] and (own is None or own[i] is not None)
         ]
         if not calls:
             raise InputError("There are no rows: every partition is empty.")
@@ -120,14 +118,13 @@ class Partitions:
         """Each partition's lazy result, which is `empty` if it has no rows."""
         starts = accumulate(self._lengths, initial=0)
         calls = zip(self._sources, starts, range(len(self._sources)), strict=False)
-        return _each(partial(_visit_lazily, self._read, task, empty), calls)
+        return _each(partial(_visit_lazily, self._read, task, empty), calls, self._origin)
 
     def changed(self, change: Callable[[Part], tuple[Any, Floats | None]]) -> "Partitions":
         """Partitions of other data and weights, whose lengths are unknown.
 
         A cluster's workers hold them, and spill them to disk. Elsewhere each pass makes them anew.
         """
-        self._lengths = list(self.lengths)
         parts = self.each(change, ((), None))
         if current_client():
             parts = list(dask.persist(*parts))
@@ -140,15 +137,26 @@ def current_client() -> Any:
 
 
 class _Sealed:
-    """Hides a task from Dask, which would search it for collections and hash all that it holds."""
+    """Hides a task from Dask, which would search it for collections and hash all that it holds.
 
-    def __init__(self, task: Callable[..., Any]) -> None:
-        self.task = task
+    `origin` lives as long as the graph does in this process, and is never sent with it.
+    """
+
+    def __init__(self, task: Callable[..., Any], origin: Any = None) -> None:
+        self.task, self.origin = task, origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Sealed, (self.task,)
 
 
-def _each(task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Delayed]:
+def _each(
+    task: Callable[..., Any], calls: Iterable[tuple[Any, ...]], origin: Any = None
+) -> list[Delayed]:
     """A lazy call for each set of arguments. The task goes to a worker once, not with each."""
-    shared, call = delayed(_Sealed(task), "somlens-" + uuid4().hex), delayed(_call, pure=False)
+    shared, call = (
+        delayed(_Sealed(task, origin), "somlens-" + uuid4().hex),
+        delayed(_call, pure=False),
+    )
     return [call(shared, *arguments) for arguments in calls]
 
 

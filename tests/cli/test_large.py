@@ -1,0 +1,156 @@
+"""Commands on tables that are read in batches."""
+
+import errno
+import json
+import tempfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import somlens as library
+from somlens.model import frames
+from somlens.model.recipe import METHODS
+from somlens.rows import spool
+from somlens.tables.batches import budget
+from somlens.tables.reading import parquet, text
+from somlens.tables.reading.delimited import DelimitedFile
+from somlens.tables.reading.options import ReadOptions
+from tests.shoppers import shoppers
+
+TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) % 3)
+
+
+@pytest.fixture(autouse=True)
+def _small_batches(somlens, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 12_000)
+    monkeypatch.setattr(parquet, "BATCH_BYTES", 40_000)
+    monkeypatch.setattr(
+        tempfile, "tempdir", str(Path.cwd())
+    )  # where `refused` would see a leftover
+    TABLE.write_csv("big.csv")
+    Path("big").mkdir()
+    for number, part in enumerate([TABLE[:1700], TABLE[:0], TABLE[1700:]]):
+        part.write_parquet(f"big/{number}.parquet")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"big.csv -k 3 --method {method}" for method in METHODS),
+        "big --truth group --method two-stage",
+        "big -k 3 --sample-weight count --method two-stage",
+        "big -k 3 --method kmeans --metric manhattan",
+    ],
+)
+def test_batches_give_what_the_whole_table_gives(somlens, options):
+    whole = somlens(f"cluster {options} -o whole --json")
+    parts = somlens(f"cluster {options} -o parts --json --memory 1kB")
+    assert (parts.status, parts.err.replace("parts", "whole")) == (
+        0,
+        whole.err.split("skip this.\n")[-1],
+    )
+    assert Path("parts/clusters.csv").read_bytes() == Path("whole/clusters.csv").read_bytes()
+    expected, found = library.load("whole"), library.load("parts")
+    assert_allclose(found.cluster_centers_, expected.cluster_centers_, 1e-9, 1e-9)
+    for key in ("n_rows", "sizes", "unusual", "verdict"):
+        assert json.loads(parts.out)[key] == json.loads(whole.out)[key]
+    assert "3,000 rows" in Path("parts/report.html").read_text("utf-8")
+    drifts = [somlens(f"predict {name} shop.csv -o {name}.csv").out for name in ("whole", "parts")]
+    assert drifts[0] == drifts[1]
+
+
+@pytest.mark.parametrize(
+    "command", ["predict shop.somlens big.csv -o out.csv --force", "inspect big.csv"]
+)
+def test_other_commands_say_and_write_the_same(somlens, files, command):
+    somlens("cluster shop.csv -k 3 --no-report")
+    odd = pl.when(pl.int_range(pl.len()) % 700 == 699).then(pl.lit("Moor")).otherwise("town")
+    TABLE.with_columns(town=odd).write_csv("big.csv")
+    whole = somlens(command), files()
+    assert whole[0].status == 0
+    assert (somlens(f"{command} --memory 0"), files()) == whole
+
+
+def test_late_surprises_reach_the_plan_and_are_told_once(somlens):
+    late = pl.int_range(pl.len()) >= 2900
+    TABLE.with_columns(
+        town=pl.when(late).then(pl.lit("Moor")).otherwise("town"),
+        bonus=pl.when(late).then(pl.col("spend")).otherwise(0),
+    ).write_csv("big.csv")
+    with Path("big.csv").open("a") as file:
+        file.write("1,2\n" * 2)
+    status, _, err = somlens("cluster big.csv -k 3 --memory 0 --no-report")
+    assert (status, err.count("Row 3002 is the first with too few cells")) == (0, 1)
+    assert {"town=Moor", "bonus"} <= set(library.load("big.somlens").feature_names_)
+
+
+def test_a_csv_is_parsed_three_times_however_many_passes_the_fit_takes(somlens, monkeypatch):
+    ends, batches = [], DelimitedFile.batches
+
+    def counted(self):
+        yield from batches(self)
+        ends.append(self)
+
+    monkeypatch.setattr(DelimitedFile, "batches", counted)
+    assert somlens("cluster big.csv -k 9 --method kmeans --memory 0 --no-report").status == 0
+    assert len(ends) == 3
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("soon,1,1,Port,1,low,1", "row 2778, column 'income'"),
+        ("1,1,1,Port,1,low,1,8", "row 2778 has 8"),
+    ],
+)
+def test_a_bad_row_is_named_and_earlier_results_stay(somlens, refused, row, message):
+    somlens("cluster big.csv -k 3 --no-report --method kmeans")
+    somlens("predict big.somlens big.csv -o out.parquet")
+    lines = Path("big.csv").read_text().splitlines()
+    Path("big.csv").write_text("\n".join([*lines[:2777], row, *lines[2777:]]))
+    assert message in refused("cluster big.csv -k 3 --memory 0 --force")
+    assert message in refused("predict big.somlens big.csv -o out.parquet --memory 0 --force")
+
+
+@pytest.mark.parametrize(("module", "step"), [(spool, "_append"), (frames, "file_frame")])
+@pytest.mark.parametrize(
+    ("trouble", "status", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left"), 2, "No space left"),
+        (KeyboardInterrupt, 130, "Stopped"),
+    ],
+)
+def test_a_full_disk_or_ctrl_c_leaves_things_as_they_were(
+    somlens, files, monkeypatch, module, step, trouble, status, message
+):
+    somlens("cluster big -k 2 --no-report --method kmeans")
+    before, calls, real = files(), [], getattr(module, step)
+
+    def failing(*arguments):
+        calls.append(step)
+        if len(calls) == 4:
+            raise trouble
+        return real(*arguments)
+
+    monkeypatch.setattr(module, step, failing)
+    result = somlens("cluster big -k 3 --method kmeans --memory 0 --force")
+    assert (result.status, result.out) == (status, "")
+    assert message in result.err.splitlines()[-1]
+    assert files() == before
+
+
+def test_mistakes_in_the_options(refused):
+    assert "as in 500MB" in refused("cluster big.csv --memory plenty")
+    assert "needs a Parquet" in refused("cluster big.csv --scheduler nowhere://")
+
+
+def test_the_default_follows_the_free_memory(monkeypatch):
+    monkeypatch.setattr(budget, "_ALWAYS_FITS", 0)
+    source = parquet.ParquetFiles(Path("big"), "big", ReadOptions())
+    assert budget.fits(source, None)
+    Path("limit").write_text("1000000\n")
+    monkeypatch.setattr(budget, "_CONTAINER_LIMITS", ["missing", "limit"])
+    assert not budget.fits(source, None)
+    assert budget.fits(source, 2_000_000)
