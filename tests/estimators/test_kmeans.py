@@ -139,9 +139,10 @@ def test_duplicated_rows_each_get_a_cluster(init):
     assert {KMeans(10, init=init, random_state=seed).fit(X).inertia_ for seed in range(10)} == {0}
 
 
-def test_a_far_row_of_weight_zero_changes_nothing():
+@pytest.mark.parametrize("far", [1e9, 1e200])
+def test_a_far_row_of_weight_zero_changes_nothing(far):
     plain = KMeans(5, random_state=0).fit(B)
-    fitted = KMeans(5, random_state=0).fit(np.vstack([[1e9, 0], B]), sample_weight=[0] + [1] * 120)
+    fitted = KMeans(5, random_state=0).fit(np.vstack([[far, 0], B]), sample_weight=[0] + [1] * 120)
     np.testing.assert_array_equal(fitted.cluster_centers_, plain.cluster_centers_)
     np.testing.assert_array_equal(fitted.labels_[1:], plain.labels_)
 
@@ -170,6 +171,55 @@ def test_every_blob_of_a_lattice_is_found(size):
         assert naive.costs(blobs, centres).min(axis=1).max() < 1
 
 
+def test_a_lone_outlier_does_not_hide_a_small_far_cluster():
+    X = column(*np.random.default_rng(0).normal(size=100_000), *[100] * 30, -110)
+    assert {KMeans(2, random_state=s).fit(X).cluster_centers_.max() for s in range(8)} == {100}
+
+
+def test_one_heavy_row_does_not_take_over_the_samples():
+    blobs = 8.0 * np.array(list(np.ndindex(5, 5)))
+    X = blobs.repeat(1000, axis=0) + np.random.default_rng(0).normal(size=(25_000, 2))
+    for seed in range(5):
+        fitted = KMeans(25, random_state=seed).fit(X, sample_weight=[1e7] + [1] * 24_999)
+        assert naive.costs(blobs, fitted.cluster_centers_).min(axis=1).max() < 1
+
+
+@pytest.mark.parametrize("factor", [1e45, 1e-120])
+def test_bounds_hold_from_centres_that_start_together(factor):
+    X = np.random.default_rng(0).random((30_000, 2)) * factor
+    fitted = KMeans(5, init=np.zeros((5, 2))).fit(X)
+    np.testing.assert_array_equal(fitted.labels_, fitted.predict(X))
+
+
+def test_under_cosine_the_lengths_of_rows_change_nothing():
+    rng = np.random.default_rng(0)
+    angles = rng.random(5000) / 20
+    X, lengths = np.c_[np.cos(angles), np.sin(angles)], rng.lognormal(size=(5000, 1))
+    plain, long = (KMeans(8, metric="cosine", init=X[:8]).fit(rows) for rows in (X, X * lengths))
+    assert plain.n_iter_ == long.n_iter_ > 5
+    for factor in 1e200, 1e-200:
+        np.testing.assert_array_equal(plain.predict(X * factor), plain.labels_)
+        assert plain.score(X * factor) == pytest.approx(-plain.inertia_)
+
+
+def test_under_cosine_blanks_do_not_bend_a_direction():
+    rng, directions = np.random.default_rng(0), np.array([[1, 2, 14, 2], [-14, 2, 2, 1]]) / 205**0.5
+    X = with_blanks(directions.repeat(200, axis=0) * rng.lognormal(size=(400, 1)), 0.1, rng)
+    fitted = KMeans(2, metric="cosine", init=directions + 0.1, tol=0).fit(X)
+    np.testing.assert_allclose(fitted.cluster_centers_, directions, atol=1e-6)
+
+
+def test_under_cosine_rows_of_zeros_take_no_centre():
+    X = np.vstack([np.zeros((100_000, 2)), np.eye(2)])
+    centres = KMeans(2, metric="cosine", random_state=0).fit(X).cluster_centers_
+    assert sorted(centres.tolist()) == [[0, 1], [1, 0]]
+
+
+def test_tiny_differences_beside_a_constant_column():
+    fitted = KMeans(3, random_state=0).fit(np.c_[B * 1e-200, np.ones(120)])
+    assert same_partition(fitted.labels_, CLASSES)
+
+
 def test_more_starts_find_lower_inertia():
     X = np.random.default_rng(0).random((300, 5))
     one, many = (KMeans(12, n_init=n, random_state=0).fit(X).inertia_ for n in (1, 20))
@@ -193,6 +243,7 @@ def test_a_blank_row_gets_no_cluster_and_a_partly_blank_one_does(metric):
         ({"metric": "euclid"}, "'euclidean', 'manhattan', 'cosine'"),
         ({"init": [[1, 2]]}, r"not \(n_clusters, n_features\): \(8, 2\)"),
         ({"init": np.full((8, 2), np.nan)}, "NaN"),
+        ({"init": np.full((8, 2), 1e200)}, "far larger"),
         ({"tol": -1}, "from 0"),
         ({"subsample": 0.1}, "'auto' or False"),
         ({"feature_weights": [1]}, "one number for each column"),

@@ -90,6 +90,8 @@ def test_infinity_is_named_by_row_and_column(estimator, method):
     [
         (np.empty((0, 2)), None, "0 sample"),
         (np.full((9, 2), np.nan), None, "blank"),
+        (np.vstack([B, [0, 1.7e308]]), None, "Column 1 .* make it NaN"),
+        (np.vstack([B, [0, np.inf]]), [1] * 120 + [0], "infinity in row 120"),
         (B, np.zeros(120), "all be zero"),
         (B, -np.ones(120), "negative for row 0"),
         (B, [1, 2], "one number for each row"),
@@ -99,6 +101,20 @@ def test_infinity_is_named_by_row_and_column(estimator, method):
 def test_bad_input_is_named(estimator, X, weights, message):
     with pytest.raises((ValueError, TypeError), match=message):
         estimator.fit(X, sample_weight=weights)
+
+
+def test_a_refused_fit_leaves_the_earlier_model(estimator):
+    expected = estimator.fit_predict(B)
+    with pytest.raises(InputError):
+        estimator.set_params(metric="cosine").fit(np.full((9, 50), np.nan))
+    np.testing.assert_array_equal(estimator.predict(B), expected)
+
+
+def test_a_column_of_weight_zero_counts_for_nothing_but_may_not_be_infinite(estimator):
+    estimator.set_params(feature_weights=[1, 0]).fit(B)
+    assert estimator.score([[1, 1e200]]) == estimator.score([[1, 0]])
+    with pytest.raises(InputError, match="infinity in row 0, column 1"):
+        estimator.predict([[1, np.inf]])
 
 
 def test_pipelines_searches_and_frames(estimator):

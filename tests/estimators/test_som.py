@@ -93,6 +93,10 @@ def test_online_training_is_as_good_on_sorted_rows():
     assert error(B) < 1.1 * error(np.random.default_rng(0).permutation(B))
 
 
+def test_a_column_that_was_never_seen_is_not_invented():
+    assert np.isnan(SOM().fit([[1, np.nan], [2, np.nan]]).impute([[1, np.nan]])[0, 1])
+
+
 def test_the_quantization_error_is_not_squared():
     assert SOM((1, 1)).fit([[0, 0]]).quantization_error([[3, 4]]) == 5
 

@@ -15,10 +15,17 @@ def test_a_sample_of_sorted_rows_covers_them_evenly():
 def test_a_weighted_sample_keeps_the_heavy_row_and_no_weightless_one():
     weights = np.tile([1.0, 0.0], 50_000)
     weights[776] = 50_000
-    rows = sample(ArrayRows(np.arange(1e5)[:, None], weights), 200, np.random.default_rng(0))
+    rows = sample(ArrayRows(np.arange(1e5)[:, None], weights), 4000, np.random.default_rng(0))
     assert (rows.values % 2 == 0).all()
-    assert rows.weights[rows.values[:, 0] == 776].sum() == pytest.approx(50_000, rel=0.03)
-    assert rows.weights.sum() == pytest.approx(weights.sum(), rel=0.01)
+    assert rows.weights[rows.values[:, 0] == 776].tolist() == [50_000]
+    assert rows.weights.sum() == pytest.approx(weights.sum(), rel=0.03)
+
+
+def test_a_sample_of_long_tails_keeps_their_share_of_the_variance():
+    rows = ArrayRows(np.random.default_rng(0).lognormal(0, 2, (200_000, 1)))
+    for seed in range(5):
+        few = sample(rows, 2000, np.random.default_rng(seed), tails=Space())
+        assert few.summary.variance == pytest.approx(rows.summary.variance, rel=0.15)
 
 
 def test_a_covering_sample_keeps_a_tiny_far_group_at_its_own_weight():

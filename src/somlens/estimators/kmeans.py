@@ -100,20 +100,21 @@ class KMeans(
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of `X`, (n_samples, n_features). A row of weight 0 has no influence."""
-        values = self._values(X, reset=True)
-        with progress_bar(self.verbose):
+        with self._all_or_nothing(), progress_bar(self.verbose):
+            values = self._values(X, reset=True)
             rows = self._rows_to_fit(values, sample_weight)
             rng = parameters.generator(self.random_state)
             fit = fit_kmeans(rows, self._space, self._settings(), rng)
-        self.cluster_centers_ = self._in_own_units(fit.centres)
-        self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
-        every_row = rows.n_rows == values.shape[0]
-        self.labels_ = fit.labels if every_row else passes.nearest(self._rows(values), self._search)
+            self.cluster_centers_ = self._in_own_units(fit.centres)
+            self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
+            whole = rows.n_rows == values.shape[0]
+            self.labels_ = fit.labels if whole else passes.nearest(self._rows(values), self._search)
         if (found := np.count_nonzero(fit.mass)) < self.n_clusters:
-            cause = "max_iter was reached" if fit.n_iter == self.max_iter else None
+            kind = "directions" if self.metric == "cosine" else "rows"
+            stopped = fit.n_iter == self.max_iter
+            cause = "max_iter was reached" if stopped else f"only {found} distinct {kind} exist"
             warnings.warn(
-                f"Only {found} of n_clusters={self.n_clusters} clusters have rows: "
-                f"{cause or f'only {found} distinct rows exist'}.",
+                f"Only {found} of n_clusters={self.n_clusters} clusters have rows: {cause}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -152,7 +153,7 @@ class KMeans(
         if isinstance(self.init, str):
             init = parameters.one_of("init", self.init, ("k-means++", "random"), " or centres")
         else:
-            init = parameters.finite_array("init", self.init, 2, "an array of centres") * self._unit
+            init = self._start(parameters.finite_array("init", self.init, 2, "an array of centres"))
             if init.shape != (shape := (n_clusters, self.n_features_in_)):
                 raise InputError(
                     f"init has the shape {init.shape}, not (n_clusters, n_features): {shape}."

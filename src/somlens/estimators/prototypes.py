@@ -1,6 +1,7 @@
 """What `KMeans` and `SOM` share: turning a user's array into `Rows`, for fitting or for scoring."""
 
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.estimators import lazy, parameters
+from somlens.estimators.magnitude import LARGEST, unit_for
 from somlens.estimators.saving import Saving
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
 from somlens.rows.space import METRICS, Space
-
-# Squares of values outside this range could leave float64, so such data is scaled to 2^300, about
-# 1e90. The factor is a power of two, which changes no digit.
-_SAFE_RANGE = 1e-100, 1e100
-_SAFE_EXPONENT = 300
 
 
 class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
@@ -42,6 +38,16 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, self._saved[0])
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the estimator as it was."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def _rows_to_fit(self, values: Any, sample_weight: Any) -> Rows:
         """The checked rows that have weight. Also sets the space and the unit."""
         n_columns = values.shape[1]
@@ -54,23 +60,22 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         if weights is not None and not weights.all() and not isinstance(values, np.memmap):
             kept, weights = values[weights > 0], weights[weights > 0]
         rows = self._rows(kept, weights)
-        largest = max(rows.summary.high.max(), -rows.summary.low.min())
-        if largest == math.inf:  # the search names the cell
-            passes.fit(self._rows(values), Search(np.zeros((1, n_columns)), Space()))
-        if (
-            rows.summary.has_blanks
-            and not (rows.summary.mass * self._space.weights(n_columns)).any()
-        ):
+        if kept is not values or rows.summary.has_infinity:
+            _refuse_infinity(self._rows(values))
+        usable = rows.summary.mass * self._space.weights(n_columns)
+        if rows.summary.has_blanks and not usable.any():
             raise InputError("Every cell of X that has weight is blank (NaN): nothing to fit.")
-        if largest > 0 and not _SAFE_RANGE[0] < largest < _SAFE_RANGE[1]:
-            self._unit = 2.0 ** min(_SAFE_EXPONENT - math.frexp(largest)[1], 1000)
-            rows = self._rows(kept, weights)
-        return rows
+        self._unit = unit_for(rows, self._space)
+        return rows if self._unit == 1 else self._rows(kept, weights)
 
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self._rows(*_weighted(self._values(X, reset=False), sample_weight))
+        rows = self._rows(*_weighted(self._values(X, reset=False), sample_weight))
+        weights = self._space.feature_weights
+        if weights is not None and not weights.all() and isinstance(rows, ArrayRows):
+            _refuse_infinity(rows)  # the search meets it only in columns that have weight
+        return rows
 
     def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
         if self._unit != 1:
@@ -93,13 +98,26 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
             validate_data(self, lazy.outline_of(X), reset=reset, skip_check_array=True)
             return lazy.numbers_of(X)
         dtypes = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+        try:
+            return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def _start(self, init: Floats) -> Floats:
+        """Given prototypes, in the units in which the fit runs."""
+        if not np.abs(init).max(initial=0) < LARGEST / self._unit:
+            raise InputError("init holds values far larger than those of X. Give it in X's units.")
+        return init * self._unit
 
     def _in_own_units(self, amount: Any, power: int = 1) -> Any:
         """A distance, or with `power` 2 a square, in the units of the user's rows."""
         for _ in range(power if self._unit != 1 and self._space.metric != "cosine" else 0):
             amount = amount / self._unit
         return amount
+
+
+def _refuse_infinity(rows: Rows) -> None:
+    rows.reduce(passes.refuse_infinity, lambda a, b: None)
 
 
 def _weighted(values: Any, sample_weight: Any) -> tuple[Any, Any]:

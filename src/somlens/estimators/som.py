@@ -87,8 +87,9 @@ class SOM(
     0.5
     """
 
-    _saved = ("_map", "_space", "_unit")
+    _saved = ("_map", "_space", "_unit", "_unseen")
     _map: Map
+    _unseen: Ints  # the columns that were all blank
 
     def __init__(
         self,
@@ -132,11 +133,12 @@ class SOM(
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train the map on `X`, (n_samples, n_features). A row of weight 0 has no influence."""
         settings, rng = self._settings(), parameters.generator(self.random_state)
-        with progress_bar(self.verbose):
+        with self._all_or_nothing(), progress_bar(self.verbose):
             rows = self._rows_to_fit(self._values(X, reset=True), sample_weight)
             if not isinstance(settings.init, str):
-                settings = replace(settings, init=settings.init * self._unit)
+                settings = replace(settings, init=self._start(settings.init))
             self._map = fit_som(rows, self._space, settings, rng)
+            self._unseen = np.flatnonzero(rows.summary.mass == 0)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -174,9 +176,13 @@ class SOM(
         return distances.reshape(self._map.grid.shape)
 
     def impute(self, X: Any) -> Floats:
-        """`X` as a new array, with each blank filled from the row's unit. A blank row stays so."""
+        """`X` as a new array, with each blank filled from the row's unit.
+
+        A row that is all blank stays so, as does a column that was all blank in the fit.
+        """
         rows, search, unit = self._rows_to_score(X), self._search, self._unit
         codebook = np.vstack([self._map.codebook, np.full(rows.n_columns, np.nan)])
+        codebook[:, np.isin(np.arange(rows.n_columns), self._unseen)] = np.nan
 
         def filled(block: Block) -> Floats:
             units = codebook[passes.label_block(block, search)]
@@ -224,6 +230,7 @@ class SOM(
         """A fitted estimator around a map that was trained elsewhere."""
         som = cls(**vars(settings), **vars(space), **others)
         som._map, som._space, som._unit = fitted, space, 1.0
+        som._unseen = np.empty(0, np.int64)
         som.n_features_in_ = fitted.codebook.shape[1]
         return som
 

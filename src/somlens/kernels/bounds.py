@@ -12,7 +12,9 @@ from somlens.kernels.compiling import kernel
 from somlens.kernels.lanes import EVERY_LANE, WIDTH, bits, first_bit, load
 from somlens.kernels.sums import add_row, prefetch_row
 
-_ROUND_DOWN = 1 - 2.0**-22  # limits are kept in float32
+# Limits are kept in float32, and must never round up.
+_ROUND_DOWN = 1 - 2.0**-22
+_MOST = 1e37
 
 
 @kernel
@@ -52,7 +54,8 @@ def record_search(
     n_moved = 0
     for i in range(len(picked)):
         row, winner = np.uintp(picked[i]), winners[i]
-        limits[row] = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN
+        limit = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN - 1 / _MOST
+        limits[row] = _MOST if limit > _MOST else limit
         picked[np.uintp(n_moved)], winners[np.uintp(n_moved)] = row, winner
         n_moved += (labels[row] != winner) & (winner >= 0)
     return n_moved

@@ -27,6 +27,10 @@ from somlens.kernels.lanes import (
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 
+# An angle does not depend on a row's length, so a row whose square is out of range is tried again
+# at these powers of two.
+SHRINKS, SAFE_SQUARE = (1.0, 2.0**-600, 2.0**600), 1e280
+
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 
 
@@ -39,7 +43,7 @@ def tile_costs(metric: int) -> Callable[..., Any]:
         costs = fill(0.0)
         for column in range(len(weights)):
             value = rows[row, column]
-            if value == value:
+            if value == value and weights[column] > 0:
                 gap = value - load(tiles, (tile * len(weights) + column) * WIDTH)
                 costs = costs + weights[column] * (
                     magnitude(gap) if metric == MANHATTAN else gap * gap
@@ -48,14 +52,17 @@ def tile_costs(metric: int) -> Callable[..., Any]:
 
     @inline
     def by_angle(rows: Floats, row: int, tiles: Floats, tile: int, weights: Floats) -> Any:
-        products, squares, own = fill(0.0), fill(0.0), 0.0
-        for column in range(len(weights)):
-            value = rows[row, column]
-            if value == value:
-                others = load(tiles, (tile * len(weights) + column) * WIDTH)
-                products = products + weights[column] * value * others
-                squares = squares + weights[column] * others * others
-                own += weights[column] * value * value
+        for shrink in SHRINKS:
+            products, squares, own = fill(0.0), fill(0.0), 0.0
+            for column in range(len(weights)):
+                value = rows[row, column] * shrink
+                if value == value and weights[column] > 0:
+                    others = load(tiles, (tile * len(weights) + column) * WIDTH)
+                    products = products + weights[column] * value * others
+                    squares = squares + weights[column] * others * others
+                    own += weights[column] * value * value
+            if 1 / SAFE_SQUARE < own < SAFE_SQUARE:
+                break
         lengths = root(squares) * np.sqrt(own)
         costs = where(lengths == 0, 1, 1 - products / lengths)
         return where(costs < 0, 0, costs)

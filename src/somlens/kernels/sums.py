@@ -13,7 +13,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, MANHATTAN, observed_share
+from somlens.kernels.exact import COSINE, MANHATTAN, SAFE_SQUARE, SHRINKS, observed_share
 from somlens.kernels.lanes import (
     STRIP,
     bits,
@@ -95,39 +95,53 @@ def add_rows_with_blanks(
         totals[label, COUNT] += weight > 0
 
 
+@inline
+def _observed_strips(
+    rows: Floats, row: int, points: Floats, label: int, weights: Floats, column: int
+) -> Any:
+    """A strip of a row, a point and the weights, 0 where it does not count, and its blanks."""
+    left = len(weights) - column
+    x, w = _strip_of(rows, row, column), load_strip(weights, column, left)
+    c = load_strip(points, label * len(weights) + column, left)
+    counts = where(x == x, w, 0) > 0
+    return where(counts, x, 0), where(counts, c, 0), w, bits(x != x)
+
+
 @cache
 def costs_kernel(metric: int) -> Callable[..., None]:
     """The kernel that gives each row's cost to the prototype of its label; NaN for label -1."""
 
+    @inline
+    def by_difference(rows: Floats, row: int, points: Floats, label: int, weights: Floats) -> float:
+        terms, blanks = zero_strip(), 0
+        for column in range(0, len(weights), STRIP):
+            x, c, w, blank = _observed_strips(rows, row, points, label, weights, column)
+            terms = terms + w * (magnitude(x - c) if metric == MANHATTAN else (x - c) * (x - c))
+            blanks |= blank
+        cost: float = total(terms)
+        return cost / observed_share(rows, row, weights) if blanks else cost
+
+    @inline
+    def by_angle(rows: Floats, row: int, points: Floats, label: int, weights: Floats) -> float:
+        for shrink in SHRINKS:
+            products = own = other = zero_strip()
+            for column in range(0, len(weights), STRIP):
+                x, c, w, _ = _observed_strips(rows, row, points, label, weights, column)
+                x = x * shrink
+                products, own, other = products + w * x * c, own + w * x * x, other + w * c * c
+            if 1 / SAFE_SQUARE < total(own) < SAFE_SQUARE:
+                break
+        length = np.sqrt(total(own)) * np.sqrt(total(other))
+        cost: float = 1 - total(products) / length if length > 0 else 1.0
+        return cost if cost > 0 else 0.0
+
+    cost_of = by_angle if metric == COSINE else by_difference
+
     @kernel
     def costs(rows: Floats, labels: Ints, prototypes: Floats, weights: Floats, out: Floats) -> None:
-        n_columns = rows.shape[1]
         for row in range(len(rows)):
-            if labels[row] < 0:
-                out[row] = np.nan
-                continue
-            terms, own, other, blanks = zero_strip(), zero_strip(), zero_strip(), 0
-            for column in range(0, n_columns, STRIP):
-                left = n_columns - column
-                x = _strip_of(rows, row, column)
-                c = load_strip(prototypes, labels[row] * n_columns + column, left)
-                w = load_strip(weights, column, left)
-                blanks |= bits(x != x)
-                x, c = where(x == x, x, 0), where(x == x, c, 0)
-                if metric == COSINE:
-                    terms, own, other = terms + w * x * c, own + w * x * x, other + w * c * c
-                elif metric == MANHATTAN:
-                    terms = terms + w * magnitude(x - c)
-                else:
-                    terms = terms + w * ((x - c) * (x - c))
-            if metric == COSINE:
-                length = np.sqrt(total(own)) * np.sqrt(total(other))
-                cost = 1 - total(terms) / length if length > 0 else 1.0
-                out[row] = cost if cost > 0 else 0.0
-            elif blanks:
-                out[row] = total(terms) / observed_share(rows, row, weights)
-            else:
-                out[row] = total(terms)
+            label = labels[row]
+            out[row] = cost_of(rows, row, prototypes, label, weights) if label >= 0 else np.nan
 
     return costs
 

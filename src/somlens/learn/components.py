@@ -24,9 +24,10 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
     if rows.summary.has_blanks:
         centred[np.isnan(centred)] = 0
     centred *= np.sqrt(weights / weights.sum())[:, None]
-    basis, projected = np.eye(rows.n_columns), np.ascontiguousarray(centred.T)
-    if rows.n_columns > max(_EXACT_COLUMNS, 2 * (count + _SPARE_AXES)):
-        columns = projected
+    columns = np.ascontiguousarray(centred.T)
+    if rows.n_columns <= max(_EXACT_COLUMNS, 2 * (count + _SPARE_AXES)):
+        basis, projected = np.eye(rows.n_columns), columns
+    else:
         projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))
         for _ in range(_ITERATIONS):
             basis = np.linalg.qr(product(projected, centred).T).Q.T

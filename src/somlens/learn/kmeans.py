@@ -50,7 +50,7 @@ def fit_kmeans(
     if settings.n_clusters > rows.n_rows:
         raise InputError(
             f"n_samples={rows.n_rows} should be >= n_clusters={settings.n_clusters}: there are "
-            "more clusters than rows. Ask for fewer clusters."
+            "more clusters than rows of positive weight. Ask for fewer clusters."
         )
     run = _Run(rows, space, settings, rng)
     if not isinstance(settings.init, str):
@@ -86,6 +86,9 @@ class _Run:
             return _RANDOM_STARTS
         return min(max(self.rows.n_rows // (_ROWS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
 
+    def sample(self, rows: Rows, size: int) -> ArrayRows:
+        return sample(rows, size, self.rng, tails=self.space)
+
     def samples(self) -> list[ArrayRows]:
         """Samples to warm up on, smallest first. Each is drawn from the next."""
         most = min(self.rows.n_rows // _LEAST_SAVING, _MOST_SAMPLE_CELLS // self.rows.n_columns)
@@ -94,11 +97,11 @@ class _Run:
             sizes.append(sizes[-1] * _GROWTH)
         samples: list[ArrayRows] = []
         for size in reversed(sizes[:-1]):
-            samples.insert(0, sample(samples[0] if samples else self.rows, size, self.rng))
+            samples.insert(0, self.sample(samples[0] if samples else self.rows, size))
         return [part for part in samples if part.summary.mass.any()]
 
     def seed(self, rows: Rows) -> Floats:
-        few, count = sample(rows, self.seeding_size, self.rng), self.settings.n_clusters
+        few, count = self.sample(rows, self.seeding_size), self.settings.n_clusters
         if self.settings.init == "random":
             return random_rows(few, count, self.rng)
         return greedy_plus_plus(few, self.space, count, self.rng)
@@ -111,7 +114,7 @@ class _Run:
         fit = self.iterate(rows, centres)
         if len(centres) < 3:  # a move takes two to merge and one to split
             return fit
-        witnesses = sample(rows, _WITNESSES * self.pilot_size, self.rng)
+        witnesses = self.sample(rows, _WITNESSES * self.pilot_size)
         for _ in range(_MOVES):
             moved = split_and_merge(fit, witnesses)
             if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:

@@ -59,11 +59,11 @@ def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
     """Move the centres until they settle, and return the number of iterations.
 
     They have settled when their summed squared shift is at most `tol` times the mean variance of
-    the columns, both weighted by the feature weights.
+    the columns, both weighted by the feature weights. Under cosine, both are of directions.
     """
     rows, space = assignment.rows, assignment.space
     weights = space.weights(rows.n_columns)
-    variance = _variance(rows, space, weights)
+    variance = assignment.variance() / rows.n_columns
 
     def shift(moved: Floats) -> float:
         steps = moved - assignment.centres
@@ -87,19 +87,12 @@ def converge(assignment: Assignment, max_iter: int, tol: float) -> int:
     return n_iter
 
 
-def _variance(rows: Rows, space: Space, weights: Floats) -> float:
-    """The mean weighted variance of a column; under cosine, about that of the rows' directions."""
-    summary = rows.summary
-    variance = float((summary.variance * weights).sum())
-    if space.metric == "cosine" and variance:
-        variance /= variance + float((summary.mean**2 * weights).sum())
-    return variance / rows.n_columns
-
-
 def _repair(rows: Rows, space: Space, centres: Floats, filled: Flags) -> bool:
     """Put the centres that have no rows on the worst-fitted rows. False if every row fits."""
     empty = np.flatnonzero(~filled)
-    far = passes.farthest(rows, Search(centres[filled], space), 4 * len(empty)).values
+    far = passes.farthest(
+        rows, Search(centres[filled] if filled.any() else centres, space), 4 * len(empty)
+    ).values
     far = np.where(np.isnan(far), rows.summary.mean, far)
     distinct = np.sort(np.unique(far, axis=0, return_index=True)[1])[: len(empty)]
     points = far[distinct]

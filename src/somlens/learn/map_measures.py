@@ -82,7 +82,10 @@ def _row_mean(rows: Rows, search: Search, measure: Callable[[Floats, Ints], Floa
         units = label_block(block, search)
         return _sums(measure(block.values, units), units, block.weights)
 
-    return _mean(rows.reduce(in_block, operator.add, search.effort))
+    sums = rows.reduce(in_block, operator.add, search.effort)
+    if not sums[1]:
+        raise InputError("Every row of X that has weight is blank (NaN): nothing to measure.")
+    return _mean(sums)
 
 
 def _sums(amounts: Floats, units: Ints, weights: Floats | None) -> Floats:

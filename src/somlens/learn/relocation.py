@@ -18,6 +18,7 @@ from somlens.rows.tally import Tally
 
 _SPLIT_STEPS = 2  # of 2-means inside each cluster: a real gap shows by then
 _HOPE = 1.5  # the neighbours take up part of a merge's cost once they move too
+_CANDIDATES = 32
 _WORTHWHILE = 0.005  # the least share of the inertia for which all rows are fitted again
 
 
@@ -65,12 +66,17 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     if fit.quality.worst * count <= price:
         return None
     far = passes.farthest(rows, search, count)
-    point = np.where(np.isnan(far.values[:1]), rows.summary.mean, far.values[:1])
-    costs = Search(point, search.space).costs(far.values, np.zeros(len(far.values), np.int32))
-    if np.maximum(far.costs - costs * far.weights, 0).sum() <= price:
+    if not len(far.values):
+        return None
+    # The farthest of all may be alone, so rows from all the way down the list are tried.
+    ranks = np.unique(np.geomspace(1, len(far.values), _CANDIDATES).astype(int)) - 1
+    points = np.where(np.isnan(far.values[ranks]), rows.summary.mean, far.values[ranks])
+    costs = Search(points, search.space).all_costs(far.values) * far.weights[:, None]
+    gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)
+    if gains.max() <= price:
         return None
     moved = search.prototypes.copy()
-    moved[merges.partners[merge]], moved[merge] = merges.middles[merge], point
+    moved[merges.partners[merge]], moved[merge] = merges.middles[merge], points[gains.argmax()]
     return moved
 
 

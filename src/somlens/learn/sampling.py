@@ -9,22 +9,28 @@ from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.search import Search
+from somlens.rows.space import Space
 
+_LONG_TAIL = 8  # standard deviations from the mean, which normal rows never reach
 _FAR_SHARE = 16  # a covering sample gives one place in this many to the farthest rows
 
 
-def sample(rows: Rows, size: int, rng: np.random.Generator) -> ArrayRows:
+def sample(
+    rows: Rows, size: int, rng: np.random.Generator, tails: Space | None = None
+) -> ArrayRows:
     """About `size` rows that stand for all, in their order; all of them if there are no more.
 
-    The draws are spread evenly from the first row to the last, so sorted input does no harm.
-    Weighted rows are drawn in proportion to their weight, and keep the total weight.
+    The draws cover the rows from first to last, so sorted input does no harm. Heavy rows are
+    drawn more often and, if the rows have long tails in the space `tails`, so are far ones. The
+    sample is then weighted by what each row stands for.
     """
     if size >= rows.n_rows:
         resident = isinstance(rows, ArrayRows) and rows.resident
         return rows if resident else rows.take(np.arange(rows.n_rows))  # type: ignore[return-value]
-    numbers, weights = _draw(rows, size, rng)
+    spread = _long_tailed_spread(rows, tails) if tails else None
+    numbers, weights = _draw(rows, size, rng, spread)
     taken = rows.take(numbers)
-    return ArrayRows(taken.values, weights, rows.n_jobs) if rows.weighted else taken
+    return ArrayRows(taken.values, weights, rows.n_jobs) if rows.weighted or spread else taken
 
 
 def covering_sample(rows: Rows, size: int, search: Search, rng: np.random.Generator) -> ArrayRows:
@@ -41,22 +47,39 @@ def covering_sample(rows: Rows, size: int, search: Search, rng: np.random.Genera
     return ArrayRows(values, np.concatenate([weights[others], far.weights]), rows.n_jobs)
 
 
-def _draw(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Ascending row numbers, one from each of `size` equal stretches, and what each stands for."""
-    if not rows.weighted:
+def _long_tailed_spread(rows: Rows, space: Space) -> Search | None:
+    """If some rows lie far out, the search whose cost is the share of the variance, per weight."""
+    summary, weights = rows.summary, space.weights(rows.n_columns)
+    variance = (summary.variance * weights).sum()
+    reach = np.maximum(summary.high - summary.mean, summary.mean - summary.low).clip(0)
+    if space.metric == "cosine" or not (reach**2 * weights).max() > _LONG_TAIL**2 * variance > 0:
+        return None
+    return Search(summary.mean[None], Space("euclidean", weights / variance))
+
+
+def _draw(
+    rows: Rows, size: int, rng: np.random.Generator, spread: Search | None = None
+) -> tuple[Ints, Floats]:
+    """Ascending row numbers, and the weight that each stands for."""
+    if not rows.weighted and not spread:
         edges = np.arange(size + 1) * rows.n_rows // size
         numbers = edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.int64)
         return numbers, np.full(size, rows.n_rows / size)
-    stretch, seed = float(rows.summary.mass.max()) / size, int(rng.integers(2**63))
+    n_rows, mass, seed = rows.n_rows, float(rows.summary.mass.max()), int(rng.integers(2**63))
 
-    def in_block(block: Block) -> list[tuple[Ints, Ints]]:
-        ends = block.kernel_weights.cumsum() / stretch
-        jitter = np.random.default_rng([seed, block.start]).random(int(ends[-1]) + 1)
-        marks = np.arange(len(jitter)) + jitter
-        hit, times = np.unique(
-            ends.searchsorted(marks[marks < ends[-1]], "right"), return_counts=True
-        )
-        return [(block.start + hit, times)]
+    def in_block(block: Block) -> list[tuple[Ints, Floats]]:
+        # The draws are shared between count, weight and spread, so none can starve the others.
+        weights = np.ones(len(block.values)) if block.weights is None else block.weights
+        shares = [(weights > 0) / n_rows, weights / mass]
+        if spread:
+            shares.append(
+                passes.fit_block(block, np.zeros(len(weights), np.int32), spread)[1] / mass
+            )
+        odds = np.fmin(np.add.reduce(shares) * (size / len(shares)), 1)
+        hit = np.flatnonzero(np.random.default_rng([seed, block.start]).random(len(odds)) < odds)
+        return [(block.start + hit, weights[hit] / odds[hit])]
 
-    numbers, times = map(np.concatenate, zip(*rows.reduce(in_block, operator.add), strict=True))
-    return numbers, times * stretch
+    numbers, weights = map(
+        np.concatenate, zip(*rows.reduce(in_block, operator.add, 3), strict=True)
+    )
+    return numbers, weights

@@ -1,6 +1,7 @@
 """Spreading each unit's sums over its neighbourhood."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from somlens.arrays import Floats
 from somlens.kernels.dense import product
@@ -15,10 +16,8 @@ def smooth(values: Floats, grid: Grid, neighborhood: str, sigma: float) -> Float
     No units x units matrix is made. A Gaussian is the product of one factor down and one across.
     The others reach only to `sigma`, and are a sum of such products, one for each distance down.
     """
-    rows = np.arange(grid.shape[0], dtype=np.float64)
-    steps = np.arange(grid.shape[1] * grid.phases) / grid.phases
-    down = grid.squared_down(rows[:, None] - rows) / sigma**2
-    across = grid.squared_across(steps[:, None] - steps) / sigma**2
+    down = grid.squared_down(np.arange(grid.shape[0], dtype=np.float64)) / sigma**2
+    across = grid.squared_across(np.arange(grid.shape[1] * grid.phases) / grid.phases) / sigma**2
     sheet = values.reshape(*grid.shape, -1)
     if neighborhood == "gaussian":
         return _spread(sheet, np.exp(-down / 2), np.exp(-across / 2)).reshape(values.shape)
@@ -34,12 +33,13 @@ def smooth(values: Floats, grid: Grid, neighborhood: str, sigma: float) -> Float
 
 
 def _spread(sheet: Floats, down: Floats, across: Floats) -> Floats:
-    """Apply weights between rows, then between places across, to a (rows, columns, m) sheet.
+    """Apply weights by rows apart, then by places apart across, to a (rows, columns, m) sheet.
 
     On a hexagonal grid even and odd rows use alternate places across, so they go in two phases.
     """
     n_rows, n_columns, depth = sheet.shape
     phases = len(across) // n_columns
+    down, across = _between_pairs(down), _between_pairs(across)
     by_place, out = np.zeros((len(across), n_rows, depth)), np.empty_like(sheet)
     turns = [slice(phase, None, phases) for phase in range(min(phases, n_rows))]
     for turn in turns:
@@ -47,3 +47,8 @@ def _spread(sheet: Floats, down: Floats, across: Floats) -> Floats:
     for turn in turns:
         out[turn] = product(across[turn], by_place[:, turn]).swapaxes(0, 1)
     return out
+
+
+def _between_pairs(by_offset: Floats) -> Floats:
+    """A view whose [i, j] is `by_offset[|i - j|]`."""
+    return sliding_window_view(np.concatenate([by_offset[:0:-1], by_offset]), len(by_offset))[::-1]

@@ -30,6 +30,8 @@ def fit_som_with_tally(
             "n_steps and learning_rate belong to online training. "
             "Set algorithm='online', or leave them out."
         )
+    if settings.schedule == "chen2017" and settings.sigma != "auto":
+        raise InputError("The schedule 'chen2017' sets sigma from the rate. Leave sigma out.")
     grid, codebook = start_map(rows, space, settings, rng)
     train = train_online if online else train_batch
     codebook, errors = train(rows, space, settings, grid, codebook, rng)

@@ -37,7 +37,9 @@ def start_map(
     low, high = rows.summary.low, rows.summary.high
     size = grid.n_units, rows.n_columns
     if settings.init == "sample":
-        return grid, random_rows(sample(rows, 4 * grid.n_units, rng), grid.n_units, rng)
+        return grid, random_rows(
+            sample(rows, max(4 * grid.n_units, _COMPONENT_ROWS), rng), grid.n_units, rng
+        )
     if settings.init == "random":
         return grid, _within(low + rng.random(size) * np.maximum(high - low, 0), low, high)
     if settings.init == "small":

@@ -6,13 +6,14 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.rows import passes
-from somlens.rows.block import Block
+from somlens.rows.block import Block, as_values
 from somlens.rows.interface import Rows
 from somlens.rows.medians import select_medians
 from somlens.rows.memory import ArrayRows
 from somlens.rows.narrowing import narrow_medians
 from somlens.rows.search import Search
 from somlens.rows.space import Space
+from somlens.rows.summary import merge_summaries, summarise
 from somlens.rows.tally import Tally
 
 
@@ -37,8 +38,18 @@ class Assignment:
             return self._medians()
         tally = self._tally()
         means = tally.means(otherwise=self.centres)
-        cosine = self.space.metric == "cosine"
-        return self.space.directions(means) if cosine else means, tally.counts > 0
+        if self.space.metric == "cosine":  # where nothing is observed, a centre has no leaning
+            means = self.space.directions(np.where(tally.denominators > 0, means, 0))
+            means = np.where(tally.counts[:, None] > 0, means, self.centres)
+        return means, tally.counts > 0
+
+    def variance(self) -> float:
+        """The rows' summed weighted variance; under cosine, that of their directions."""
+        space, weights = self.space, self.space.weights(self.rows.n_columns)
+        if space.metric != "cosine":
+            return float((self.rows.summary.variance * weights).sum())
+        summary = self.rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
+        return float((summary.variance * weights).sum())
 
     def refresh(self) -> bool:
         """Recompute any running sums. True if there were some, so that `middles` may change."""
@@ -62,7 +73,11 @@ class Assignment:
 
         def in_block(block: Block) -> Tally:
             labels = search.rank(block.values)[0]
-            return Tally.of(pulling(block, search.space), labels, len(search.prototypes), blanks)
+            if search.space.metric == "cosine":
+                block = (
+                    _completed(block, search, labels) if blanks else pulling(block, search.space)
+                )
+            return Tally.of(block, labels, len(search.prototypes), blanks)
 
         return self.rows.reduce(in_block, Tally.__add__, search.effort)
 
@@ -75,10 +90,27 @@ class Assignment:
 
 
 def pulling(block: Block, space: Space) -> Block:
-    """The block weighted by each row's pull on its centre: under cosine, length gives no pull."""
-    if space.metric != "cosine":
-        return block
-    origin = Search(np.zeros((1, block.values.shape[1])), Space("euclidean", space.feature_weights))
-    lengths = np.sqrt(origin.costs(block.values, np.zeros(len(block.values), np.int32)))
+    """The block weighted so that each row pulls on its centre as its direction would."""
+    lengths = _lengths(block.values, space)
     weights = 1.0 if block.weights is None else block.weights
     return block._replace(weights=weights / np.where(lengths > 0, lengths, np.inf))
+
+
+def _directions(block: Block, space: Space, length: Floats | float = 1.0) -> Block:
+    """The rows brought to a length. Those of length 0 have no direction, and lose their weight."""
+    lengths = _lengths(block.values, space)
+    values = block.values * (length / np.where(lengths > 0, lengths, np.inf))[:, None]
+    weights = (lengths > 0) * (1.0 if block.weights is None else block.weights)
+    return Block(as_values(values), weights, block.start)
+
+
+def _completed(block: Block, search: Search, labels: Ints) -> Block:
+    """Each row at the length that its centre has in the row's own columns."""
+    centres = search.space.directions(search.prototypes)[labels]
+    seen = _lengths(np.where(np.isnan(block.values), np.nan, centres), search.space)
+    return _directions(block, search.space, np.where(seen > 0, seen, 1))
+
+
+def _lengths(values: Floats, space: Space) -> Floats:
+    origin = Search(np.zeros((1, values.shape[1])), Space("euclidean", space.feature_weights))
+    return np.sqrt(origin.costs(values, np.zeros(len(values), np.int32)))

@@ -53,10 +53,13 @@ class BoundedAssignment(Assignment):
         self._own = np.full(rows.n_rows, -1, np.int32)
         self._limits = np.zeros(rows.n_rows, np.float32)
         self._travel: Floats = np.zeros(len(self.centres))
-        self._zoom = search.zoom  # limits and travel stay in these units, which suit float32
-        self._scales = self.space.scales(rows.n_columns) * self._zoom
+        # Limits and travel are in units of the rows' extent, which suit float32.
+        scales = self.space.scales(rows.n_columns)
+        extent = float(((rows.summary.high - rows.summary.low) * scales).max())
+        self._zoom = 1 / extent if extent > 1e-300 and self.space.metric != "cosine" else 1.0
+        self._scales = scales * self._zoom
         self._running = Tally.empty(*self.centres.shape)
-        self._peaks: Floats = np.zeros(len(self.centres))
+        self._peaks = self._sizes()
         self._stale_share, self._busy_passes, self._too_close = 1.0, 0, False
         self._coarse: CoarseRows | None = None
         self._follow()
@@ -93,8 +96,7 @@ class BoundedAssignment(Assignment):
 
     def _sizes(self) -> Floats:
         """How large each cluster's sums are: their rounding is in proportion to the peak."""
-        sizes: Floats = np.abs(self._running.sums * self._scales).sum(axis=1) + self._running.mass
-        return sizes
+        return np.array([np.abs(self._running.sums * self._scales).sum(axis=1), self._running.mass])
 
     def _follow(self) -> None:
         if self._coarse is None and self._coarse_pays():

@@ -1,8 +1,7 @@
 """Rows on this machine: how a pass cuts them into blocks, and shares those among threads."""
 
-import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from somlens.rows.block import Block
 from somlens.rows.interface import Rows
-from somlens.rows.threads import run_all
+from somlens.rows.threads import fold
 
 T = TypeVar("T")
 
@@ -20,7 +19,8 @@ _LEAST_WORK = 600_000  # in a block: below this, waking a thread costs more than
 _EASY_WORK = 8_000_000  # in a block: above this, a block's overhead no longer shows
 _MOST_WORK = 200_000_000  # in a block: Ctrl-C waits for the block's end
 _MOST_CELLS = 4_000_000  # in a block: bounds each task's temporary arrays
-_WAVE = 64  # blocks whose results are held before they are merged
+_MOST_WANTED = 64  # blocks, unless those limits need more
+_ROWS_PER_EFFORT = 100  # in a block: effort grows with the prototypes, and so does a block's result
 
 
 class LocalRows(Rows):
@@ -29,9 +29,14 @@ class LocalRows(Rows):
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], effort: float = 1
     ) -> T:
-        if self.n_blocks(effort) == 1:
-            return task(self._block(0, self.n_rows))
-        return functools.reduce(merge, self._results(task, effort))
+        count, n_rows = self.n_blocks(effort), self.n_rows
+        if count == 1:
+            return task(self._block(0, n_rows))
+
+        def job(number: int) -> T:
+            return task(self._block(number * n_rows // count, (number + 1) * n_rows // count))
+
+        return fold(job, merge, count, self.n_jobs)
 
     def map(self, task: Callable[[Block], NDArray[Any]], effort: float = 1) -> NDArray[Any]:
         if self.n_blocks(effort) == 1:
@@ -51,7 +56,8 @@ class LocalRows(Rows):
         work = self.n_rows * (self.n_columns + _ROW_WORK) * effort
         if work < 2 * _LEAST_WORK:
             return 1
-        wanted = min(work / _LEAST_WORK, max(8, work / _EASY_WORK), _WAVE)
+        roomy = max(2, self.n_rows / (_ROWS_PER_EFFORT * effort))
+        wanted = min(work / _LEAST_WORK, max(8, work / _EASY_WORK), roomy, _MOST_WANTED)
         needed = max(work / _MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
         count = max(1 << int(wanted / 2).bit_length(), 1 << int(needed).bit_length())
         return min(count, self.n_rows)
@@ -59,12 +65,3 @@ class LocalRows(Rows):
     @abstractmethod
     def _block(self, start: int, stop: int) -> Block:
         """These rows, from any thread."""
-
-    def _results(self, task: Callable[[Block], T], effort: float) -> Iterator[T]:
-        count, n_rows = self.n_blocks(effort), self.n_rows
-
-        def job(number: int) -> T:
-            return task(self._block(number * n_rows // count, (number + 1) * n_rows // count))
-
-        for first in range(0, count, _WAVE):
-            yield from run_all(job, range(first, min(first + _WAVE, count)), self.n_jobs)

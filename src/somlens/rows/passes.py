@@ -50,7 +50,13 @@ def label_block(block: Block, search: Search) -> Ints:
     """Each row's nearest prototype; -1 for a row with nothing usable. Infinity is an error."""
     labels = search.rank(block.values)[0]
     if labels.min(initial=0) < 0:
-        _refuse_infinity(block, np.flatnonzero(labels < 0))
+        unplaced = np.flatnonzero(labels < 0)
+        refuse_infinity(block, unplaced)
+        # If a row has a usable cell, every cost overflowed: a tie, which the first prototype wins.
+        usable = ~np.isnan(block.values[unplaced]) & (
+            search.space.weights(block.values.shape[1]) > 0
+        )
+        labels[unplaced[usable.any(axis=1)]] = 0
     return labels
 
 
@@ -83,6 +89,8 @@ def farthest(rows: Rows, search: Search, count: int) -> Farthest:
 
     def in_block(block: Block) -> Farthest:
         costs = fit_block(block, label_block(block, search), search)[1]
+        if search.space.metric == "cosine":
+            costs *= block.values.any(axis=1)  # no centre could fit a row with no direction
         floor = np.partition(costs, -count)[-count] if count < len(costs) else 0
         top = np.flatnonzero((costs >= floor) & (costs > 0))
         top = top[np.argsort(-costs[top], kind="stable")[:count]]
@@ -101,18 +109,18 @@ def distances(rows: Rows, search: Search) -> Floats:
 
     def in_block(block: Block) -> Floats:
         costs = search.all_costs(block.values)
-        _refuse_infinity(block, np.flatnonzero(~np.isfinite(costs[:, 0])))
+        refuse_infinity(block, np.flatnonzero(~np.isfinite(costs[:, 0])))
         return search.space.distances(costs)
 
     return rows.map(in_block, 4 * search.effort)
 
 
-def _refuse_infinity(block: Block, suspects: Ints) -> None:
-    cells = block.values[suspects].astype(np.float64)
-    for wrong, cause in (np.isinf(cells), "infinity"), (np.abs(cells) > 1e150, "a value too large"):
-        for row, column in np.argwhere(wrong)[:1]:
-            raise InputError(
-                f"Input X contains {cause} ({cells[row, column]}) in row "
-                f"{block.start + suspects[row]}, column {column}. "
-                "Correct it, or make it NaN to leave the cell blank."
-            )
+def refuse_infinity(block: Block, suspects: Ints | None = None) -> None:
+    """Raise an error that names the first infinite cell, among some rows of a block or all."""
+    cells = block.values if suspects is None else block.values[suspects]
+    for row, column in np.argwhere(np.isinf(cells))[:1]:
+        number = block.start + (row if suspects is None else suspects[row])
+        raise InputError(
+            f"Input X contains infinity in row {number}, column {column}. "
+            "Correct it, or make it NaN to leave the cell blank."
+        )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.errors import InputError
 from somlens.kernels import screen
 from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
 from somlens.kernels.lanes import WIDTH, aligned_empty
@@ -33,6 +34,8 @@ class Search:
         self.effort = 1 + n_prototypes / _PROTOTYPES_PER_READ
         self._metric = METRICS.index(space.metric)
         self._weights = space.weights(n_columns)
+        if not n_prototypes or self._weights.shape != (n_columns,):
+            raise InputError("The prototypes are empty, or do not match the feature weights.")
         self._frame = np.empty((FRAME_ROWS, n_columns))
         n_padded = n_prototypes + -n_prototypes % screen.BLOCK
         self._scaled = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
@@ -55,6 +58,7 @@ class Search:
 
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
+        self._check(values)
         out = np.empty(len(values))
         labels = np.ascontiguousarray(labels, np.int32)
         costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self._weights, out)
@@ -62,6 +66,7 @@ class Search:
 
     def all_costs(self, values: Floats) -> Floats:
         """The rows x prototypes matrix of costs."""
+        self._check(values)
         shape = len(values), len(self.prototypes)
         out = np.empty(shape[0] * shape[1] + WIDTH)
         all_costs_kernel(self._metric)(as_values(values), self._tiles, self._weights, shape[1], out)
@@ -72,9 +77,10 @@ class Search:
     ) -> tuple[Ints, Floats]:
         """The labels of a block's picked rows, and their gaps.
 
-        A gap, divided by `zoom`, is at most how much farther the next prototype is. Under cosine
-        that is measured straight between unit vectors.
+        A gap, divided by `zoom`, is a lower bound on how much farther the next prototype is.
+        Under cosine that is measured straight between unit vectors.
         """
+        self._check(values)
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
         labels, gaps, any_unsure = self._screen(values, picked, barred)
@@ -84,6 +90,12 @@ class Search:
             labels[unsure] = self._settle(values, picked[unsure], barred, labels[unsure])
             gaps[unsure] = 0
         return labels, gaps
+
+    def _check(self, values: Floats) -> None:
+        if values.shape[1] != len(self._weights):  # kernels would read past the prototypes
+            raise InputError(
+                f"X has {values.shape[1]} columns, and the model {len(self._weights)}."
+            )
 
     def _screen(
         self, values: Floats, picked: Ints, barred: Ints, blanks: bool = False

@@ -20,6 +20,11 @@ class Summary:
     high: Floats
     has_blanks: bool
 
+    @property
+    def has_infinity(self) -> bool:
+        """Whether a cell is infinite."""
+        return bool(self.high.max() == np.inf or self.low.min() == -np.inf)
+
 
 def summarise(block: Block) -> Summary:
     """The summary of one block. A column with no observed cell has mean and variance 0."""

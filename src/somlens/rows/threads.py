@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,6 +30,25 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def fold(job: Callable[[int], T], merge: Callable[[T, T], T], count: int, n_jobs: int | None) -> T:
+    """The results of jobs 0 to `count`, merged in order as they come, so few are held at once."""
+    ready: dict[int, T] = {}
+    merged: list[T] = []
+    due, lock = 0, Lock()
+
+    def run(number: int) -> None:
+        nonlocal due
+        result = job(number)
+        with lock:
+            ready[number] = result
+            while due in ready:
+                merged[:] = [merge(merged[0], ready.pop(due)) if due else ready.pop(due)]
+                due += 1
+
+    run_all(run, range(count), n_jobs)
+    return merged[0]
 
 
 def run_all(job: Callable[[int], T], numbers: range, n_jobs: int | None) -> list[T]:

@@ -1,0 +1,43 @@
+"""Keeping the squares of very large or very small data within float64."""
+
+import math
+
+import numpy as np
+
+from somlens.errors import InputError
+from somlens.learn.sampling import sample
+from somlens.rows.interface import Rows
+from somlens.rows.space import Space
+
+LARGEST = 1e150  # whose square, summed over many rows, is still finite
+
+_SAFE = 1e-100, 1e100  # data between these is left as it is
+_RAISED, _LOWERED = -150, 400  # the powers of two that data outside them is brought to
+_WITNESSES = 1000  # rows that show whether ordinary values survive the lowering
+
+
+def unit_for(rows: Rows, space: Space) -> float:
+    """What to multiply the rows by: a power of two, which changes no digit, and nearly always 1."""
+    low, high = rows.summary.low, rows.summary.high
+    largest = float(max(high.max(), -low.min()))
+    if largest > _SAFE[1]:
+        unit = math.ldexp(1, _LOWERED - math.frexp(largest)[1])
+        cells = np.abs(sample(rows, _WITNESSES, np.random.default_rng(0)).values)
+        if np.median(cells[cells > 0] * unit if (cells > 0).any() else 1) < 1 / LARGEST:
+            raise _too_wide(largest, int(np.maximum(high, -low).argmax()))
+        return unit
+    # It is differences that are squared, but for cosine.
+    spread = largest if space.metric == "cosine" else float((high - low).max())
+    if not 0 < spread < _SAFE[0]:
+        return 1.0
+    unit = math.ldexp(1, _RAISED - math.frexp(spread)[1])
+    if largest * unit > 1e10 * LARGEST:
+        raise _too_wide(largest, int(np.maximum(high, -low).argmax()))
+    return unit
+
+
+def _too_wide(largest: float, column: int) -> InputError:
+    return InputError(
+        f"Column {column} of X holds a value of size {largest:g}, too far beyond the others for "
+        "float64 to measure both. If it stands for a missing value, make it NaN; else rescale it."
+    )
