@@ -38,6 +38,12 @@ def test_one_wild_cell_among_many_rows_is_found(kind):
     assert unusual(x=values).rows[0].row == 76_543
 
 
+def test_ten_deviations_among_150_rows_are_nearly_always_found():
+    values = np.random.default_rng(0).normal(size=(100, 150))
+    values[:, 0] = 10
+    assert sum(unusual(x=column).count for column in values) >= 90
+
+
 def test_the_worst_comes_first_with_its_value_and_the_typical_one():
     income, born = np.linspace(20_000, 80_000, 501), np.linspace(1950, 1990, 501).round()
     income[[7, 400]], born[[7, 9]] = (666_666, np.nan), (1500, 1800)

@@ -18,6 +18,8 @@ LISTED = 20
 SMALLEST_CLUSTER = 10  # a smaller cluster may be only outliers, so it cannot vouch for its rows
 STEPS = 6  # each divides a tail by 5: from 1 row in 50 to about 1 in a million
 GROWTH = 1.8  # steps lengthen at most this fast, which still clears a log-normal of sigma 2
+NORMAL_STEP = 0.6  # the second step of a normal tail, as a share of the first
+SURE_ROWS = 200  # above the median: with this many, a tail's own step counts as much as the usual
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,20 @@ def _tail(values: Floats, weights: Floats) -> tuple[float, float]:
         return median, np.nan
     heights = np.minimum(heights, np.sort(heights)[-3])  # outliers must not set their own limit
     near, far = quantiles(heights, weights[above], (0.8, 0.96))
-    step = max(far - near, 0.4 * near)  # a normal tail has 0.6; far less is ties or luck
+    step = _step(near, far, median - float(quantiles(values, weights, (0.1,))[0]), len(heights))
     growth = np.clip(step / near, 1, GROWTH)
-    doubt = 1 + 20 / len(heights)  # a few rows show little of their tail
-    return median, float(doubt * (far + step * (growth ** np.arange(1, STEPS + 1)).sum()))
+    doubt = 1 + 10 / len(heights)  # a few rows show little of their tail
+    return median, float(doubt * (near + step * (growth ** np.arange(STEPS + 1)).sum()))
+
+
+def _step(near: float, far: float, near_below: float, n_above: int) -> float:
+    """The step from the top tenth to the top fiftieth.
+
+    In a small table it rests on two or three rows, and a lucky long one would hide any outlier.
+    So it is drawn towards what is usual: from a normal tail's to that of so lopsided a column.
+    """
+    least = NORMAL_STEP * near
+    most = least * max(near / near_below, 1) if near_below > 0 else np.inf
+    step = far - near
+    step += (min(max(step, least), most) - step) * SURE_ROWS / (SURE_ROWS + n_above)
+    return max(step, 0.4 * near)  # less is ties, and not a short tail
