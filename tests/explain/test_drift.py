@@ -1,9 +1,12 @@
 import json
+from functools import reduce
 
+import numpy as np
 import polars as pl
 import pytest
 
-from somlens.explain.drift import drift_of
+from somlens.explain.drift import compare, count_batch
+from somlens.model.baseline import Baseline
 from somlens.tables.frames import table_of
 from tests.shoppers import fitted, shoppers
 
@@ -14,7 +17,8 @@ def model():
 
 
 def drift(model, *frames):
-    return drift_of(model, [model.apply(table_of(frame)) for frame in frames])
+    counts = [count_batch(model.apply(table_of(frame))) for frame in frames]
+    return compare(model, reduce(Baseline.merge, counts))
 
 
 def moved(found):
@@ -49,6 +53,18 @@ def test_a_shifted_column_alone_is_flagged_with_its_means(model):
 def test_new_levels_and_new_blanks_are_flagged(model, column, value, subject):
     changed = pl.when(pl.int_range(600) < 60).then(pl.lit(value)).otherwise(column).alias(column)
     assert moved(drift(model, shoppers(600, 1).with_columns(changed))) == [subject]
+
+
+def test_a_column_of_many_rare_levels_drifts_only_when_new_ones_come_faster():
+    rng = np.random.default_rng(0)
+
+    def visitors(n_rows, prefix="town"):
+        towns = [f"{prefix if rank > 2 else 'city'} {rank}" for rank in rng.zipf(1.9, n_rows)]
+        return pl.DataFrame({"age": rng.normal(size=n_rows), "town": towns})
+
+    model = fitted(visitors(1_000), method="kmeans", weighting="equal").model
+    assert moved(drift(model, visitors(3_000))) == []
+    assert moved(drift(model, visitors(3_000, "village"))) == ["town of a new kind"]
 
 
 def test_batches_count_as_the_whole_does(model):

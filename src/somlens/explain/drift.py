@@ -1,8 +1,7 @@
 """New rows beside the fitted ones: what has moved by more than chance explains."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
-from functools import reduce
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -49,12 +48,6 @@ class Drift:
         return asdict(self)
 
 
-def drift_of(
-    model: Model, batches: Iterable[Applied], rename: Mapping[str, str] | None = None
-) -> Drift:
-    return compare(model, reduce(Baseline.merge, (count_batch(b, rename) for b in batches)))
-
-
 def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Baseline:
     model = applied.model
     assert model.baseline is not None
@@ -72,7 +65,7 @@ def compare(model: Model, now: Baseline) -> Drift:
     ranked = []
     for old, new in zip(then.columns, now.columns, strict=True):
         subjects = _subjects(old, model.plan[old.name].levels)
-        shares = np.stack([_shares(old), _shares(new)])
+        shares = np.stack([_shares(_with_novelty(old, new)), _shares(new)])
         surprise = np.minimum(_surprise(shares), np.where(_matters(shares), np.inf, bar))
         at = int(surprise.argmax())
         shift = _shift(subjects[at], shares[..., at], bar)
@@ -80,6 +73,21 @@ def compare(model: Model, now: Baseline) -> Drift:
     columns = tuple(column for _, column in sorted(ranked, key=lambda pair: -pair[0]))
     verdict = _verdict(sum(s.flagged for s in clusters), sum(c.shift.flagged for c in columns))
     return Drift(int(now.clusters.sum()), model.names, tuple(clusters), columns, verdict)
+
+
+def _with_novelty(then: Counts, now: Counts) -> Counts:
+    """Count levels that were seen once as unseen, as far as that explains the unseen ones now.
+
+    A column with many rare levels keeps bringing new ones, at that very rate (Good and Turing).
+    """
+    if then.cuts is not None:
+        return then
+    counts = then.counts.copy()
+    matching = round(now.counts[-2] / max(now.counts[:-1].sum(), 1) * counts[:-1].sum())
+    once = np.flatnonzero(counts[:-2] == 1)[:matching]
+    counts[once] = 0
+    counts[-2] += len(once)
+    return replace(then, counts=counts)
 
 
 def _of_all(counts: Ints) -> Ints:
