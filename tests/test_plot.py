@@ -5,6 +5,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 
 from somlens import SOM, InputError, KMeans, SOMClustering, plot
 from somlens.views import colours, geometry
@@ -110,3 +111,23 @@ def test_mistakes_name_their_fix(som, clustering):
     ]:
         with pytest.raises(InputError, match=fix):
             mistake()
+
+
+def test_a_class_has_one_colour_in_a_soms_clusters_and_pies(som, ax):
+    plot.clusters(som, NUMBERS, GROUPS, ax=ax)
+    labels = {text.get_text(): to_hex(text.get_bbox_patch().get_facecolor()) for text in ax.texts}
+    legend = plot.class_pies(som, NUMBERS, GROUPS, ax=ax).get_legend()
+    keys = zip(legend.get_texts(), legend.get_patches(), strict=True)
+    assert {text.get_text(): to_hex(key.get_facecolor()) for text, key in keys} == labels
+
+
+@pytest.mark.skipif("Noto Sans CJK JP" not in get_font_names(), reason="needs the Noto CJK font")
+@pytest.mark.filterwarnings("error:Glyph")
+def test_chinese_names_are_drawn_with_a_font_that_has_them():
+    frame = FRAME.rename({"income": "收入"})
+    model, figure = SOMClustering(3, random_state=0).fit(frame), Figure(dpi=40)
+    first, second, third = figure.subplots(1, 3)
+    plot.weights(model, ax=first)
+    plot.component_plane(model, "收入", ax=second)
+    plot.class_pies(model, frame, GROUPS + "组", ax=third)
+    figure.savefig(io.BytesIO(), format="raw")

@@ -21,7 +21,8 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.estimators.som import SOM
-from somlens.explain.findings import findings_of
+from somlens.explain.digest import digest
+from somlens.explain.findings import evidence_for_k, findings_of
 from somlens.explain.picture import Picture, Plane, map_picture
 from somlens.learn.scores import number_groups
 from somlens.model.fitted import Model
@@ -140,11 +141,11 @@ def weights(estimator: "SOM | SOMClustering", *, ax: Axes | None = None) -> Axes
 def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = None) -> Axes:
     """The evidence for each number of clusters. If k was given, it is measured on the rows `X`."""
     model = _model(estimator)
-    choice = model.choice if X is None else findings_of(model.apply(table_of(X))).choice
+    choice = model.choice
     if choice is None:
-        raise InputError(
-            "This model was given its number of clusters. Pass rows X to score each k."
-        )
+        if X is None:
+            raise InputError("This model was given its k. Pass rows X to score each k.")
+        choice = evidence_for_k(model, digest(model.apply(table_of(X))).sample)
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 
@@ -168,14 +169,10 @@ def _picture(estimator: Any, X: Any) -> Picture:
 def _map(estimator: Any, X: Any = None) -> Picture:
     """The map, counting the rows of `X` if they are given."""
     if isinstance(estimator, SOM):
-        som, values = (
-            estimator._fitted[0],
-            estimator.codebook_.reshape(-1, estimator.n_features_in_),
-        )
-        planes = tuple(
-            Plane(n, n, v, False) for n, v in zip(_names(estimator), values.T, strict=True)
-        )
-        none, distances = np.zeros(len(values), int), estimator.u_matrix().ravel()
+        som = estimator._fitted[0]
+        columns = zip(_names(estimator), np.concatenate(estimator.codebook_).T, strict=True)
+        planes = tuple(Plane(name, name, values, False) for name, values in columns)
+        none, distances = np.zeros(som.grid.n_units, int), estimator.u_matrix().ravel()
         picture = Picture(som.grid, som.grid.positions, none, som.hits, planes, distances)
     elif _model(estimator).som is None:
         raise InputError("The method 'kmeans' has no map. Fit another method for this plot.")

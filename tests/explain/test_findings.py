@@ -8,6 +8,9 @@ import pytest
 
 from somlens.explain.digest import Digest, digest
 from somlens.explain.findings import findings_from, findings_of, profile_frame
+from somlens.explain.stability import Stability
+from somlens.explain.verdict import verdict_on
+from somlens.learn.choosing import KChoice
 from somlens.learn.som import SOMSettings
 from somlens.model.fitting import refit
 from somlens.model.recipe import METHODS
@@ -45,6 +48,14 @@ def test_a_split_of_noise_is_called_unclear_and_unstable():
     assert findings.near_border > 0.1
     assert findings.stability.agreement < 0.5
     assert "split or merge" in findings.warnings[0]
+
+
+def test_the_verdict_does_not_deny_empty_borders_that_refits_find_again():
+    no_gap_found = KChoice(2, (), False, ())
+    steady, shaky = (Stability(agreement, (), None, 5, 100) for agreement in (0.95, 0.6))
+    assert "well separated" in verdict_on(2, 0.01, steady, no_gap_found)
+    assert "no clear clusters" in verdict_on(2, 0.01, shaky, no_gap_found)
+    assert "no clear clusters" in verdict_on(2, 0.08, steady, no_gap_found)
 
 
 def test_weights_that_decide_the_result_are_pointed_out():

@@ -50,14 +50,35 @@ def test_an_amount_is_told_by_its_median_against_everyones():
 def test_a_cluster_in_the_middle_is_told_by_a_range():
     values = np.tile(np.linspace(0, 1, 200), 3) + 10.0 * THIRDS
     (trait,) = profiles(THIRDS, x=values)[1].traits
-    assert str(trait) == "100% have 6 < x ≤ 16 (vs 33%)"
+    assert str(trait) == "x typically 10.2 to 10.8 (vs 0.751 to 20.2)"
 
 
-def test_a_cluster_at_both_ends_is_told_by_the_range_that_it_avoids():
-    values = np.tile(np.linspace(0, 1, 200), 3) + 10.0 * THIRDS
-    (trait,) = profiles(THIRDS % 2, x=values)[0].traits
-    assert " < x ≤ " in trait.subject
-    assert (trait.value, trait.everyone) == pytest.approx((0, 1 / 3), abs=0.01)
+def test_a_cluster_at_both_ends_is_told_by_its_range_and_not_by_a_chance_median():
+    values = np.concatenate(
+        [np.linspace(0, 1, 28), np.linspace(19, 20, 32), np.linspace(8, 12, 540)]
+    )
+    (trait,) = profiles(np.repeat([1, 0], [60, 540]), x=values)[1].traits
+    assert trait.kind == "range"
+    assert trait.quantiles[0][1:4] == pytest.approx(
+        np.quantile(values[:60], [0.25, 0.5, 0.75]), 0.02
+    )
+
+
+def test_a_median_leads_a_somewhat_stronger_range():
+    middle = np.tile(np.linspace(0, 1, 200), 3) + 10.0 * THIRDS
+    high = np.tile(np.linspace(0, 1, 200), 3) + 0.85 * (THIRDS == 1)
+    traits = profiles(THIRDS, middle=middle, high=high)[1].traits
+    assert [trait.kind for trait in traits] == ["median", "range"]
+
+
+def test_a_cluster_at_the_low_end_has_its_median_though_the_column_is_wide():
+    values = np.tile(np.linspace(0, 1, 200), 3) + np.array([0, 1, 50])[THIRDS]
+    assert str(profiles(THIRDS, x=values)[0].traits[0]) == "x 0.5 vs 1.5"
+
+
+def test_a_cluster_that_is_all_at_zero_is_said_to_be():
+    values = np.tile(np.arange(200.0) ** 4 + 1, 3) * (THIRDS > 0)
+    assert str(profiles(THIRDS, x=values)[0].traits[0]) == "100% have x = 0 (vs 33%)"
 
 
 def test_flags_small_counts_and_levels_are_told_in_per_cent():
@@ -73,10 +94,15 @@ def test_a_mostly_zero_amount_never_reads_zero_against_zero():
     assert str(trait) == "40% have x > 0 (vs 13%)"
 
 
-def test_medians_that_barely_differ_give_way_to_a_share():
+def test_a_slight_difference_in_a_tail_is_no_trait():
     values = np.tile(np.linspace(0, 100, 200), 3)
-    values[:200] = np.minimum(values[:200] + 2, 55)
-    assert profiles(THIRDS, x=values)[0].traits[0].kind == "share"
+    values[:200] = np.minimum(values[:200], 78)
+    assert profiles(THIRDS, x=values)[0].traits == ()
+
+
+def test_large_amounts_are_short():
+    values = np.tile(np.linspace(0, 1e8, 200), 3) + 1.7e9 * THIRDS
+    assert str(profiles(THIRDS, x=values)[0].traits[0]) == "x 50M vs 1.75B"
 
 
 def test_years_keep_all_their_digits():
@@ -93,6 +119,17 @@ def test_copies_of_one_trait_give_way_to_a_weaker_but_different_one():
 
 def test_noise_is_no_trait():
     assert profiles(THIRDS, x=np.tile(np.arange(200.0), 3))[0].traits == ()
+
+
+def test_the_luckiest_of_many_noise_columns_is_seldom_a_trait():
+    rng = np.random.default_rng(0)
+    found = profiles(THIRDS, **{f"x{j}": rng.integers(4, size=600) * 1.0 for j in range(300)})
+    assert [profile.traits for profile in found] == [(), (), ()]
+
+
+def test_a_clusters_share_counts_weights_as_everyones_figures_do():
+    first = profiles(THIRDS, np.array([6.0, 1, 1])[THIRDS], x=THIRDS)[0]
+    assert (first.size, first.share, first.traits[0].everyone) == (200, 0.75, 0.75)
 
 
 def test_weight_two_is_a_repeated_row():
@@ -132,11 +169,12 @@ def test_contrasts_come_best_separating_first():
     assert weak.leanings[0] < 0 < weak.leanings[2]
 
 
-def test_a_lone_row_is_not_spelled_out():
-    clusters = np.append(np.zeros(50, int), 1)
-    (contrast,) = contrasts_of(binned(sample_of(clusters, x=np.arange(51.0))))
+def test_a_lone_row_is_told_by_where_it_differs_but_not_spelled_out():
+    clusters, x = np.append(np.zeros(50, int), 1), np.append(np.arange(50.0), 987)
+    (contrast,) = contrasts_of(binned(sample_of(clusters, x=x)))
     assert contrast.values == (24.5, None, 25)
-    assert profiles(clusters, x=np.arange(51.0))[1].traits == ()
+    (trait,) = profiles(clusters, x=x, ordinary=np.append(np.arange(50.0), 30.5))[1].traits
+    assert (str(trait), trait.quantiles) == ("100% have x > 500 (vs 2%)", ())
 
 
 def test_a_sample_keeps_a_small_cluster_and_weighs_it_fairly():

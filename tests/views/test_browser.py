@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -100,6 +101,22 @@ def test_it_reads_on_a_phone_without_javascript(open_report, findings):
     expect(page.locator("#map svg").first).to_be_visible()
     expect(page.locator(".scripted").first).to_be_hidden()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_long_names_and_figures_are_not_squeezed_on_a_phone(browser):
+    frame = shoppers().with_columns(pl.col("income") * -1.234e-12, visits=pl.col("children") + 1)
+    frame = frame.rename({"income": "How satisfied were you with our service overall"})
+    page = browser.new_page(viewport={"width": 320, "height": 900})
+    page.set_content(render_report(findings_of(fitted(frame, 6, sample_weight="visits"), False)))
+    lines = """all => Math.max(...all.map(element => {
+        const text = new Range();
+        text.selectNodeContents(element);
+        return text.getClientRects().length;
+    }))"""
+    assert page.locator("#contrasts td[data-cluster]").evaluate_all(lines) == 1
+    assert page.locator(".card li bdi").evaluate_all(lines) <= 2
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.close()
 
 
 def test_a_cluster_keeps_one_colour(open_report):

@@ -52,6 +52,17 @@ def test_tiny_tables_render_without_a_stray_value(values, k, method):
     assert not re.search(r"\b(nan|inf|None)\b(?!: no value)", page)
 
 
+def test_known_classes_are_listed_in_the_order_of_their_clusters():
+    page = render_report(findings_of(fitted(shoppers()), refits=False))
+    assert re.findall("<bdi>(low|middle|high)</bdi>", page) == ["low", "middle", "high"]
+
+
+def test_sample_weights_are_mentioned_only_when_there_are_some():
+    for weights in (None, np.arange(600.0)):
+        page = render_report(findings_of(fitted(shoppers(), weights=weights), refits=False))
+        assert ("count the sample weights" in page) == (weights is not None)
+
+
 def test_a_cluster_that_new_rows_never_reach_is_shown_as_empty():
     applied = fitted(shoppers())
     table = applied.table.take(np.flatnonzero(applied.placement.cluster != 1))

@@ -13,7 +13,7 @@ from somlens.learn.cuts import round_cuts
 
 BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
 FEWEST_ROWS = 3  # of a level or a cluster: to describe fewer would spell out particular rows
-FEW_VALUES = 4
+FEW_VALUES = 4  # a median of no more values than this is too coarse to tell clusters apart
 MARKS = (0.02, 0.25, 0.5, 0.75, 0.98, 0, 1)
 
 
@@ -77,16 +77,18 @@ class Binned:
         """The condition at one of `points`, or the one that all other rows but the blanks meet."""
         if self.marks is None:
             return Condition(self.name, "≠" if negated else "=", self.points[at])
-        if not self.is_amount and at == (len(self.points) - 1 if negated else 0):
-            least, greatest = self.marks[-1, -2:].tolist()  # "= 0" reads better than "≤ 0"
-            return Condition(self.name, "=", greatest if negated else least)
+        least, greatest = self.marks[-1, -2:].tolist()  # "= 0" reads better than "≤ 0"
+        if not negated and (self.points[at] == least or not (self.is_amount or at)):
+            return Condition(self.name, "=", least)
+        if negated and not self.is_amount and at == len(self.points) - 1:
+            return Condition(self.name, "=", greatest)
         return Condition(self.name, ">" if negated else "≤", self.points[at])
 
-    def median_text(self, cluster: int) -> str:
-        """A cluster's median, or with -1 everyone's."""
+    def text(self, value: float) -> str:
+        """A number with as many digits as the column's spread calls for."""
         assert self.marks is not None
         low, high = self.marks[-1, [1, 3]].tolist()
-        return figure_within(float(self.marks[cluster, 2]), high - low)
+        return figure_within(value, high - low)
 
 
 def bin_numbers(name: str, sample: Sample) -> Binned:

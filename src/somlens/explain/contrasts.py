@@ -48,7 +48,7 @@ def _lines(column: Binned) -> list[Contrast]:
     separation = between[0] / max(variance[0], 1e-12)
     medians = column.marks[:, 2]
     if column.is_amount and np.nanmin(medians) < np.nanmax(medians):
-        texts = [column.median_text(at) if m == m else "" for at, m in enumerate(medians)]
+        texts = ["" if np.isnan(median) else column.text(median) for median in medians.tolist()]
         return [_line(column, shortened(column.name), separation, medians, texts, leanings[:, 0])]
     return [_share_line(column, int(np.abs(column.overall - 0.5).argmin()), separation)]
 

@@ -60,8 +60,7 @@ def digest(applied: Applied) -> Digest:
 
 
 def _bounded(sample: Sample) -> Sample:
-    width = max(sample.features.shape[1], len(sample.values))
-    return sample.thinned(min(max(MOST_CELLS // width, FEWEST_ROWS), MOST_ROWS))
+    return sample.thinned_to(MOST_CELLS, FEWEST_ROWS, MOST_ROWS)
 
 
 def _row_numbers(table: Table) -> Ints:

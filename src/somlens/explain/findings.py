@@ -45,6 +45,8 @@ class Findings:
     n_rows: int
     n_sampled: int
     """The rows behind profiles, rules and contrasts. Sizes and `confusion` count every row."""
+    weighted: bool
+    """Whether sample weights count in the shares and medians."""
     profiles: tuple[Profile, ...]
     contrasts: tuple[Contrast, ...]
     unusual: Unusual
@@ -97,11 +99,11 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
     contrasts = contrasts_of([*fitted, *described])
     unusual = unusual_of(rows.ends, sample)
 
-    few = sample.thinned(min(max(MOST_CELLS // sample.features.shape[1], FEWEST_ROWS), MOST_ROWS))
+    few = _few(sample)
     scores = component_scores(model, few)
     near_border = border_share(scores, few)
     stability = stability_of(model, few) if refits else None
-    choice = model.choice or (_evidence_for_k(model, few) if refits else None)
+    choice = model.choice or (evidence_for_k(model, sample) if refits else None)
 
     order = [contrast.column for contrast in contrasts]
     if model.som is None:
@@ -113,6 +115,7 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
         source=rows.source,
         n_rows=rows.n_rows,
         n_sampled=len(sample.clusters),
+        weighted=not np.array_equal(sample.mass, sample.sizes),
         profiles=profiles,
         contrasts=contrasts,
         unusual=unusual,
@@ -146,15 +149,19 @@ def profile_frame(model: Model, rows: Digest) -> pl.DataFrame:
     )
 
 
+def evidence_for_k(model: Model, sample: Sample) -> KChoice:
+    few, rng = _few(_checked(sample)), np.random.default_rng(model.recipe.seed)
+    return choose_k(ArrayRows(few.features, few.weights), model.space, rng, model.som)
+
+
 def _checked(sample: Sample) -> Sample:
     if not len(sample.clusters):
         raise InputError("No row has a cluster, so there is nothing to describe. Check the cells.")
     return sample
 
 
-def _evidence_for_k(model: Model, sample: Sample) -> KChoice:
-    rng = np.random.default_rng(model.recipe.seed)
-    return choose_k(ArrayRows(sample.features, sample.weights), model.space, rng, model.som)
+def _few(sample: Sample) -> Sample:
+    return sample.thinned_to(MOST_CELLS, FEWEST_ROWS, MOST_ROWS)
 
 
 def _quality(model: Model, sample: Sample, hits: Ints | None) -> MapQuality:

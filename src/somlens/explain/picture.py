@@ -17,7 +17,7 @@ from somlens.rows.memory import ArrayRows
 
 COMPONENTS = 16  # enough to tell clusters apart, and few enough to whiten on a small sample
 LATTICE = 64  # a scatter's marks are this many apart along its first axis, so they reveal no row
-LEADING_LEVELS = 3
+LEADING_LEVELS = 3  # a category's other planes come last, so as not to crowd out other columns
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,6 @@ def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, 
         by_column.setdefault(column.name, []).append(plane)
     for planes in by_column.values():
         planes.sort(key=lambda plane: -float(plane.values.var()) if plane.is_share else 0)
-    parts = (
-        slice(LEADING_LEVELS),
-        slice(LEADING_LEVELS, None),
-    )  # a category's lesser levels come last
-    return tuple(plane for part in parts for planes in by_column.values() for plane in planes[part])
+    leading = [plane for planes in by_column.values() for plane in planes[:LEADING_LEVELS]]
+    lesser = [plane for planes in by_column.values() for plane in planes[LEADING_LEVELS:]]
+    return (*leading, *lesser)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import FEWEST_ROWS, Binned, bin_levels, bin_numbers
+from somlens.explain.bins import Binned, bin_levels, bin_numbers
 from somlens.explain.rules import Rule, rule_of
 from somlens.explain.sample import Sample
 from somlens.explain.traits import Trait, strengths, traits_of
@@ -21,6 +21,7 @@ class Profile:
     name: str
     size: int
     share: float
+    """Of the rows that have a cluster, or of their sample weights."""
     traits: tuple[Trait, ...]
     described: tuple[Trait, ...]
     """Traits of columns that were described but not fitted on."""
@@ -28,7 +29,7 @@ class Profile:
 
     @property
     def why_no_traits(self) -> str:
-        return "Too few rows to describe." if self.size < FEWEST_ROWS else "Nothing stands out."
+        return "No one column stands out." if self.size else "No row falls here."
 
 
 def bin_columns(columns: Sequence[Column], sample: Sample) -> list[Binned]:
@@ -49,7 +50,7 @@ def profiles_of(
             cluster,
             name,
             int(sample.sizes[cluster]),
-            float(sample.sizes[cluster] / sample.sizes.sum()),
+            float(sample.mass[cluster] / sample.mass.sum()),
             traits_of(cluster, fitted, own[cluster], TRAITS),
             traits_of(cluster, described, other[cluster], DESCRIBED_TRAITS),
             rule_of(cluster, fitted, own[cluster]),

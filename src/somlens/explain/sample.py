@@ -55,6 +55,11 @@ class Sample:
             {name: values[kept] for name, values in self.values.items()},
         )
 
+    def thinned_to(self, cells: int, fewest: int, most: int) -> Sample:
+        """About so many cells, but between `fewest` and `most` rows."""
+        width = max(self.features.shape[1], len(self.values))
+        return self.thinned(min(max(cells // width, fewest), most))
+
     def joined(self, other: Sample) -> Sample:
         return Sample(
             self.sizes + other.sizes,

@@ -10,10 +10,15 @@ from somlens.learn.choosing import KChoice
 from somlens.model.fitted import Model
 
 # By the share of rows near a border. Two normal clusters 6 deviations apart have 1%; 4 apart, 7%.
-SEPARATION = ((0.03, "are well separated"), (0.10, "are distinct, but touch"), (1.0, "overlap"))
-AGREEMENT = ((0.9, "agree"), (0.7, "mostly agree"), (0.5, "only partly agree"), (-1.0, "disagree"))
+APART = 0.03
+SEPARATION = ((APART, "are well separated"), (0.10, "are distinct, but touch"), (1.0, "overlap"))
+STABLE = 0.9  # adjusted Rand index: about 1 row in 30 changes cluster
+AGREEMENT = ((STABLE, "agree"), (0.7, "mostly agree"), (0.5, "only partly agree"), (-1, "disagree"))
 UNSTABLE = 0.6  # a cluster that shares less with its best match has in effect dissolved
+MOST_WARNINGS = 3  # shown at once: more would go unread
 TINY = 5  # rows
+DOMINANT = 0.8  # of the rows in one cluster: the others are then hardly more than its fringe
+HEAVY = 0.6  # of the distance from one column: the clusters are then little but its ranges
 
 
 def verdict_on(
@@ -22,7 +27,9 @@ def verdict_on(
     if n_clusters == 1:
         return "All rows are in one cluster."
     separation = next(words for most, words in SEPARATION if near_border <= most)
-    unclear = choice is not None and not choice.clear
+    # The search for gaps misses some, but an empty border that every refit finds is one.
+    is_plain = near_border <= APART and stability and stability.agreement >= STABLE
+    unclear = choice is not None and not choice.clear and not is_plain
     verdict = f"These clusters {separation}"
     if unclear:
         verdict = "There are no clear clusters, so take these as a convenient split"
@@ -52,13 +59,12 @@ def warnings_on(
 def _on_clusters(profiles: Sequence[Profile], stability: Stability | None) -> Iterator[str]:
     overlaps = enumerate(stability.clusters if stability else ())
     if unstable := [c for c, overlap in overlaps if overlap is not None and overlap < UNSTABLE]:
-        yield f"Refits often split or merge {_clusters(unstable)}, so take care."
+        yield f"Refits often split or merge {_clusters(unstable)}, which may be chance."
     sizes = [profile.size for profile in profiles]
     if tiny := [c for c, size in enumerate(sizes) if size < min(TINY, sum(sizes) / 20)]:
-        yield f"Fewer than {TINY} rows fall in {_clusters(tiny)}: too few to describe a group."
-    largest = max(profiles, key=lambda profile: profile.size)
-    if len(profiles) > 2 and largest.share > 0.8:
-        yield f"Cluster {largest.cluster} holds {percent(largest.share)} of the rows."
+        yield f"Fewer than {TINY} rows fall in {_clusters(tiny)}: too few to call a group."
+    if len(sizes) > 2 and (share := max(sizes) / sum(sizes)) > DOMINANT:
+        yield f"Cluster {sizes.index(max(sizes))} holds {percent(share)} of the rows."
 
 
 def _on_rows(unplaced: int, unusual: Unusual) -> Iterator[str]:
@@ -76,7 +82,7 @@ def _on_rows(unplaced: int, unusual: Unusual) -> Iterator[str]:
 def _on_weights(model: Model, stability: Stability | None) -> Iterator[str]:
     shares = model.plan.shares(model.feature_weights, model.space.metric)
     heaviest = max(shares, key=shares.__getitem__)
-    if len(shares) > 2 and shares[heaviest] > 0.6:
+    if len(shares) > 2 and shares[heaviest] > HEAVY:
         yield f"{shortened(heaviest)} alone makes up {percent(shares[heaviest])} of the distance."
     equal = stability.equal_weights if stability else None
     # Only what lies beyond the disagreement of ordinary refits is the weights' doing.

@@ -1,6 +1,7 @@
 """Numbers and conditions, written as a person would write them."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,10 +11,15 @@ def figure(value: float, digits: int = 3) -> str:
 
     >>> figure(73_512), figure(0.012345), figure(1957, digits=4), figure(2.5e-9)
     ('73,500', '0.0123', '1957', '2.5e-09')
+    >>> figure(50_123_456), figure(-1.766e9), figure(50_123_456, digits=8)
+    ('50.1M', '-1.77B', '50,123,456')
     """
     rounded = float(f"{value:.{digits}g}") + 0.0  # adding zero turns -0 into 0
     if not 1e-4 <= abs(rounded) < 1e15:
         return f"{value + 0.0:.{digits}g}"
+    if abs(rounded) >= 1e6 and rounded == float(f"{rounded:.4g}"):
+        thousands = int(math.log10(abs(rounded))) // 3
+        return f"{rounded / 1000**thousands:.4g}{'MBT'[thousands - 2]}"
     return f"{rounded:,.15g}" if abs(rounded) >= 10_000 else f"{rounded:.15g}"
 
 
@@ -45,7 +51,14 @@ def counted(count: int, noun: str) -> str:
 
 
 def shortened(text: str, length: int = 48) -> str:
-    """`text`, cut in the middle if it is long: names often differ only at their ends."""
+    """`text`, cut in the middle if it is long: names often differ only at their ends.
+
+    A wide character, as in Chinese, takes the room of two.
+
+    >>> shortened("abcdefghij", 7), shortened("一二三四五六七八九十", 14)
+    ('abcd…ij', '一二三四…九十')
+    """
+    length -= sum(unicodedata.east_asian_width(char) in "WF" for char in text[: length // 2])
     if len(text) <= length:
         return text
     tail = length // 3
@@ -63,7 +76,3 @@ class Condition:
     def __str__(self) -> str:
         value = shortened(self.value) if isinstance(self.value, str) else figure(self.value, 15)
         return f"{shortened(self.column)} {self.operator} {value}"
-
-
-def between(column: str, low: float, high: float) -> str:
-    return f"{figure(low, 15)} < {shortened(column)} ≤ {figure(high, 15)}"

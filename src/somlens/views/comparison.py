@@ -11,7 +11,7 @@ from somlens.views.text import printable
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
     """Print a line for each method, then what the figures mean and why any are missing."""
-    table = Table("Method", "Weights", box=None, header_style="bold", collapse_padding=True)
+    table = Table("Method", "Weights", box=None, header_style="bold", pad_edge=False)
     for header in ("Accuracy", "ARI", "Within", "Between", "Dead"):
         table.add_column(header, justify="right", overflow="fold")
     for standing in comparison.methods:

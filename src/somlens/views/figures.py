@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap
+from matplotlib.font_manager import get_font_names
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -20,12 +22,13 @@ from somlens.views.text import printable
 
 MOST_BARS = 30
 _GREY, _WASH = "#5b6575", "#f3f4f7"
+# Matplotlib's own font has no Chinese. These come with macOS, Windows and most Linux systems.
+_CHINESE_FONTS = {"Hiragino Sans GB", "Microsoft YaHei", "Noto Sans CJK JP", "WenQuanYi Zen Hei"}
 
 
 def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
     """Units in their clusters' colours, with a dot for their rows; or the dots of a scatter."""
-    marks = zip(picture.clusters.tolist(), (picture.counts > 0).tolist(), strict=True)
-    styles = list(marks)
+    styles = list(zip(picture.clusters.tolist(), (picture.counts > 0).tolist(), strict=True))
     tints = {style: colours.cluster_tint(*style) for style in set(styles)}
     strong = {cluster: colours.cluster_colour(cluster) for cluster, _ in tints}
     if picture.grid:
@@ -34,7 +37,7 @@ def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
     for cluster, (x, y) in geometry.label_places(picture).items():
         box = {"boxstyle": "round,pad=0.35", "facecolor": strong[cluster], "edgecolor": "white"}
         ink, label = colours.ink_on(strong[cluster]), _plain(names[cluster], 20)
-        ax.text(x, y, label, color=ink, bbox=box, ha="center", va="center", weight="bold")
+        ax.text(x, y, label, color=ink, bbox=box, ha="center", va="center", family=_fonts())
     _finish(ax, picture, "Clusters")
 
 
@@ -73,13 +76,15 @@ def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) 
         keys, [""] * len(keys), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # given to `legend`, a name that begins with "_" could be dropped
+        text.set(text=label, family=_fonts())  # `legend` could drop a name that begins with "_"
     _finish(ax, picture, "Classes in each unit")
 
 
 def _class_colours(picture: Picture, counts: Ints) -> list[str]:
     """A class takes the colour of the cluster that it is paired with, or else one of its own."""
     n_clusters, n_classes = int(picture.clusters.max()) + 1, counts.shape[1]
+    if n_clusters == 1:
+        return [colours.cluster_colour(at) for at in range(n_classes)]
     by_cluster = np.zeros((max(n_clusters, n_classes), n_classes), int)
     np.add.at(by_cluster, picture.clusters, counts)
     clusters, classes = best_matching(by_cluster)
@@ -90,7 +95,7 @@ def draw_weights(ax: Axes, weights: Mapping[str, float]) -> None:
     heaviest = sorted(weights, key=lambda name: -weights[name])[:MOST_BARS]
     bars = ax.barh(range(len(heaviest)), [weights[name] for name in heaviest], color=_GREY)
     ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
-    ax.set_yticks(range(len(heaviest)), [_plain(name, 32) for name in heaviest])
+    ax.set_yticks(range(len(heaviest)), [_plain(name, 32) for name in heaviest], family=_fonts())
     ax.set(ylim=(len(heaviest) - 0.5, -0.5), xticks=[], xmargin=0.12)
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     shown = f" (the heaviest {MOST_BARS} of {len(weights):,})" if len(weights) > MOST_BARS else ""
@@ -152,7 +157,12 @@ def _finish(ax: Axes, picture: Picture, title: str) -> None:
     (left, top), (right, bottom) = geometry.bounds(picture)
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # row 0 is at the top
     ax.set_axis_off()
-    ax.set_title(title, loc="left")
+    ax.set_title(title, loc="left", family=_fonts())
+
+
+def _fonts() -> list[str]:
+    """The user's fonts, then any installed ones that fill in Chinese."""
+    return [*rcParams["font.family"], *sorted(_CHINESE_FONTS.intersection(get_font_names()))]
 
 
 def _plain(text: str, length: int = 40) -> str:

@@ -14,12 +14,13 @@ import somlens
 from somlens.explain import wording
 from somlens.explain.findings import Findings
 from somlens.explain.traits import Trait
+from somlens.explain.verdict import MOST_WARNINGS
 from somlens.views import colours
 from somlens.views.svg import drawing_of
 from somlens.views.text import printable
 
 # What keeps a page bounded. The findings' JSON has everything.
-LIMITS = {"clusters": 48, "contrasts": 40, "columns": 500, "classes": 30, "warnings": 3}
+LIMITS = {"clusters": 48, "contrasts": 40, "columns": 500, "classes": 48}
 
 
 def render_report(findings: Findings, command: str = "") -> str:
@@ -33,6 +34,7 @@ def render_report(findings: Findings, command: str = "") -> str:
         model=model,
         title=PurePath(findings.source).name,
         profiles=findings.profiles[: LIMITS["clusters"]],
+        warnings=findings.warnings[:MOST_WARNINGS],
         drawing=drawing_of(findings.picture),
         weights=model.plan.column_weights(weights),
         shares=model.plan.shares(weights, model.space.metric),

@@ -10,17 +10,18 @@ from rich.text import Text
 
 from somlens.explain.drift import ColumnDrift, Drift, Shift
 from somlens.explain.findings import Findings
+from somlens.explain.verdict import MOST_WARNINGS
 from somlens.explain.wording import figure_within, percent, shortened
 from somlens.views.colours import cluster_colour
 from somlens.views.text import printable
 
-MOST_WARNINGS = 3
 FEWEST_COLUMNS, MOST_COLUMNS = 3, 10
 
 
 def print_findings(findings: Findings, console: Console) -> None:
     """Print a line for each cluster, the score against known classes, the verdict and warnings."""
-    table = _table("", ">Rows", ">", "What sets it apart (cluster vs everyone)")
+    share = ">Weight" if findings.weighted else ">"
+    table = _table("", ">Rows", share, "What sets it apart (its median or share vs everyone's)")
     for profile in findings.profiles:
         traits = [str(trait) for trait in profile.traits + profile.described]
         label = _label(profile.cluster, profile.name)
