@@ -99,11 +99,13 @@ def test_a_frame_is_clustered_on_one_thread_a_worker(client):
     assert list(client.run(threads).values()) == [(1, 0), (1, 0)]
 
 
-def test_the_command_line_writes_parts_in_order(somlens):
+def test_the_command_line_writes_parts_in_order(somlens, cluster):
     whole = somlens("cluster big -k 3 --truth group --json --format parquet -o out")
     expected, centres = read_table("out/clusters.parquet").cells, load("out").cluster_centers_
     assert "already exists" in somlens("cluster big -o out CLUSTER")[2]
+    n_tasks = cluster.scheduler.n_tasks
     status, out, _ = somlens("cluster big -k 3 --truth group --json -o out --force CLUSTER")
+    assert cluster.scheduler.n_tasks > n_tasks
     assert (status, json.loads(out)["confusion"]) == (0, json.loads(whole[1])["confusion"])
     assert len(list(Path("out/clusters.parquet").iterdir())) > 2
     assert read_table("out/clusters.parquet").cells.equals(expected)

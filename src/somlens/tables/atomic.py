@@ -40,7 +40,7 @@ def atomic_parts(path: Path, count: int) -> Iterator[list[Path]]:
         draft.mkdir()
         yield files
         for stray in set(draft.iterdir()).difference(files):  # from a writer that was killed
-            stray.unlink()
+            _remove(stray)
         move(draft, path)
     except InputError as error:
         raise InputError(str(error).replace(str(draft), str(path))) from error
@@ -69,10 +69,14 @@ def move(draft: Path, target: Path) -> None:
     finally:
         if not target.exists():
             old.rename(target)
-        elif old.is_dir() and not old.is_symlink():
-            shutil.rmtree(old)
-        else:
-            old.unlink(missing_ok=True)
+        _remove(old)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _hidden_beside(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """Parquet files as batches on a Dask cluster, whose workers see them at the same path."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -41,15 +42,17 @@ def _client(address: str) -> Iterator[Any]:
 
     from distributed import Client, KilledWorker
 
+    for name in ("asyncio", "distributed.client"):  # both log tracebacks for what is told below
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        client = Client(address)
+        client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address!r} ({error}). Give the address that "
             "`dask scheduler` printed, such as tcp://127.0.0.1:8786."
         ) from error
     try:
-        with client:
+        with client, client.as_current():
             yield client
     except KilledWorker as error:
         raise InputError(
