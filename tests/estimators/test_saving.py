@@ -140,6 +140,23 @@ def test_an_array_that_does_not_fit_the_others_is_refused(kind, tmp_path):
                     load(rewritten(path, tmp_path, {name: npy(wrong)}))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_mixture_that_gives_no_probabilities_is_refused(tmp_path):
+    path = FORMATS / str(archive.FORMAT_VERSION) / "refined.somlens"
+    arrays = {n: np.load(io.BytesIO(c)) for n, c in members(path).items() if n.endswith(".npy")}
+    zeros = {name: npy(0 * array) for name, array in arrays.items() if array.ndim == 3}
+    with pytest.raises(InputError, match=r"damaged.*mixture"):
+        load(rewritten(path, tmp_path, zeros))
+
+
+def test_a_scale_without_width_is_refused(saved, tmp_path):
+    document = json.loads(members(saved)[archive.DOCUMENT])
+    column = next(c for c in document["entries"]["model"]["plan"]["columns"] if c["scale"])
+    column["scale"] |= {"floor": 0, "low": 0, "high": 5e-324, "log_shift": None}
+    with pytest.raises(InputError, match=r"damaged.*width"):
+        load(rewritten(saved, tmp_path, {archive.DOCUMENT: json.dumps(document)}))
+
+
 def test_a_failed_save_leaves_the_earlier_file_whole(saved, tmp_path, monkeypatch):
     def full_disk(*_, **__):
         raise OSError(28, "No space left on device")

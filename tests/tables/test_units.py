@@ -46,7 +46,7 @@ def test_units_with_decimal_commas_and_plurals(tmp_path):
     ],
 )
 def test_a_cell_in_another_unit_is_named(form, odd):
-    with pytest.raises(InputError, match=f"'{odd}'"):
+    with pytest.raises(InputError, match=f"row 12, column 'size': '{odd}'"):
         plan_columns(sizes(form, odd))
 
 

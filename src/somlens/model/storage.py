@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from somlens.errors import InputError
 from somlens.model.archive import Archive, read_archive, reading, write_archive
 from somlens.model.checks import check_array, check_map, check_space
@@ -51,8 +53,9 @@ def _check_parts(model: Model) -> None:
         check_array("unit clusters", model.unit_clusters, (n_units,), least=0, below=k)
         if isinstance(rule.partition, ByUnit):
             check_array("unit parts", rule.partition.parts, (n_units,), least=0, below=k)
-        elif rule.partition.probabilities(model.centres).shape != (k, k):
-            raise MismatchError("the mixture does not match its clusters")
+        else:
+            with np.errstate(all="ignore"):
+                check_array("mixture", rule.partition.probabilities(model.centres), (k, k))
     _check_baseline(model)
 
 

@@ -23,6 +23,7 @@ UNSEEN = -2
 _DOUBTFUL = ("none", "nil", "na", "unknown", "not available")
 """Spellings of "missing" that can also be values: a plan of None, the region NA."""
 _TRUTHS = {"false": "0", "no": "0", "n": "0", "f": "0", "true": "1", "yes": "1", "y": "1", "t": "1"}
+_TIDY_FORMS = {"’": "'", "–": "-", "\0": "", "\u200b": "", "\ufeff": ""}
 _MOST_BESIDE_NONE = 30
 """Beside more values than this, None is what was typed for "no remark"."""
 _LIKE_NA = {"NA": "[A-Z]{2}|EMEA|APAC|LATAM|Europe|Asia", "Na": "[A-Z][a-z]", "na": "[a-z]{2}"}
@@ -192,7 +193,7 @@ def level_codes(cells: pl.Series, levels: Sequence[str], decimal: str = ".") -> 
 
 def _tidied(labels: pl.Series) -> pl.Series:
     """Without what the keyboard or the program decides: accents' form, width, spacing, a stop."""
-    labels = labels.str.normalize("NFKC").str.replace_many(["’", "–"], ["'", "-"])
+    labels = labels.str.normalize("NFKC").str.replace_many(_TIDY_FORMS)
     return labels.str.replace_all(r"\s+", " ").str.replace(r"(?:^(-?\d+)\.0+|\.)$", "$1")
 
 

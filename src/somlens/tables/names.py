@@ -30,10 +30,10 @@ def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str
     taken, seen = set(wanted), set()
     names, made_up = [], []
     for position, name in enumerate(wanted, 1):
-        if name and name not in seen and not _PATTERN.fullmatch(name):
-            seen.add(name)
-        else:
-            name = free_name(f"{name or 'column'}_{position}", taken)
+        is_first = name and name not in seen
+        seen.add(name)
+        if not is_first or _PATTERN.fullmatch(name):
+            name = free_name(f"{name or 'column'}_{'' if is_first else position}", taken)
             taken.add(name)
             made_up.append(name)
         names.append(name)

@@ -52,6 +52,8 @@ KINDS = [
     ("order_date", cycle(20200131, 20211201, 20220505), "date"),
     ("timestamp", UNIQUE + 1_700_000_000, "date"),
     ("Date Egg", 39_000 + UNIQUE / 90, "date"),
+    ("joined", UNIQUE % 400 + 44_900, "date"),
+    ("member", cycle("yes", "no", "no\0", "\u200byes"), "flag"),
     ("sales to date", 9000 + UNIQUE // 9, "number"),
     ("remark", [f"called back after {value} days" for value in UNIQUE], "text"),
     ("member", cycle(0, 1), "flag"),

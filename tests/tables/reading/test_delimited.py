@@ -154,6 +154,10 @@ def test_two_likely_readings_are_both_shown(tmp_path):
     assert read(tmp_path, content, encoding="cp949").names == ["성별", "소득"]
 
 
+def test_half_a_character_is_no_crash(tmp_path):
+    assert read(tmp_path, "a,b\n+2AA-,1\n", encoding="utf-7").cells.rows() == [("?", "1")]
+
+
 def test_row_names_that_the_header_leaves_out(tmp_path):
     table = read(tmp_path, "x\ty\ngene1\t1\t2\ngene2\t3\t5\n")
     assert table.names == ["column_1", "x", "y"]

@@ -87,7 +87,7 @@ def test_a_table_of_text_only(tmp_path):
 
 def test_empty_and_repeated_names_become_unique(tmp_path):
     table = read(tmp_path, ",a, a,a_2,^.*$,*\n1,2,3,4,5,6\n7,8,9,1,2,3\n")
-    assert table.names == ["column_1", "a", "a_3", "a_2", "^.*$_5", "*_6"]
+    assert table.names == ["column_1", "a", "a_3", "a_2", "^.*$_", "*_"]
     assert table.cells.row(0) == ("1", "2", "3", "4", "5", "6")
     assert "column_1, a_3" in table.notices[0]
 

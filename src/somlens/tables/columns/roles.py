@@ -1,6 +1,5 @@
 """Telling what a column holds: numbers, a flag, categories, or something not to cluster on."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -12,9 +11,9 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.tables.cells import blanks, dates, is_text, parse_numbers
 from somlens.tables.columns.column import Kind, spell
+from somlens.tables.columns.hints import Hints, hints_in
 from somlens.tables.columns.overrides import Wish
 from somlens.tables.columns.survey import Survey
-from somlens.tables.columns.tiles import UNIT_FIX
 from somlens.tables.levels import MAX_LEVELS, Levels, holds_objects
 from somlens.tables.units import KNOWN_UNIT, split_units
 
@@ -33,16 +32,6 @@ FEW_LEVELS = 10
 # Cells enough to tell dates, words and digits apart.
 TEXT_ROWS = 1000
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\W\d_]+")
-_ID_WORDS = {"id", "uuid", "guid", "identifier", "zip", "plz", "fips", "ssn", "isbn", "sku"}
-# Names whose words run together. "Paid" and "humid" also end in "id".
-_ID_ENDING = re.compile(
-    r"(?:(?:user|cust|customer|client|member|account|emp|employee|student|patient|order|product|item"
-    r"|store|row|record|transaction)id|(?:zip|post|postal|pin)code|nummer|编号|序号|学号|工号)$"
-)
-_INDEX_NAMES = (["index"], ["idx"], ["unnamed"])
-_SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "row", "phone", "account", "serial"}
-_DATE_WORDS = {"date", "dt", "dob", "timestamp"}
 # A spreadsheet's day numbers, 20240131, and seconds or milliseconds since 1970.
 _DATE_RANGES = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
 
@@ -83,15 +72,8 @@ class Evidence:
         return float(moments.low[self.position]), float(moments.high[self.position])
 
     @property
-    def words(self) -> list[str]:
-        """The words of the name: "PassengerId" and "passenger_id" both end in "id"."""
-        return [word.lower() for word in _WORD.findall(self.name)] or [""]
-
-    @property
-    def named_as_identifier(self) -> bool:
-        words = self.words
-        opens = words[0] == "id" and len(words) < 3  # "id_cliente", but not "ID card fee"
-        return opens or words[-1] in _ID_WORDS or bool(_ID_ENDING.search("".join(words[-2:])))
+    def hints(self) -> Hints:
+        return hints_in(self.name)
 
     def text(self) -> tuple[pl.Series, float]:
         """Some filled cells from all over the sample, and the share of it that is filled."""
@@ -168,17 +150,15 @@ def _label_role(column: Evidence) -> Role | None:
     if len(values) < 3 or (values != np.rint(values)).any():
         return None
     low, high = column.ends
-    if column.named_as_identifier:
+    one_length = len(f"{low:.0f}") == len(f"{high:.0f}") > 3
+    if column.hints.identifier or (column.hints.code and one_length):
         return Role("identifier", "an identifier, by its name")
     counting = np.mean(np.diff(values) == np.diff(rows))
     if counting == 1 and len(values) >= (COUNTER_ROWS if low <= 1 else OFFSET_COUNTER_ROWS):
         return Role("identifier", "an identifier: it counts the rows")
-    serial = column.words[-1] in _SERIAL_WORDS or column.words in _INDEX_NAMES
+    serial = column.hints.serial
     # Issued numbers have one length or fill their range. A Reynolds number does neither.
-    one_length = len(f"{low:.0f}") == len(f"{high:.0f}") > 3
     issued = one_length or high - low < 2 * column.survey.n_rows
-    if one_length and column.words[-1] == "code":
-        return Role("identifier", "an identifier, by its name")
     labels = (serial and issued) or _are_digit_strings(column)
     if (serial and counting > 0.5) or (labels and _unique(values)):
         return Role("identifier", "an identifier: serial numbers")
@@ -186,10 +166,8 @@ def _label_role(column: Evidence) -> Role | None:
 
 
 def _are_dates(column: Evidence) -> bool:
-    """Named as a date (which "sales to date" is not), and within a range that dates take."""
-    words, (low, high) = set(column.words), column.ends
-    named = bool(words & _DATE_WORDS) and "to" not in words
-    return named and any(first <= low and high <= last for first, last in _DATE_RANGES)
+    low, high = column.ends
+    return column.hints.date and any(first <= low and high <= last for first, last in _DATE_RANGES)
 
 
 def _are_digit_strings(column: Evidence) -> bool:
@@ -215,7 +193,7 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
     if len(cells) and dates(cells).sum() >= NEARLY_ALL * len(cells):
         return Role("date", "dates or times")
     few = levels is not None and len(levels.masses) <= FEW_LEVELS
-    if not (few or column.wish.named) and (column.named_as_identifier or _are_codes(column, cells)):
+    if not (few or column.wish.named) and (column.hints.identifier or _are_codes(column, cells)):
         return Role("identifier", "an identifier, by its name")
     repeats = levels is not None and _repeats(levels, column.survey.n_rows)
     if not _is_declared(column, levels):
@@ -233,8 +211,7 @@ def _text_role(column: Evidence, levels: Levels | None) -> Role:
 
 def _are_codes(column: Evidence, cells: pl.Series) -> bool:
     """Serial numbers of which some have a letter, as cancelled invoices do."""
-    is_serial = column.words[-1] in _SERIAL_WORDS
-    return is_serial and cells.str.contains(r"^[A-Z]*-?[0-9]{4,}[A-Za-z]*$").mean() == 1
+    return column.hints.serial and cells.str.contains(r"^[A-Z]*-?[0-9]{4,}[A-Za-z]*$").mean() == 1
 
 
 def _refuse_numbers(column: Evidence, cells: pl.Series, filled: float) -> None:
@@ -255,16 +232,9 @@ def _refuse_mixed_units(column: Evidence, cells: pl.Series) -> None:
     """Quantities that differ in unit would otherwise pass for labels."""
     units = split_units(cells)[1]
     known = units.filter(units.str.contains(f"(?i)^(?:{KNOWN_UNIT})$"))
-    usual = units.drop_nulls().mode().sort().first()
-    if usual is None or 2 * max(len(known), (units == usual).sum()) <= len(cells):
-        return
-    text = column.survey.sample.text[column.name]
-    odd = text.filter(split_units(text)[1].ne_missing(usual) & ~blanks(text))
-    but = f"{odd[0][:60]!r} is not" if len(odd) else "not all are"
-    raise InputError(
-        f"Many cells of column {column.name!r} are in {usual!s}, but {but}. {UNIT_FIX}"
-        " Or pass it to --ignore or --categorical."
-    )
+    commonest = max(units.drop_nulls().unique_counts(), default=0)
+    if 2 * max(len(known), commonest) > len(cells):
+        raise InputError(column.survey.misfits[column.name])
 
 
 def _repeats(levels: Levels, n_rows: int) -> bool:

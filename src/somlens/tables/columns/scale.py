@@ -30,6 +30,8 @@ class Scale:
         ends = (self.floor, self.ceiling, self.least, self.greatest, self.log_shift or 0.0)
         if not (all(map(isfinite, ends)) and self.floor <= self.low < self.high <= self.ceiling):
             raise ValueError("a scale's limits must be finite and in order")
+        if self.low / 2 == self.high / 2:
+            raise ValueError("a scale must have a width")
         if self.log_shift is not None and self.floor + self.log_shift <= 0:
             raise ValueError("a logarithmic scale must start above zero")
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.rows.threads import run_all
-from somlens.tables.cells import is_text
+from somlens.tables.cells import Numbers, blanks, is_text
 from somlens.tables.columns.moments import Moments, moments_of, pooled
 from somlens.tables.columns.overrides import Overrides, Wish
 from somlens.tables.columns.tiles import (
@@ -26,7 +26,7 @@ from somlens.tables.frames import ArrayTable, holds_matrix
 from somlens.tables.levels import Levels, count_levels
 from somlens.tables.limits import check_width
 from somlens.tables.table import Table
-from somlens.tables.units import read_numbers
+from somlens.tables.units import read_numbers, split_units
 
 # Enough rows to hold several of any group above 0.02% of the table. Wide tables take fewer.
 SAMPLE_ROWS = 32_768
@@ -192,16 +192,28 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
 
 
 def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None:
-    def first(misfits: pl.Series) -> str | None:
+    def first(numbers: Numbers) -> str | None:
+        misfits = numbers.misfits
         if weights is not None:
             misfits = misfits.filter(weights[misfits.to_numpy()] > 0)
+        if len(misfits) > numbers.values.count() and (clash := _unit_clash(table, name, misfits)):
+            return clash
         return str(misfit_error(table, misfits[0], name, NUMBER_FIX)) if len(misfits) else None
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
-        if message := first(read_numbers(head, table.decimal_of(name)).misfits):
+        if message := first(read_numbers(head, table.decimal_of(name))):
             return message
-    return first(table.numbers(name).misfits)
+    return first(table.numbers(name))
+
+
+def _unit_clash(table: Table, name: str, misfits: pl.Series) -> str | None:
+    """In a column of quantities, the cell to name is the first that lacks the first one's unit."""
+    cells = table.column(name).head(misfits[-1] + SCREEN_ROWS).cast(pl.String)
+    if unit := split_units(cells.gather(misfits[0]))[1].item():
+        for row in (split_units(cells)[1].ne_missing(unit) & ~blanks(cells)).arg_true().head(1):
+            return f"{table.place(row, name)}: {cells[row][:60]!r} is not in {unit}. {UNIT_FIX}"
+    return None
 
 
 def _units(table: Table, names: list[str]) -> dict[str, Unit]:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 TILE_CELLS = 2**17
 TILE_COLUMNS = 32
 
-UNIT_FIX = "Give the whole column one unit."
+UNIT_FIX = "Give the whole column one unit, or pass it to --ignore or --categorical."
 
 
 class Tile(NamedTuple):

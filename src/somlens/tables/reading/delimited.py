@@ -121,7 +121,7 @@ class DelimitedFile(Source):
         # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
         header = self._separator.join(f"c{column}" for column in range(width))
         return pl.read_csv(
-            f"{header}\n{block}".encode(),
+            f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character
             separator=self._separator,
             infer_schema=False,
             null_values=[""],

@@ -1,6 +1,7 @@
 """Find the row of column names among titles, group names, units and data."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,29 +42,22 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
     rows = [int(row) + 1 for row in used]
     cells = [whole.cells[row] for row in used]
     top = _Top(Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used]), rows)
-    notices = []
+    notices: tuple[str, ...] = ()
     if header_row is None:
         first = top.first_row()
         place = f"{source}, row {rows[first]}"
         has_names = top.holds_names(first) or _decide_on_numbers(top, first, place)
-        if first:
-            skipped = f"{first} rows" if first > 1 else "1 row"
-            notices.append(f"The table starts in row {rows[first]}: skipped {skipped} above it.")
-        if not has_names:
-            notices.append("Found no header, so the columns are named by position.")
-        elif not top.holds_names(first):
-            notices.append(f"Took the numbers in row {rows[first]} as column names.")
-        if notices:
-            notices = [" ".join(notices) + " If that is wrong, use --header-row."]
+        if guesses := " ".join(_guesses(top, first, has_names)):
+            notices = (f"{guesses} If that is wrong, use --header-row.",)
     elif header_row and header_row not in rows:
         raise InputError(f"{source} has nothing in row {header_row}. Correct --header-row.")
     else:
         first, has_names = rows.index(header_row) if header_row else 0, bool(header_row)
     numeric = tuple(top.numeric.tolist())
     if not has_names:
-        return Header(0, (), rows[first], (), numeric, tuple(notices))
+        return Header(0, (), rows[first], (), numeric, notices)
     units = tuple(rows[row] for row in top.unit_rows(first))
-    return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, numeric, tuple(notices))
+    return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, numeric, notices)
 
 
 class _Top:
@@ -123,6 +117,17 @@ class _Top:
             return False  # a data row whose numbers are all missing
         units = [bool(_UNIT.fullmatch(cell)) for cell in cells[self.numeric] if cell]
         return 2 * sum(units) > len(units)
+
+
+def _guesses(top: _Top, first: int, has_names: bool) -> Iterator[str]:
+    """What a user should know was taken for granted."""
+    row = top.file_rows[first]
+    if first:
+        yield f"The table starts in row {row}: skipped {first} row{'s' * (first > 1)} above it."
+    if not has_names:
+        yield "Found no header, so the columns are named by position."
+    elif not top.holds_names(first):
+        yield f"Took the numbers in row {row} as column names."
 
 
 def _decide_on_numbers(top: _Top, first: int, place: str) -> bool:
