@@ -65,6 +65,8 @@ def _check_prototypes(estimator: Any) -> None:
     n_columns = estimator.n_features_in_
     if hasattr(estimator, "_map"):
         check_map(estimator._map, n_columns)
+        if estimator._unseen.ndim != 1:
+            raise InputError("wrong shape of unseen columns")
     else:
         centres = estimator.cluster_centers_
         check_array("centres", centres, (len(centres), n_columns))
