@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
+from somlens.learn.cuts import roundest
 from somlens.tables.columns.overrides import Use
 from somlens.tables.columns.scale import Scale
 
@@ -111,11 +112,12 @@ def _count(count: int, noun: str) -> str:
 
 
 def _steps(scale: Scale) -> list[str]:
-    steps = []
+    """A fence may be one row's value, which a report must not hold, so it is rounded outwards."""
+    steps, margin = [], scale.high / 100 - scale.low / 100
     if scale.least < scale.low:
-        steps.append(f"floored at {spell(scale.low)}")
+        steps.append(f"floored at {spell(0.0 - roundest(-scale.low, margin - scale.low))}")
     if scale.greatest > scale.high:
-        steps.append(f"capped at {spell(scale.high)}")
+        steps.append(f"capped at {spell(roundest(scale.high, scale.high + margin))}")
     if scale.log_shift is not None:
         steps.append(f"log(x + {spell(scale.log_shift)})" if scale.log_shift else "log")
     return [*steps, "scaled to 0..1"]
