@@ -21,8 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.estimators.som import SOM
-from somlens.explain.digest import digest
-from somlens.explain.findings import evidence_for_k, findings_of
+from somlens.explain.findings import evidence_for_k, findings_from
 from somlens.explain.picture import Picture, Plane, map_picture
 from somlens.learn.scores import number_groups
 from somlens.model.fitted import Model
@@ -145,7 +144,7 @@ def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = Non
     if choice is None:
         if X is None:
             raise InputError("This model was given its k. Pass rows X to score each k.")
-        choice = evidence_for_k(model, digest(model.apply(table_of(X))).sample)
+        choice = evidence_for_k(model, estimator._digest(X).sample)
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 
@@ -163,7 +162,7 @@ def _picture(estimator: Any, X: Any) -> Picture:
         return _map(estimator, X)
     if X is None:
         raise InputError("The method 'kmeans' has no map. Pass rows X to draw them instead.")
-    return findings_of(_model(estimator).apply(table_of(X)), refits=False).picture
+    return findings_from(_model(estimator), estimator._digest(X), refits=False).picture
 
 
 def _map(estimator: Any, X: Any = None) -> Picture:

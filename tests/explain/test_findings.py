@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from somlens import SOMClustering
 from somlens.explain.digest import Digest, digest
 from somlens.explain.findings import findings_from, findings_of, profile_frame
 from somlens.explain.stability import Stability
@@ -134,3 +135,17 @@ def test_the_profile_frame_has_a_line_for_each_cluster():
     assert frame["size"].to_list() == applied.model.sizes.tolist()
     assert frame["rule_precision"].min() > 0.98
     assert "income" in frame["traits"][2]
+
+
+def test_python_has_the_findings_with_sample_weights_and_the_drift():
+    frame = shoppers().select("income", "spend")
+    weights = np.where(frame["income"] > 70_000, 10.0, 1.0)
+    model = SOMClustering(3, random_state=0).fit(frame, sample_weight=weights)
+    shares = np.bincount(model.labels_, weights) / weights.sum()
+    found = model.findings(frame, weights)
+    assert [profile["share"] for profile in found["profiles"]] == pytest.approx(shares)
+    assert model.profiles(frame, weights)["share"].to_list() == pytest.approx(shares)
+    assert found["stability"]["agreement"] > 0.95
+    assert model.drift(frame)["verdict"].startswith("No drift")
+    moved = model.drift(frame.with_columns(pl.col("spend") + 60))["columns"][0]
+    assert (moved["column"], moved["shift"]["flagged"]) == ("spend", True)

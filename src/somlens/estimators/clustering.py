@@ -15,7 +15,10 @@ from somlens.estimators.batching import assigned, batches_of, is_batched
 from somlens.estimators.frames import like, table_to_fit
 from somlens.estimators.model_estimator import ModelEstimator
 from somlens.estimators.recipes import recipe_of
+from somlens.explain.drift import compare, count_batch
+from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.model import scoring
+from somlens.model.baseline import Baseline
 from somlens.model.batched import Fitted, fit_batches, recut_batches
 from somlens.model.frames import row_frame
 from somlens.tables.atomic import atomic_write
@@ -178,19 +181,29 @@ class SOMClustering(
             lambda batch: row_frame(model.apply(batch.table, None, batch.n_jobs)),
         )
 
-    def profiles(self, X: Any) -> Any:
+    def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
-        from somlens.explain.findings import profile_frame
+        return like(X, profile_frame(self._model, self._digest(X, sample_weight)))
 
-        return like(X, profile_frame(self._model, self._digest(X)))
+    def findings(self, X: Any, sample_weight: Any = None) -> dict[str, Any]:
+        """What the report says of `X`, as in `somlens cluster --json`."""
+        return self._findings(X, sample_weight).to_json()
 
-    def report(self, X: Any, path: str | os.PathLike[str]) -> None:
+    def drift(self, X: Any) -> dict[str, Any]:
+        """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
+        model = self._model
+        counts = self._batches(X).reduce(
+            lambda batch: count_batch(model.apply(batch.table, None, batch.n_jobs)),
+            Baseline.merge,
+            "Counting",
+        )
+        return compare(model, counts).to_json()
+
+    def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
-        from somlens.explain.findings import findings_from
         from somlens.views.report import render_report
 
-        with progress_bar(self.verbose):
-            page = render_report(findings_from(self._model, self._digest(X)), repr(self))
+        page = render_report(self._findings(X, sample_weight), repr(self))
         with atomic_write(path) as draft:
             draft.write_text(page, "utf-8")
 
@@ -198,6 +211,10 @@ class SOMClustering(
         """Name some or all clusters. The names are saved, and shown wherever a cluster is."""
         self.model_ = self._model.named(names)
         return self
+
+    def _findings(self, X: Any, sample_weight: Any) -> Findings:
+        with progress_bar(self.verbose):
+            return findings_from(self._model, self._digest(X, sample_weight))
 
     def _keep(self, fitted: Fitted, batches: Batches) -> Self:
         self.model_ = fitted.model

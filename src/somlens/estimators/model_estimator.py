@@ -1,6 +1,7 @@
 """A fitted `Model` in scikit-learn's terms: attributes, checks on new data, saving and display."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -157,10 +158,10 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
 
         return ask
 
-    def _digest(self, X: Any) -> Digest:
+    def _digest(self, X: Any, sample_weight: Any = None) -> Digest:
         model = self._model
-        return self._batches(X).reduce(
-            lambda batch: digest(model.apply(batch.table, n_jobs=batch.n_jobs)),
+        return self._batches(X, sample_weight).reduce(
+            lambda b: digest(replace(model.apply(b.table, n_jobs=b.n_jobs), weights=b.weights)),
             Digest.merge,
             "Describing the clusters",
         )
