@@ -177,6 +177,12 @@ def test_a_lone_row_is_told_by_where_it_differs_but_not_spelled_out():
     assert (str(trait), trait.quantiles) == ("100% have x > 500 (vs 2%)", ())
 
 
+def test_a_cluster_without_traits_falls_back_on_its_rule():
+    x = np.append(np.repeat([0.0, 9], 25), 5)
+    profile = profiles(np.append(np.zeros(50, int), 1), x=x + np.arange(51) / 100)[1]
+    assert (profile.traits, profile.without_traits) == ((), "Picked out by x > 3 and x ≤ 7.")
+
+
 def test_a_sample_keeps_a_small_cluster_and_weighs_it_fairly():
     clusters = np.repeat([0, 1], [199_960, 40])
     sample = sample_of(clusters).thinned(1_000)

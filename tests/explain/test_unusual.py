@@ -68,6 +68,15 @@ def test_a_cluster_that_gathers_odd_rows_does_not_excuse_them():
     assert [row.row for row in unusual(np.repeat([0, 1], [2_000, 20]), x=values).rows] == [2_019]
 
 
+def test_clusters_that_hardly_differ_on_a_column_share_its_limit():
+    clusters, flagged = np.arange(2_000) % 2, []
+    for value in np.arange(5, 9, 0.25):
+        values = np.random.default_rng(0).normal(0.8 * clusters)
+        values[:2] = value
+        flagged.append(unusual(clusters, x=values).count)
+    assert set(flagged) == {0, 2}
+
+
 def test_an_outlier_alone_in_its_cluster_is_still_unusual():
     assert unusual(np.repeat([0, 1], [99, 1]), x=np.append(np.arange(99.0), 1e5)).count == 1
 

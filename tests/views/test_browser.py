@@ -119,6 +119,14 @@ def test_long_names_and_figures_are_not_squeezed_on_a_phone(browser):
     page.close()
 
 
+def test_the_tables_of_many_clusters_fit_on_paper(browser):
+    page = browser.new_page(viewport={"width": 700, "height": 900})
+    page.set_content(render_report(findings_of(fitted(shoppers(), 30, "kmeans"), refits=False)))
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 700
+    page.close()
+
+
 def test_a_cluster_keeps_one_colour(open_report):
     styles = (
         open_report()

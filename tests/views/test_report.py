@@ -63,6 +63,14 @@ def test_sample_weights_are_mentioned_only_when_there_are_some():
         assert ("count the sample weights" in page) == (weights is not None)
 
 
+def test_a_cluster_that_leads_no_unit_is_named_under_the_map():
+    applied = fitted(shoppers())
+    assert "lead any unit" not in render_report(findings_of(applied, refits=False))
+    model = replace(applied.model, unit_clusters=applied.model.unit_clusters % 2)
+    page = render_report(findings_of(replace(applied, model=model), refits=False))
+    assert "lead any unit: cluster 2." in page
+
+
 def test_a_cluster_that_new_rows_never_reach_is_shown_as_empty():
     applied = fitted(shoppers())
     table = applied.table.take(np.flatnonzero(applied.placement.cluster != 1))

@@ -28,8 +28,11 @@ class Profile:
     rule: Rule | None
 
     @property
-    def why_no_traits(self) -> str:
-        return "No one column stands out." if self.size else "No row falls here."
+    def without_traits(self) -> str:
+        """What to say in place of traits, if there are none."""
+        if self.rule:
+            return f"Picked out by {self.rule}."
+        return "Nothing stands out." if self.size else "No row falls here."
 
 
 def bin_columns(columns: Sequence[Column], sample: Sample) -> list[Binned]:

@@ -16,6 +16,7 @@ from somlens.explain.wording import figure, figure_within
 KEPT = 200  # cells at each end of each column; with more unusual ones the count is a lower bound
 LISTED = 20
 SMALLEST_CLUSTER = 10  # a smaller cluster may be only outliers, so it cannot vouch for its rows
+SHIFTED, FAR = 0.25, 0.5  # in reaches: a cluster is then judged by its own median, and its own tail
 STEPS = 6  # each divides a tail by 5: from 1 row in 50 to about 1 in a million
 GROWTH = 1.8  # steps lengthen at most this fast, which still clears a log-normal of sigma 2
 NORMAL_STEP = 0.6  # the second step of a normal tail, as a share of the first
@@ -108,10 +109,11 @@ def _excess(end: End, values: Floats, sample: Sample, median: float, reach: floa
         members, own = sample.members[cluster], end.clusters == cluster
         if len(members) >= SMALLEST_CLUSTER:
             centre, own_reach = _tail(values[members], sample.weights[members])
-            # A cluster that merely gathers odd rows is wide, but not far: its spread is no excuse.
-            is_far = centre - median > reach / 2
-            within = (end.values[own] - centre) / (np.fmax(reach, own_reach) if is_far else reach)
-            excess[own] = np.fmin(excess[own], within)
+            offset = (centre - median) / reach
+            if offset > SHIFTED:
+                # A cluster that merely gathers odd rows is wide, but not far: that is no excuse.
+                width = np.fmax(reach, own_reach) if offset > FAR else reach
+                excess[own] = np.fmin(excess[own], (end.values[own] - centre) / width)
     return excess
 
 

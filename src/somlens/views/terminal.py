@@ -29,7 +29,7 @@ def print_findings(findings: Findings, console: Console) -> None:
             label,
             f"{profile.size:,}",
             percent(profile.share),
-            _Phrases(traits or [profile.why_no_traits]),
+            _Phrases(traits or [profile.without_traits]),
         )
     console.print("", table, "", sep="")
     if confusion := findings.confusion:
