@@ -1,5 +1,7 @@
 """The estimators on Dask's local scheduler, against the same rows in memory."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -97,6 +99,7 @@ def test_all_that_a_fitted_clustering_does_with_a_frame(frame, tmp_path):
     assert_array_equal(found.recut(frame, 2).labels_.compute(), found.recut(FRAME, 2).labels_)
     found.report(frame, tmp_path / "report.html")
     assert "1,200 rows" in (tmp_path / "report.html").read_text("utf-8")
+    assert_array_equal(pickle.loads(pickle.dumps(found)).labels_, found.labels_)
     found.save(tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict(FRAME), found.labels_.compute())
 
@@ -129,6 +132,7 @@ def test_bad_input_is_named(estimator):
         (of_unknown_size(bad), None, "row 2345, column"),
         (chunked(X)[chunked(X)[:, 0] > 99], None, "no rows"),
         (chunked(X[:, 0]), None, "Expected a 2D"),
+        (chunked(X)[:, :0], None, "1 or more"),
         (chunked(X), chunked(-np.ones(len(X))), "Weights start at 0"),
         (chunked(X), chunked(np.full(len(X), np.nan)), "NaN"),
         (chunked(X), da.ones(5), "X has 3000 rows"),

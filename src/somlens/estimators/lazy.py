@@ -11,20 +11,18 @@ from somlens.rows.interface import Rows
 
 
 def is_lazy(data: Any) -> bool:
-    """Whether `data` is a Dask collection. Dask is never imported to find out."""
-    return type(data).__module__.startswith("dask")
+    """Whether `data` is a Dask array or frame. Dask is never imported to find out."""
+    return type(data).__module__.startswith(("dask.array", "dask.dataframe"))
 
 
 def outline_of(data: Any) -> Any:
     """A NumPy array or pandas frame with the columns of a Dask collection, and no rows."""
-    if hasattr(data, "iloc"):
-        return data._meta
-    if getattr(data, "ndim", None) != 2 or isnan(data.shape[1]):
+    if data.ndim != 2 or not data.shape[1] >= 1:  # NaN if unknown
         raise InputError(
-            "Expected a 2D Dask array with a known number of columns, or a Dask frame, got "
-            f"{data!r}. Reshape your data, or call its compute_chunk_sizes()."
+            "Expected a 2D Dask array or frame with a known number of columns, 1 or more. Reshape "
+            "your data, or call its to_frame() or compute_chunk_sizes()."
         )
-    return np.empty((0, data.shape[1]), data.dtype)
+    return data._meta if hasattr(data, "iloc") else np.empty((0, data.shape[1]), data.dtype)
 
 
 def numbers_of(data: Any) -> Any:

@@ -10,6 +10,7 @@ from math import isnan
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -146,7 +147,12 @@ class _Sealed:
         self.task, self.origin = task, origin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Sealed, (self.task,)
+        # Tasks are closures, which plain pickle would refuse in an estimator's lazy `labels_`.
+        return _unpickled, (cloudpickle.dumps(self.task),)
+
+
+def _unpickled(task: bytes) -> _Sealed:
+    return _Sealed(cloudpickle.loads(task))
 
 
 def _each(
