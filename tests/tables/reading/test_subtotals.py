@@ -71,3 +71,7 @@ def test_ordinary_rows_do_not_add_up_by_chance(tmp_path, odd):
         years, counts = np.sort(rng.integers(2020, 2024, n_rows)), rng.poisson(3, n_rows)
         rows = [("grade", "year", "count"), *zip(words, years, counts, strict=True)]
         assert read(tmp_path, as_csv(rows)).n_rows == n_rows
+
+
+def test_opening_rows_that_alone_look_like_quantities(tmp_path):
+    assert read(tmp_path, "size\n9 mm\n2 mm\n" + "small\n" * 12).n_rows == 14

@@ -88,6 +88,13 @@ def test_damaged_workbooks_and_other_archives(tmp_path):
             read_table(bad)
 
 
+def test_a_duration_that_calamine_cannot_hold(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write(0, 0, -1e300, book.add_format({"num_format": "[h]:mm"}))
+    with pytest.raises(InputError, match="as a workbook"):
+        read_table(tmp_path / "book.xlsx")
+
+
 def test_an_opendocument_sheet(tmp_path):
     cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
     rows = "".join(f"<table:table-row>{cell.format(x)}</table:table-row>" for x in (1.5, 2))

@@ -82,7 +82,8 @@ def _confirmed(table: Table, nominees: pl.Series, labels: pl.Series) -> set[int]
         groups = range(start, row), range(ends[at] + 1, row), range(row + 1, ends[at + 2])
         terms = max(sums.terms(row, group, averages[at]) for group in groups)
         proof += terms if terms > sums.width else 0
-        if terms or (found and row == start and (averages[at] or sums.covers(row, row - 1))):
+        follows_total = bool(found) and row == start and not averages[at - 1]
+        if terms or (follows_total and (averages[at] or sums.covers(row, row - 1))):
             found.append(row)
         elif at - 2 * len(found) > _PATIENCE:
             break
@@ -97,7 +98,7 @@ def _heads_of_groups(table: Table) -> list[int]:
     if table.n_rows <= _UNLABELLED_PROOF or not opening.covers(0, 1):
         return []
     sums, heads, row, proof = Sums(table, pl.Series([0])), [], 0, 0
-    while row < table.n_rows and (group := sums.group_below(row)):
+    while sums.width and row < table.n_rows and (group := sums.group_below(row)):
         heads.append(row)
         proof += sums.terms(row, group) * (len(group) > 2)
         row = group.stop

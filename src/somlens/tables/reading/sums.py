@@ -33,9 +33,9 @@ class Sums:
         )
 
     def terms(self, row: int, group: range, is_average: bool = False) -> int:
-        """How many cells of `group` add up to the row's numbers; 0 if under half of those fit.
+        """How many cells of `group` add up to the row's numbers; 0 if too few of those fit.
 
-        A sum of prices or ages means nothing, so a row of totals may average some columns.
+        Every average must fit, but only half of the totals: a sum of ages or rates means nothing.
         """
         own, ends = self._values[row], [group.start, group.stop]
         total, filled, nonzero = (
@@ -48,7 +48,8 @@ class Sums:
         is_telling = np.abs(own * filled - total) < _MEAN_SPREAD * self._spreads * filled
         is_telling &= own != self._values[min(group.start, len(self._values) - 1)]
         proving = is_mean & is_telling if is_average else is_sum
-        fits = 2 * np.sum(proving | is_mean) >= np.count_nonzero(own)
+        needed = np.count_nonzero(own) / (1 if is_average else 2)
+        fits = np.sum(proving | is_mean) >= needed
         return int(nonzero[proving].sum()) if fits else 0
 
     def group_below(self, row: int) -> range:

@@ -23,6 +23,7 @@ from somlens.tables.table import Table
 _COVER_SHARE = 0.1
 """A sheet with one column, or under this share of the largest one's cells, is a cover page."""
 _EXACT_INTEGERS = 2**53
+_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile)
 
 
 class Workbook(Source):
@@ -63,7 +64,10 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
                 merged = sheet.merged_cell_ranges
     except calamine.PasswordError as error:
         raise InputError(f"{name} needs a password. Save a copy without one.") from error
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except BaseException as error:
+        # A panic in calamine's Rust code has a class that cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(
             f"Cannot read {name} as a workbook ({error}). Save its table again as .xlsx or CSV."
         ) from error
