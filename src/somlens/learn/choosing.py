@@ -14,7 +14,7 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.kernels.dense import product
 from somlens.learn.kmeans import KMeansFit, KMeansSettings, fit_kmeans
-from somlens.learn.separation import count_islands, davies_bouldin, silhouette
+from somlens.learn.separation import Islands, davies_bouldin, find_islands, silhouette
 from somlens.learn.sketch import Sketch, sketch_of
 from somlens.learn.som import Map
 from somlens.progress import track
@@ -22,15 +22,17 @@ from somlens.rows.interface import Rows
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 
-_SAMPLE = 2048
+_SAMPLE = 2048  # rows
+_TOL = 1e-3  # of k-means: only the size of a cut's error matters here
 _SILHOUETTE_ROWS = 512  # it costs their square
-_USUAL_CUTS = range(2, 15)
-_FINE_CUTS = (20, 30, 45, 60)  # made only to count islands, in case there are many
+_USUAL_CUTS = range(2, 15)  # always scored, if the rows are enough
+_FINE_CUTS = (25, 40, 60)  # made only to count islands, in case there are many
 _ROWS_PER_CLUSTER = 4  # on average, in the finest cut that is scored
 _ROWS_PER_ISLAND = 12  # likewise for counting islands: finer cuts find gaps in any noise
 _STEP_PRICE = 0.035  # a step must shrink the squared error by this share more than in flat noise
 _CHANCE_PRICE = 2.0  # over the number of rows: more, since a few rows are easier to fit
 _CHANCE_ERRORS = 3.0  # standard errors by which a clear gap statistic exceeds 0
+_SMALL_ISLAND = 0.2  # of the largest: k-means gives a smaller one none of the further centres
 _RIVALRY = 0.15  # a runner-up's evidence is at most this far below the best
 
 
@@ -61,8 +63,7 @@ def choose_k(
     rows: Rows, space: Space, rng: np.random.Generator, som_map: Map | None = None
 ) -> KChoice:
     """The most useful number of clusters: at least 2, unless all rows are alike."""
-    prototypes = rows.summary.mean[None] if som_map is None else som_map.codebook
-    sketch = sketch_of(rows, Search(prototypes, space), _SAMPLE, rng)
+    sketch = sketch_of(rows, space, som_map.codebook if som_map else None, _SAMPLE, rng)
     n_distinct = len(np.unique(sketch.points, axis=0))
     if n_distinct < 2:
         return KChoice(1, (), False, ())
@@ -71,29 +72,30 @@ def choose_k(
     most = min(max(n_rows // _ROWS_PER_CLUSTER, 3), max(n_rows - 1, 2), n_distinct)
     finest = min(max(n_rows // _ROWS_PER_ISLAND, 3), most)
     ks = [k for k in (*_USUAL_CUTS, *_FINE_CUTS) if k <= finest]
-    islands = _islands({k: count_islands(sketch, cut(k)) for k in track(ks, "Choosing k", len(ks))})
-    cuts = [cut(k) for k in range(2, min(max(_USUAL_CUTS[-1], islands + 2), most) + 1)]
+    islands = _islands({k: find_islands(sketch, cut(k)) for k in track(ks, "Choosing k", len(ks))})
+    cuts = [cut(k) for k in range(2, min(max(_USUAL_CUTS[-1], islands.count + 2), most) + 1)]
     return _choice(sketch, cuts, islands, rng)
 
 
 def _cut(sketch: Sketch, rng: np.random.Generator, k: int) -> KMeansFit:
     starts = 2 if k in _USUAL_CUTS else 1
-    return fit_kmeans(sketch.rows, Space(), KMeansSettings(k, n_init=starts), rng)
+    return fit_kmeans(sketch.rows, Space(), KMeansSettings(k, n_init=starts, tol=_TOL), rng)
 
 
-def _islands(counts: dict[int, int]) -> int:
+def _islands(found: dict[int, Islands]) -> Islands:
     """The most islands that two cuts agree on: one alone can show a gap by luck."""
     many = _USUAL_CUTS[-1] // 2
-    ranked = sorted(count for k, count in counts.items() if k in _USUAL_CUTS or count > many)
-    return max(ranked[-2 if len(ranked) > 2 else -1], 1)
+    ranked = [islands for k, islands in found.items() if k in _USUAL_CUTS or islands.count > many]
+    ranked.sort(key=lambda islands: islands.count)
+    return ranked[-2 if len(ranked) > 2 else -1]
 
 
 def _choice(
-    sketch: Sketch, cuts: list[KMeansFit], islands: int, rng: np.random.Generator
+    sketch: Sketch, cuts: list[KMeansFit], islands: Islands, rng: np.random.Generator
 ) -> KChoice:
     ks, gaps = np.arange(2, len(cuts) + 2), _gaps(sketch, cuts, islands)
     price = _STEP_PRICE + _CHANCE_PRICE / sketch.rows.n_rows
-    evidence = gaps - price * np.abs(ks - islands)
+    evidence = gaps - price * np.abs(ks - islands.count)
     # A k that merely halves one cluster of the cut before it is no rival, however close it scores.
     rival = (np.diff(gaps, prepend=-np.inf) > price) & (evidence >= evidence.max() - _RIVALRY)
     best, *others = np.argsort(-evidence, kind="stable")
@@ -109,7 +111,7 @@ def _choice(
         )
         for k, score, cut in zip(ks.tolist(), evidence.tolist(), cuts, strict=True)
     )
-    clear = islands > 1 or bool(gaps[best] > _chance_gap(sketch, int(ks[best])))
+    clear = islands.count > 1 or bool(gaps[best] > _chance_gap(sketch, int(ks[best])))
     return KChoice(int(ks[best]), runners_up, clear, scores)
 
 
@@ -120,22 +122,26 @@ def _chance_gap(sketch: Sketch, k: int) -> float:
     return float(_CHANCE_PRICE * (k - 1) / n_rows + _CHANCE_ERRORS / np.sqrt(n_rows * dimensions))
 
 
-def _gaps(sketch: Sketch, cuts: list[KMeansFit], islands: int) -> Floats:
+def _gaps(sketch: Sketch, cuts: list[KMeansFit], islands: Islands) -> Floats:
     """For k from 2, the log of how many times smaller the squared error is than in flat noise.
 
     Beyond the number of islands, that noise fills the islands only. Otherwise each would look
     worth cutting just for being long.
     """
-    shares = sketch.weights / sketch.weights.sum()
-    errors = np.array([cut.inertia for cut in cuts]) / sketch.weights.sum() + sketch.blur.trace()
-    flat = [flat_error(sketch.variances, k) for k in range(2, len(cuts) + 2)]
-    if islands > 1:
-        cut = cuts[islands - 2]
-        offsets = sketch.points - cut.centres[cut.labels]
-        within = np.linalg.eigvalsh(product(offsets.T * shares, offsets) + sketch.blur)[::-1]
-        for k in range(islands + 1, len(cuts) + 2):
-            flat[k - 2] = flat[islands - 2] * flat_error(within, k / islands) / within.sum()
-    return np.log(flat / errors)
+    total, ks, at = sketch.weights.sum(), range(2, len(cuts) + 2), islands.count - 2
+    errors = np.array([cut.inertia for cut in cuts]) / total + sketch.blur.trace()
+    gaps: Floats = np.log([flat_error(sketch.variances, k) for k in ks] / errors)
+    if islands.count == 1:
+        return gaps
+    tally = sketch.tally(islands.labels)
+    offsets = sketch.points - tally.means()[islands.labels]
+    within = product(offsets.T * sketch.weights, offsets) / total + sketch.blur
+    variances = np.linalg.eigvalsh(within)[::-1]
+    n_large = np.count_nonzero(tally.mass >= _SMALL_ISLAND * tally.mass.max())
+    flat = [flat_error(variances, 1 + more / n_large) for more in range(1, len(cuts) - at)]
+    gaps[at + 1 :] = gaps[at] + np.log(flat / errors[at + 1 :])
+    gaps[:at] = np.minimum(gaps[:at], gaps[at])  # joining two islands is never the better cut
+    return gaps
 
 
 def flat_error(variances: Floats, k: float) -> float:

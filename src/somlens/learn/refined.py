@@ -10,12 +10,12 @@ from somlens.learn.som import Map
 from somlens.learn.spectral import nodes_of, spectral_cut
 from somlens.progress import track
 from somlens.rows.interface import Rows
-from somlens.rows.search import Search
+from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
 
-_SAMPLE = 4096
+_SAMPLE = 4096  # rows: this bounds the cost of a fit beyond its passes
 _ROWS_PER_CLUSTER = 32  # the sample grows to this when there are many clusters
-_STARTS = 3
+_STARTS = 3  # of k-means; each also merges and splits, so few are enough
 
 
 def fit_refined(
@@ -27,10 +27,14 @@ def fit_refined(
     ones that lie side by side, and against that within clusters, ones that k-means cut across.
     """
     size = max(_SAMPLE, _ROWS_PER_CLUSTER * n_clusters)
-    sketch = sketch_of(rows, Search(som_map.codebook, space), size, rng)
+    sketch = sketch_of(rows, space, som_map.codebook, size, rng)
     k = min(n_clusters, sketch.rows.n_rows)
     refiner, nodes = Refiner(sketch), nodes_of(sketch, rng)
-    refiner.offer(fit_kmeans(sketch.rows, Space(), KMeansSettings(k, n_init=_STARTS), rng).labels)
+    settings = KMeansSettings(k, n_init=_STARTS)
+    refiner.offer(fit_kmeans(sketch.rows, Space(), settings, rng).labels)
+    if rows.n_rows > size:
+        # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
+        refiner.offer(fit_kmeans(ArrayRows(sketch.points), Space(), settings, rng).labels)
     if 1 < k < len(nodes):
         for covariance in track(
             (refiner.total_covariance, refiner.within_covariance), "Refining", 2

@@ -19,8 +19,9 @@ _FALSE_ALARMS = 0.01  # the chance that an independent column passes for depende
 _CHANCE_VALLEY = 3.8  # standard errors: flat noise reaches this about once in a hundred times
 _STRONG = 2.0  # times chance. If no column scores this, the tests are too weak to reject any
 _DEPENDENCE_ROWS = 2048  # enough to see a correlation of 0.1
+_LEAST_ROWS = 512
 _MOST_PARTNERS = 2048  # that each feature is tested against, which keeps the cost linear
-_VALLEY_CELLS = 1_000_000  # a narrow table gets more rows, to show smaller clusters
+_CELLS = 1_000_000  # sampled: a narrow table gets more rows, to show smaller clusters
 
 
 def relevant_weights(rows: Rows, prior: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
@@ -29,7 +30,7 @@ def relevant_weights(rows: Rows, prior: Floats, columns: Ints, rng: np.random.Ge
     `columns` numbers the column that each feature came from. Where all the evidence is weak there
     is no ground to prefer a column, and all keep their weights.
     """
-    many = sample(rows, max(_VALLEY_CELLS // rows.n_columns, _DEPENDENCE_ROWS), rng)
+    many = sample(rows, max(_CELLS // rows.n_columns, _LEAST_ROWS), rng)
     # Weights can hide a cluster that the rows show, and can be all that makes one: try both ways.
     views = [many]
     if many.weights is not None:
@@ -58,9 +59,10 @@ def _counts(rows: ArrayRows) -> Floats:
 
 def _dependence(values: Floats, counts: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
     """Each feature's strongest tie to another column, in level or in spread; 1 is beyond chance."""
-    ranks = _standardised(np.array([_ranks(column) for column in values.T]), counts)
+    ranks = _standardised(np.array([_ranks(column) for column in values.T.copy()]), counts)
     spreads = _standardised(np.where(np.isnan(values.T), np.nan, np.abs(ranks)), counts)
     scores = np.concatenate([ranks, spreads]) * np.sqrt(counts / counts.sum())
+    scores = scores.astype(np.float32)
     owners = np.tile(columns, 2)
     partners = rng.permutation(len(scores))[:_MOST_PARTNERS]
     correlations = np.abs(scores @ scores[partners].T)

@@ -1,8 +1,10 @@
 """How well the clusters of a weighted sample stand apart."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.kmeans import KMeansFit
 from somlens.learn.sketch import Sketch
@@ -12,6 +14,14 @@ _FLAT_SEPARATION = 1.75
 _CHANCE = 3.0  # allowance on that, times sqrt(1 / rows + 1 / rows of the other cluster)
 _BORROWED_ROWS = 3  # from the pair's pooled variance, so that a few rows never look tight
 _STRAY_ROWS = 3  # so few are no island, unless they are a tenth of the table
+
+
+@dataclass(frozen=True)
+class Islands:
+    """How many groups clear gaps part, and each row's group. Strays' groups are not counted."""
+
+    count: int
+    labels: Ints
 
 
 def silhouette(distances: Floats, labels: Ints, weights: Floats) -> float:
@@ -35,8 +45,8 @@ def davies_bouldin(points: Floats, labels: Ints, weights: Floats, centres: Float
     return float(((radii[:, None] + radii) / np.where(apart > 0, apart, np.inf)).max(axis=1).mean())
 
 
-def count_islands(sketch: Sketch, cut: KMeansFit) -> int:
-    """How many groups remain once clusters with no clear gap between them are joined.
+def find_islands(sketch: Sketch, cut: KMeansFit) -> Islands:
+    """The groups that remain once clusters with no clear gap between them are joined.
 
     Each pair is judged along the line through its centres. Lengths along a line are left
     multiplied by the line's own length, which cancels.
@@ -55,15 +65,11 @@ def count_islands(sketch: Sketch, cut: KMeansFit) -> int:
     deviations = np.sqrt(variances + np.maximum(blurs.sum(axis=2), 0))
     needed = _FLAT_SEPARATION + _CHANCE * np.sqrt(1 / n_rows + 1 / n_rows.T)
     joined = np.square(lines).sum(axis=2) <= needed * (deviations + deviations.T)
-    return _count_groups(joined, np.bincount(labels))
-
-
-def _count_groups(joined: Flags, sizes: Ints) -> int:
-    """The connected groups of clusters, leaving out those of a few stray rows."""
     for _ in range(len(joined).bit_length()):
         joined = joined @ joined
-    group_sizes = np.bincount(joined.argmax(axis=1), sizes)
-    return int(np.count_nonzero(group_sizes > min(_STRAY_ROWS, sizes.sum() // 10)))
+    groups = joined.argmax(axis=1)[labels]
+    large = np.bincount(groups) > min(_STRAY_ROWS, len(groups) // 10)
+    return Islands(max(int(large.sum()), 1), groups)
 
 
 def _occupied(labels: Ints, centres: Floats) -> tuple[Ints, Floats]:

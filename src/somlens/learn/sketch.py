@@ -7,7 +7,8 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.components import principal_components
-from somlens.learn.sampling import covering_sample
+from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.learn.sampling import covering_sample, sample
 from somlens.rows.block import Block
 from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
@@ -20,6 +21,8 @@ MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
 _BLUR = 2 / 12
 _LEAST_BLUR = 1e-10  # of the whole variance: even identical rows then have some spread
+_BULK_CENTRES, _BULK_ROWS, _BULK_TOL = 32, 32, 1e-2  # rows per centre; a rough fit will do
+_SMALL_CLUSTER = 0.01  # of the rows: a larger one has enough of them in any sample
 _NO_VARIANCE = 1e-12  # of the first component's: less than this is rounding
 
 
@@ -32,7 +35,7 @@ class Sketch:
     weights: Floats
     """Positive, and summing to the number of equal rows that would be as informative."""
     units: Ints
-    """Each row's nearest prototype."""
+    """Each row's unit on the map or, without one, its nearest rough centre."""
     origin: Floats
     axes: Floats
     """(components, features), with the feature weights folded in."""
@@ -50,9 +53,14 @@ class Sketch:
         return Tally.of(block, labels.astype(np.int32), int(labels.max()) + 1, False)
 
 
-def sketch_of(rows: Rows, search: Search, size: int, rng: np.random.Generator) -> Sketch:
-    """About `size` rows, including those far from the prototypes, which also fill the blanks."""
-    taken = covering_sample(rows, size, search, rng)
+def sketch_of(
+    rows: Rows, space: Space, codebook: Floats | None, size: int, rng: np.random.Generator
+) -> Sketch:
+    """About `size` rows, small clusters included. A blank takes the value of its row's unit."""
+    # A map gives even a very small cluster a unit, so distance from the map would not reveal it.
+    bulk = _bulk(rows, space, rng) if codebook is None or rows.n_rows > size else codebook
+    taken = covering_sample(rows, size, Search(bulk, space), rng)
+    search = Search(bulk if codebook is None else codebook, space)
     units = search.nearest(taken.values)
     weights = np.ones(taken.n_rows) if taken.weights is None else taken.weights
     usable = (units >= 0) & (weights > 0)
@@ -60,16 +68,25 @@ def sketch_of(rows: Rows, search: Search, size: int, rng: np.random.Generator) -
     steps = mean_square_steps(values)
     if rows.summary.has_blanks:
         values = np.where(np.isnan(values), search.prototypes[units], values)
-    if search.space.metric == "cosine":
-        values = search.space.directions(values)
+    if space.metric == "cosine":
+        values = space.directions(values)
     complete = ArrayRows(values, weights)
-    variances, axes = principal_components(complete, search.space, MOST_COMPONENTS)
-    count = max(np.count_nonzero(variances > _NO_VARIANCE * variances[0]), 1)
-    axes, origin = axes[:count] * search.space.scales(rows.n_columns), complete.summary.mean
+    variances, axes = principal_components(complete, space, MOST_COMPONENTS)
+    count = max(int((variances > _NO_VARIANCE * variances[0]).sum()), 1)
+    axes, origin = axes[:count] * space.scales(rows.n_columns), complete.summary.mean
     points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
     blur = product(axes * steps * _BLUR, axes.T)
     blur += (_LEAST_BLUR * variances.sum() or 1.0) * np.eye(count)
     return Sketch(points, weights, units, origin, axes, variances[:count], blur)
+
+
+def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
+    """Centres that cover the large clusters, and leave the small ones far from any."""
+    few = sample(rows, _BULK_CENTRES * _BULK_ROWS, rng)
+    count = min(few.n_rows // _BULK_ROWS + 1, _BULK_CENTRES)
+    fit = fit_kmeans(few, space, KMeansSettings(count, tol=_BULK_TOL), rng)
+    centres: Floats = fit.centres[fit.mass >= _SMALL_CLUSTER * fit.mass.sum()]
+    return centres
 
 
 def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
@@ -97,10 +114,10 @@ def mean_square_steps(values: Floats) -> Floats:
     [1.0, 4.0]
     """
     squares = np.zeros(values.shape[1])
-    for j, column in enumerate(values.T):
+    for j, column in enumerate(values.T.copy()):
         levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if len(levels) > 1:
             gaps = np.diff(levels.astype(np.float64))
-            steps = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+            steps = np.concatenate([gaps[:1], np.minimum(gaps[1:], gaps[:-1]), gaps[-1:]])
             squares[j] = (counts * steps**2).sum() / counts.sum()
     return squares

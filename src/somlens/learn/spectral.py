@@ -14,7 +14,7 @@ from somlens.rows.space import Space
 _TIES = 4  # from a row's nearest node to the next nearest
 _BACKGROUND = 0.01  # of the mean link, between all nodes: an outlier is then no cluster
 _MOST_NODES = 256  # the graph's eigenvectors cost their cube
-_STARTS = 3
+_STARTS = 3  # of k-means on the eigenvectors
 
 
 def nodes_of(sketch: Sketch, rng: np.random.Generator) -> Floats:
@@ -29,16 +29,14 @@ def nodes_of(sketch: Sketch, rng: np.random.Generator) -> Floats:
 def spectral_cut(
     sketch: Sketch, nodes: Floats, covariance: Floats, k: int, rng: np.random.Generator
 ) -> Ints:
-    """Labels for the sketch's rows, with nearness measured against `covariance`.
-
-    It takes more than `k` nodes, and more than two.
-    """
+    """The sketch's labels, with nearness measured by `covariance`. There are over `k` nodes."""
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
     search = Search(product(whitening, nodes.T).T, Space())
     own, links = _links(search.all_costs(product(whitening, sketch.points.T).T), sketch.weights)
     scale = links.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
-    embedded = ArrayRows(Space().directions(vectors), np.bincount(own, sketch.weights, len(nodes)))
+    mass = np.bincount(own, sketch.weights, len(nodes)).astype(np.float64)
+    embedded = ArrayRows(Space().directions(vectors), mass)
     return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=_STARTS), rng).labels[own]
 
 
@@ -47,7 +45,7 @@ def _links(costs: Floats, weights: Floats) -> tuple[Ints, Floats]:
     n_rows, n_nodes = costs.shape
     own = other = costs.argmin(axis=1)
     links = np.zeros((n_nodes, n_nodes))
-    for _ in range(_TIES):
+    for _ in range(min(_TIES, n_nodes - 1)):
         costs[np.arange(n_rows), other] = np.inf
         other = costs.argmin(axis=1)
         np.add.at(links, (own, other), weights)

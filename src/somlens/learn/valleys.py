@@ -42,7 +42,8 @@ def _cumulative(column: Floats, counts: Floats) -> Floats:
         return np.zeros(_BINS + 1)
     mass = np.bincount(level, counts[known])
     edges = np.linspace(float(levels[0]), float(levels[-1]), _BINS + 1)
-    return np.interp(edges, levels, mass.cumsum() - mass / 2)
+    below: Floats = np.interp(edges, levels, mass.cumsum() - mass / 2)
+    return below
 
 
 def _deviances(valleys: Floats, peaks: Floats, stretch: float) -> Floats:

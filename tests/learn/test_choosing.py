@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette_score
+
+from benchmarks.quality import separated_blobs
+from somlens.learn.choosing import KChoice, choose_k
+from somlens.learn.separation import davies_bouldin, silhouette
+from somlens.rows.memory import ArrayRows
+from somlens.rows.space import Space
+from tests.samples import column, three_blobs, with_blanks
+
+
+def choice(X, weights=None, metric="euclidean"):
+    return choose_k(ArrayRows(X, weights), Space(metric), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("k", range(2, 13))
+@pytest.mark.parametrize(("n_columns", "ratio"), [(2, 10), (10, 1)])
+def test_separated_blobs_are_counted(k, n_columns, ratio):
+    found = choice(separated_blobs(k, n_columns, ratio, np.random.default_rng(k)))
+    assert (found.k, found.clear) == (k, True)
+    assert max(found.scores, key=lambda score: score.evidence).k == k
+    assert k + 1 not in found.runners_up
+
+
+def test_a_lattice_of_many_blobs_is_not_taken_for_flat_noise():
+    lattice = np.repeat(np.indices((5, 5)).reshape(2, -1).T * 8, 40, axis=0)
+    assert choice(np.random.default_rng(0).normal(lattice)).k == 25
+
+
+@pytest.mark.parametrize("shape", [(100, 2), (500, 1), (500, 10), (5000, 3)])
+def test_shapeless_rows_have_no_clear_clusters_and_still_get_a_split(shape):
+    rng = np.random.default_rng(0)
+    for X in rng.random(shape), rng.normal(size=shape) @ rng.normal(size=(shape[1],) * 2):
+        found = choice(X)
+        assert not found.clear
+        assert found.k >= 2
+
+
+def test_a_stray_row_is_no_clear_cluster_but_a_small_group_is():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    X[0] += 12
+    assert not choice(X).clear
+    X[1:15] += 12
+    assert (choice(X).k, choice(X).clear) == (2, True)
+
+
+def test_rows_of_no_weight_and_blanks_make_no_cluster():
+    X, classes = three_blobs()
+    assert choice(X, 1.0 * (classes > 0)).k == 2
+    assert choice(with_blanks(np.tile(X, 3), 0.03, np.random.default_rng(0))).k == 3
+
+
+def test_under_cosine_directions_are_counted():
+    rng = np.random.default_rng(0)
+    X = rng.normal(np.eye(3).repeat(60, axis=0), 0.03) * rng.choice([1, 10], (180, 1))
+    assert choice(X, metric="cosine").k == 3
+
+
+def test_the_smallest_tables():
+    assert choice(column(5, 5, 5)) == KChoice(1, (), False, ())
+    for X in column(0, 1), column(0, 1, 10, 11), column(*[0, 1] * 50):
+        found = choice(X)
+        assert found.k == 2
+        assert all(np.isfinite(list(vars(score).values())).all() for score in found.scores)
+
+
+def test_the_classic_scores_are_scikit_learns():
+    X, labels = np.random.default_rng(0).normal(size=(60, 3)), np.r_[np.arange(59) % 3, 3]
+    centres, ones = np.array([X[labels == i].mean(axis=0) for i in range(4)]), np.ones(60)
+    assert silhouette(pairwise_distances(X), labels, ones) == pytest.approx(
+        silhouette_score(X, labels)
+    )
+    assert davies_bouldin(X, labels, ones, centres) == pytest.approx(
+        davies_bouldin_score(X, labels)
+    )

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris, load_wine
+from sklearn.metrics import adjusted_rand_score as ari
+
+from somlens import SOM, SOMClustering
+from tests.samples import column, same_partition, three_blobs, with_blanks
+
+
+def clusters(X, k, seed=0, sample_weight=None, **options):
+    return (
+        SOMClustering(k, random_state=seed, **options).fit(X, sample_weight=sample_weight).labels_
+    )
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_the_classes_of_real_tables_also_with_a_slip_or_blanks(load, seed):
+    (X, classes), rng = load(return_X_y=True), np.random.default_rng(seed)
+    assert ari(classes, clusters(X, 3, seed)) > 0.9
+    assert ari(classes, clusters(with_blanks(X, 0.05, rng), 3, seed)) > 0.85
+    X[rng.integers(len(X)), seed + 1] *= 100
+    assert ari(classes, clusters(X, 3, seed)) > 0.88
+
+
+def test_a_columns_unit_changes_nothing():
+    X = load_wine().data
+    np.testing.assert_array_equal(clusters(X * np.geomspace(1e-3, 1e4, 13), 3), clusters(X, 3))
+
+
+def test_long_clusters_side_by_side_are_not_cut_across():
+    rng, classes = np.random.default_rng(0), np.arange(600) % 2
+    size = rng.normal(0, 10, 600)
+    X = np.c_[size + rng.normal(4 * classes, 0.3), size + rng.normal(0, 0.3, 600)]
+    assert same_partition(clusters(X, 2), classes)
+    assert ari(classes, clusters(X, 2, method="kmeans")) < 0.1
+
+
+def test_a_cluster_of_one_row_in_a_thousand_survives_the_sampling():
+    classes = np.repeat(range(4), [50_000, 30_000, 19_900, 100])
+    centres = np.repeat([[0, 0], [4, 4], [-5.5, 0], [0, -6]], 5, axis=1)
+    labels = clusters(np.random.default_rng(0).normal(centres[classes]), 4)
+    assert same_partition(labels, classes)
+
+
+def test_a_wide_table_is_clustered_in_its_leading_components():
+    rng, classes = np.random.default_rng(0), np.arange(120) % 4
+    model = SOMClustering(4, random_state=0).fit(rng.normal(rng.normal(size=(4, 300))[classes]))
+    assert same_partition(model.labels_, classes)
+    assert model.model_.rule.partition.axes.shape == (30, 300)
+
+
+def test_a_coin_flip_that_is_given_weight_does_not_win_by_having_no_spread():
+    rng, classes = np.random.default_rng(0), np.arange(400) % 2
+    X = np.c_[rng.normal(4 * classes[:, None], 1, (400, 2)), rng.random(400) < 0.5]
+    assert ari(classes, clusters(X, 2, weighting={"x2": 0.15})) > 0.9
+
+
+def test_sample_weights_decide_which_groups_merge():
+    groups = np.repeat([0, 1, 2], 50)
+    X = np.random.default_rng(0).normal(10.0 * groups)[:, None]
+    for weights, merged in ([100, 100, 1], groups > 0), ([1, 100, 100], groups > 1):
+        assert same_partition(clusters(X, 2, sample_weight=np.array(weights)[groups]), merged)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (2, 2), (30, 30)])
+def test_any_size_of_map_will_do(shape):
+    X, classes = three_blobs()
+    assert same_partition(clusters(X, 3, som=SOM(shape)), classes)
+
+
+def test_every_distinct_row_can_be_a_cluster():
+    X = column(*[0, 1, 2, 3, 50, 51, 53, 90] * 2)
+    assert same_partition(clusters(X, 8), X.ravel())
