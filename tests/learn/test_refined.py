@@ -72,3 +72,10 @@ def test_any_size_of_map_will_do(shape):
 def test_every_distinct_row_can_be_a_cluster():
     X = column(*[0, 1, 2, 3, 50, 51, 53, 90] * 2)
     assert same_partition(clusters(X, 8), X.ravel())
+
+
+def test_no_cluster_is_given_over_to_a_few_odd_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(rng.uniform(-10, 10, (1000, 1)), 1, (1000, 8))
+    X[:12] = rng.uniform(-10, 10, (12, 8))
+    assert np.bincount(clusters(X, 4)).min() > 50

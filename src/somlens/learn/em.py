@@ -14,6 +14,8 @@ _SETTLED = 3e-4  # change of the log likelihood per row
 _POOLING = 0.4  # the share of a large cluster's covariance that comes from all clusters
 _RIDGE = 0.25  # times components per row: the share of a covariance that is made round
 _LEAST_RIDGE = 0.001
+# Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows.
+_MOST_SHRINKING = 1 / 3  # of the rows that a cluster starts with
 _NEGLIGIBLE = 1e-6  # a probability below this is left out of the sums
 
 
@@ -67,15 +69,15 @@ class Refiner:
         return covariance
 
     def _iterate(self, labels: Ints) -> tuple[float, Gaussians]:
-        """The score and the mixture, stopping short of leaving a cluster with no row."""
+        """The score and the mixture, stopping before any cluster dwindles."""
         shares = self._sketch.weights / self._sketch.weights.sum()
         memberships: Floats = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
-        found, previous = None, -np.inf
+        found, previous, least = None, -np.inf, _MOST_SHRINKING * np.bincount(labels)
         for _ in range(_MOST_ROUNDS):
             gaussians = self._maximise(memberships)
             densities = product(log_density_coefficients(*gaussians), self._monomials)
             highest = densities.max(axis=0)
-            if not (densities == highest).any(axis=1).all():
+            if ((densities == highest).sum(axis=1) <= (least if found else 0)).any():
                 break
             found = float((shares * highest).sum()), gaussians
             memberships = posterior(densities)
