@@ -159,10 +159,8 @@ def _each(
     task: Callable[..., Any], calls: Iterable[tuple[Any, ...]], origin: Any = None
 ) -> list[Delayed]:
     """A lazy call for each set of arguments. The task goes to a worker once, not with each."""
-    shared, call = (
-        delayed(_Sealed(task, origin), "somlens-" + uuid4().hex),
-        delayed(_call, pure=False),
-    )
+    shared = delayed(_Sealed(task, origin), f"somlens-{uuid4().hex}")
+    call = delayed(_call, pure=False)
     return [call(shared, *arguments) for arguments in calls]
 
 

@@ -26,6 +26,9 @@ class Batch(NamedTuple):
 
 Encoder = Callable[[Batch], tuple[Floats, Floats | None]]
 """Gives the features and the weights of a batch's rows, or of some of them."""
+Labeller = Callable[[Batch], tuple[pl.DataFrame, T]]
+"""Gives the columns to write beside a batch, and a result to keep."""
+Merge = Callable[[T, T], T]
 
 
 class Batches(ABC):
@@ -40,7 +43,7 @@ class Batches(ABC):
         """The table's columns, with any number of its rows."""
 
     @abstractmethod
-    def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], stage: str) -> T:
+    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
         """Run `task` on each batch, and merge the results in order. `stage` names the work."""
 
     @abstractmethod
@@ -52,13 +55,5 @@ class Batches(ABC):
         """Encode the table once, for any number of passes."""
 
     @abstractmethod
-    def write(
-        self,
-        task: Callable[[Batch], tuple[pl.DataFrame, T]],
-        merge: Callable[[T, T], T],
-        path: Path,
-    ) -> tuple[T, list[str]]:
-        """Write each batch beside the columns that `task` gives for it, all or nothing.
-
-        Returns the task's other results, merged, and the writer's notices.
-        """
+    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
+        """Write every batch or none. Returns the task's merged results, and notices."""

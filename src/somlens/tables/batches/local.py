@@ -14,7 +14,7 @@ from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.memory import ArrayRows
 from somlens.rows.spool import spooled
-from somlens.tables.batches.interface import Batch, Batches, Encoder
+from somlens.tables.batches.interface import Batch, Batches, Encoder, Labeller, Merge
 from somlens.tables.table import Table
 from somlens.tables.writing.files import write_batches
 
@@ -36,7 +36,7 @@ class Streamed(Batches):
     def outline(self) -> Table:
         return next(self._read()).table
 
-    def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], stage: str) -> T:
+    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
         return functools.reduce(merge, map(task, track(self._read(), stage)))
 
     def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
@@ -47,12 +47,7 @@ class Streamed(Batches):
         blocks = map(encode, track(self._read(), "Encoding the rows"))
         return spooled(blocks, self._folder, self._n_jobs)
 
-    def write(
-        self,
-        task: Callable[[Batch], tuple[pl.DataFrame, T]],
-        merge: Callable[[T, T], T],
-        path: Path,
-    ) -> tuple[T, list[str]]:
+    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
         so_far: list[T] = []
 
         def labelled() -> Iterator[tuple[Table, pl.DataFrame]]:

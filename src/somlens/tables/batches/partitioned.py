@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-import polars as pl
 from numpy.typing import NDArray
 
 from somlens.progress import begin
@@ -14,7 +13,7 @@ from somlens.rows.interface import Rows
 from somlens.rows.partitioned import DaskRows
 from somlens.rows.partitions import Part, Partitions, current_client
 from somlens.tables.atomic import atomic_parts
-from somlens.tables.batches.interface import Batch, Batches, Encoder
+from somlens.tables.batches.interface import Batch, Batches, Encoder, Labeller, Merge
 from somlens.tables.table import Table
 from somlens.tables.writing.files import write_table
 
@@ -40,7 +39,7 @@ class DaskBatches(Batches):
     def outline(self) -> Table:
         return self._example.table
 
-    def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], stage: str) -> T:
+    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
         begin(stage)
         return self.partitions.reduce(self.on_parts(task), merge)
 
@@ -55,12 +54,7 @@ class DaskBatches(Batches):
         weighted = weights is not None
         return nullcontext(DaskRows(encoded, values.shape[1], weighted, self._example.n_jobs))
 
-    def write(
-        self,
-        task: Callable[[Batch], tuple[pl.DataFrame, T]],
-        merge: Callable[[T, T], T],
-        path: Path,
-    ) -> tuple[T, list[str]]:
+    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
         """`path` becomes a folder, with a file for each partition."""
         begin("Writing the clusters")
         run = self.on_parts(lambda batch: (batch.table, *task(batch)))
