@@ -14,7 +14,9 @@ import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, List, Task, TaskRef
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats
@@ -65,7 +67,8 @@ class Partitions:
     def lengths(self) -> list[int]:
         """The rows in each partition."""
         if any(map(isnan, self._lengths)):
-            self._lengths = list(dask.compute(*_each(partial(_length, self._read), self._sources)))
+            counts = _each(partial(_length, self._read), self._sources)
+            self._lengths = _each(list, [(counts,)])[0].compute()
         return list(map(int, self._lengths))
 
     @property
@@ -158,10 +161,27 @@ def _unpickled(task: bytes) -> _Sealed:
 def _each(
     task: Callable[..., Any], calls: Iterable[tuple[Any, ...]], origin: Any = None
 ) -> list[Delayed]:
-    """A lazy call for each set of arguments. The task goes to a worker once, not with each."""
-    shared = delayed(_Sealed(task, origin), f"somlens-{uuid4().hex}")
-    call = delayed(_call, pure=False)
-    return [call(shared, *arguments) for arguments in calls]
+    """A lazy call for each set of arguments. The task goes to a worker once, not with each.
+
+    The graph is written directly, as `dask.delayed` takes a millisecond for each call.
+    """
+    name = f"somlens-{uuid4().hex}"
+    inputs: list[Delayed] = []
+
+    def in_graph(argument: Any) -> Any:
+        if isinstance(argument, Delayed):
+            inputs.append(argument)
+            return TaskRef(argument.key)
+        return List(*map(in_graph, argument)) if isinstance(argument, list | tuple) else argument
+
+    shared = DataNode(f"task-{name}", _Sealed(task, origin))
+    tasks = {
+        (name, i): Task((name, i), _call, TaskRef(shared.key), *map(in_graph, call))
+        for i, call in enumerate(calls)
+    }
+    layer = {shared.key: shared, **tasks}
+    graph = HighLevelGraph.from_collections(name, layer, inputs)
+    return [Delayed(key, graph, layer=name) for key in tasks]
 
 
 def _call(sealed: _Sealed, *arguments: Any) -> Any:
