@@ -96,3 +96,15 @@ def test_the_headers_of_joined_files_are_set_aside(tmp_path):
     table = read(tmp_path, (NAMES + DATA) * 2)
     assert table.n_rows == 6
     assert table.notices == ("Not clustered: row 5 (repeated header).",)
+
+
+@pytest.mark.parametrize("row", ["{}.5 mm,-{}kg", "pet{},{} months", "pet{0},{0} mm,{1}"])
+def test_a_first_row_in_the_units_of_the_rest_is_data(tmp_path, row):
+    table = read(tmp_path, "".join(row.format(at, at + 1) + "\n" for at in range(4)))
+    assert (table.names[0], table.n_rows) == ("column_1", 4)
+
+
+@pytest.mark.parametrize("names", ["5 min,10 min", "2023 sales,2024 sales"])
+def test_names_in_another_unit_are_still_names(tmp_path, names):
+    table = read(tmp_path, f"{names}\n3 mg,4 mg\n5 mg,7 mg\n")
+    assert table.names == names.split(",")

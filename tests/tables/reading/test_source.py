@@ -7,6 +7,7 @@ from somlens.errors import InputError
 from somlens.tables.reading import text
 from somlens.tables.reading.files import open_table, read_table
 from somlens.tables.writing.files import write_batches, write_table
+from tests.tables.samples import read
 
 ROWS = [f"r{n};{n % 9},5;{n}" for n in range(1000)]
 
@@ -62,3 +63,9 @@ def test_the_size_in_memory_is_judged_from_the_start(tmp_path, monkeypatch, pack
     path.write_bytes(pack(path.read_bytes()))
     with open_table(path) as source:
         assert 0.6 < source.memory_size / (80_000 * 3 * 16) < 2
+
+
+@pytest.mark.parametrize("start", ['{"a":1,"b":2}', '[\n  {\n  "a": 1,', "<!DOCTYPE html>"])
+def test_json_and_markup_are_not_taken_for_delimited_text(tmp_path, start):
+    with pytest.raises(InputError, match="JSON, XML or HTML"):
+        read(tmp_path, f"{start}\n" * 5)

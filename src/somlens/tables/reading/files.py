@@ -1,6 +1,7 @@
 """Open a file of any supported kind as a table."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from somlens.tables.reading.source import Source
 from somlens.tables.table import Table
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# These have commas and lines too, and would be read as a table of nonsense.
+_MARKUP = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:(?:\[\s*)?\{\s*"|<\?xml|<html|<!doctype)', re.I)
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
@@ -50,7 +53,9 @@ def _source(file: Path, name: str, options: ReadOptions) -> Source:
     signature = b"PAR1"
     if not file.is_dir():
         with file.open("rb") as opened:
-            signature = opened.read(5)
+            signature = opened.read(64)
+    if _MARKUP.match(signature):
+        raise InputError(f"{name} is JSON, XML or HTML. Save its table as CSV, Parquet or .xlsx.")
     if signature[:4] in _WORKBOOK_SIGNATURES:
         # Only workbooks pay for importing calamine.
         from somlens.tables.reading.workbook import Workbook
@@ -58,5 +63,5 @@ def _source(file: Path, name: str, options: ReadOptions) -> Source:
         return Workbook(file, name, options)
     if options.sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    is_parquet = signature[:4] == b"PAR1" and signature[4:] not in (b",", b";", b"\t")
+    is_parquet = signature[:4] == b"PAR1" and signature[4:5] not in (b",", b";", b"\t")
     return (ParquetFiles if is_parquet else DelimitedFile)(file, name, options)

@@ -10,11 +10,12 @@ import polars as pl
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.tables.reading.excerpt import Excerpt
-from somlens.tables.units import KNOWN_UNIT
+from somlens.tables.units import KNOWN_UNIT, split_units
 
 HEAD_ROWS = 200
 """The rows looked at. The lower half is taken to be data."""
 _MAX_UNIT_ROWS = 3
+_COUNTED = re.compile(r"[-+−]?\d.*[^\d.,]")
 _UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
 
 
@@ -46,7 +47,9 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
     if header_row is None:
         first = top.first_row()
         place = f"{source}, row {rows[first]}"
-        has_names = top.holds_names(first) or _decide_on_numbers(top, first, place)
+        has_names = not top.holds_quantities(first) and (
+            top.holds_names(first) or _decide_on_numbers(top, first, place)
+        )
         if guesses := " ".join(_guesses(top, first, has_names)):
             notices = (f"{guesses} If that is wrong, use --header-row.",)
     elif header_row and header_row not in rows:
@@ -100,6 +103,16 @@ class _Top:
 
     def holds_names(self, row: int) -> bool:
         return bool(self.n_words[row] or not self.n_numbers[row])
+
+    def holds_quantities(self, row: int) -> bool:
+        """Whether the row's words include one such as `36.7 mm`, in the unit of those below it."""
+        cells = self.excerpt.cells[row:]
+        counted = [at for at, cell in enumerate(cells[0]) if _COUNTED.match(cell)]
+        if self.n_words[row] or len(cells) < 2 or not counted:
+            return False
+        units = split_units(pl.Series([line[at] for line in cells for at in counted]))[1]
+        own, *below = units.fill_null("").to_numpy().reshape(len(cells), -1)
+        return bool(np.any((own != "") & (2 * np.sum(below == own, axis=0) > len(below))))
 
     def unit_rows(self, header: int) -> list[int]:
         """The rows right under the header that describe the number columns."""
