@@ -48,3 +48,17 @@ def test_mistakes(refused):
     assert "0='Big spenders'" in refused("name model first")
     assert "from 0 to 2" in refused("name model 3=fourth")
     assert "Two clusters" in refused("name model 0=same 1=same")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("+/-;size", "{0}.{1};{1}"), ("a;b", "-{0}.{1} mm;=x{0}"), ("a;b", "{0},{1}25;{1},{0}75")],
+)
+def test_the_report_is_redrawn_from_the_cells_as_they_were_typed(somlens, header, row):
+    rows = [row.format(1 + 6 * (at % 2), at % 7) for at in range(60)]
+    Path("odd.csv").write_text("\n".join([header, *rows]), "utf-8")
+    assert somlens("cluster odd.csv -k 2 -o odd").status == 0
+    assert "keeps its old names" not in somlens("name odd 0=Renamed").err
+    page = Path("odd/report.html").read_text("utf-8")
+    assert "Renamed" in page.partition("<pre>")[0]
+    assert "&#39;=x" not in page

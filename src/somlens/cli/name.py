@@ -4,6 +4,8 @@ import html
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +21,7 @@ from somlens.views.text import printable
 if TYPE_CHECKING:
     from somlens.explain.digest import Digest
     from somlens.model.fitted import Model
+    from somlens.tables.batches.interface import Batch
 
 
 def name(
@@ -75,20 +78,27 @@ def _commands_in(report: Path) -> list[str]:
 
 def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
-    from somlens.explain.digest import Digest, digest
-    from somlens.model.batched import Fitted
+    from somlens.explain.digest import Digest
     from somlens.tables.batches.files import open_batches
     from somlens.tables.reading.options import ReadOptions
 
-    fitted = Fitted(model)
-    for file in TABLES.values():
+    # Between commas, a decimal comma in "3,125" would pass for a thousands mark.
+    for decimal, file in product((None, ","), TABLES.values()):
         with (
             suppress(InputError),
-            open_batches(folder / file, ReadOptions(), lambda *_: None) as batches,
+            open_batches(folder / file, ReadOptions(decimal=decimal), lambda *_: None) as batches,
         ):
-            rows = batches.reduce(
-                lambda batch: digest(fitted.apply(batch)), Digest.merge, "Reading"
-            )
+            task = partial(_digest, model, file == TABLES["csv"])
+            rows = batches.reduce(task, Digest.merge, "Reading")
             if rows.sample.sizes.tolist() == model.sizes.tolist():
                 return rows
     return None
+
+
+def _digest(model: "Model", is_csv: bool, batch: "Batch") -> "Digest":
+    from somlens.explain.digest import digest
+    from somlens.model.batched import Fitted
+    from somlens.tables.writing.csv import unguarded
+
+    as_typed = batch._replace(table=unguarded(batch.table)) if is_csv else batch
+    return digest(Fitted(model).apply(as_typed))

@@ -5,15 +5,17 @@ import gzip
 import io
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from somlens.tables.cells import parse_numbers
+from somlens.tables.names import unique_names
 from somlens.tables.table import Table
 
-_FORMULA = r"^(?:\s*[=+\-@]|[\t\r]\s*\S)"
+_FORMULA = r"(\s*[=+\-@]|[\t\r]\s*\S)"
 _CELLS_AT_ONCE = 2_000_000
 _BYTES_AT_ONCE = 1 << 20
 _FAST_GZIP = 4
@@ -49,6 +51,18 @@ def write_csv(
     ]
 
 
+def unguarded(table: Table) -> Table:
+    """A table that `write_csv` wrote, without the apostrophes that it put before formulas."""
+
+    def bare(text: pl.Series) -> pl.Series:
+        return text.str.replace(f"^'{_FORMULA}", "$1")
+
+    names = unique_names(bare(pl.Series(table.names)).to_list())[0]
+    return replace(
+        table, cells=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)])
+    )
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Spell out the types that neither CSV nor a spreadsheet has."""
     if column.dtype in (pl.Categorical, pl.Enum):
@@ -74,7 +88,7 @@ def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
     """The column with an apostrophe before each formula, and how many there were."""
     if is_safe or column.dtype != pl.String:
         return column, 0
-    rows = column.str.contains(_FORMULA).arg_true()
+    rows = column.str.contains(f"^{_FORMULA}").arg_true()
     for decimal in ".,":
         if rows.is_empty():
             break
