@@ -1,6 +1,7 @@
 """The command as a process of its own."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 from somlens import __version__
 
-MAIN = [sys.executable, "-c", "from somlens.cli.app import main; main()"]
+MAIN = [sys.executable, "-m", "somlens"]
 
 
 def process(line, *flags, **environment):
@@ -28,6 +29,17 @@ def imported(result):
 def test_version_and_bare_command(somlens):
     assert somlens("--version").out == f"somlens {__version__}\n"
     assert "predict" in somlens("").out
+
+
+@pytest.mark.parametrize("command", ["", "cluster"])
+def test_help_shows_no_value_beside_a_flag(somlens, command):
+    assert re.search(r"--help +Show", somlens(f"{command} --help").out)
+
+
+def test_ctrl_c_during_the_first_imports_gives_no_traceback(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")
+    result = process("--version", PYTHONPATH=str(tmp_path))
+    assert (result.returncode, result.stderr) == (130, b"")
 
 
 def test_help_imports_nothing_heavy():
