@@ -78,3 +78,10 @@ def test_mistakes(refused, line, message):
 def test_a_model_without_columns_is_refused(refused):
     KMeans(2).fit([[0], [1]]).save("plain")
     assert "holds a KMeans" in refused("predict plain shop.csv -o out.csv")
+
+
+def test_parquet_output_never_joins_a_folder_of_input(refused):
+    Path("parts").mkdir()
+    pl.read_csv("shop.csv").write_parquet("parts/a.parquet")
+    assert "part of the table" in refused("predict model parts -o parts/b.parquet")
+    assert "part of the table" in refused("cluster parts -o parts/out --format parquet")

@@ -9,7 +9,15 @@ from typer import Context, Option
 
 from somlens.cli import options
 from somlens.cli.console import command_line, notice, print_json, results_console, working
-from somlens.cli.folder import MODEL, REPORT, TABLES, check_replaceable, default_folder, drafting
+from somlens.cli.folder import (
+    MODEL,
+    REPORT,
+    TABLES,
+    check_outside,
+    check_replaceable,
+    default_folder,
+    drafting,
+)
 from somlens.progress import begin
 
 if TYPE_CHECKING:
@@ -64,6 +72,7 @@ def cluster(
     format = format or ("csv" if scheduler is None else "parquet")
     written = [TABLES[format], MODEL] + ([] if no_report else [REPORT])
     check_replaceable([folder / name for name in written], [file], force)
+    check_outside(folder / written[0], file)
 
     from somlens.cli import settings
     from somlens.model.recipe import Recipe

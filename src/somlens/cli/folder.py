@@ -38,6 +38,12 @@ def check_replaceable(targets: Iterable[Path], inputs: Iterable[Path], force: bo
             raise InputError(f"{target} already exists. Add --force to replace it, or change -o.")
 
 
+def check_outside(target: Path, file: Path) -> None:
+    """Refuse Parquet output inside a folder of input, where it would become part of the table."""
+    if target.suffix.lower() == ".parquet" and file.resolve() in target.resolve().parents:
+        raise InputError(f"{target} would become part of the table in {file}. Put -o outside it.")
+
+
 def _is_same(target: Path, source: Path) -> bool:
     if str(source) != "-":
         return source.exists() and any(map(target.samefile, (source, source.resolve().parent)))

@@ -9,7 +9,7 @@ from typer import Option
 
 from somlens.cli import options
 from somlens.cli.console import notice, print_json, results_console, working
-from somlens.cli.folder import MODEL, check_replaceable
+from somlens.cli.folder import MODEL, check_outside, check_replaceable
 from somlens.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def predict(
 ) -> None:
     """Give each row of a new table its cluster, and check the table for drift."""
     check_replaceable([output], [file, model, model / MODEL], force)
+    check_outside(output, file)
 
     from somlens.cli.settings import byte_count
     from somlens.explain.drift import compare
