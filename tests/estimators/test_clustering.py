@@ -258,7 +258,13 @@ def test_names_are_shown_wherever_a_cluster_is(model, tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [({3: "x"}, "from 0 to 2"), (["a", "a"], "Two clusters"), ({0: 1}, "text"), ("ab", "a list")],
+    [
+        ({3: "x"}, "from 0 to 2"),
+        (["a", "a"], "Two clusters"),
+        ({0: 1}, "text"),
+        ("ab", "a list"),
+        (5, "a list"),
+    ],
 )
 def test_bad_names(model, names, message):
     with pytest.raises(InputError, match=message):
@@ -313,3 +319,14 @@ def test_an_unfitted_estimator_says_so(tmp_path):
         SOMClustering().assign(B)
     with pytest.raises(NotFittedError):
         SOMClustering().save(tmp_path / "model")
+
+
+def test_slips_at_the_door_are_input_errors(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="Read the file first"):
+        SOMClustering().fit("shop.csv")
+    with pytest.raises(InputError, match=r"up to 1e\+100"):
+        SOMClustering(weighting={"income": 1e308}).fit(SHOPPERS)
+    with pytest.raises(InputError, match="Cannot write"):
+        model.save(".")
+    assert not list(tmp_path.iterdir())

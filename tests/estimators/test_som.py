@@ -143,6 +143,8 @@ def test_the_error_per_epoch_ends_at_the_quantization_error_and_training_continu
         ({"sigma": 1.0}, r"\(first, last\)"),
         ({"sigma": (1, 0)}, "sigma"),
         ({"n_steps": 100}, "algorithm='online'"),
+        ({"n_epochs": 10**12}, "at most 1,000,000"),
+        ({"algorithm": "online", "n_steps": 10**30}, "at most"),
         ({"algorithm": "online", "learning_rate": 2}, "learning_rate"),
         ({"shape": (2, 2), "init": np.ones((2, 3, 2))}, r"needs \(2, 2, 2\)"),
     ],

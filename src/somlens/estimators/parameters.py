@@ -27,12 +27,14 @@ def one_of(name: str, value: Any, choices: Collection[str], otherwise: str = "")
     return value
 
 
-def count(name: str, value: Any, otherwise: str = "") -> int:
-    """`value`, if it is a whole number from 1."""
+def count(name: str, value: Any, otherwise: str = "", most: float = math.inf) -> int:
+    """`value`, if it is a whole number from 1 to `most`."""
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise _refusal(name, value, "a whole number" + otherwise)
     if value < 1:
         raise _refusal(name, value, "1 or more")
+    if int(value) > most:
+        raise _refusal(name, value, f"at most {most:,}")
     return int(value)
 
 

@@ -24,6 +24,7 @@ from somlens.views.progress_bar import progress_bar
 
 _LEAST_SIGMA, _MOST_SIGMA = 1e-6, 1e6
 _LEAST_RATE = 1e-9
+_MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12  # more is a slip, and would exhaust memory or time
 
 
 class SOM(
@@ -266,9 +267,9 @@ class SOM(
             sides = p.pair("shape", self.shape, "(rows, columns)")
             given["shape"] = tuple(p.count("a side of shape", side) for side in sides)
         if not p.is_auto(self.n_epochs):
-            given["n_epochs"] = p.count("n_epochs", self.n_epochs, " or 'auto'")
+            given["n_epochs"] = p.count("n_epochs", self.n_epochs, " or 'auto'", _MOST_EPOCHS)
         if self.n_steps is not None:
-            given["n_steps"] = p.count("n_steps", self.n_steps, " or None")
+            given["n_steps"] = p.count("n_steps", self.n_steps, " or None", _MOST_STEPS)
         if not p.is_auto(self.sigma):
             ends = p.pair("sigma", self.sigma, "(first, last)")
             given["sigma"] = tuple(p.number("sigma", s, _LEAST_SIGMA, _MOST_SIGMA) for s in ends)

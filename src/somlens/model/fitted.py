@@ -1,6 +1,6 @@
 """The frozen result of a fit, and what it says about a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -82,7 +82,7 @@ class Model:
 
     def named(self, names: Mapping[int, str] | Sequence[str]) -> "Model":
         """The model with these names for its clusters. An empty name removes one."""
-        if isinstance(names, str):
+        if isinstance(names, str) or not isinstance(names, Iterable):
             raise InputError("Give the names by cluster, as in {0: 'Big spenders'}, or as a list.")
         result = list(self.names)
         for cluster, name in names.items() if isinstance(names, Mapping) else enumerate(names):

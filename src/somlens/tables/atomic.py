@@ -80,4 +80,4 @@ def _remove(path: Path) -> None:
 
 
 def _hidden_beside(path: Path) -> Path:
-    return path.with_name(f".{os.urandom(4).hex()}.part{path.suffix}")
+    return path.parent / f".{os.urandom(4).hex()}.part{path.suffix}"

@@ -1,5 +1,6 @@
 """Arrays, lists, and pandas, Polars or Arrow frames as a Table."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeGuard
@@ -170,6 +171,8 @@ def _array(data: Any) -> NDArray[Any]:
 
 
 def _matrix(data: Any) -> NDArray[Any]:
+    if isinstance(data, str | os.PathLike):
+        raise InputError("Expected data, not a path. Read the file first, as by polars.read_csv.")
     if hasattr(data, "toarray"):
         raise InputError("Sparse data is not supported. Make it dense with X.toarray().")
     matrix = _array(data)

@@ -83,10 +83,10 @@ def test_short_codes_that_differ_only_in_case_stay_apart():
 
 
 def test_a_missing_column_is_named_with_the_closest_and_can_be_renamed():
-    with pytest.raises(InputError, match=r"lacks the column 'kg'.*--rename 'Kgs=kg'"):
+    with pytest.raises(InputError, match=r"lacks the column 'kg'.*is 'Kgs'.*rename it"):
         encode(kg=None, Kgs=PETS["kg"], owner=list("abcd"))
-    with pytest.raises(InputError, match=r"lacks the columns 'kg', 'tame'.*--rename"):
-        encode(kg=None, tame=None)
+    with pytest.raises(InputError, match=r"lacks the columns 'kg', 'tame'. Add what is missing"):
+        encode(kg=None, tame=None, owner=list("abcd"))
     with pytest.raises(InputError, match="Did you mean 'Kgs'"):
         encode({"Kgss": "kg"}, kg=None, Kgs=PETS["kg"])
     swapped = encode({"kg": "chips", "chips": "kg"}, kg=PETS["chips"], chips=PETS["kg"])

@@ -19,6 +19,7 @@ from somlens.tables.frames import ArrayTable
 from somlens.tables.table import Table
 
 WEIGHTINGS = ("auto", "cv", "standard", "equal")
+MOST_WEIGHT = 1e100  # so that weighted squares stay finite
 
 
 @dataclass(frozen=True)
@@ -164,8 +165,11 @@ class Plan:
         weights = dict.fromkeys((column.name for column in self.fitted), 1.0)
         outright: dict[str, float] = {}
         for key, weight in given.items():
-            if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
-                raise InputError(f"The weight of {key!r} is {weight!r}. Give a number, 0 or more.")
+            if not (isinstance(weight, Real) and 0 <= float(weight) <= MOST_WEIGHT):
+                raise InputError(
+                    f"The weight of {key!r} is {weight!r}. Give a number, 0 or more, up to "
+                    f"{MOST_WEIGHT:g}."
+                )
             pattern = key if isinstance(key, int) else str(key)
             for name, named in select([pattern], list(self._by_name), "weighting").items():
                 if named and name not in weights:
@@ -200,15 +204,15 @@ def _raw_cv(feature: Feature) -> float:
 
 
 def _missing(missing: list[str], spare: list[str], names: list[str], source: str) -> str:
-    """A renamed column is among the `spare` ones, that the plan doesn't know, however unlike."""
-    first = missing[0]
-    columns = "column" if len(missing) == 1 else "columns"
-    message = f"{source or 'The table'} lacks the {columns} {listing(missing)}."
-    if nearest := closest(first, spare, likeness=0):
+    """A lone renamed column is among the `spare` ones, unknown to the plan, however unlike."""
+    first, is_alone = missing[0], len(missing) == 1
+    message = f"{source or 'The table'} lacks the column{'s' * (not is_alone)} {listing(missing)}."
+    if nearest := closest(first, spare, likeness=0) if is_alone else closest(first, spare):
+        fix = f"pass --rename '{nearest}={first}'" if source else "rename it"
         return (
-            f"{message} The closest name to {first!r} is {nearest!r}: if they are the same,"
-            f" pass --rename '{nearest}={first}'."
+            f"{message} The closest name to {first!r} is {nearest!r}: if they are the same, {fix}."
         )
     nearest = closest(first, names)
     hint = f" The closest name to {first!r} is {nearest!r}." if nearest else ""
-    return f"{message}{hint} Add what is missing (blank cells will do), or use --rename OLD=NEW."
+    other = ", or use --rename OLD=NEW" if source else ""
+    return f"{message}{hint} Add what is missing (blank cells will do){other}."
