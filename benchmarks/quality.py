@@ -38,8 +38,10 @@ class Labelled(NamedTuple):
 
     @property
     def matrix(self) -> np.ndarray:
-        frame = self.frame.to_dummies(pl.selectors.string()).cast(pl.Float64)
-        return frame.fill_null(pl.all().median()).to_numpy()
+        text = [name for name, kind in self.frame.schema.items() if kind == pl.String]
+        frame = (self.frame.to_dummies(text) if text else self.frame).cast(pl.Float64)
+        values = frame.to_numpy()
+        return np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
 
 
 Method = Callable[[Labelled, int], np.ndarray]
