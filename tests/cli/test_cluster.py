@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -173,3 +174,13 @@ def test_users_text_is_never_markup_or_an_escape_code(somlens, refused):
     said = [run.out + run.err for run in runs]
     said += [refused("cluster '\x1b[2J.csv'"), refused("cluster odd.csv '--\x1b[2J[/]'")]
     assert "\x1b" not in "".join(said)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_path_that_is_not_utf8_works_for_csv_and_is_refused_for_parquet(somlens, refused):
+    folder = Path(os.fsdecode(b"caf\xe9"))
+    pl.read_csv("shop.csv").write_parquet("shop.parquet")
+    assert somlens(f"cluster shop.csv -k 2 -o {folder}").status == 0
+    Path("shop.parquet").rename(folder / "shop.parquet")
+    assert "in UTF-8" in refused(f"cluster {folder}/shop.parquet -k 2")
+    assert "in UTF-8" in refused(f"predict {folder} shop.csv -o {folder}/new.parquet")

@@ -48,6 +48,7 @@ def test_mistakes(refused):
     assert "0='Big spenders'" in refused("name model first")
     assert "from 0 to 2" in refused("name model 3=fourth")
     assert "Two clusters" in refused("name model 0=same 1=same")
+    assert "must be text" in refused("name model 0=caf\udce9")
 
 
 @pytest.mark.parametrize(

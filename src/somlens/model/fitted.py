@@ -1,5 +1,6 @@
 """The frozen result of a fit, and what it says about a table."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -90,7 +91,8 @@ class Model:
                 raise InputError(
                     f"There is no cluster {cluster!r}: they run from 0 to {self.n_clusters - 1}."
                 )
-            if not isinstance(name, str):
+            # A lone surrogate stands for a byte that the terminal's encoding could not read.
+            if not isinstance(name, str) or re.search("[\ud800-\udfff]", name):
                 raise InputError(f"The name of cluster {cluster} must be text, not {name!r}.")
             result[cluster] = name.strip()
         for name in filter(None, result):

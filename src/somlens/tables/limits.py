@@ -1,5 +1,8 @@
 """Limits far above real use, which stop a damaged file before it uses up time or memory."""
 
+import os
+from pathlib import Path
+
 import polars as pl
 
 from somlens.errors import InputError
@@ -57,3 +60,11 @@ def check_packing(packed: int, unpacked: int, source: str) -> None:
             f"{source} unpacks to over {MAX_PACKING} times its size, which is the limit. "
             "If it really is a table, unpack it first."
         )
+
+
+def check_parquet_path(path: Path) -> None:
+    """Polars opens a Parquet file by a name in UTF-8, whatever the system's own encoding."""
+    try:
+        os.fsencode(path).decode("utf-8")
+    except UnicodeDecodeError:
+        raise InputError(f"Parquet needs a path in UTF-8, and {path} is not. Rename it.") from None

@@ -39,6 +39,7 @@ class ParquetFiles(Source):
         self._root = path
         self._heights, schemas = [], []
         for file in self._files:
+            limits.check_parquet_path(file)
             with self._reading(file):
                 self._heights.append(self._scan(file).select(pl.len()).collect().item())
                 schemas.append(self._scan(file).collect_schema())

@@ -9,13 +9,16 @@ from typing import Literal
 
 import polars as pl
 
+from somlens.tables.limits import check_parquet_path
+
 
 def write_parquet(batches: Iterable[tuple[object, pl.DataFrame]], path: Path) -> list[str]:
     """Polars cannot append to a file, so batches wait beside it and are then streamed into it."""
+    check_parquet_path(path.parent)
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         scans: list[pl.LazyFrame] = []
         for _, rows in batches:
-            part = Path(folder, str(len(scans)))
+            part = path.parent / Path(folder).name / str(len(scans))
             _sink(rows.lazy(), part, "lz4")
             scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
         _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")
