@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from somlens.explain.digest import digest
+from somlens.explain.findings import findings_from
 from somlens.model.fitting import fit_model
 from somlens.model.recipe import Recipe
 from somlens.tables.columns.overrides import Overrides
@@ -32,3 +34,7 @@ def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=N
         columns = {"truth": "group", "describe": "replied", **columns}
     recipe = Recipe(k, method, weighting, som=som, columns=Overrides(**columns))
     return fit_model(table_of(frame), recipe, weights)
+
+
+def findings_of(applied, refits=True):
+    return findings_from(applied.model, digest(applied), refits)

@@ -8,7 +8,7 @@ import pytest
 
 from somlens import SOMClustering
 from somlens.explain.digest import Digest, digest
-from somlens.explain.findings import findings_from, findings_of, profile_frame
+from somlens.explain.findings import findings_from, profile_frame
 from somlens.explain.stability import Stability
 from somlens.explain.verdict import verdict_on
 from somlens.learn.choosing import KChoice
@@ -16,7 +16,7 @@ from somlens.learn.som import SOMSettings
 from somlens.model.fitting import refit
 from somlens.model.recipe import METHODS
 from somlens.tables.frames import table_of
-from tests.shoppers import fitted, shoppers
+from tests.shoppers import findings_of, fitted, shoppers
 
 
 def frame_of(values):

@@ -7,10 +7,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from somlens.explain.findings import findings_of
 from somlens.views.colours import cluster_colour
 from somlens.views.report import render_report
-from tests.shoppers import fitted, shoppers
+from tests.shoppers import findings_of, fitted, shoppers
 
 CHROMIUM = shutil.which("chromium")
 COLUMN = "<script>alert(1)</script>"

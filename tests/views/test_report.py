@@ -5,11 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens.explain.findings import findings_of
 from somlens.learn.som import SOMSettings
 from somlens.views.notebook import model_html
 from somlens.views.report import render_report
-from tests.shoppers import fitted, shoppers
+from tests.shoppers import findings_of, fitted, shoppers
 
 SECTIONS = "answer clusters contrasts map planes rules unusual evidence confusion columns record"
 

@@ -10,7 +10,7 @@ import polars as pl
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.explain.contrasts import Contrast, contrasts_of
-from somlens.explain.digest import Digest, digest
+from somlens.explain.digest import Digest
 from somlens.explain.picture import Picture, component_scores, map_picture, scatter_picture
 from somlens.explain.profiles import Profile, bin_columns, profiles_of
 from somlens.explain.sample import Sample
@@ -20,7 +20,7 @@ from somlens.explain.verdict import verdict_on, warnings_on
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.map_measures import quantization_error, topographic_error
 from somlens.learn.scores import Confusion
-from somlens.model.fitted import Applied, Model
+from somlens.model.fitted import Model
 from somlens.rows.memory import ArrayRows
 from somlens.tables.levels import in_natural_order
 
@@ -84,15 +84,8 @@ class Findings:
         }
 
 
-def findings_of(applied: Applied, refits: bool = True) -> Findings:
-    """The findings on a table in memory.
-
-    `refits=False` leaves out stability, the map's quality and the evidence for a given k.
-    """
-    return findings_from(applied.model, digest(applied), refits)
-
-
 def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
+    """`refits=False` leaves out stability, the map's quality and the evidence for a given k."""
     sample = _checked(rows.sample)
     fitted, described = (bin_columns(c, sample) for c in (model.plan.fitted, model.plan.described))
     profiles = profiles_of(sample, fitted, described, model.names)
