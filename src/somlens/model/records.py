@@ -47,6 +47,8 @@ def unpack(stored: Any, kind: Any, arrays: Arrays) -> Any:
     """Rebuild what `pack` stored as a value of the annotated type `kind`."""
     kind = Plain if kind is Any else kind
     origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if hasattr(origin, "__value__"):  # made by a `type` statement, as NDArray is from NumPy 2.5
+        return unpack(stored, origin.__value__[arguments], arrays)
     if origin in (Union, UnionType):
         return _unpack_first_match(stored, arguments, arrays)
     if origin is np.ndarray:
