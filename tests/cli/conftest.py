@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from somlens.cli.app import run
+from somlens.cli.console import COMPILING
 from tests.shoppers import shoppers
 
 
@@ -23,7 +24,8 @@ def somlens(tmp_path, monkeypatch, capsys):
 
     def call(line):
         status = run(shlex.split(line))
-        return Result(status, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        return Result(status, out, err.replace(f"{COMPILING}\n", ""))  # the cache may be cold
 
     return call
 

@@ -47,10 +47,7 @@ def _small_batches(somlens, monkeypatch):
 def test_batches_give_what_the_whole_table_gives(somlens, options):
     whole = somlens(f"cluster {options} -o whole --json")
     parts = somlens(f"cluster {options} -o parts --json --memory 1kB")
-    assert (parts.status, parts.err.replace("parts", "whole")) == (
-        0,
-        whole.err.split("skip this.\n")[-1],
-    )
+    assert (parts.status, parts.err.replace("parts", "whole")) == (0, whole.err)
     assert Path("parts/clusters.csv").read_bytes() == Path("whole/clusters.csv").read_bytes()
     expected, found = library.load("whole"), library.load("parts")
     assert_allclose(found.cluster_centers_, expected.cluster_centers_, 1e-9, 1e-9)

@@ -134,7 +134,7 @@ def test_an_array_gives_rows_and_columns():
     ("data", "message"),
     [
         ([1, 2, 3], "Reshape your data"),
-        ("iris.csv", "got str"),
+        ("iris.csv", "not a path"),
         (np.zeros((2, 2, 2)), r"shape \(2, 2, 2\)"),
         ([[1, 2], [3]], "rows differ in length"),
         ({"a": [1], "b": [1, 2]}, "columns differ in length"),

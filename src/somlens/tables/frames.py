@@ -19,6 +19,10 @@ from somlens.tables.table import Table
 _REAL = "biuf"
 
 
+class _SparseError(InputError, TypeError):
+    """scikit-learn's own estimators refuse a sparse matrix with a TypeError."""
+
+
 class ArrayTable(Table):
     """Columns known only by position. A matrix of numbers stays where it is, uncopied."""
 
@@ -174,7 +178,7 @@ def _matrix(data: Any) -> NDArray[Any]:
     if isinstance(data, str | os.PathLike):
         raise InputError("Expected data, not a path. Read the file first, as by polars.read_csv.")
     if hasattr(data, "toarray"):
-        raise InputError("Sparse data is not supported. Make it dense with X.toarray().")
+        raise _SparseError("Sparse data is not supported. Make it dense with X.toarray().")
     matrix = _array(data)
     if matrix.ndim != 2:
         raise InputError(
