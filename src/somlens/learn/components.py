@@ -7,7 +7,7 @@ from somlens.kernels.dense import product
 from somlens.rows.memory import ArrayRows
 from somlens.rows.space import Space
 
-_EXACT_COLUMNS = 64  # up to here the whole covariance is cheaper than iterating
+_EXACT_COLUMNS = 25  # above this LAPACK wakes its threads, which then spin on our cores
 _SPARE_AXES = 6  # iterated beside those asked for, which then converge sooner
 _ITERATIONS = 4
 

@@ -16,7 +16,8 @@ T = TypeVar("T")
 # Work is counted in cells read. A row costs about as much again as this many cells.
 _ROW_WORK = 8
 _LEAST_WORK = 600_000  # in a block: below this, waking a thread costs more than it gains
-_EASY_WORK = 8_000_000  # in a block: above this, a block's overhead no longer shows
+_LONG_WORK = 3_000_000  # in a block: below this, threads often wait for the GIL
+_EASY_WORK = 12_000_000  # in a block: above this, a block's overhead no longer shows
 _MOST_WORK = 200_000_000  # in a block: Ctrl-C waits for the block's end
 _MOST_CELLS = 4_000_000  # in a block: bounds each task's temporary arrays
 _MOST_WANTED = 64  # blocks, unless those limits need more
@@ -56,8 +57,9 @@ class LocalRows(Rows):
         work = self.n_rows * (self.n_columns + _ROW_WORK) * effort
         if work < 2 * _LEAST_WORK:
             return 1
-        roomy = max(2, self.n_rows / (_ROWS_PER_EFFORT * effort))
-        wanted = min(work / _LEAST_WORK, max(8, work / _EASY_WORK), roomy, _MOST_WANTED)
+        # Two blocks as soon as a thread pays, eight as soon as they are long, then more slowly.
+        wanted = max(min(work / _LONG_WORK, 8), work / _EASY_WORK)
+        wanted = max(min(wanted, self.n_rows / (_ROWS_PER_EFFORT * effort), _MOST_WANTED), 2)
         needed = max(work / _MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
         count = max(1 << int(wanted / 2).bit_length(), 1 << int(needed).bit_length())
         return min(count, self.n_rows)
