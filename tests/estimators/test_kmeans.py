@@ -18,7 +18,7 @@ def test_the_worked_example():
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("n_rows", "n_cases"), [(200, 20), (30_000, 3)]
+    ("n_rows", "n_cases"), [(200, 20), (45_000, 3)]
 )  # the large ones have bounds
 def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases):
     rng, compared = np.random.default_rng(0), 0
@@ -40,13 +40,13 @@ def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_ca
 
 def test_wide_noise_where_bounds_skip_little_follows_naive_lloyd():
     X = np.random.default_rng(0).random((6000, 41))
-    centres, labels = naive.lloyd(X, X[20:50], 8)
-    fitted = KMeans(30, init=X[20:50], max_iter=8, tol=0).fit(X)
+    centres, labels = naive.lloyd(X, X[20:50], 12)
+    fitted = KMeans(30, init=X[20:50], max_iter=12, tol=0).fit(X)
     np.testing.assert_array_equal(fitted.labels_, labels)
     np.testing.assert_allclose(fitted.cluster_centers_, centres)
 
 
-@pytest.mark.parametrize("n_rows", [500, 40_000])
+@pytest.mark.parametrize("n_rows", [500, 50_000])
 def test_exact_ties_go_as_in_brute_force(n_rows):
     X = np.random.default_rng(0).integers(10, size=(n_rows, 2)) * 0.1
     fitted = KMeans(7, random_state=0).fit(X)
@@ -54,7 +54,7 @@ def test_exact_ties_go_as_in_brute_force(n_rows):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("n_rows", [100, 20_000])
+@pytest.mark.parametrize("n_rows", [100, 50_000])
 def test_a_weight_is_a_repeated_row(metric, n_rows):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(n_rows, 3)), rng.integers(4, size=n_rows)
@@ -186,7 +186,7 @@ def test_one_heavy_row_does_not_take_over_the_samples():
 
 @pytest.mark.parametrize("factor", [1e45, 1e-120])
 def test_bounds_hold_from_centres_that_start_together(factor):
-    X = np.random.default_rng(0).random((30_000, 2)) * factor
+    X = np.random.default_rng(0).random((50_000, 2)) * factor
     fitted = KMeans(5, init=np.zeros((5, 2))).fit(X)
     np.testing.assert_array_equal(fitted.labels_, fitted.predict(X))
 

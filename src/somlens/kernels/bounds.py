@@ -15,6 +15,7 @@ from somlens.kernels.sums import add_row, prefetch_row
 # Limits are kept in float32, and must never round up.
 _ROUND_DOWN = 1 - 2.0**-22
 _MOST = 1e37
+_ROUND_UP = 1 + 1e-9
 
 
 @kernel
@@ -35,6 +36,32 @@ def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> in
             picked[np.uintp(n_picked)] = row
             n_picked += not travel[labels[row]] < limits[row]
     return n_picked
+
+
+@kernel
+def spend_travel(labels: Ints, limits: Floats, travel: Floats) -> None:
+    """Take the travel so far off the limits, so that it can start again from 0 in every cluster."""
+    for row in range(len(labels)):
+        limits[row] = (limits[row] - travel[labels[row]]) * _ROUND_DOWN - 1 / _MOST
+
+
+@kernel
+def add_travel(before: Floats, after: Floats, scales: Floats, travel: Floats) -> None:
+    """Add a move of the centres: a row's own can go away from it, and the fastest other come."""
+    fastest, first, second = 0, 0.0, 0.0
+    for j in range(len(travel)):
+        square = 0.0
+        for column in range(len(scales)):
+            difference = (after[j, column] - before[j, column]) * scales[column]
+            square += difference * difference
+        step = np.sqrt(square)
+        travel[j] += step
+        if step > first:
+            fastest, first, second = j, step, first
+        elif step > second:
+            second = step
+    for j in range(len(travel)):
+        travel[j] = (travel[j] + (second if j == fastest else first)) * _ROUND_UP
 
 
 @kernel

@@ -27,22 +27,21 @@ _AHEAD = 2 * WIDTH  # rows that are fetched before they are needed
 
 
 @inline
-def _picked_or_last(picked: Ints, i: int) -> Any:
-    return picked[np.uintp(i if i < len(picked) else len(picked) - 1)]  # unsigned: no wrap-around
-
-
-@inline
 def pack(rows: Floats, picked: Ints, start: int, frame: Floats, tile: Floats) -> None:
-    """Fill a column-major tile with picked rows. The last row repeats to fill it."""
+    """Fill a column-major tile with WIDTH picked rows, from `start`."""
     n_columns = rows.shape[1]
+    later = start + _AHEAD if start + _AHEAD + WIDTH <= len(picked) else start
     for column in range(0, n_columns, STRIP):
         origin = load_strip(frame, ORIGIN * n_columns + column, n_columns - column)
         scale = load_strip(frame, SCALE * n_columns + column, n_columns - column)
         for lane in range(WIDTH):
-            row = _picked_or_last(picked, start + lane)
-            prefetch(rows, _picked_or_last(picked, start + lane + _AHEAD) * n_columns + column)
+            row = picked[np.uintp(start + lane)]  # unsigned, so not checked for wrap-around
+            prefetch(rows, picked[np.uintp(later + lane)] * n_columns + column)
             values = load_strip(rows, row * n_columns + column, n_columns - column)
             store(tile, column * WIDTH + lane * STRIP, narrow((values - origin) * scale))
+    if n_columns > STRIP:  # a row may end in one more cache line
+        for lane in range(WIDTH):
+            prefetch(rows, (picked[np.uintp(later + lane)] + 1) * n_columns - 1)
     for column in range(0, n_columns, STRIP):
         transpose(tile, column * WIDTH)
 

@@ -157,7 +157,7 @@ def _gaps_from_distances(best: Any, second: Any, length: Any, n_columns: int) ->
 
 @cache
 def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
-    """The kernel that fills `labels` and `gaps`, both padded to whole tiles, for picked rows.
+    """The kernel that fills `labels` and `gaps` for picked rows, of which there are WIDTH or more.
 
     It returns 1 if it left any row unsure, else 0, or -1 at once if it meets a blank that it was
     not made for. Each row's prototype in `barred`, unless that is empty, is left out.
@@ -179,7 +179,8 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
         gaps: Floats,
     ) -> int:
         n_columns, unsure = rows.shape[1], 0
-        for start in range(0, len(picked), WIDTH):
+        for first in range(0, len(picked), WIDTH):
+            start = first if first + WIDTH < len(picked) else len(picked) - WIDTH  # may overlap
             pack(rows, picked, start, frame, tile)
             if metric == COSINE:
                 _move_to_sphere(tile, frame)

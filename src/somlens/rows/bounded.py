@@ -3,7 +3,7 @@
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.bounds import move_rows, pick_stale, record_search
+from somlens.kernels.bounds import add_travel, move_rows, pick_stale, record_search, spend_travel
 from somlens.rows.assignment import Assignment, pulling
 from somlens.rows.block import Block
 from somlens.rows.coarse import CoarseRows, CoarseSearch
@@ -13,12 +13,12 @@ from somlens.rows.search import Search
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
 
-_BOUNDED_WORK = 150_000  # cells x effort from which bounds save more than their upkeep
+_BOUNDED_WORK = 400_000  # cells x effort from which bounds save more than their upkeep
 _SCAN_EFFORT = 0.05  # of checking a row's bound
 _MOST_SHRINKAGE = 1e4  # of a running sum, before too few of its digits are left
 _MANY = 0.4  # a 16-bit search costs about this share of a float32 one
-_PATIENCE = 2  # passes with many stale rows, before the 16-bit copy is made
-_ROUND_UP = 1 + 1e-9
+_PATIENCE = 4  # passes with many stale rows, before the 16-bit copy is made
+_LEVELLING = 6  # iterations; as the clusters' travels drift apart, checking the bounds slows
 
 
 def assignment_of(rows: Rows, space: Space, centres: Floats) -> Assignment:
@@ -60,22 +60,22 @@ class BoundedAssignment(Assignment):
         self._scales = scales * self._zoom
         self._running = Tally.empty(*self.centres.shape)
         self._peaks = self._sizes()
-        self._stale_share, self._busy_passes, self._too_close = 1.0, 0, False
+        self._stale_share, self._n_moves, self._busy_passes, self._too_close = 1.0, 0, 0, False
         self._coarse: CoarseRows | None = None
         self._follow()
         self._exact = True
 
     def move_to(self, centres: Floats) -> None:
-        before, after = self.centres, centres
-        if self.space.metric == "cosine":
-            before, after = self.space.directions(before), self.space.directions(after)
-        steps = np.sqrt(np.square((after - before) * self._scales).sum(axis=1))
-        # A row's own centre can have moved away from it, and the fastest other one towards it.
-        fastest = steps.argmax()
-        others = np.full_like(steps, steps[fastest])
-        others[fastest] = np.delete(steps, fastest).max(initial=0)
-        self._travel = (self._travel + steps + others) * _ROUND_UP
+        before = self.centres
         super().move_to(centres)
+        ends = before, self.centres
+        if self.space.metric == "cosine":
+            ends = self.space.directions(before), self.space.directions(self.centres)
+        self._n_moves += 1
+        if self._n_moves % _LEVELLING == 0 and self._stale_share < _MANY:
+            self.rows.reduce(self._spend_travel, lambda a, b: None, 4 * _SCAN_EFFORT)
+            self._travel[:] = 0
+        add_travel(*ends, self._scales, self._travel)
         self._follow()
 
     def refresh(self) -> bool:
@@ -97,6 +97,9 @@ class BoundedAssignment(Assignment):
     def _sizes(self) -> Floats:
         """How large each cluster's sums are: their rounding is in proportion to the peak."""
         return np.array([np.abs(self._running.sums * self._scales).sum(axis=1), self._running.mass])
+
+    def _spend_travel(self, block: Block) -> None:
+        spend_travel(self._own[block.span], self._limits[block.span], self._travel)
 
     def _follow(self) -> None:
         if self._coarse is None and self._coarse_pays():

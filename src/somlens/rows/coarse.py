@@ -17,7 +17,7 @@ from somlens.rows.search import Search
 CoarseSearch = Callable[[slice], tuple[Ints, Floats]]
 """From a span of rows to their labels, -1 where 16 bits cannot tell, and their gaps."""
 
-_LEAST_TERMS = 400  # prototypes x columns; with fewer, the products are not where the time goes
+_LEAST_TERMS = 100  # prototypes x columns; with fewer, the products are not where the time goes
 _LEAST_ROWS_PER_PROTOTYPE = 30  # with fewer, rounding the prototypes takes as long as it saves
 _MOST_COLUMNS = 10_000  # with more, the rounding leaves most rows unsure
 
@@ -46,7 +46,8 @@ class CoarseRows:
             # A tile belongs to the block in which it starts.
             own = slice(_tiles_before(block.start), _tiles_before(block.span.stop))
             values = rows.values[own.start * WIDTH : own.stop * WIDTH]
-            picked = np.arange(len(values), dtype=np.int32)
+            picked = np.arange((own.stop - own.start) * WIDTH, dtype=np.int32)
+            picked[len(values) :] = 0
             tile = aligned_empty((padded(rows.n_columns), WIDTH), np.float32)
             round_rows(values, picked, self._frame, tile, self._pairs[own], self._lengths[own])
 

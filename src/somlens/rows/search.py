@@ -16,6 +16,7 @@ from somlens.rows.block import as_values
 from somlens.rows.space import METRICS, Space
 
 _NONE_BARRED = np.empty(0, np.int32)
+_LANES = np.arange(WIDTH)
 _FEW_TILES = 2  # of prototypes: a close call between two may need as many anyway
 _PROTOTYPES_PER_READ = 24  # scoring a cell against this many costs as much as reading it
 
@@ -54,7 +55,7 @@ class Search:
 
     def runner_up(self, values: Floats, labels: Ints) -> Ints:
         """Each row's nearest prototype other than that in `labels`; -1 if there is none."""
-        return self.rank(as_values(values), barred=np.asarray(labels, np.int32))[0]
+        return self.rank(as_values(values), barred=np.array(labels, np.int32))[0]
 
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
@@ -101,14 +102,16 @@ class Search:
         self, values: Floats, picked: Ints, barred: Ints, blanks: bool = False
     ) -> tuple[Ints, Floats, int]:
         size = len(picked)
-        labels, gaps = np.empty(size + WIDTH, np.int32), np.empty(size + WIDTH, np.float32)
-        bars = np.concatenate([barred, np.zeros(WIDTH, np.int32)]) if len(barred) else _NONE_BARRED
+        if 0 < size < WIDTH:  # the last row repeats to fill one tile
+            picked = picked.take(_LANES, mode="clip")
+            barred = barred.take(_LANES, mode="clip") if len(barred) else barred
+        labels, gaps = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
         prototypes = self._frame, self._scaled, self._reach
-        unsure = kernel(values, picked, *prototypes, bars, tile, labels, gaps)
+        unsure = kernel(values, picked, *prototypes, barred, tile, labels, gaps)
         if unsure < 0:
-            return self._screen(values, picked, barred, blanks=True)
+            return self._screen(values, picked[:size], barred[:size], blanks=True)
         return labels[:size], gaps[:size], unsure
 
     def _settle(self, values: Floats, picked: Ints, barred: Ints, labels: Ints) -> Ints:
