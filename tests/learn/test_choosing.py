@@ -37,6 +37,35 @@ def test_shapeless_rows_have_no_clear_clusters_and_still_get_a_split(shape):
         assert found.k >= 2
 
 
+@pytest.mark.parametrize("spreads", [(1, 1, 4), (4, 1, 1, 1, 1, 1)])
+def test_the_widest_of_some_far_blobs_is_not_halved(spreads):
+    k = len(spreads)
+    centres = 200 * np.c_[np.cos(np.arange(k)), np.sin(np.arange(k))].repeat(200, axis=0)
+    X = np.random.default_rng(0).normal(centres, np.repeat(spreads, 200)[:, None])
+    found = choice(X)
+    assert (found.k, found.runners_up) == (k, ())
+
+
+@pytest.mark.parametrize("copies", [6, 30])
+def test_copies_of_the_rows_make_no_more_clusters(copies):
+    assert choice(np.tile(three_blobs()[0], (copies, 1))).k == 3
+
+
+def test_common_patterns_of_flags_are_clear_clusters():
+    patterns = np.eye(4).repeat(3, axis=1).repeat(100, axis=0)
+    found = choice(np.abs(patterns - (np.random.default_rng(0).random(patterns.shape) < 0.02)))
+    assert (found.k, found.clear) == (4, True)
+
+
+@pytest.mark.parametrize("shape", [(12, 150), (30, 1000)])
+def test_a_few_wide_rows_are_clear_clusters_only_if_they_are_in_groups(shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    assert not choice(X).clear
+    found = choice(X + 2 * rng.normal(size=(3, shape[1]))[np.arange(len(X)) % 3])
+    assert (found.k, found.clear) == (3, True)
+
+
 def test_a_stray_row_is_no_clear_cluster_but_a_small_group_is():
     X = np.random.default_rng(0).normal(size=(1000, 2))
     X[0] += 12

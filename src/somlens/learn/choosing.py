@@ -64,7 +64,7 @@ def choose_k(
 ) -> KChoice:
     """The most useful number of clusters: at least 2, unless all rows are alike."""
     sketch = sketch_of(rows, space, som_map.codebook if som_map else None, _SAMPLE, rng)
-    n_distinct = len(np.unique(sketch.points, axis=0))
+    n_distinct = len(sketch.copies)
     if n_distinct < 2:
         return KChoice(1, (), False, ())
     cut = cache(partial(_cut, sketch, rng))
@@ -94,7 +94,10 @@ def _choice(
     sketch: Sketch, cuts: list[KMeansFit], islands: Islands, rng: np.random.Generator
 ) -> KChoice:
     ks, gaps = np.arange(2, len(cuts) + 2), _gaps(sketch, cuts, islands)
-    price = _STEP_PRICE + _CHANCE_PRICE / sketch.rows.n_rows
+    price = np.full(len(ks), _STEP_PRICE + _CHANCE_PRICE / sketch.rows.n_rows)
+    if islands.count > 1:
+        # Far-apart islands leave so little error that halving the widest removes a large share.
+        price[ks > islands.count] *= max(gaps[islands.count - 2], 1) ** 2
     evidence = gaps - price * np.abs(ks - islands.count)
     # A k that merely halves one cluster of the cut before it is no rival, however close it scores.
     rival = (np.diff(gaps, prepend=-np.inf) > price) & (evidence >= evidence.max() - _RIVALRY)

@@ -14,6 +14,7 @@ _FLAT_SEPARATION = 1.75
 _CHANCE = 3.0  # allowance on that, times sqrt(1 / rows + 1 / rows of the other cluster)
 _BORROWED_ROWS = 3  # from the pair's pooled variance, so that a few rows never look tight
 _STRAY_ROWS = 3  # so few are no island, unless they are a tenth of the table
+_COARSE = 1e-3  # rounding that blurs this share of the variance makes rows equal by chance
 
 
 @dataclass(frozen=True)
@@ -52,24 +53,44 @@ def find_islands(sketch: Sketch, cut: KMeansFit) -> Islands:
     multiplied by the line's own length, which cancels.
     """
     (labels, centres), weights = _occupied(cut.labels, cut.centres), sketch.weights
-    along = product(centres, (sketch.points - centres[labels]).T)
+    offsets = sketch.points - centres[labels]
+    along = product(centres, offsets.T)
     along -= along[labels, np.arange(len(labels))]
     members = (labels == np.arange(len(centres))[:, None]) * weights
     scatters, mass = product(members, np.square(along).T), members.sum(axis=1, keepdims=True)
     pooled = (scatters + scatters.T) / (mass + mass.T)
     # A cluster of tiny weight is still as well measured as the number of its sampled rows says.
-    n_rows = mass**2 / np.bincount(labels, weights**2)[:, None]
+    n_rows = np.maximum(mass**2 / np.bincount(labels, weights**2)[:, None] / _repeats(sketch), 1)
     variances = (scatters / mass * n_rows + _BORROWED_ROWS * pooled) / (n_rows + _BORROWED_ROWS)
     lines = centres - centres[:, None]
     blurs = (product(lines.reshape(-1, centres.shape[1]), sketch.blur).reshape(lines.shape)) * lines
     deviations = np.sqrt(variances + np.maximum(blurs.sum(axis=2), 0))
     needed = _FLAT_SEPARATION + _CHANCE * np.sqrt(1 / n_rows + 1 / n_rows.T)
-    joined = np.square(lines).sum(axis=2) <= needed * (deviations + deviations.T)
+    errors = np.bincount(labels, weights * np.square(offsets).sum(axis=1))[:, None] / mass
+    apart = np.square(lines).sum(axis=2) - _chance_distances(errors, n_rows)
+    joined = apart <= needed * (deviations + deviations.T)
     for _ in range(len(joined).bit_length()):
         joined = joined @ joined
     groups = joined.argmax(axis=1)[labels]
     large = np.bincount(groups) > min(_STRAY_ROWS, len(groups) // 10)
     return Islands(max(int(large.sum()), 1), groups)
+
+
+def _repeats(sketch: Sketch) -> int:
+    """How often even the rarer rows were copied. Equal flags or counts are evidence, not copies."""
+    coarse = sketch.blur.trace() > _COARSE * sketch.variances.sum()
+    return 1 if coarse else int(sketch.copies[len(sketch.copies) // 4])
+
+
+def _chance_distances(errors: Floats, n_rows: Floats) -> Floats:
+    """The squared distance that chance puts between each pair's means, from their mean errors.
+
+    With few rows and many columns it is nearly all of the distance between two parts of one cloud.
+    """
+    sums = errors * n_rows
+    pooled = (sums + sums.T) / np.maximum(n_rows + n_rows.T - 2, 1)
+    distances: Floats = pooled * (1 / n_rows + 1 / n_rows.T)
+    return distances
 
 
 def _occupied(labels: Ints, centres: Floats) -> tuple[Ints, Floats]:

@@ -1,6 +1,7 @@
 """A bounded, complete and narrow stand-in for a table, on which clusters are sought."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,11 @@ class Sketch:
     @property
     def points(self) -> Floats:
         return self.rows.values
+
+    @cached_property
+    def copies(self) -> Ints:
+        """How often each distinct row occurs, rising."""
+        return np.sort(np.unique(self.points, axis=0, return_counts=True)[1])
 
     def tally(self, labels: Ints) -> Tally:
         """The sums of the rows by label."""
