@@ -1,5 +1,6 @@
 """K-means: seed and warm up on growing samples, then finish on all rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,20 +116,22 @@ class _Run:
         if len(centres) < 3:  # a move takes two to merge and one to split
             return fit
         witnesses = self.sample(rows, _WITNESSES * self.pilot_size)
-        for _ in range(_MOVES):
-            moved = split_and_merge(fit, witnesses)
-            if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:
-                break
-            fit = trial
-        return fit
+        return self._relocate(rows, fit, lambda fit: split_and_merge(fit, witnesses), _MOVES)
 
     def rescue(self, fit: KMeansFit) -> KMeansFit:
         """Give centres to far groups that are small enough for the samples to have missed."""
         # A group of this many rows escapes the seeding sample once in e^8 times.
         count = min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
-        for _ in range(len(fit.centres) - 1):
-            moved = rescue_far_rows(fit, self.rows, count)
-            if moved is None or (trial := self.iterate(self.rows, moved)).inertia >= fit.inertia:
+        rows, rounds = self.rows, len(fit.centres) - 1
+        return self._relocate(rows, fit, lambda fit: rescue_far_rows(fit, rows, count), rounds)
+
+    def _relocate(
+        self, rows: Rows, fit: KMeansFit, propose: Callable[[KMeansFit], Floats | None], rounds: int
+    ) -> KMeansFit:
+        """Iterate from proposed centres, until none are proposed or they are no better."""
+        for _ in range(rounds):
+            moved = propose(fit)
+            if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:
                 break
             fit = trial
         return fit

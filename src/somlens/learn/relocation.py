@@ -18,7 +18,7 @@ from somlens.rows.tally import Tally
 
 _SPLIT_STEPS = 2  # of 2-means inside each cluster: a real gap shows by then
 _HOPE = 1.5  # the neighbours take up part of a merge's cost once they move too
-_CANDIDATES = 32
+_CANDIDATES = 32  # far rows tried as a new centre, at ranks that grow geometrically
 _WORTHWHILE = 0.005  # the least share of the inertia for which all rows are fitted again
 
 

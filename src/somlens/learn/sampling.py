@@ -7,7 +7,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
-from somlens.rows.memory import ArrayRows
+from somlens.rows.memory import ArrayRows, is_resident
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 
@@ -25,8 +25,7 @@ def sample(
     sample is then weighted by what each row stands for.
     """
     if size >= rows.n_rows:
-        resident = isinstance(rows, ArrayRows) and rows.resident
-        return rows if resident else rows.take(np.arange(rows.n_rows))  # type: ignore[return-value]
+        return rows if is_resident(rows) else rows.take(np.arange(rows.n_rows))
     spread = _long_tailed_spread(rows, tails) if tails else None
     numbers, weights = _draw(rows, size, rng, spread)
     taken = rows.take(numbers)

@@ -14,7 +14,7 @@ from somlens.learn.smoothing import NEIGHBORHOODS
 from somlens.learn.som_settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
+from somlens.rows.memory import ArrayRows, is_resident
 from somlens.rows.space import METRICS, Space
 
 _STEPS_PER_UNIT = 200
@@ -36,8 +36,7 @@ def train_online(
 ) -> tuple[Floats, list[float]]:
     """The trained codebook, and the quantization error before each epoch's share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
-    resident = isinstance(rows, ArrayRows) and rows.resident
-    pool = sample(rows, rows.n_rows if resident else _POOL_CELLS // rows.n_columns, rng)
+    pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.n_columns, rng)
     probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
     tiles, places, errors = tiles_of(codebook), tiles_of(grid.places), []
     train = online_kernel(METRICS.index(space.metric))

@@ -9,7 +9,7 @@ from somlens.rows import passes
 from somlens.rows.block import Block, as_values
 from somlens.rows.interface import Rows
 from somlens.rows.medians import select_medians
-from somlens.rows.memory import ArrayRows
+from somlens.rows.memory import ArrayRows, is_resident
 from somlens.rows.narrowing import narrow_medians
 from somlens.rows.search import Search
 from somlens.rows.space import Space
@@ -45,11 +45,12 @@ class Assignment:
 
     def variance(self) -> float:
         """The rows' summed weighted variance; under cosine, that of their directions."""
-        space, weights = self.space, self.space.weights(self.rows.n_columns)
-        if space.metric != "cosine":
-            return float((self.rows.summary.variance * weights).sum())
-        summary = self.rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
-        return float((summary.variance * weights).sum())
+        rows, space = self.rows, self.space
+        if space.metric == "cosine":
+            summary = rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
+        else:
+            summary = rows.summary
+        return float((summary.variance * space.weights(rows.n_columns)).sum())
 
     def refresh(self) -> bool:
         """Recompute any running sums. True if there were some, so that `middles` may change."""
@@ -82,7 +83,7 @@ class Assignment:
         return self.rows.reduce(in_block, Tally.__add__, search.effort)
 
     def _medians(self) -> tuple[Floats, Flags]:
-        if not (isinstance(self.rows, ArrayRows) and self.rows.resident):
+        if not is_resident(self.rows):
             return narrow_medians(self.rows, self.search)
         labels = self._labels()
         mass = np.bincount(labels + 1, self.rows.weights, len(self.centres) + 1)[1:]

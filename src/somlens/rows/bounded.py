@@ -8,7 +8,7 @@ from somlens.rows.assignment import Assignment, pulling
 from somlens.rows.block import Block
 from somlens.rows.coarse import CoarseRows, CoarseSearch
 from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
+from somlens.rows.memory import ArrayRows, is_resident
 from somlens.rows.search import Search
 from somlens.rows.space import Space
 from somlens.rows.tally import Tally
@@ -25,8 +25,7 @@ def assignment_of(rows: Rows, space: Space, centres: Floats) -> Assignment:
     """The fastest kind of assignment that these rows allow. All kinds give the same labels."""
     search = Search(centres, space)
     if (
-        isinstance(rows, ArrayRows)
-        and rows.resident
+        is_resident(rows)
         and rows.n_rows * (rows.n_columns + 8) * search.effort > _BOUNDED_WORK
         and space.metric != "manhattan"
         and not rows.summary.has_blanks

@@ -1,13 +1,14 @@
 """Rows in an array, in memory or mapped from disk."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.rows.block import Block, as_values
+from somlens.rows.interface import Rows
 from somlens.rows.local import LocalRows
 
 
@@ -47,3 +48,8 @@ class ArrayRows(LocalRows):
         values = self.values[start:stop]
         weights = None if self.weights is None else self.weights[start:stop]
         return Block(values if self.resident else as_values(values), weights, self._start + start)
+
+
+def is_resident(rows: Rows) -> TypeGuard[ArrayRows]:
+    """Whether the rows are an array in memory, of which any row is cheap to reach."""
+    return isinstance(rows, ArrayRows) and rows.resident
