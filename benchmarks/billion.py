@@ -13,9 +13,8 @@ from benchmarks.suites.dask import local_cluster, on_workers
 from benchmarks.tables import machine, markdown
 from somlens.estimators.lazy import rows_of
 from somlens.rows import passes
-from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
 
 ROWS, COLUMNS, WORKERS, PARTITIONS = 1_000_000_000, 10, 100, 400
 LINK = 125e6  # bytes a second: 1 Gbit/s, assumed

@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks.cases import IRIS
 from benchmarks.tables import markdown
+from somlens.columns.overrides import Overrides
 from somlens.explain.comparison import PAPERS_ENTRANTS, compare_methods
+from somlens.files.opening import read_table
+from somlens.files.table import Table
 from somlens.model.methods import own_map_settings
 from somlens.model.recipe import Recipe
-from somlens.tables.columns.overrides import Overrides
-from somlens.tables.reading.files import read_table
-from somlens.tables.table import Table
 
 SETTINGS = tuple(product((4, 6, 8, 10, 15), (500, 2_000, 10_000)))
 """The side of the square map, and the steps of training."""

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
+from somlens.columns.overrides import Overrides
 from somlens.explain.digest import digest
 from somlens.explain.findings import findings_from
+from somlens.files.frames import table_of
 from somlens.model.fitting import fit_model
 from somlens.model.recipe import Recipe
-from somlens.tables.columns.overrides import Overrides
-from somlens.tables.frames import table_of
 
 
 def shoppers(n_rows=600, seed=0):

@@ -17,9 +17,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.cli.app import run
+from somlens.files.opening import read_table
+from somlens.files.reading import parquet
 from somlens.progress import watched_by
-from somlens.tables.reading import parquet
-from somlens.tables.reading.files import read_table
 from tests.shoppers import shoppers
 
 X = np.random.default_rng(0).random((20_000, 4))

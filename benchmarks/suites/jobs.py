@@ -74,10 +74,10 @@ STARTUP = Suite(
 def _through_somlens(X: np.ndarray, case: Case) -> Job:
     import polars as pl
 
+    from somlens.files.opening import read_table
+    from somlens.files.writing.output import write_table
     from somlens.model.fitting import plan_for
     from somlens.model.recipe import Recipe
-    from somlens.tables.reading.files import read_table
-    from somlens.tables.writing.files import write_table
 
     path = Path(table_file(X, case))
     added = pl.DataFrame({"cluster": np.arange(len(X)) % case.k})

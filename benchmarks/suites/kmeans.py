@@ -19,8 +19,7 @@ BLANK_SHARE = 0.05
 
 
 def _search(X: np.ndarray, case: Case) -> Job:
-    from somlens.rows.search import Search
-    from somlens.rows.space import Space
+    from somlens.rows.search import Search, Space
 
     search = Search(case.centres(X), Space())
     return lambda seed: 2 * len(search.nearest(X)) * case.k * case.n_columns
@@ -177,9 +176,8 @@ CALLS = Suite(
 
 def _unpruned(X: np.ndarray, case: Case) -> Job:
     from somlens.rows import passes
-    from somlens.rows.memory import ArrayRows
-    from somlens.rows.search import Search
-    from somlens.rows.space import Space
+    from somlens.rows.local import ArrayRows
+    from somlens.rows.search import Search, Space
 
     rows, centres = ArrayRows(X), case.centres(X)
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.learn.linkage import SAMPLE_SIZE, Linkage, between_distance, within_distance
-from somlens.learn.scores import Confusion, confusion, number_groups
+from somlens.learn.agreement import Confusion, confusion, number_groups
+from somlens.learn.cohesion import SAMPLE_SIZE, Linkage, between_distance, within_distance
 
 __all__ = [
     "accuracy",

@@ -23,10 +23,10 @@ from somlens.errors import InputError
 from somlens.estimators.som import SOM
 from somlens.explain.findings import evidence_for_k, findings_from
 from somlens.explain.picture import Picture, Plane, map_picture
-from somlens.learn.scores import number_groups
+from somlens.files.frames import table_of
+from somlens.learn.agreement import number_groups
 from somlens.model.fitted import Model
 from somlens.rows.search import Search
-from somlens.tables.frames import table_of
 
 try:
     from matplotlib import pyplot

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from somlens import SOMClustering, load
-from somlens.tables.reading.files import read_table
+from somlens.files.opening import read_table
 
 IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"
 QUICK = "cluster shop.csv -k 3 --truth group --no-report"

@@ -10,13 +10,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import somlens as library
-from somlens.model import frames
+from somlens.files import opening as budget
+from somlens.files.reading import parquet, text
+from somlens.files.reading.delimited import DelimitedFile
+from somlens.files.reading.options import ReadOptions
+from somlens.model import results as frames
 from somlens.model.recipe import METHODS
 from somlens.rows import spool
-from somlens.tables.batches import budget
-from somlens.tables.reading import parquet, text
-from somlens.tables.reading.delimited import DelimitedFile
-from somlens.tables.reading.options import ReadOptions
 from tests.shoppers import shoppers
 
 TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) % 3)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from somlens import KMeans
-from somlens.tables.reading import text
+from somlens.files.reading import text
 from tests.shoppers import shoppers
 
 

@@ -18,7 +18,7 @@ X = np.random.default_rng(0).normal(size=(150_000, 9))
 PREDICT = """
 import numpy as np
 from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.search import Space
 print(Search(np.eye(3), Space()).nearest(np.eye(3)[::-1]).tolist())
 """
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from somlens import SOM, InputError
-from somlens.learn.smoothing import NEIGHBORHOODS
+from somlens.learn.som.grid import NEIGHBORHOODS
 from tests import naive
 from tests.samples import METRICS, column, three_blobs, with_blanks
 

@@ -5,10 +5,10 @@ from sklearn.datasets import load_iris
 from sklearn.preprocessing import minmax_scale
 
 from somlens import InputError, SOMClustering, metrics
+from somlens.columns.overrides import Overrides
 from somlens.explain.comparison import ENTRANTS, Entrant, compare_methods
+from somlens.files.frames import table_of
 from somlens.model.recipe import Recipe
-from somlens.tables.columns.overrides import Overrides
-from somlens.tables.frames import table_of
 
 X, SPECIES = load_iris(return_X_y=True)
 IRIS = pl.DataFrame(X).with_columns(kind=SPECIES)

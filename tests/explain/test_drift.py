@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from somlens.explain.drift import compare, count_batch
+from somlens.files.frames import table_of
 from somlens.model.baseline import Baseline
-from somlens.tables.frames import table_of
 from tests.shoppers import fitted, shoppers
 
 

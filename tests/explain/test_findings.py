@@ -11,11 +11,11 @@ from somlens.explain.digest import Digest, digest
 from somlens.explain.findings import findings_from, profile_frame
 from somlens.explain.stability import Stability
 from somlens.explain.verdict import verdict_on
+from somlens.files.frames import table_of
 from somlens.learn.choosing import KChoice
-from somlens.learn.som import SOMSettings
+from somlens.learn.som.settings import SOMSettings
 from somlens.model.fitting import refit
 from somlens.model.recipe import METHODS
-from somlens.tables.frames import table_of
 from tests.shoppers import findings_of, fitted, shoppers
 
 

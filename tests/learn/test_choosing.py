@@ -5,8 +5,8 @@ from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette
 from benchmarks.quality import separated_blobs
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.separation import davies_bouldin, silhouette
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 from tests.samples import column, three_blobs, with_blanks
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from somlens.learn.components import principal_components
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
+from somlens.learn.pca import principal_components
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 
 
 @pytest.mark.parametrize("n_columns", [5, 200])

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from somlens import InputError
-from somlens.learn.grid import Grid
-from somlens.learn.smoothing import NEIGHBORHOODS, smooth
+from somlens.learn.som.grid import NEIGHBORHOODS, Grid, smooth
 from tests import naive
 
 GRIDS = [

@@ -3,7 +3,7 @@ import pytest
 
 from somlens import SOMClustering
 from somlens.learn.relevance import relevant_weights
-from somlens.rows.memory import ArrayRows
+from somlens.rows.local import ArrayRows
 from tests.samples import same_partition, three_blobs, with_blanks
 
 NOISE = {

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from somlens.learn.sampling import covering_sample, sample
-from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
 
 
 def test_a_sample_of_sorted_rows_covers_them_evenly():

@@ -4,7 +4,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 from somlens.errors import InputError
-from somlens.learn.scores import best_matching, confusion
+from somlens.learn.agreement import best_matching, confusion
 
 
 def test_matching_is_as_good_as_scipys():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from somlens.learn import som_online
-from somlens.learn.smoothing import NEIGHBORHOODS
-from somlens.learn.som import SOMSettings, fit_som
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
+from somlens.learn.som import online as som_online
+from somlens.learn.som.grid import NEIGHBORHOODS
+from somlens.learn.som.settings import SOMSettings
+from somlens.learn.som.training import fit_som
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 from tests import naive
 from tests.samples import METRICS, with_blanks
 

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from somlens.files.frames import table_of
 from somlens.model.fitting import fit_model, fit_rows
 from somlens.model.numbering import Draft
 from somlens.model.recipe import Recipe
 from somlens.model.rule import ByCentre, Rule
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
-from somlens.tables.frames import table_of
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 from tests.samples import column, three_blobs
 
 B, CLASSES = three_blobs()

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from somlens.rows.bounded import BoundedAssignment
-from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.learn.kmeans.hamerly import BoundedAssignment
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
 from tests import naive
 from tests.samples import KINDS
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from somlens.kernels.lanes import HAS_PAIR_PRODUCTS
-from somlens.rows.coarse import CoarseRows
-from somlens.rows.memory import ArrayRows
+from somlens.learn.kmeans.coarse import CoarseRows
+from somlens.rows.local import ArrayRows
 from tests import naive
 from tests.samples import KINDS
 

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from somlens.rows.medians import select_medians
-from somlens.rows.memory import ArrayRows
-from somlens.rows.narrowing import narrow_medians
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.learn.kmeans.medians import narrow_medians, select_medians
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
 
 MANHATTAN = Space("manhattan")
 

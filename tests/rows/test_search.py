@@ -3,9 +3,8 @@ import pickle
 import numpy as np
 import pytest
 
-from somlens.rows.block import as_values
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.interface import as_values
+from somlens.rows.search import Search, Space
 from tests import naive
 from tests.samples import KINDS, METRICS, with_blanks
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from somlens.errors import InputError
-from somlens.rows.memory import ArrayRows
+from somlens.rows.local import ArrayRows
 from somlens.rows.spool import spooled
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from somlens.rows.memory import ArrayRows
+from somlens.rows.local import ArrayRows
 from tests.samples import with_blanks
 
 

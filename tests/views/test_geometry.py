@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from somlens.explain.picture import Picture
-from somlens.learn.grid import TOPOLOGIES, Grid
+from somlens.learn.som.grid import TOPOLOGIES, Grid
 from somlens.views import geometry
 from somlens.views.svg import MOST_UNITS, drawing_of
 

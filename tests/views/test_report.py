@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens.learn.som import SOMSettings
+from somlens.learn.som.settings import SOMSettings
 from somlens.views.notebook import model_html
 from somlens.views.report import render_report
 from tests.shoppers import findings_of, fitted, shoppers

@@ -5,9 +5,9 @@ import pytest
 from rich.console import Console
 
 from somlens.explain.drift import compare, count_batch
-from somlens.tables.frames import table_of
+from somlens.files.frames import table_of
 from somlens.views.terminal import print_drift, print_findings
-from somlens.views.text import printable
+from somlens.wording import printable
 from tests.shoppers import findings_of, fitted, shoppers
 
 HOSTILE = "[red]:smile:[/x]\x1b[2J"

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from somlens.explain.findings import Findings
+    from somlens.files.batches import Batch, Batches
     from somlens.model.recipe import Recipe
-    from somlens.tables.batches.interface import Batch, Batches
 
 
 def cluster(
@@ -75,9 +75,9 @@ def cluster(
     check_outside(folder / written[0], file)
 
     from somlens.cli import settings
+    from somlens.files.opening import open_batches
+    from somlens.files.reading.options import ReadOptions
     from somlens.model.recipe import Recipe
-    from somlens.tables.batches.files import open_batches
-    from somlens.tables.reading.options import ReadOptions
 
     recipe = Recipe(
         n_clusters=settings.cluster_count(k),
@@ -108,10 +108,10 @@ def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "F
     from somlens.cli.summary import describe_fit
     from somlens.explain.digest import Digest, digest
     from somlens.explain.findings import findings_from
+    from somlens.files.writing.output import check_output
     from somlens.model.batched import fit_batches
-    from somlens.model.frames import file_frame
+    from somlens.model.results import file_frame
     from somlens.model.storage import save_model
-    from somlens.tables.writing.files import check_output
 
     def label(batch: "Batch") -> tuple["pl.DataFrame", Digest]:
         applied = fitted.apply(batch)

@@ -34,9 +34,9 @@ def compare(
     """Score every method and weighting against known classes."""
     from somlens.cli import settings
     from somlens.explain.comparison import compare_methods
+    from somlens.files.opening import read_table
+    from somlens.files.reading.options import ReadOptions
     from somlens.model.recipe import Recipe
-    from somlens.tables.reading.files import read_table
-    from somlens.tables.reading.options import ReadOptions
     from somlens.views.comparison import print_comparison
 
     columns = settings.overrides(use, ignore, None, categorical, truth, None)

@@ -5,14 +5,14 @@ import shlex
 import signal
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
 from somlens.views.progress_bar import progress_bar
-from somlens.views.text import printable
+from somlens.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -44,17 +44,6 @@ def results_console() -> "Console":
 def command_line(context: Context) -> str:
     """The command that is running, as it could be typed again."""
     return shlex.join(["somlens", *context.obj])
-
-
-def listed(items: Iterable[str], most: int = 6) -> str:
-    """Join `items` for a sentence, and count those that would make it too long.
-
-    >>> listed("abcde", most=2)
-    'a, b and 3 more'
-    """
-    items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
 
 
 @contextmanager

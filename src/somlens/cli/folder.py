@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from somlens.errors import InputError
-from somlens.tables.atomic import holds_parts, move
+from somlens.files.atomic import holds_parts, move
 
 MODEL = "model.somlens"
 REPORT = "report.html"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from somlens.cli import options
 from somlens.cli.console import notice, print_json, results_console, working
-from somlens.views.text import printable
+from somlens.wording import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,12 +32,12 @@ def inspect(
 ) -> None:
     """Show what `cluster` would do with each column, and why. Writes nothing."""
     from somlens.cli import settings
-    from somlens.explain.wording import counted
+    from somlens.files.opening import open_batches
+    from somlens.files.reading.options import ReadOptions
     from somlens.model.batched import weighted_plan
-    from somlens.model.frames import column_frame
     from somlens.model.recipe import Recipe
-    from somlens.tables.batches.files import open_batches
-    from somlens.tables.reading.options import ReadOptions
+    from somlens.model.results import column_frame
+    from somlens.wording import counted
 
     recipe = Recipe(
         method=method,

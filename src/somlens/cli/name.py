@@ -16,12 +16,12 @@ from somlens.cli.cluster import write_report
 from somlens.cli.console import command_line, notice, working
 from somlens.cli.folder import MODEL, REPORT, TABLES, drafting
 from somlens.errors import InputError
-from somlens.views.text import printable
+from somlens.wording import printable
 
 if TYPE_CHECKING:
     from somlens.explain.digest import Digest
+    from somlens.files.batches import Batch
     from somlens.model.fitted import Model
-    from somlens.tables.batches.interface import Batch
 
 
 def name(
@@ -79,8 +79,8 @@ def _commands_in(report: Path) -> list[str]:
 def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
     from somlens.explain.digest import Digest
-    from somlens.tables.batches.files import open_batches
-    from somlens.tables.reading.options import ReadOptions
+    from somlens.files.opening import open_batches
+    from somlens.files.reading.options import ReadOptions
 
     # Between commas, a decimal comma in "3,125" would pass for a thousands mark.
     for decimal, file in product((None, ","), TABLES.values()):
@@ -97,8 +97,8 @@ def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
 
 def _digest(model: "Model", is_csv: bool, batch: "Batch") -> "Digest":
     from somlens.explain.digest import digest
+    from somlens.files.writing.csv import unguarded
     from somlens.model.batched import Fitted
-    from somlens.tables.writing.csv import unguarded
 
     as_typed = batch._replace(table=unguarded(batch.table)) if is_csv else batch
     return digest(Fitted(model).apply(as_typed))

@@ -15,9 +15,9 @@ from somlens.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from somlens.files.batches import Batch
     from somlens.model.baseline import Baseline
     from somlens.model.fitted import Model
-    from somlens.tables.batches.interface import Batch
 
 MOST_EXAMPLES = 3
 
@@ -48,10 +48,10 @@ def predict(
 
     from somlens.cli.settings import byte_count
     from somlens.explain.drift import compare
+    from somlens.files.opening import open_batches
+    from somlens.files.reading.options import ReadOptions
+    from somlens.files.writing.output import check_output
     from somlens.model.storage import load_model
-    from somlens.tables.batches.files import open_batches
-    from somlens.tables.reading.options import ReadOptions
-    from somlens.tables.writing.files import check_output
     from somlens.views.terminal import print_drift
 
     check_output(output)
@@ -84,7 +84,7 @@ class _Scoring(NamedTuple):
         return _Scoring(self.counts.merge(other.counts), self.n_noted + other.n_noted, examples)
 
     def remarks(self) -> Iterator[str]:
-        from somlens.explain.wording import counted
+        from somlens.wording import counted
 
         if self.n_noted:
             more = ", such as" if self.n_noted > len(self.examples) else ""
@@ -96,7 +96,7 @@ def _place(
     model: "Model", rename: dict[str, str], batch: "Batch"
 ) -> tuple["pl.DataFrame", _Scoring]:
     from somlens.explain.drift import count_batch
-    from somlens.model.frames import file_frame
+    from somlens.model.results import file_frame
 
     applied = model.apply(batch.table, rename, batch.n_jobs)
     added = file_frame(applied)

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from typing import Literal
 
+from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
-from somlens.learn.grid import Grid
-from somlens.learn.som import SOMSettings
+from somlens.learn.som.grid import Grid
+from somlens.learn.som.settings import SOMSettings
 from somlens.model.methods import own_map_settings
-from somlens.tables.columns.overrides import Overrides
 
 
 def cluster_count(text: str) -> int | Literal["auto"]:

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from somlens.cli.console import listed
-from somlens.explain.wording import counted
+from somlens.columns.plan import Plan
 from somlens.model.fitted import Model
-from somlens.tables.columns.plan import Plan
+from somlens.wording import counted, listed
 
 MOST_REMARKS = 5
 MOST_NAMED = 3  # skipped columns of one kind; more are counted

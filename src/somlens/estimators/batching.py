@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 
 from somlens.estimators import lazy, parameters
-from somlens.estimators.frames import beside, to_pandas
-from somlens.tables.batches.interface import Batch, Batches
-from somlens.tables.batches.local import Streamed, Whole
-from somlens.tables.frames import table_of
+from somlens.files.batches import Batch, Batches, Streamed, Whole
+from somlens.files.frames import beside, table_of, to_pandas
 
 BATCH_CELLS = 1 << 22  # of a memory map
 
@@ -74,8 +72,8 @@ def _mapped(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
 
 
 def _partitioned(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+    from somlens.files.dask_batches import DaskBatches
     from somlens.rows.partitions import Partitions
-    from somlens.tables.batches.partitioned import DaskBatches
 
     example = Batch(table_of(lazy.outline_of(data)), None, n_jobs)
     partitions = Partitions.of(data)

@@ -12,17 +12,17 @@ from sklearn.utils.metaestimators import available_if
 
 from somlens.arrays import Floats, Ints
 from somlens.estimators.batching import assigned, batches_of, is_batched
-from somlens.estimators.frames import like, table_to_fit
 from somlens.estimators.model_estimator import ModelEstimator
 from somlens.estimators.recipes import recipe_of
 from somlens.explain.drift import compare, count_batch
 from somlens.explain.findings import Findings, findings_from, profile_frame
+from somlens.files.atomic import atomic_write
+from somlens.files.batches import Batches
+from somlens.files.frames import like, table_to_fit
 from somlens.model import scoring
 from somlens.model.baseline import Baseline
 from somlens.model.batched import Fitted, fit_batches, recut_batches
-from somlens.model.frames import row_frame
-from somlens.tables.atomic import atomic_write
-from somlens.tables.batches.interface import Batches
+from somlens.model.results import row_frame
 from somlens.views.progress_bar import progress_bar
 
 

@@ -11,7 +11,7 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
-from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.rows import passes
 from somlens.rows.search import Search
 from somlens.views.progress_bar import progress_bar

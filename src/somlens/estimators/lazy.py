@@ -62,8 +62,7 @@ def row_weights(sample_weight: Any, n_rows: int) -> Any:
 
 def rows_of(values: Any, weights: Any, n_jobs: int | None) -> Rows:
     """A 2-D Dask array of numbers as rows."""
-    from somlens.rows.partitioned import DaskRows
-    from somlens.rows.partitions import Partitions
+    from somlens.rows.partitions import DaskRows, Partitions
 
     partitions = Partitions.of(values)
     if weights is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from somlens.errors import InputError
 from somlens.learn.sampling import sample
 from somlens.rows.interface import Rows
-from somlens.rows.space import Space
+from somlens.rows.search import Space
 
 LARGEST = 1e150  # whose square, summed over many rows, is still finite
 

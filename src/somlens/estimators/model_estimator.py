@@ -18,14 +18,14 @@ from somlens.estimators.recipes import parameters_of
 from somlens.estimators.saving import Saving
 from somlens.estimators.som import SOM
 from somlens.explain.digest import Digest, digest
+from somlens.files.batches import Batch, Batches
+from somlens.files.frames import ArrayTable
 from somlens.model.archive import Archive
 from somlens.model.fitted import Model
-from somlens.model.frames import column_frame, k_frame
 from somlens.model.methods import own_map_settings
+from somlens.model.results import column_frame, k_frame
 from somlens.model.storage import model_in
-from somlens.rows.memory import ArrayRows
-from somlens.tables.batches.interface import Batch, Batches
-from somlens.tables.frames import ArrayTable
+from somlens.rows.local import ArrayRows
 
 T = TypeVar("T")
 

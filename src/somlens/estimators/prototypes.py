@@ -16,8 +16,8 @@ from somlens.estimators.magnitude import LARGEST, unit_for
 from somlens.estimators.saving import Saving
 from somlens.rows import passes
 from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import METRICS, Space
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import METRICS, Space
 
 
 class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.som import SOM
 from somlens.model.recipe import Recipe
-from somlens.tables.columns.overrides import Overrides
 
 
 def recipe_of(estimator: Any) -> Recipe:

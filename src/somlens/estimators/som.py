@@ -11,15 +11,15 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
-from somlens.learn import map_measures
-from somlens.learn.grid import TOPOLOGIES
-from somlens.learn.scores import confusion
-from somlens.learn.smoothing import NEIGHBORHOODS
-from somlens.learn.som import Map, SOMSettings, fit_som
+from somlens.learn.agreement import confusion
+from somlens.learn.som import measures as map_measures
+from somlens.learn.som.grid import NEIGHBORHOODS, TOPOLOGIES
+from somlens.learn.som.measures import Map
+from somlens.learn.som.settings import SOMSettings
+from somlens.learn.som.training import fit_som
 from somlens.rows import passes
 from somlens.rows.interface import Block
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.search import Search, Space
 from somlens.views.progress_bar import progress_bar
 
 _LEAST_SIGMA, _MOST_SIGMA = 1e-6, 1e6

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.cuts import round_cuts
 from somlens.explain.sample import Sample, quantiles, weigh
-from somlens.explain.wording import Condition, figure_within
-from somlens.learn.cuts import round_cuts
+from somlens.wording import Condition, figure_within
 
 BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
 FEWEST_ROWS = 3  # of a level or a cluster: to describe fewer would spell out particular rows

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.plan import Plan
+from somlens.columns.typed import truth_labels
 from somlens.errors import InputError
-from somlens.learn.linkage import Linkage, between_distance, within_distance
-from somlens.learn.scores import confusion
+from somlens.files.table import Table
+from somlens.learn.agreement import confusion
+from somlens.learn.cohesion import Linkage, between_distance, within_distance
 from somlens.model.fitting import fit_rows, plan_for, rows_of
 from somlens.model.recipe import Recipe
 from somlens.progress import track, watched_by
-from somlens.rows.memory import ArrayRows
-from somlens.tables.columns.plan import Plan
-from somlens.tables.columns.typed import truth_labels
-from somlens.tables.table import Table
+from somlens.rows.local import ArrayRows
 
 MOST_CLASSES = 200  # beyond this, the column is more likely an identifier or a measurement
 DISTANCE_SAMPLE = 2_000  # rows for pairwise distances; the error averages out over the runs

@@ -7,7 +7,7 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.explain.bins import FEWEST_ROWS, Binned
-from somlens.explain.wording import percent, shortened
+from somlens.wording import percent, shortened
 
 LEVELS_SHOWN = 3
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Ints
+from somlens.columns.typed import truth_labels, typed_values
 from somlens.explain.sample import Sample, whole_batch
 from somlens.explain.unusual import Ends, ends_of
+from somlens.files.table import Table
 from somlens.model.fitted import Applied
-from somlens.tables.columns.typed import truth_labels, typed_values
-from somlens.tables.table import Table
 
 # 20,000 rows give a share to half a point. Wide tables keep fewer, so that the cost stays level.
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 20_000, 3_000, 500_000

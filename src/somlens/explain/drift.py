@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.explain.wording import Condition, counted, shortened
 from somlens.model.baseline import Baseline, Counts
 from somlens.model.fitted import Applied, Model
+from somlens.wording import Condition, counted, shortened
 
 FALSE_ALARMS = 0.01  # at most this share of unchanged tables is flagged anywhere
 LEAST_POINTS, LEAST_RATIO = 0.02, 1.5  # millions of rows make even a trifle significant

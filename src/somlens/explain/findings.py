@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Ints
+from somlens.columns.levels import in_natural_order
 from somlens.errors import InputError
 from somlens.explain.contrasts import Contrast, contrasts_of
 from somlens.explain.digest import Digest
@@ -17,12 +18,11 @@ from somlens.explain.sample import Sample
 from somlens.explain.stability import Stability, border_share, stability_of
 from somlens.explain.unusual import Unusual, unusual_of
 from somlens.explain.verdict import verdict_on, warnings_on
+from somlens.learn.agreement import Confusion
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.map_measures import quantization_error, topographic_error
-from somlens.learn.scores import Confusion
+from somlens.learn.som.measures import quantization_error, topographic_error
 from somlens.model.fitted import Model
-from somlens.rows.memory import ArrayRows
-from somlens.tables.levels import in_natural_order
+from somlens.rows.local import ArrayRows
 
 # What refits, the scatter and the map's measures work on: rows, but fewer of a wide table.
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2_000, 500, 50_000

@@ -7,13 +7,13 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.explain.sample import Sample, weigh
-from somlens.explain.wording import Condition, shortened
 from somlens.kernels.dense import product
-from somlens.learn.components import principal_components
-from somlens.learn.grid import Grid
-from somlens.learn.map_measures import u_matrix
+from somlens.learn.pca import principal_components
+from somlens.learn.som.grid import Grid
+from somlens.learn.som.measures import u_matrix
 from somlens.model.fitted import Model
-from somlens.rows.memory import ArrayRows
+from somlens.rows.local import ArrayRows
+from somlens.wording import Condition, shortened
 
 COMPONENTS = 16  # enough to tell clusters apart, and few enough to whiten on a small sample
 LATTICE = 64  # a scatter's marks are this many apart along its first axis, so they reveal no row

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats
+from somlens.columns.column import Column
 from somlens.explain.bins import Binned, bin_levels, bin_numbers
 from somlens.explain.rules import Rule, rule_of
 from somlens.explain.sample import Sample
 from somlens.explain.traits import Trait, strengths, traits_of
-from somlens.tables.columns.column import Column
 
 TRAITS, DESCRIBED_TRAITS = 4, 2
 

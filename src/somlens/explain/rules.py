@@ -9,7 +9,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.bins import Binned
 from somlens.explain.sample import weigh
-from somlens.explain.wording import Condition
+from somlens.wording import Condition
 
 MOST_CONDITIONS = 3
 LEAST_GAIN = 0.015  # of F1: a condition that adds less is not worth reading

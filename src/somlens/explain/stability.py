@@ -7,11 +7,11 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.explain.sample import Sample, weigh
-from somlens.learn.scores import Confusion
+from somlens.learn.agreement import Confusion
 from somlens.model.fitted import Model
 from somlens.model.fitting import refit
 from somlens.progress import track
-from somlens.rows.memory import ArrayRows
+from somlens.rows.local import ArrayRows
 
 REFITS = 5
 MOST_UNITS, MOST_STEPS = 1_000, 50_000  # of a refit's map, and of its online training

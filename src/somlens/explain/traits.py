@@ -8,7 +8,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats
 from somlens.explain.bins import FEWEST_ROWS, Binned
-from somlens.explain.wording import percent, shortened
+from somlens.wording import percent, shortened
 
 CANDIDATES = 30  # the strongest columns, among which varied traits are looked for
 WEAKEST = 0.1  # a difference of under ten points is not worth a reader's time

@@ -11,7 +11,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.explain.sample import Sample, quantiles
-from somlens.explain.wording import figure, figure_within
+from somlens.wording import figure, figure_within
 
 KEPT = 200  # cells at each end of each column; with more unusual ones the count is a lower bound
 LISTED = 20

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from somlens.explain.profiles import Profile
 from somlens.explain.stability import Stability
 from somlens.explain.unusual import Unusual
-from somlens.explain.wording import counted, percent, shortened
 from somlens.learn.choosing import KChoice
 from somlens.model.fitted import Model
+from somlens.wording import counted, percent, shortened
 
 # By the share of rows near a border. Two normal clusters 6 deviations apart have 1%; 4 apart, 7%.
 APART = 0.03

@@ -13,14 +13,13 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.kernels.dense import product
-from somlens.learn.kmeans import KMeansFit, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.separation import Islands, davies_bouldin, find_islands, silhouette
 from somlens.learn.sketch import Sketch, sketch_of
-from somlens.learn.som import Map
+from somlens.learn.som.measures import Map
 from somlens.progress import track
 from somlens.rows.interface import Rows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.search import Search, Space
 
 _SAMPLE = 2048  # rows
 _TOL = 1e-3  # of k-means: only the size of a cut's error matters here

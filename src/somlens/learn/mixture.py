@@ -11,8 +11,7 @@ from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
 from somlens.learn.sketch import coordinates
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.search import Search, Space
 
 _TILE_CELLS = 1 << 17  # of monomials: they stay in the second-level cache
 _LEAST_TILE = 256  # rows; fewer would leave the time to the interpreter

@@ -7,9 +7,8 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
-from somlens.rows.memory import ArrayRows, is_resident
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.search import Search, Space
 
 _LONG_TAIL = 8  # standard deviations from the mean, which normal rows never reach
 _FAR_SHARE = 16  # a covering sample gives one place in this many to the farthest rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.learn.kmeans import KMeansFit
+from somlens.learn.kmeans.stages import KMeansFit
 from somlens.learn.sketch import Sketch
 
 # The halves of a flat stretch are sqrt(3) summed deviations apart, and those of a Gaussian 1.3.

@@ -7,15 +7,13 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.learn.components import principal_components
-from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.pca import principal_components
 from somlens.learn.sampling import covering_sample, sample
-from somlens.rows.block import Block
-from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
-from somlens.rows.tally import Tally
+from somlens.rows.interface import Block, Rows
+from somlens.rows.local import ArrayRows
+from somlens.rows.passes import Tally
+from somlens.rows.search import Search, Space
 
 MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut

@@ -14,8 +14,8 @@ import numpy as np
 
 from somlens import __version__
 from somlens.errors import InputError
+from somlens.files.atomic import atomic_write
 from somlens.model.records import Arrays, MismatchError, pack, unpack
-from somlens.tables.atomic import atomic_write
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.somlens"

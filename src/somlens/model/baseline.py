@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlens.arrays import Ints
-from somlens.learn.cuts import round_cuts
-from somlens.tables.columns.column import Column
-from somlens.tables.columns.plan import Plan
-from somlens.tables.columns.typed import typed_values
-from somlens.tables.table import Table
+from somlens.columns.column import Column
+from somlens.columns.cuts import round_cuts
+from somlens.columns.plan import Plan
+from somlens.columns.typed import typed_values
+from somlens.files.table import Table
 
 BINS = 10
 MOST_ROWS = 50_000  # they give each share to half a point, finer than any drift worth reporting

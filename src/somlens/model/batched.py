@@ -10,6 +10,11 @@ from typing import Literal
 import numpy as np
 
 from somlens.arrays import Floats
+from somlens.columns.plan import Plan
+from somlens.columns.planning import plan_from
+from somlens.columns.survey import Survey, survey
+from somlens.columns.typed import row_weights
+from somlens.files.batches import Batch, Batches, Whole
 from somlens.model import fitting
 from somlens.model.fitted import Applied, Model
 from somlens.model.glimpse import Glimpse
@@ -17,12 +22,6 @@ from somlens.model.methods import weigh
 from somlens.model.numbering import Draft
 from somlens.model.recipe import Recipe
 from somlens.rows.interface import Rows
-from somlens.tables.batches.interface import Batch, Batches
-from somlens.tables.batches.local import Whole
-from somlens.tables.columns.plan import Plan
-from somlens.tables.columns.planning import plan_from
-from somlens.tables.columns.survey import Survey, survey
-from somlens.tables.columns.typed import row_weights
 
 
 @dataclass(frozen=True)

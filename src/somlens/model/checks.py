@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from somlens.learn.som import Map
+from somlens.learn.som.measures import Map
 from somlens.model.records import MismatchError
-from somlens.rows.space import METRICS, Space
+from somlens.rows.search import METRICS, Space
 
 
 def check_array(

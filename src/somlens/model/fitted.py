@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.encoding import Encoded
+from somlens.columns.plan import Plan
 from somlens.errors import InputError
+from somlens.files.table import Table
 from somlens.learn.choosing import KChoice
-from somlens.learn.som import Map
+from somlens.learn.som.measures import Map
 from somlens.model.baseline import Baseline
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
-from somlens.tables.columns.encoding import Encoded
-from somlens.tables.columns.plan import Plan
-from somlens.tables.table import Table
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 
 __all__ = ["Applied", "Model", "Placement"]
 

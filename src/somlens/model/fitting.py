@@ -7,9 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from somlens.arrays import Floats
+from somlens.columns.encoding import Encoded
+from somlens.columns.plan import Plan
+from somlens.columns.planning import plan_columns
+from somlens.columns.scaling import Scaling
+from somlens.columns.typed import checked_weights, row_weights
 from somlens.errors import InputError
+from somlens.files.table import Table
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.som import Map
+from somlens.learn.som.measures import Map
 from somlens.model.baseline import measure_baseline
 from somlens.model.fitted import Applied, Model
 from somlens.model.methods import cut, train_map, weigh
@@ -17,15 +23,9 @@ from somlens.model.numbering import Draft
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Rule
 from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
-from somlens.rows.space import Space
-from somlens.rows.tally import Tally
-from somlens.tables.columns.encoding import Encoded
-from somlens.tables.columns.plan import Plan
-from somlens.tables.columns.planning import plan_columns
-from somlens.tables.columns.scaling import Scaling
-from somlens.tables.columns.typed import checked_weights, row_weights
-from somlens.tables.table import Table
+from somlens.rows.local import ArrayRows
+from somlens.rows.passes import Tally
+from somlens.rows.search import Space
 
 
 def scaling_of(recipe: Recipe) -> Scaling:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.plan import Plan
+from somlens.files.table import Table
 from somlens.model.baseline import MOST_ROWS, Baseline, measure_baseline
-from somlens.tables.columns.plan import Plan
-from somlens.tables.table import Table
 
 FEWEST_ROWS, MOST_CELLS = 2_000, 2_000_000  # a wide table gives fewer rows
 

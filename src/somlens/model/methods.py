@@ -6,19 +6,20 @@ from math import ceil, sqrt
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.learn.kmeans import KMeansSettings, fit_kmeans
+from somlens.columns.plan import Plan
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.refined import fit_refined
 from somlens.learn.relevance import relevant_weights
-from somlens.learn.som import Map, SOMSettings, automatic_units, fit_som_with_tally
+from somlens.learn.som.measures import Map
+from somlens.learn.som.settings import SOMSettings, automatic_units
+from somlens.learn.som.training import fit_som_with_tally
 from somlens.model.recipe import Recipe
 from somlens.model.rule import ByCentre, ByUnit, Partition, Rule
 from somlens.rows import passes
 from somlens.rows.interface import Rows
-from somlens.rows.memory import ArrayRows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
-from somlens.rows.tally import Tally
-from somlens.tables.columns.plan import Plan
+from somlens.rows.local import ArrayRows
+from somlens.rows.passes import Tally
+from somlens.rows.search import Search, Space
 
 STARTS = 10  # of k-means, as in the paper
 UNITS_PER_CLUSTER = 4  # an automatic map grows to this, so that enough of its units hold rows

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.plan import Plan
 from somlens.learn.choosing import KChoice
 from somlens.learn.mixture import Mixture
 from somlens.model.fitted import Model
 from somlens.model.recipe import Recipe
 from somlens.model.rule import ByCentre, ByUnit, Placement, Rule
-from somlens.rows.block import Block
-from somlens.rows.interface import Rows
-from somlens.rows.tally import Tally
-from somlens.tables.columns.plan import Plan
+from somlens.rows.interface import Block, Rows
+from somlens.rows.passes import Tally
 
 
 @dataclass(frozen=True)

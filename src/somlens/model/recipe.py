@@ -6,11 +6,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from somlens.columns.overrides import Overrides
+from somlens.columns.plan import WEIGHTINGS
 from somlens.errors import InputError
-from somlens.learn.som import SOMSettings
-from somlens.rows.space import METRICS
-from somlens.tables.columns.overrides import Overrides
-from somlens.tables.columns.plan import WEIGHTINGS
+from somlens.learn.som.settings import SOMSettings
+from somlens.rows.search import METRICS
 
 METHODS = ("refined", "two-stage", "chen2017", "kmeans")
 MOST_REFINED = 1000  # clusters; each has a matrix of its own, which every row is multiplied by

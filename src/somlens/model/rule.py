@@ -8,10 +8,9 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.mixture import Mixture
-from somlens.learn.som import Map
+from somlens.learn.som.measures import Map
 from somlens.rows.interface import Rows
-from somlens.rows.search import Search
-from somlens.rows.space import Space
+from somlens.rows.search import Search, Space
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,91 @@
-"""What the algorithms may ask of rows, wherever those live."""
+"""A stretch of rows in the form that kernels take."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
-from somlens.arrays import Ints
-from somlens.rows.block import Block
-from somlens.rows.summary import Summary, merge_summaries, summarise
+from somlens.arrays import Floats, Ints
+from somlens.kernels.sums import MOMENTS, add_moments, padded
+
+_ALL_ONES = np.empty(0)
+
+
+class Block(NamedTuple):
+    """Consecutive rows: `values` as `as_values` gives them, and the number of the first."""
+
+    values: Floats
+    weights: Floats | None
+    start: int
+
+    @property
+    def kernel_weights(self) -> Floats:
+        """The weights, or the empty array that tells a kernel that all are 1."""
+        return _ALL_ONES if self.weights is None else self.weights
+
+    @property
+    def span(self) -> slice:
+        """Where these rows stand among all."""
+        return slice(self.start, self.start + len(self.values))
+
+
+def as_values(values: NDArray[Any]) -> Floats:
+    """Rows as a read-only, C-ordered array of the narrower float type that holds them exactly.
+
+    So each kernel has two signatures at most, and none can change the caller's array.
+    """
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view if view.flags.aligned else as_values(view.copy())
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Statistics of the observed cells of each column. Rows of weight 0 count for nothing."""
+
+    mass: Floats
+    mean: Floats
+    variance: Floats
+    low: Floats
+    high: Floats
+    has_blanks: bool
+
+    @property
+    def has_infinity(self) -> bool:
+        """Whether a cell is infinite."""
+        return bool(self.high.max() == np.inf or self.low.min() == -np.inf)
+
+
+def summarise(block: Block) -> Summary:
+    """The summary of one block. A column with no observed cell has mean and variance 0."""
+    values, n_columns = block.values, block.values.shape[1]
+    moments = np.zeros((MOMENTS, padded(n_columns)))
+    moments[-2], moments[-1] = np.inf, -np.inf
+    has_blanks = add_moments(values, block.kernel_weights, moments)
+    mass, mean, variance, low, high = moments[1:, :n_columns]
+    return Summary(mass, mean, variance, low, high, has_blanks)
+
+
+def merge_summaries(a: Summary, b: Summary) -> Summary:
+    """The summary of two blocks together."""
+    mass = a.mass + b.mass
+    share = b.mass / np.where(mass > 0, mass, 1)
+    with np.errstate(over="ignore", invalid="ignore"):  # callers judge extremes by the range
+        step = b.mean - a.mean
+        mean = a.mean + step * share
+        variance = (a.variance + step * share * step) * (1 - share) + b.variance * share
+    low, high = np.minimum(a.low, b.low), np.maximum(a.high, b.high)
+    return Summary(mass, mean, variance, low, high, a.has_blanks or b.has_blanks)
+
 
 if TYPE_CHECKING:
-    from somlens.rows.memory import ArrayRows
+    from somlens.rows.local import ArrayRows
 
-__all__ = ["Block", "Rows"]
 
 T = TypeVar("T")
 

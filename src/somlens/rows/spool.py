@@ -13,9 +13,8 @@ from numpy.typing import DTypeLike
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.rows.block import Block, as_values
-from somlens.rows.local import LocalRows
-from somlens.rows.memory import ArrayRows
+from somlens.rows.interface import Block, as_values
+from somlens.rows.local import ArrayRows, LocalRows
 
 
 @contextmanager

@@ -5,8 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from somlens.explain.comparison import Comparison, Spread, Standing
-from somlens.explain.wording import counted, shortened
-from somlens.views.text import printable
+from somlens.wording import counted, printable, shortened
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:

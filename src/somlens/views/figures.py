@@ -14,11 +14,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from somlens.arrays import Floats, Ints
 from somlens.explain.picture import Picture, Plane
-from somlens.explain.wording import shortened
+from somlens.learn.agreement import best_matching
 from somlens.learn.choosing import KChoice
-from somlens.learn.scores import best_matching
 from somlens.views import colours, geometry
-from somlens.views.text import printable
+from somlens.wording import printable, shortened
 
 MOST_BARS = 30
 _GREY, _WASH = "#5b6575", "#f3f4f7"

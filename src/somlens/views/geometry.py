@@ -6,7 +6,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture
-from somlens.learn.grid import Grid
+from somlens.learn.som.grid import Grid
 
 
 def cells(grid: Grid) -> Floats:

@@ -11,13 +11,13 @@ import polars as pl
 from markupsafe import Markup
 
 import somlens
-from somlens.explain import wording
+from somlens import wording
 from somlens.explain.findings import Findings
 from somlens.explain.traits import Trait
 from somlens.explain.verdict import MOST_WARNINGS
 from somlens.views import colours
 from somlens.views.svg import drawing_of
-from somlens.views.text import printable
+from somlens.wording import printable
 
 # What keeps a page bounded. The findings' JSON has everything.
 LIMITS = {"clusters": 48, "contrasts": 40, "columns": 500, "classes": 48}

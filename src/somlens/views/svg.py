@@ -10,9 +10,9 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture, Plane
 from somlens.explain.sample import weigh
-from somlens.explain.wording import figure_within
 from somlens.views import geometry
 from somlens.views.colours import steps_of
+from somlens.wording import figure_within
 
 STEP = 30  # drawing units to a grid step: a hexagon's corners then fall on whole numbers, nearly
 MOST_UNITS = 2_500  # a larger map is drawn in blocks, as its cells would be under ten pixels wide

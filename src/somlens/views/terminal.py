@@ -11,9 +11,8 @@ from rich.text import Text
 from somlens.explain.drift import ColumnDrift, Drift, Shift
 from somlens.explain.findings import Findings
 from somlens.explain.verdict import MOST_WARNINGS
-from somlens.explain.wording import figure_within, percent, shortened
 from somlens.views.colours import cluster_colour
-from somlens.views.text import printable
+from somlens.wording import figure_within, percent, printable, shortened
 
 FEWEST_COLUMNS, MOST_COLUMNS = 3, 10
 

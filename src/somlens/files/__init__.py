@@ -1,0 +1,1 @@
+"""Bytes and frames into tables of cells, and back."""

@@ -1,0 +1,115 @@
+"""What fitting and scoring may ask of a table of any size."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somlens.arrays import Floats
+from somlens.files.table import Table
+from somlens.files.writing.output import write_batches
+from somlens.progress import track
+from somlens.rows.interface import Rows
+from somlens.rows.local import ArrayRows
+from somlens.rows.spool import spooled
+
+T = TypeVar("T")
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, any sample weights given beside them, and the threads to work with."""
+
+    table: Table
+    weights: Floats | None = None
+    n_jobs: int | None = None
+
+
+Encoder = Callable[[Batch], tuple[Floats, Floats | None]]
+"""Gives the features and the weights of a batch's rows, or of some of them."""
+Labeller = Callable[[Batch], tuple[pl.DataFrame, T]]
+"""Gives the columns to write beside a batch, and a result to keep."""
+Merge = Callable[[T, T], T]
+
+
+class Batches(ABC):
+    """A table that is visited in order, batch by batch. Each visit reads it again.
+
+    A task may run on another machine, so it must pickle and must change nothing outside itself.
+    """
+
+    @property
+    @abstractmethod
+    def outline(self) -> Table:
+        """The table's columns, with any number of its rows."""
+
+    @abstractmethod
+    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
+        """Run `task` on each batch, and merge the results in order. `stage` names the work."""
+
+    @abstractmethod
+    def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
+        """Run `task` on each batch, and join the per-row results. They may be lazy."""
+
+    @abstractmethod
+    def rows(self, encode: Encoder) -> AbstractContextManager[Rows]:
+        """Encode the table once, for any number of passes."""
+
+    @abstractmethod
+    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
+        """Write every batch or none. Returns the task's merged results, and notices."""
+
+
+class Streamed(Batches):
+    """The batches that each call of `read` yields. Their features are spooled in `folder`."""
+
+    def __init__(
+        self,
+        read: Callable[[], Iterator[Batch]],
+        folder: Path | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._read, self._folder, self._n_jobs = read, folder, n_jobs
+
+    @property
+    def outline(self) -> Table:
+        return next(self._read()).table
+
+    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
+        return functools.reduce(merge, map(task, track(self._read(), stage)))
+
+    def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
+        first, *others = map(task, self._read())
+        return np.concatenate([first, *others]) if others else first
+
+    def rows(self, encode: Encoder) -> AbstractContextManager[Rows]:
+        blocks = map(encode, track(self._read(), "Encoding the rows"))
+        return spooled(blocks, self._folder, self._n_jobs)
+
+    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
+        so_far: list[T] = []
+
+        def labelled() -> Iterator[tuple[Table, pl.DataFrame]]:
+            for batch in track(self._read(), "Writing the clusters"):
+                added, result = task(batch)
+                so_far[:] = [functools.reduce(merge, [*so_far, result])]
+                yield batch.table, added
+
+        notices = write_batches(labelled(), path)
+        return so_far[0], notices
+
+
+class Whole(Streamed):
+    """A table in memory, whose features stay there too."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(lambda: iter([batch]))
+        self.batch = batch
+
+    def rows(self, encode: Encoder) -> AbstractContextManager[Rows]:
+        return nullcontext(ArrayRows(*encode(self.batch), self.batch.n_jobs))

@@ -1,0 +1,235 @@
+"""Arrays, lists, and pandas, Polars or Arrow frames as a Table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeGuard
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from somlens.arrays import Ints
+from somlens.errors import InputError
+from somlens.files.cells import labels_of
+from somlens.files.forks import check_threads
+from somlens.files.table import Table, free_name, unique_names
+
+_REAL = "biuf"
+
+
+class _SparseError(InputError, TypeError):
+    """scikit-learn's own estimators refuse a sparse matrix with a TypeError."""
+
+
+class ArrayTable(Table):
+    """Columns known only by position. A matrix of numbers stays where it is, uncopied."""
+
+    matrix: NDArray[Any]
+
+    def __init__(self, matrix: NDArray[Any], start: int = 0) -> None:
+        vars(self).update(matrix=matrix, start=start, decimals={}, _numbers={})
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        check_threads()
+        return pl.DataFrame(map(_series, self.positions, self.matrix.T))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {f"x{position}": position for position in range(self.matrix.shape[1])}
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.positions)
+
+    def column(self, name: str) -> pl.Series:
+        if self.matrix.dtype.kind in _REAL:
+            return _series(name, self.matrix[:, self.positions[name]])
+        return self.cells[name]
+
+    def take(self, rows: Ints | pl.Series) -> "ArrayTable":
+        return ArrayTable(self.matrix[np.asarray(rows, np.intp)])
+
+
+def holds_matrix(table: Table) -> TypeGuard[ArrayTable]:
+    """Whether a table stands for a plain array of numbers."""
+    return isinstance(table, ArrayTable) and table.matrix.dtype.kind in _REAL
+
+
+def table_of(data: Any, start: int = 0) -> Table:
+    """Wrap any two-dimensional data. `start` counts the rows of earlier batches, if any.
+
+    >>> table_of([[1, "a"], [2, None]]).cells.rows()
+    [(1.0, 'a'), (2.0, None)]
+    """
+    if isinstance(data, Table):
+        return data
+    columns = _named_columns(data)
+    if columns is None:
+        return ArrayTable(_matrix(data), start)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("The columns differ in length. Give each one value for every row.")
+    if not all(column.dtype.is_numeric() for column in columns):
+        check_threads()
+    names, notices = unique_names([column.name for column in columns])
+    return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start, notices=notices)
+
+
+def _named_columns(data: Any) -> list[pl.Series] | None:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if hasattr(data, "to_frame"):
+        data = data.to_frame()
+    if isinstance(data, pl.DataFrame):
+        return data.get_columns()
+    if hasattr(data, "iloc"):
+        return [_from_pandas(_name(label), column) for label, column in data.items()]
+    if hasattr(data, "column_names"):
+        return list(map(pl.Series, data.column_names, data.columns))
+    if hasattr(data, "__arrow_c_stream__"):
+        return pl.DataFrame(data).get_columns()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, Mapping) and not hasattr(data, "toarray"):
+        return [_series(_name(label), _array(column)) for label, column in data.items()]
+    return None
+
+
+def _name(label: object) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    dtype = column.dtype
+    if not isinstance(dtype, np.dtype) or dtype.kind not in _REAL:
+        check_threads()
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    if hasattr(dtype, "categories"):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        labels = labels_of(_from_pandas(name, dtype.categories.to_series()))
+        return labels.cast(pl.Categorical).gather(codes)
+    if dtype.kind == "M":
+        return _series(name, column.to_numpy("datetime64[us]"))
+    if dtype.kind == "O":
+        return _series(name, column.to_numpy(object, na_value=None))
+    if isinstance(dtype, np.dtype):
+        return _series(name, column.to_numpy())
+    return _blanked(_series(name, column.to_numpy(dtype.type, na_value=0)), column.isna())
+
+
+def _series(name: str, values: NDArray[Any]) -> pl.Series:
+    kind = values.dtype.kind
+    if values.ndim != 1:
+        raise InputError(f"Column {name!r} must hold one value a row, not shape {values.shape}.")
+    if np.ma.isMaskedArray(values):
+        return _blanked(_series(name, np.ma.getdata(values)), np.ma.getmaskarray(values))
+    if kind == "c":
+        raise InputError(f"Complex data not supported: split column {name!r} into two real ones.")
+    if kind in "Mm":
+        return pl.Series(name, values.astype(f"{kind}8[us]"))
+    if kind == "f" and values.itemsize != 4:
+        values = values.astype(np.float64, copy=False)
+    if kind in _REAL:
+        return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+    return _from_objects(name, (values.astype(str) if kind == "S" else values).tolist())
+
+
+def _from_objects(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Python objects of one kind keep it. A mixture becomes text, to be read as a file's is."""
+    types = set(map(type, cells)) - {type(None)}
+    if not types:
+        return pl.Series(name, cells)
+    if types <= {str}:
+        return pl.Series(name, cells, pl.String)
+    if types <= {bool, np.bool_}:
+        return pl.Series(name, [None if cell is None else bool(cell) for cell in cells])
+    if all(issubclass(kind, int | float | np.integer | np.floating) for kind in types):
+        return pl.Series(name, np.array(cells, np.float64))
+    text = [None if cell is None else str(cell) for cell in cells]
+    if all(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in types):
+        return pl.Series(name, text).cast(pl.Binary)
+    return pl.Series(name, text).replace("NaT", None)
+
+
+def _blanked(column: pl.Series, blank: Any) -> pl.Series:
+    return pl.select(pl.when(pl.Series(~np.asarray(blank))).then(column)).to_series()
+
+
+def _array(data: Any) -> NDArray[Any]:
+    if isinstance(data, np.ndarray):
+        return data if np.ma.is_masked(data) else np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError("The rows differ in length. Give each one value a column.") from error
+    # NumPy turns the numbers of a mixed list into text.
+    return np.asarray(data, object) if array.dtype.kind == "U" else array
+
+
+def _matrix(data: Any) -> NDArray[Any]:
+    if isinstance(data, str | os.PathLike):
+        raise InputError("Expected data, not a path. Read the file first, as by polars.read_csv.")
+    if hasattr(data, "toarray"):
+        raise _SparseError("Sparse data is not supported. Make it dense with X.toarray().")
+    matrix = _array(data)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array or a data frame, got {type(data).__name__} of shape"
+            f" {matrix.shape}. Reshape your data: X.reshape(-1, 1) is one column, and"
+            " X.reshape(1, -1) one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise InputError("Complex data not supported: split each column into two real ones.")
+    if np.ma.isMaskedArray(matrix) and matrix.dtype.kind in _REAL:
+        return np.where(np.ma.getmaskarray(matrix), np.nan, np.ma.getdata(matrix))
+    return matrix
+
+
+def table_to_fit(data: Any) -> Table:
+    """`data` as a table, if it has enough in it. The wording is scikit-learn's."""
+    table = table_of(data)
+    shape = table.n_rows, len(table.names)
+    for size, least, what in (shape[1], 1, "feature"), (shape[0], 2, "sample"):
+        if size < least:
+            raise InputError(
+                f"Found {size} {what}(s) (shape={shape}) while a minimum of {least} is required."
+            )
+    return table
+
+
+def like(data: Any, frame: pl.DataFrame) -> Any:
+    """`frame` in pandas or Arrow if `data` is, and otherwise as it is."""
+    if hasattr(data, "iloc"):
+        return to_pandas(frame)
+    return frame.to_arrow() if hasattr(data, "column_names") else frame
+
+
+def to_pandas(frame: pl.DataFrame) -> Any:
+    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
+
+
+def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:
+    """The user's frame with `results` as further columns, none of which replaces one of its own."""
+    results = results.with_columns(pl.col(pl.Int32).fill_null(-1))
+    if isinstance(table, ArrayTable):
+        return results
+    taken = set(table.names)
+    results = results.rename({name: free_name(name, taken) for name in results.columns})
+    if hasattr(data, "iloc"):
+        frame = data.to_frame() if data.ndim == 1 else data
+        return frame.assign(**{column.name: column.to_numpy() for column in results})
+    if hasattr(data, "append_column"):
+        for column in results:
+            data = data.append_column(column.name, column.to_arrow())
+        return data
+    return (data if isinstance(data, pl.DataFrame) else table.cells).hstack(results)

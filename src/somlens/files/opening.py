@@ -1,0 +1,135 @@
+"""Open a file of any supported kind as a table."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from somlens.errors import InputError
+from somlens.files.batches import Batch, Batches, Streamed, Whole
+from somlens.files.reading.delimited import DelimitedFile
+from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.parquet import ParquetFiles
+from somlens.files.reading.source import Source
+from somlens.files.remote import on_cluster
+from somlens.files.table import Table
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# These have commas and lines too, and would be read as a table of nonsense.
+_MARKUP = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:(?:\[\s*)?\{\s*"|<\?xml|<html|<!doctype)', re.I)
+
+
+def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
+    """Read a whole file. `-` is standard input."""
+    with open_table(path, options) as source:
+        return source.read()
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None
+) -> Iterator[Source]:
+    """Open a file, or a folder of Parquet files, to be read whole or in batches."""
+    is_stdin = os.fspath(path) == "-"
+    file, name = Path(path), "standard input" if is_stdin else os.fspath(path)
+    with ExitStack() as stack:
+        try:
+            if is_stdin or not (file.is_file() or file.is_dir()):
+                # A pipe can be read only once, and a table is read several times.
+                pipe = sys.stdin.buffer if is_stdin else stack.enter_context(file.open("rb"))
+                file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+                with file.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            source = _source(file, name, (options or ReadOptions()).checked())
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+        yield source
+
+
+def _source(file: Path, name: str, options: ReadOptions) -> Source:
+    """A file's first bytes say what it is. Its name often does not."""
+    signature = b"PAR1"
+    if not file.is_dir():
+        with file.open("rb") as opened:
+            signature = opened.read(64)
+    if _MARKUP.match(signature):
+        raise InputError(f"{name} is JSON, XML or HTML. Save its table as CSV, Parquet or .xlsx.")
+    if signature[:4] in _WORKBOOK_SIGNATURES:
+        # Only workbooks pay for importing calamine.
+        from somlens.files.reading.workbook import Workbook
+
+        return Workbook(file, name, options)
+    if options.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+    is_parquet = signature[:4] == b"PAR1" and signature[4:5] not in (b",", b";", b"\t")
+    return (ParquetFiles if is_parquet else DelimitedFile)(file, name, options)
+
+
+@contextmanager
+def open_batches(
+    path: Path,
+    options: ReadOptions,
+    tell: Callable[..., None],
+    memory: int | None = None,
+    scheduler: str | None = None,
+    folder: Path | None = None,
+) -> Iterator[Batches]:
+    """The table at `path`. `tell` gets each of the reader's notices once.
+
+    `memory` is the most bytes to spend on having it whole. `folder` is for temporary files.
+    """
+    # Workers have current folders of their own.
+    with open_table(path if scheduler is None else path.absolute(), options) as source:
+        if scheduler is not None:
+            with on_cluster(source, scheduler) as batches:
+                tell(*batches.outline.notices)
+                yield batches
+        elif fits(source, memory):
+            table = source.read()
+            tell(*table.notices)
+            yield Whole(Batch(table))
+        else:
+            yield Streamed(_reader(source, tell), folder)
+
+
+def _reader(source: Source, tell: Callable[..., None]) -> Callable[[], Iterator[Batch]]:
+    told: set[str] = set()
+
+    def read() -> Iterator[Batch]:
+        for table in source.batches():
+            tell(*(notice for notice in table.notices if notice not in told))
+            told.update(table.notices)
+            yield Batch(table)
+
+    return read
+
+
+# Beside the cells: their parsed numbers and features, and each row's results.
+_BYTES_PER_CELL, _BYTES_PER_ROW = 20, 100
+_FREE_SHARE = 0.25  # the estimate cannot know how many features the categories will make
+_MOST_BYTES = 2 * 10**9  # by default; a larger table gains little speed from being whole
+_ALWAYS_FITS = 10**8  # less than the process takes anyway, so the system is not even asked
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def fits(source: Source, memory: int | None) -> bool:
+    """Whether clustering the whole of `source` takes at most `memory` bytes, or the default."""
+    n_rows, n_columns = source.shape
+    needed = source.memory_size + n_rows * (n_columns * _BYTES_PER_CELL + _BYTES_PER_ROW)
+    if memory is not None:
+        return needed <= memory
+    return needed <= _ALWAYS_FITS or needed <= min(_FREE_SHARE * _free_bytes(), _MOST_BYTES)
+
+
+def _free_bytes() -> int:
+    import psutil
+
+    free = [int(psutil.virtual_memory().available)]
+    for limit in _CONTAINER_LIMITS:  # the system's figure is the host's
+        with suppress(OSError, ValueError):
+            free.append(int(Path(limit).read_bytes()))
+    return min(free)

@@ -1,0 +1,150 @@
+"""CSV and its relatives, read a block at a time."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from somlens.errors import InputError
+from somlens.files import limits
+from somlens.files.reading.body import Body, empty_rows
+from somlens.files.reading.header import HEAD_ROWS, find_header
+from somlens.files.reading.marks import Marks, find_marks
+from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.quoting import EndlessRowError, bare_lines, strict_blocks
+from somlens.files.reading.separators import find_separator
+from somlens.files.reading.source import BYTES_PER_CELL, Source
+from somlens.files.reading.text import Text
+from somlens.files.table import Table
+
+
+class DelimitedFile(Source):
+    """A text file, whose separator, header and decimal marks are settled when it is opened."""
+
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        self._name = name
+        self._text = Text(path, name, options.encoding)
+        self._encoding_is_given = options.encoding is not None
+        self._short_row: int | None = None
+        self._separator = options.separator or find_separator(self._opening(), name)
+        block = self._next_block(strict_blocks(self._text, self._separator), 1)
+        self._find_header(block, options.header_row)
+        n_cells = block.count("\n") * self._width
+        self.memory_size = int((len(block) + BYTES_PER_CELL * n_cells) / self._text.share_read)
+        self.shape = int(block.count("\n") / self._text.share_read), self._width
+        self._body = Body(next(self._rows()), self._header, name)
+        tables = map(self._body.table, self._rows())
+        given = options.decimal
+        self._marks = Marks(given) if given else find_marks(tables, self._separator)
+
+    def batches(self) -> Iterator[Table]:
+        tables = (self._marks.on(self._body.table(rows)) for rows in self._rows())
+        told: set[str] = set()
+        for table in self._body.batches(tables):
+            news = [notice for notice in self._notices() if notice not in told]
+            told.update(news)
+            yield replace(table, notices=(*table.notices, *news))
+
+    def _notices(self) -> Iterator[str]:
+        """What reading has turned up so far."""
+        encoding = None if self._encoding_is_given else self._text.encoding
+        if encoding and not codecs.lookup(encoding).name.startswith("utf"):
+            yield f"Read the text as {encoding}. If it looks wrong, use --encoding."
+        if self._short_row:
+            yield (
+                f"Row {self._short_row} is the first with too few cells. "
+                "The last columns of such rows were read as blank."
+            )
+
+    def _opening(self) -> str:
+        text = next(iter(self._text))
+        if text.count("\0", 0, 200) > 2:
+            raise InputError(
+                f"{self._name} is not a table in CSV, Excel or Parquet form. "
+                "If it is text in UTF-16 or the like, name that with --encoding."
+            )
+        return text
+
+    def _find_header(self, block: str, header_row: int | None) -> None:
+        n_rows = min(HEAD_ROWS + (header_row or 0), len(block))
+        match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
+        head = match[0] if match else ""
+        lines = bare_lines(head)
+        width = max((line.count(self._separator) + 1 for line in lines), default=1)
+        limits.check_width(width, self._name)
+        self._header = find_header(self._parse(head, width), self._name, header_row)
+        self._width = self._named_width = width
+        if self._header.row:
+            names = lines[self._header.row - 1]
+            self._width, self._named_width = names.count(self._separator) + 1, self._used(names)
+            # R gives its column of row names no cell in the header. Between commas, one cell too
+            # many is more likely a decimal comma.
+            widths = {self._used(line) for line in lines[self._header.row :] if line.strip()}
+            if self._separator != "," and widths == {self._width + 1}:
+                self._header = replace(self._header, names=("", *self._header.names[:-1]))
+                self._width = self._named_width = self._width + 1
+
+    def _next_block(self, blocks: Iterator[str], first_row: int) -> str:
+        try:
+            return next(blocks, "")
+        except EndlessRowError:
+            raise InputError(
+                f"{self._name}, row {first_row} has a quotation mark that is never closed, or is "
+                f"longer than the limit of {limits.MAX_ROW_LENGTH:,} characters. Correct the row."
+            ) from None
+
+    def _rows(self) -> Iterator[pl.DataFrame]:
+        """Each block's rows as text, after their numbers in the file."""
+        first_row = 1
+        blocks = strict_blocks(self._text, self._separator)
+        while block := self._next_block(blocks, first_row):
+            limits.check_padding(block.count("\n") * self._width, len(block), self._name)
+            try:
+                cells = self._parse(block, self._width)
+            except pl.exceptions.ComputeError:
+                self._check_extra_cells(block, first_row)
+                cells = self._parse(block, self._width, cut=True)
+            limits.check_cell_lengths(cells, first_row, self._name)
+            rows = cells.with_row_index("row", first_row)
+            if not self._short_row and cells.to_series(self._named_width - 1).has_nulls():
+                self._short_row = self._first_short_row(block, first_row)
+            # In a file of one column, a blank line is how an empty cell is saved.
+            if self._width > 1 and not empty_rows(cells).is_empty():
+                rows = rows.filter(pl.Series(bare_lines(block)).str.strip_chars(" \r") != "")
+            first_row += cells.height
+            yield rows
+
+    def _parse(self, block: str, width: int, *, cut: bool = False) -> pl.DataFrame:
+        # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
+        header = self._separator.join(f"c{column}" for column in range(width))
+        return pl.read_csv(
+            f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character
+            separator=self._separator,
+            infer_schema=False,
+            null_values=[""],
+            truncate_ragged_lines=cut,
+        )
+
+    def _check_extra_cells(self, block: str, first_row: int) -> None:
+        """Separators after a row's last cell are harmless. Anything else may have shifted it."""
+        for row, line in enumerate(bare_lines(block), first_row):
+            is_long = row >= self._header.first_row and line.count(self._separator) >= self._width
+            if is_long and self._used(line) > self._named_width:
+                raise InputError(
+                    f"{self._name}, row {row} has {self._used(line)} cells, but the table has "
+                    f"{self._named_width} columns. Put quotes around any cell that holds "
+                    f"{self._separator!r}, or check --separator and --header-row."
+                )
+
+    def _first_short_row(self, block: str, first_row: int) -> int | None:
+        """A line with no separator at all is empty, or a remark."""
+        counts = pl.Series(bare_lines(block)).str.count_matches(self._separator, literal=True)
+        short = ((counts > 0) & (counts < self._named_width - 1)).arg_true() + first_row
+        return next(iter(short.filter(short >= self._header.first_row)), None)
+
+    def _used(self, line: str) -> int:
+        """How many cells a line has up to its last filled one."""
+        return line.rstrip(self._separator + " \r").count(self._separator) + 1

@@ -1,0 +1,76 @@
+"""Work out what separates the cells of a text file."""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from somlens.errors import InputError
+from somlens.files.cells import parse_numbers
+
+NO_SEPARATOR = "\x1f"
+"""Stands in for the separator of a file with one column."""
+_SAMPLE_LINES = 200
+_SAMPLE_LENGTH = 1 << 20
+_USUAL = "\t;|,"
+"""In order of preference: the later ones turn up more often inside cells."""
+
+
+def find_separator(text: str, source: str) -> str:
+    """The mark that splits the most lines into the same number of cells.
+
+    >>> find_separator("Prices, 2024\\nitem;price\\ntea;1,5\\nmilk;0,9\\n", "prices.csv")
+    ';'
+    """
+    if hint := re.match(r'"?sep=([ -~\t])"?\s*[\r\n]', text):
+        return hint[1]
+    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]++|"")*+"', "q", text[:_SAMPLE_LENGTH])
+    lines = [line for line in re.split(r"[\r\n]+", bare, maxsplit=_SAMPLE_LINES) if line.strip()]
+    lines = lines[:_SAMPLE_LINES]
+    votes = {mark: _votes(lines, mark) for mark in _USUAL}
+    best = max(_USUAL, key=lambda mark: votes[mark][0])
+    (agreeing, count), (comma_agreeing, commas) = votes[best], votes[","]
+    if not agreeing:
+        return _unusual_separator(lines, source)
+    if comma_agreeing == agreeing and commas > count + 1:  # too many to be decimal commas
+        return ","
+    return NO_SEPARATOR if best == "," and _is_one_number_a_line(lines) else best
+
+
+def _votes(lines: list[str], mark: str) -> tuple[int, int]:
+    """How many lines hold `mark` its most usual number of times, and that number."""
+    counts = [line.count(mark) for line in lines]
+    for usual, agreeing in Counter(filter(None, counts)).most_common(1):
+        table = counts[counts.index(usual) :]
+        if (counts[0] or agreeing > 1) and 2 * table.count(0) < len(table):
+            return agreeing, usual
+    return 0, 0
+
+
+def _unusual_separator(lines: list[str], source: str) -> str:
+    if _is_aligned_numbers(lines):
+        return " "
+    for mark in ":~^":
+        if len(lines) > 1 and _votes(lines, mark)[0] == len(lines):
+            raise InputError(
+                f"{source} has one column, unless {mark!r} separates its cells. "
+                f"If it does, use --separator '{mark}'. If not, use --separator ,"
+            )
+    return NO_SEPARATOR
+
+
+def _is_one_number_a_line(lines: list[str]) -> bool:
+    """Whether the commas under a single name are decimal or thousands marks."""
+    if "," in lines[0]:
+        return False
+    below = pl.Series(lines[1:], dtype=pl.String)
+    return any(parse_numbers(below, decimal).misfits.is_empty() for decimal in ",.")
+
+
+def _is_aligned_numbers(lines: list[str]) -> bool:
+    """Whether spaces part the cells. Any sentence has spaces, so this asks for much more."""
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) == 1:
+        return False
+    numbers = parse_numbers(pl.Series(rows[-1])).values
+    return numbers.count() >= 2

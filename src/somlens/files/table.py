@@ -1,0 +1,144 @@
+"""A table's cells as they were typed, and what is needed to understand them."""
+
+import re
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from somlens.arrays import Ints
+from somlens.files.cells import Numbers, read_numbers
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A row that is not data, such as totals or units. It is written back but never clustered."""
+
+    before: int
+    """The row of `Table.cells` that it precedes, or their count if it comes last."""
+    cells: tuple[str | None, ...]
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A whole table, or one batch of its rows."""
+
+    cells: pl.DataFrame
+    """The data rows under unique names: text from CSV, native types where the source has them."""
+    source: str = ""
+    """What messages call the file. Empty for data from Python."""
+    decimal: str = "."
+    decimals: Mapping[str, str] = field(default_factory=dict)
+    """The columns whose decimal mark is not `decimal`."""
+    start: int = 0
+    """How many data rows the earlier batches hold."""
+    file_rows: pl.Series | None = None
+    """Each row's number in its file, as a spreadsheet shows it."""
+    asides: tuple[Aside, ...] = ()
+    notices: tuple[str, ...] = ()
+    _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """One table of consecutive batches. No cell is copied."""
+        first = batches[0]
+        if len(batches) == 1:
+            return first
+        file_rows = [batch.file_rows for batch in batches if batch.file_rows is not None]
+        return replace(
+            first,
+            cells=pl.concat([batch.cells for batch in batches]),
+            file_rows=pl.concat(file_rows) if file_rows else None,
+            asides=tuple(
+                replace(aside, before=batch.start - first.start + aside.before)
+                for batch in batches
+                for aside in batch.asides
+            ),
+            notices=tuple(notice for batch in batches for notice in batch.notices),
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.height
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.columns
+
+    def column(self, name: str) -> pl.Series:
+        return self.cells[name]
+
+    def take(self, rows: Ints | pl.Series) -> "Table":
+        """Some of the rows, which keep their numbers in messages."""
+        rows = pl.Series(rows, dtype=pl.Int64)
+        numbers = rows + self.row_number(0) if self.file_rows is None else self.file_rows[rows]
+        return replace(self, cells=self.cells[rows], file_rows=numbers, asides=())
+
+    def decimal_of(self, column: str) -> str:
+        return self.decimals.get(column, self.decimal)
+
+    def numbers(self, column: str) -> Numbers:
+        """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
+        if column not in self._numbers:
+            self._numbers[column] = read_numbers(self.column(column), self.decimal_of(column))
+        return self._numbers[column]
+
+    def is_parsed(self, column: str) -> bool:
+        return column in self._numbers
+
+    def row_number(self, row: int) -> int:
+        """The user's number for a row of `cells`: files count from 1, and Python from 0."""
+        if self.file_rows is not None:
+            return int(self.file_rows[row])
+        return self.start + row + bool(self.source)
+
+    def place(self, row: int, column: str) -> str:
+        """Name a cell for a message.
+
+        >>> Table(pl.DataFrame({"age": [3, 4]}), "pets.parquet").place(1, "age")
+        "pets.parquet, row 2, column 'age'"
+        """
+        place = f"row {self.row_number(row)}, column {column!r}"
+        return f"{self.source}, {place}" if self.source else place
+
+
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+"""Polars takes such a name for a selection of columns."""
+
+
+def free_name(name: str, taken: Set[str]) -> str:
+    """`name`, with a number if it is taken.
+
+    >>> free_name("cluster", {"cluster", "cluster_2"})
+    'cluster_3'
+    """
+    free, number = name, 1
+    while free in taken:
+        number += 1
+        free = f"{name}_{number}"
+    return free
+
+
+def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str], tuple[str, ...]]:
+    """Name the empty and the repeated, and return the names with a notice of what changed.
+
+    >>> unique_names(["", "a", " a", "a_2"])[0]
+    ['column_1', 'a', 'a_3', 'a_2']
+    """
+    wanted = [name.strip() for name in typed]
+    taken, seen = set(wanted), set()
+    names, made_up = [], []
+    for position, name in enumerate(wanted, 1):
+        is_first = name and name not in seen
+        seen.add(name)
+        if not is_first or _PATTERN.fullmatch(name):
+            name = free_name(f"{name or 'column'}_{'' if is_first else position}", taken)
+            taken.add(name)
+            made_up.append(name)
+        names.append(name)
+    if quiet or not made_up:
+        return names, ()
+    listed = ", ".join(made_up[:5]) + (", ..." if len(made_up) > 5 else "")
+    return names, (f"Columns with an empty, repeated or reserved name are now called {listed}.",)

@@ -1,0 +1,117 @@
+"""CSV that a spreadsheet opens safely and in the right encoding."""
+
+import codecs
+import gzip
+import io
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from somlens.files.cells import parse_numbers
+from somlens.files.table import Table, unique_names
+
+_FORMULA = r"(\s*[=+\-@]|[\t\r]\s*\S)"
+_CELLS_AT_ONCE = 2_000_000
+_BYTES_AT_ONCE = 1 << 20
+_FAST_GZIP = 4
+
+
+def write_csv(
+    batches: Iterable[tuple[Table, pl.DataFrame]], path: Path, separator: str
+) -> list[str]:
+    """Write each table's finished rows, and return notices."""
+    is_packed = path.suffix.lower() == ".gz"
+    n_guarded, may_need_mark = 0, not is_packed
+    with gzip.open(path, "wb", _FAST_GZIP) if is_packed else path.open("w+b") as file:
+        for number, (table, rows) in enumerate(batches):
+            header = [] if number else [_guarded(pl.Series(rows.columns))]
+            columns = [
+                _guarded(as_text(column), _only_numbers(table, column.name)) for column in rows
+            ]
+            n_guarded += sum(count for _, count in header + columns)
+            frames = [names.to_frame().transpose() for names, _ in header]
+            frames.append(pl.DataFrame([column for column, _ in columns]))
+            for data in _encoded(frames, separator):
+                # Excel needs the mark to read UTF-8. Some programs trip on it, so ASCII has none.
+                if may_need_mark and not data.isascii():
+                    _prepend(file, codecs.BOM_UTF8)
+                    may_need_mark = False
+                file.write(data)
+    if not n_guarded:
+        return []
+    cells = "1 cell" if n_guarded == 1 else f"{n_guarded:,} cells"
+    return [
+        f"Put an apostrophe before {cells} that a spreadsheet would run as a formula. "
+        "Parquet and xlsx output keep such text unchanged."
+    ]
+
+
+def unguarded(table: Table) -> Table:
+    """A table that `write_csv` wrote, without the apostrophes that it put before formulas."""
+
+    def bare(text: pl.Series) -> pl.Series:
+        return text.str.replace(f"^'{_FORMULA}", "$1")
+
+    names = unique_names(bare(pl.Series(table.names)).to_list())[0]
+    return replace(
+        table, cells=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)])
+    )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Spell out the types that neither CSV nor a spreadsheet has."""
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_nested():
+        text = [json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_list()]
+        return pl.Series(column.name, text, pl.String).set(column.is_null(), None)
+    return column
+
+
+def _only_numbers(table: Table, name: str) -> bool:
+    """Whether a column is known to hold no formula, which saves looking at every cell again."""
+    if table.asides or not table.is_parsed(name):
+        return False
+    return table.numbers(name).misfits.is_empty() and not table.numbers(name).unit
+
+
+def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
+    """The column with an apostrophe before each formula, and how many there were."""
+    if is_safe or column.dtype != pl.String:
+        return column, 0
+    rows = column.str.contains(f"^{_FORMULA}").arg_true()
+    for decimal in ".,":
+        if rows.is_empty():
+            break
+        rows = rows.gather(parse_numbers(column.gather(rows), decimal).misfits)
+    if rows.is_empty():
+        return column, 0
+    return column.clone().scatter(rows, "'" + column.gather(rows)), len(rows)
+
+
+def _encoded(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+    for frame in frames:
+        for rows in frame.iter_slices(_CELLS_AT_ONCE // frame.width + 1):
+            data = io.BytesIO()
+            rows.write_csv(data, include_header=False, separator=separator)
+            yield data.getvalue()
+
+
+def _prepend(file: Any, mark: bytes) -> None:
+    """Move what is written so far along, from its end, to make room at the start."""
+    for end in range(file.tell(), 0, -_BYTES_AT_ONCE):
+        start = file.seek(max(end - _BYTES_AT_ONCE, 0))
+        data = file.read(end - start)
+        file.seek(start + len(mark))
+        file.write(data)
+    file.seek(0)
+    file.write(mark)
+    file.seek(0, io.SEEK_END)

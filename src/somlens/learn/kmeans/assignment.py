@@ -1,0 +1,113 @@
+"""The assignment of rows to moving centres, over the iterations of k-means."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.learn.kmeans.medians import narrow_medians, select_medians
+from somlens.rows import passes
+from somlens.rows.interface import Block, Rows, as_values, merge_summaries, summarise
+from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.passes import Tally
+from somlens.rows.search import Search, Space
+
+
+class Assignment:
+    """Searches every row whenever it is asked, and keeps nothing per row."""
+
+    def __init__(self, rows: Rows, search: Search) -> None:
+        self.rows, self.search, self.space = rows, search, search.space
+
+    @property
+    def centres(self) -> Floats:
+        """Where the centres now stand."""
+        return self.search.prototypes
+
+    def move_to(self, centres: Floats) -> None:
+        """Put the centres somewhere else."""
+        self.search = Search(centres, self.space)
+
+    def middles(self) -> tuple[Floats, Flags]:
+        """The point of least cost for each centre's rows, and which centres have rows at all."""
+        if self.space.metric == "manhattan":
+            return self._medians()
+        tally = self._tally()
+        means = tally.means(otherwise=self.centres)
+        if self.space.metric == "cosine":  # where nothing is observed, a centre has no leaning
+            means = self.space.directions(np.where(tally.denominators > 0, means, 0))
+            means = np.where(tally.counts[:, None] > 0, means, self.centres)
+        return means, tally.counts > 0
+
+    def variance(self) -> float:
+        """The rows' summed weighted variance; under cosine, that of their directions."""
+        rows, space = self.rows, self.space
+        if space.metric == "cosine":
+            summary = rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
+        else:
+            summary = rows.summary
+        return float((summary.variance * space.weights(rows.n_columns)).sum())
+
+    def refresh(self) -> bool:
+        """Recompute any running sums. True if there were some, so that `middles` may change."""
+        return False
+
+    def finish(self) -> tuple[Callable[[], Ints], passes.Fit]:
+        """A way to get each row's label, and how well the centres fit."""
+        if not isinstance(self.rows, ArrayRows):
+            return self._labels, passes.fit(self.rows, self.search)
+        labels, search = self._labels(), self.search
+        fit = self.rows.reduce(
+            lambda block: passes.fit_block(block, labels[block.span], search)[0], passes.Fit.merge
+        )
+        return lambda: labels, fit
+
+    def _labels(self) -> Ints:
+        return passes.nearest(self.rows, self.search)
+
+    def _tally(self) -> Tally:
+        search, blanks = self.search, self.rows.summary.has_blanks
+
+        def in_block(block: Block) -> Tally:
+            labels = search.rank(block.values)[0]
+            if search.space.metric == "cosine":
+                block = (
+                    _completed(block, search, labels) if blanks else pulling(block, search.space)
+                )
+            return Tally.of(block, labels, len(search.prototypes), blanks)
+
+        return self.rows.reduce(in_block, Tally.__add__, search.effort)
+
+    def _medians(self) -> tuple[Floats, Flags]:
+        if not is_resident(self.rows):
+            return narrow_medians(self.rows, self.search)
+        labels = self._labels()
+        mass = np.bincount(labels + 1, self.rows.weights, len(self.centres) + 1)[1:]
+        return select_medians(self.rows, labels, self.centres), mass > 0
+
+
+def pulling(block: Block, space: Space) -> Block:
+    """The block weighted so that each row pulls on its centre as its direction would."""
+    lengths = _lengths(block.values, space)
+    weights = 1.0 if block.weights is None else block.weights
+    return block._replace(weights=weights / np.where(lengths > 0, lengths, np.inf))
+
+
+def _directions(block: Block, space: Space, length: Floats | float = 1.0) -> Block:
+    """The rows brought to a length. Those of length 0 have no direction, and lose their weight."""
+    lengths = _lengths(block.values, space)
+    values = block.values * (length / np.where(lengths > 0, lengths, np.inf))[:, None]
+    weights = (lengths > 0) * (1.0 if block.weights is None else block.weights)
+    return Block(as_values(values), weights, block.start)
+
+
+def _completed(block: Block, search: Search, labels: Ints) -> Block:
+    """Each row at the length that its centre has in the row's own columns."""
+    centres = search.space.directions(search.prototypes)[labels]
+    seen = _lengths(np.where(np.isnan(block.values), np.nan, centres), search.space)
+    return _directions(block, search.space, np.where(seen > 0, seen, 1))
+
+
+def _lengths(values: Floats, space: Space) -> Floats:
+    origin = Search(np.zeros((1, values.shape[1])), Space("euclidean", space.feature_weights))
+    return np.sqrt(origin.costs(values, np.zeros(len(values), np.int32)))

@@ -1,0 +1,129 @@
+"""Moves that Lloyd's iteration cannot make: merge two clusters, and use the freed centre elsewhere.
+
+A move is proposed only if what it gains, before any further iteration, is near what the merge
+costs. That is how a fit leaves the local optimum with two centres in one group and none in another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.learn.kmeans.lloyd import KMeansFit
+from somlens.rows import passes
+from somlens.rows.interface import Block, Rows
+from somlens.rows.local import ArrayRows
+from somlens.rows.passes import Tally
+from somlens.rows.search import Search
+
+_SPLIT_STEPS = 2  # of 2-means inside each cluster: a real gap shows by then
+_HOPE = 1.5  # the neighbours take up part of a merge's cost once they move too
+_CANDIDATES = 32  # far rows tried as a new centre, at ranks that grow geometrically
+_WORTHWHILE = 0.005  # the least share of the inertia for which all rows are fitted again
+
+
+class _Merges(NamedTuple):
+    """For each centre: its nearest other centre, their joint middle, and the rise in cost."""
+
+    partners: Ints
+    middles: Floats
+    losses: Floats
+
+
+def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
+    """Centres after every exchange of a merge for a split that pays on `witnesses`, if any does."""
+    search, centres = fit.search, fit.centres
+    merges = _merges(search, fit.mass)
+    if not _can_pay(fit.quality.errors, merges):
+        return None
+    halves, saved = _split(witnesses, search)
+    gains = saved * fit.quality.errors
+    moved, used = centres.copy(), set[int]()
+    cheapest = np.argsort(merges.losses, kind="stable").tolist()
+    for split in np.argsort(-gains, kind="stable").tolist():
+        if split in used:
+            continue
+        taken = used | {split}
+        merge = next((j for j in cheapest if taken.isdisjoint((j, merges.partners[j]))), None)
+        if merge is None:
+            continue
+        if gains[split] * _HOPE <= merges.losses[merge]:
+            break
+        partner = merges.partners[merge]
+        moved[partner], (moved[split], moved[merge]) = merges.middles[merge], halves[split]
+        used |= {split, merge, partner}
+    return moved if used else None
+
+
+def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
+    """Centres with one moved to a far group of up to `count` rows, or None if that cannot pay.
+
+    A sample can miss such a group altogether.
+    """
+    search, merges = fit.search, _merges(fit.search, fit.mass)
+    merge = merges.losses.argmin()
+    price = merges.losses[merge] + _WORTHWHILE * fit.inertia
+    if fit.quality.worst * count <= price:
+        return None
+    far = passes.farthest(rows, search, count)
+    if not len(far.values):
+        return None
+    # The farthest of all may be alone, so rows from all the way down the list are tried.
+    ranks = np.unique(np.geomspace(1, len(far.values), _CANDIDATES).astype(int)) - 1
+    points = np.where(np.isnan(far.values[ranks]), rows.summary.mean, far.values[ranks])
+    costs = Search(points, search.space).all_costs(far.values) * far.weights[:, None]
+    gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)
+    if gains.max() <= price:
+        return None
+    moved = search.prototypes.copy()
+    moved[merges.partners[merge]], moved[merge] = merges.middles[merge], points[gains.argmax()]
+    return moved
+
+
+def _merges(search: Search, mass: Floats) -> _Merges:
+    centres, own = search.prototypes, np.arange(len(mass), dtype=np.int32)
+    partners = search.runner_up(centres, own)
+    joint = mass + mass[partners]
+    shares = mass / np.where(joint > 0, joint, 1)
+    middles = centres[partners] + shares[:, None] * (centres - centres[partners])
+    losses = mass * search.costs(middles, own) + mass[partners] * search.costs(middles, partners)
+    return _Merges(partners, middles, losses)
+
+
+def _can_pay(errors: Floats, merges: _Merges) -> bool:
+    """A split gains at most its cluster's whole error, and is of neither of the merged pair."""
+    worst = errors.argsort()[-3:].tolist()
+    pairs = enumerate(zip(merges.partners.tolist(), merges.losses.tolist(), strict=True))
+    return any(
+        errors[split] > loss and split not in (merge, partner)
+        for merge, (partner, loss) in pairs
+        for split in worst
+    )
+
+
+def _split(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
+    """Two centres for each cluster, (clusters, 2, columns), and the share of its error saved."""
+    centres, blanks = search.prototypes, rows.summary.has_blanks
+    labels = passes.nearest(rows, search)
+    whole, costs = passes.fit_block(Block(rows.values, rows.weights, 0), labels, search)
+    # Start by cutting each cluster through its centre, across the line to its worst row.
+    peaks = np.zeros(len(centres))
+    np.maximum.at(peaks, labels, costs)
+    at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
+    reach = np.zeros_like(centres)
+    reach[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
+    halves = np.stack([centres + reach / 8, centres - reach / 8], axis=1)
+    poles = Search(halves.reshape(-1, rows.n_columns), search.space)
+
+    def sides(block: Block) -> Ints:
+        first = 2 * labels[block.span]
+        return first + (poles.costs(block.values, first + 1) < poles.costs(block.values, first))
+
+    def tally(block: Block) -> Tally:
+        return Tally.of(block, sides(block), 2 * len(centres), blanks)
+
+    for _ in range(_SPLIT_STEPS):
+        poles = Search(rows.reduce(tally, Tally.__add__, 3).means(poles.prototypes), search.space)
+    parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), poles)[0], passes.Fit.merge, 3)
+    saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
+    return poles.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)

@@ -1,0 +1,137 @@
+"""K-means: seed and warm up on growing samples, then finish on all rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Floats
+from somlens.errors import InputError
+from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
+from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
+from somlens.learn.kmeans.seeding import greedy_plus_plus, random_rows
+from somlens.learn.sampling import sample
+from somlens.progress import track
+from somlens.rows.interface import Rows
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
+
+__all__ = ["KMeansFit", "KMeansSettings", "fit_kmeans"]
+
+_LEAST_SAMPLE = 2048  # smaller samples save no time
+_SEEDING_ROWS = 8  # per cluster; seeding costs rows x clusters x log(clusters), unpruned
+_PILOT_ROWS = 32  # per cluster, in the first sample that is iterated on
+_GROWTH = 8  # from one sample to the next
+_LEAST_SAVING = 3  # a sample is worth fitting only if all rows are this many times more
+_MOST_SAMPLE_CELLS = 32_000_000  # bounds the memory that samples take
+_RANDOM_STARTS = 10
+_ROWS_PER_START = 64  # times the first sample: with so many rows, one more start hardly shows
+_MOST_STARTS = 4
+_WITNESSES = 4  # times the first sample, at most, on which splits are judged
+_MOVES = 8  # rounds of relocation, at most; each moves many centres
+_MOST_FAR_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class KMeansSettings:
+    """The parameters of `somlens.KMeans` that steer the algorithm."""
+
+    n_clusters: int = 8
+    init: str | Floats = "k-means++"
+    subsample: bool = True
+    n_init: int | None = None
+    max_iter: int = 300
+    tol: float = 1e-4
+
+
+def fit_kmeans(
+    rows: Rows, space: Space, settings: KMeansSettings, rng: np.random.Generator
+) -> KMeansFit:
+    """Fit k-means. From given centres this is plain Lloyd iteration on all rows."""
+    if settings.n_clusters > rows.n_rows:
+        raise InputError(
+            f"n_samples={rows.n_rows} should be >= n_clusters={settings.n_clusters}: there are "
+            "more clusters than rows of positive weight. Ask for fewer clusters."
+        )
+    run = _Run(rows, space, settings, rng)
+    if not isinstance(settings.init, str):
+        return run.iterate(rows, settings.init)
+    pilot, *later = [*run.samples(), rows] if settings.subsample else [rows]
+    n_init = settings.n_init or run.automatic_starts(pilot)
+    starts = track(range(n_init), "Trying starts", n_init)
+    fit = min((run.improve(pilot, run.seed(pilot)) for _ in starts), key=lambda fit: fit.inertia)
+    for stage in later:
+        fit = run.iterate(rows, fit.centres) if stage is rows else run.improve(stage, fit.centres)
+    return run.rescue(fit) if rows.n_rows > run.seeding_size else fit
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The steps of one fit."""
+
+    rows: Rows
+    space: Space
+    settings: KMeansSettings
+    rng: np.random.Generator
+
+    @property
+    def seeding_size(self) -> int:
+        return max(_SEEDING_ROWS * self.settings.n_clusters, _LEAST_SAMPLE)
+
+    @property
+    def pilot_size(self) -> int:
+        return max(_PILOT_ROWS * self.settings.n_clusters, _LEAST_SAMPLE)
+
+    def automatic_starts(self, pilot: Rows) -> int:
+        if self.settings.init == "random":
+            return _RANDOM_STARTS
+        return min(max(self.rows.n_rows // (_ROWS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
+
+    def sample(self, rows: Rows, size: int) -> ArrayRows:
+        return sample(rows, size, self.rng, tails=self.space)
+
+    def samples(self) -> list[ArrayRows]:
+        """Samples to warm up on, smallest first. Each is drawn from the next."""
+        most = min(self.rows.n_rows // _LEAST_SAVING, _MOST_SAMPLE_CELLS // self.rows.n_columns)
+        sizes = [self.pilot_size]
+        while sizes[-1] <= most:
+            sizes.append(sizes[-1] * _GROWTH)
+        samples: list[ArrayRows] = []
+        for size in reversed(sizes[:-1]):
+            samples.insert(0, self.sample(samples[0] if samples else self.rows, size))
+        return [part for part in samples if part.summary.mass.any()]
+
+    def seed(self, rows: Rows) -> Floats:
+        few, count = self.sample(rows, self.seeding_size), self.settings.n_clusters
+        if self.settings.init == "random":
+            return random_rows(few, count, self.rng)
+        return greedy_plus_plus(few, self.space, count, self.rng)
+
+    def iterate(self, rows: Rows, centres: Floats) -> KMeansFit:
+        return lloyd(rows, self.space, centres, self.settings.max_iter, self.settings.tol)
+
+    def improve(self, rows: Rows, centres: Floats) -> KMeansFit:
+        """Iterate, and relocate centres for as long as that lowers the inertia."""
+        fit = self.iterate(rows, centres)
+        if len(centres) < 3:  # a move takes two to merge and one to split
+            return fit
+        witnesses = self.sample(rows, _WITNESSES * self.pilot_size)
+        return self._relocate(rows, fit, lambda fit: split_and_merge(fit, witnesses), _MOVES)
+
+    def rescue(self, fit: KMeansFit) -> KMeansFit:
+        """Give centres to far groups that are small enough for the samples to have missed."""
+        # A group of this many rows escapes the seeding sample once in e^8 times.
+        count = min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
+        rows, rounds = self.rows, len(fit.centres) - 1
+        return self._relocate(rows, fit, lambda fit: rescue_far_rows(fit, rows, count), rounds)
+
+    def _relocate(
+        self, rows: Rows, fit: KMeansFit, propose: Callable[[KMeansFit], Floats | None], rounds: int
+    ) -> KMeansFit:
+        """Iterate from proposed centres, until none are proposed or they are no better."""
+        for _ in range(rounds):
+            moved = propose(fit)
+            if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:
+                break
+            fit = trial
+        return fit

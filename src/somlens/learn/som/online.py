@@ -1,0 +1,106 @@
+"""The online map: rows come one at a time, in random order, and each pulls its winner's area."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.exact import tiles_of
+from somlens.kernels.online import online_kernel
+from somlens.learn.sampling import sample
+from somlens.learn.som.grid import NEIGHBORHOODS, Grid
+from somlens.learn.som.measures import survey
+from somlens.learn.som.settings import SOMSettings
+from somlens.progress import track
+from somlens.rows.interface import Rows
+from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.search import METRICS, Space
+
+_STEPS_PER_UNIT = 200
+_LEAST_STEPS = 10_000  # also the paper's procedure's
+_FIRST_RATE, _RATE_FALL = 0.5, 50
+_POOL_CELLS = 32_000_000  # the most that is fetched of rows that are not in memory
+_CELLS_PER_CALL = 200_000_000  # Ctrl-C waits for the end of a kernel call
+_STEPS_PER_CALL = 65_536
+_PROBE_ROWS = 256  # on which the error is followed
+
+
+def train_online(
+    rows: Rows,
+    space: Space,
+    settings: SOMSettings,
+    grid: Grid,
+    codebook: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, list[float]]:
+    """The trained codebook, and the quantization error before each epoch's share of the steps."""
+    n_steps = _step_count(settings, grid, rows.n_rows)
+    pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.n_columns, rng)
+    probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
+    tiles, places, errors = tiles_of(codebook), tiles_of(grid.places), []
+    train = online_kernel(METRICS.index(space.metric))
+    layout = NEIGHBORHOODS.index(settings.neighborhood), places, grid.squared_row_height
+    periods, weights = np.array(grid.periods, np.float64), space.weights(rows.n_columns)
+    edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
+    for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
+        errors.append(survey(probe, codebook, space)[1])
+        for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
+            rates, sigmas = _schedule(settings, grid, steps, n_steps)
+            train(
+                pool.values, order.take(len(steps)), rates, sigmas, *layout, periods, weights, tiles
+            )
+        codebook = tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units]
+    return np.ascontiguousarray(codebook), errors
+
+
+def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:
+    if settings.n_steps is not None:
+        return settings.n_steps
+    if not isinstance(settings.n_epochs, str):
+        return settings.n_epochs * n_rows
+    if settings.schedule == "chen2017":
+        return _LEAST_STEPS
+    steps = max(_STEPS_PER_UNIT * grid.n_units, _LEAST_STEPS)
+    return steps if settings.subsample else max(steps, settings.epochs * n_rows)
+
+
+def _calls(first: int, stop: int, cells: int) -> Iterator[Ints]:
+    size = min(max(_CELLS_PER_CALL // cells, 1), _STEPS_PER_CALL)
+    return (np.arange(start, min(start + size, stop)) for start in range(first, stop, size))
+
+
+def _schedule(
+    settings: SOMSettings, grid: Grid, steps: Ints, n_steps: int
+) -> tuple[Floats, Floats]:
+    """The learning rate and sigma at each step, counted from 0."""
+    rate = settings.learning_rate
+    if settings.schedule == "chen2017":
+        beta = 1.0 if isinstance(rate, str) else float(np.ravel(rate)[0])
+        rates = beta * (1 - np.log(steps + 1) / np.log(max(n_steps, 2)))
+        rates[steps == n_steps - 1] = 0
+        return rates, np.sqrt(np.where(rates > 0, rates, 1))
+    rate = _FIRST_RATE if isinstance(rate, str) else rate
+    first, last = rate if isinstance(rate, tuple) else (rate, rate / _RATE_FALL)
+    progress = steps / max(n_steps - 1, 1)
+    return settings.between(first, last, progress), settings.sigmas(grid, progress)
+
+
+class _Order:
+    """An endless stream of row numbers: shuffled epochs, or with weights draws by weight."""
+
+    def __init__(self, rows: ArrayRows, n_steps: int, rng: np.random.Generator) -> None:
+        self._n_rows, self._rng, self._size = rows.n_rows, rng, min(n_steps, rows.n_rows)
+        self._ends = None if rows.weights is None else rows.weights.cumsum()
+        self._waiting = np.empty(0, np.int64)
+
+    def take(self, count: int) -> Ints:
+        if self._ends is not None:
+            marks: Floats = self._rng.random(count) * self._ends[-1]
+            return self._ends.searchsorted(marks, "right")
+        if (epochs := -((len(self._waiting) - count) // self._size)) > 0:
+            fresh = [
+                self._rng.choice(self._n_rows, self._size, replace=False) for _ in range(epochs)
+            ]
+            self._waiting = np.concatenate([self._waiting, *fresh])
+        taken, self._waiting = self._waiting[:count], self._waiting[count:]
+        return taken

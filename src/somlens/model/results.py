@@ -1,0 +1,57 @@
+"""A model's results as frames: a row for each row of the data, each column, or each k."""
+
+from dataclasses import asdict
+
+import numpy as np
+import polars as pl
+
+from somlens.arrays import Floats, Ints
+from somlens.columns.encoding import NOTHING_USABLE
+from somlens.columns.plan import Plan
+from somlens.learn.choosing import KChoice
+from somlens.model.fitted import Applied
+
+
+def row_frame(applied: Applied) -> pl.DataFrame:
+    """Each row's cluster and what else the method knows of it; null where it has no cluster."""
+    model, placed = applied.model, applied.placement
+    cluster = _or_null("cluster", placed.cluster)
+    columns = [cluster]
+    if any(model.names):
+        columns.append(pl.Series("cluster_name", [n or None for n in model.names]).gather(cluster))
+    if placed.runner_up is not None:
+        columns.append(_or_null("runner_up", placed.runner_up))
+        columns.append(pl.Series("confidence", placed.confidence, pl.Float64, nan_to_null=True))
+    if placed.unit is not None and model.som is not None:
+        positions = pl.DataFrame(model.som.grid.positions, ["map_x", "map_y"], orient="row")
+        unit = _or_null("unit", placed.unit)
+        columns += [axis.gather(unit) for axis in positions]
+    unplaced = pl.when(pl.col("cluster").is_null()).then(pl.lit(NOTHING_USABLE))
+    frame = pl.DataFrame([*columns, applied.encoded.notes])
+    return frame.with_columns(pl.col("note").fill_null(unplaced))
+
+
+def file_frame(applied: Applied) -> pl.DataFrame:
+    """`row_frame` without the digits that would only lengthen a file."""
+    return row_frame(applied).with_columns(pl.col(pl.Float64).round(3))
+
+
+def _or_null(name: str, numbers: Ints) -> pl.Series:
+    return pl.Series(name, numbers, pl.Int32).scatter(np.flatnonzero(numbers < 0), None)
+
+
+def column_frame(plan: Plan, feature_weights: Floats | None, metric: str) -> pl.DataFrame:
+    """What is done with each column, and why. Only a fitted one has a weight and a share."""
+    weights = {} if feature_weights is None else plan.column_weights(feature_weights)
+    shares = {} if feature_weights is None else plan.shares(feature_weights, metric)
+    rows = [
+        (c.name, c.role, c.treatment, weights.get(c.name), shares.get(c.name), c.remark)
+        for c in plan.columns
+    ]
+    schema = {"column": str, "role": str, "treatment": str, "weight": float, "share": float}
+    return pl.DataFrame(rows, {**schema, "remark": str}, orient="row")
+
+
+def k_frame(choice: KChoice) -> pl.DataFrame:
+    """The evidence for each number of clusters."""
+    return pl.DataFrame([asdict(score) for score in choice.scores])

@@ -1,1 +1,0 @@
-"""Files and frames in and out, and each column's role and treatment."""

@@ -1,1 +1,0 @@
-"""Each column's role and treatment, and the features that follow from them."""

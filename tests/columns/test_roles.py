@@ -1,0 +1,154 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from somlens.columns.overrides import Overrides
+from somlens.columns.planning import plan_columns
+from somlens.errors import InputError
+from somlens.files.frames import table_of
+from somlens.files.table import Table
+
+N = 60
+ROWS = np.arange(N)
+UNIQUE = np.random.default_rng(0).choice(90_000, N, replace=False) + 300
+
+
+def cycle(*values):
+    return [values[row % len(values)] for row in ROWS]
+
+
+def column(name, cells, **options):
+    return plan_columns(table_of({name: cells}), Overrides(**options))[name]
+
+
+KINDS = [
+    ("income", UNIQUE, "number"),
+    ("income", np.sort(UNIQUE), "number"),
+    ("amount_paid", UNIQUE, "number"),
+    ("Reynolds number", UNIQUE, "number"),
+    ("price index", UNIQUE % 9000 + 1000, "number"),
+    ("year", ROWS + 1950, "number"),
+    ("hour", ROWS % 24, "number"),
+    ("month", [f"{row % 12 + 1:02}" for row in ROWS], "number"),
+    ("pipe ID", UNIQUE / 7, "number"),
+    ("price", cycle("$1,200", "n/a", "3.5", "(7)"), "number"),
+    ("n", ROWS + 1, "identifier"),
+    ("PassengerId", UNIQUE, "identifier"),
+    ("USERID", UNIQUE, "identifier"),
+    ("客户编号", UNIQUE, "identifier"),
+    ("customer_id", UNIQUE[ROWS // 3], "identifier"),
+    ("Unnamed: 0", ROWS[::-1], "identifier"),
+    ("Sample Number", ROWS % 25 + 1, "identifier"),
+    ("account no", UNIQUE + 100_000, "identifier"),
+    ("agent", [f"{value:06}" for value in UNIQUE], "identifier"),
+    ("card", UNIQUE + 4 * 10**17, "identifier"),
+    ("email", [f"u{value}@example.org" for value in UNIQUE], "identifier"),
+    ("invoice id", ["C17", *map(str, UNIQUE[1:])], "identifier"),
+    ("joined", cycle("04/09/2012", "21/08/2013", ""), "date"),
+    ("joined", cycle(datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)), "date"),
+    ("order_date", cycle(20200131, 20211201, 20220505), "date"),
+    ("timestamp", UNIQUE + 1_700_000_000, "date"),
+    ("Date Egg", 39_000 + UNIQUE / 90, "date"),
+    ("joined", UNIQUE % 400 + 44_900, "date"),
+    ("member", cycle("yes", "no", "no\0", "\u200byes"), "flag"),
+    ("sales to date", 9000 + UNIQUE // 9, "number"),
+    ("remark", [f"called back after {value} days" for value in UNIQUE], "text"),
+    ("member", cycle(0, 1), "flag"),
+    ("plan", cycle(3.5, 7, None), "flag"),
+    ("member", cycle("yes", " no", "no ", "NA"), "flag"),
+    ("member", cycle(True, False), "flag"),
+    ("size", cycle("S", "M", "L"), "category"),
+    ("term", cycle("12 months", "36 months", "60 months"), "number"),
+    ("size", cycle("1 Small", "2 Medium", "3 Large"), "category"),
+    ("ticket", [f"{value}A" for value in UNIQUE], "identifier"),
+    ("address", [f"{value} Main Street" for value in UNIQUE], "text"),
+    ("Postal Code", UNIQUE[ROWS // 6], "identifier"),
+    ("zip code", UNIQUE[ROWS // 6], "identifier"),
+    ("product_code", UNIQUE[ROWS // 6] + 100_000, "identifier"),
+    ("productid", UNIQUE, "identifier"),
+    ("Kundennummer", UNIQUE, "identifier"),
+    ("InvoiceNo", ["C536379", *map(str, ROWS[1:] // 3 + 536_365)], "identifier"),
+    ("ID card fee", UNIQUE, "number"),
+    ("member", cycle("Yes", "no", "Y", "N"), "flag"),
+    ("seat", [f"{row // 6}{'ABCDEF'[row % 6]}" for row in ROWS], "identifier"),
+    ("deck", cycle("A", "B", "1"), "category"),
+    ("five", cycle(5), "constant"),
+    ("nearly", cycle(3000.3, np.nextafter(3000.3, 4000)), "constant"),
+    ("region", cycle("north", None), "constant"),
+    ("rare", cycle(1.5, None, None, 2.5, None, None, 3.5, None, None), "blank"),
+    ("rare", cycle("a", "", "", "b", "NA"), "blank"),
+    ("empty", cycle(None), "blank"),
+]
+
+
+@pytest.mark.parametrize(("name", "cells", "kind"), KINDS)
+def test_kinds_are_told_apart_typed_or_as_text(name, cells, kind):
+    typed = table_of({name: cells})
+    for table in (typed, Table(typed.cells.cast(pl.String))):
+        found = plan_columns(table)[name]
+        assert found.kind == kind
+        assert (
+            (found.use == "fit") == (kind in ("number", "flag", "category")) == (not found.reason)
+        )
+
+
+def test_neighbouring_float32_values_are_constant():
+    cells = np.array([3000.3, np.nextafter(np.float32(3000.3), np.float32(4000))], np.float32)
+    assert column("x", cells).reason == "constant (3,000)"
+    assert column("x", cells).constant == cells[0]
+
+
+def test_an_array_has_no_identifiers_and_keeps_sparse_columns():
+    matrix = np.column_stack([ROWS, np.where(ROWS % 4, np.nan, UNIQUE)])
+    assert [found.role for found in plan_columns(table_of(matrix)).columns] == ["number"] * 2
+
+
+def test_a_declared_category_of_numbers_is_a_category():
+    frame = pd.DataFrame({"cylinders": pd.Categorical(cycle(4, 10, 6))})
+    assert plan_columns(table_of(frame))["cylinders"].levels == ("4", "6", "10")
+
+
+def test_lists_and_bytes_are_skipped():
+    for frame in (pl.DataFrame, pd.DataFrame):
+        plan = plan_columns(table_of(frame({"a": [[1], [2, 3]], "b": [b"\xff", b"a"]})))
+        assert [found.kind for found in plan.columns] == ["other", "other"]
+
+
+def test_a_name_overrules_a_guess_but_a_glob_does_not():
+    assert column("id", UNIQUE, use="id").role == "number"
+    assert column("id", UNIQUE, use="i*").role == "skipped"
+    assert column("rare", cycle(1, 2, 3, *[None] * 7), use="rare").blanks == 42
+    assert column("id", cycle(7.0, 30.0, 100.0), categorical="id").levels == ("7", "30", "100")
+
+
+@pytest.mark.parametrize("row", [0, 1100, 39_999])
+def test_text_among_numbers_is_named_unless_the_user_decides(row):
+    cells = pl.Series("age", np.arange(40_000) % 50).cast(pl.String).scatter(row, "ten")
+    table = Table(cells.to_frame(), "pets.csv")
+    with pytest.raises(InputError, match=f"pets.csv, row {row + 1}, column 'age': 'ten'.*--ignore"):
+        plan_columns(table)
+    assert plan_columns(table, Overrides(ignore="age"))["age"].role == "skipped"
+    assert len(plan_columns(table, Overrides(categorical="age"))["age"].levels) == 51
+
+
+def test_decimal_commas_in_a_frame_are_neither_labels_nor_categories():
+    with pytest.raises(InputError, match=r"row 0, column 'kg'.*',' is the decimal mark"):
+        column("kg", [f"{value},5" for value in UNIQUE])
+
+
+def test_infinity_is_named():
+    matrix = np.ones((5, 2))
+    matrix[3, 1] = -np.inf
+    with pytest.raises(InputError, match="row 3, column 'x1' holds infinity"):
+        plan_columns(table_of(matrix))
+
+
+def test_too_many_levels_are_skipped_or_refused():
+    towns = [f"town{row // 3}" for row in range(3003)]
+    assert column("town", towns[:3000]).kind == "category"
+    assert column("town", towns).role == "skipped"
+    with pytest.raises(InputError, match="'town' has over 1,000 different values"):
+        column("town", towns, categorical="town")

@@ -1,0 +1,110 @@
+import pytest
+
+from somlens.errors import InputError
+from tests.files.samples import read
+
+DATA = "ann,61.5,170\nbob,80,182\ncy,72,165\n"
+NAMES = "name,weight,height\n"
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Report\n\n",
+        "Report,,\n,,\n",
+        "# Exported: 2024-09-08\n# Source: scales\n",
+        "Exported by,Ann\nRows,3\n\n",
+        "Person,Body,\n",
+        "Person,Body,Body\n",
+    ],
+)
+def test_titles_and_group_names_are_skipped_and_reported(tmp_path, above):
+    table = read(tmp_path, above + NAMES + DATA)
+    assert table.names == ["name", "weight", "height"]
+    assert table.n_rows == 3
+    assert table.row_number(0) == above.count("\n") + 2
+    assert "--header-row" in table.notices[0]
+
+
+@pytest.mark.parametrize("units", [",kg,cm", "text,[kg],(cm)", ",-,", "who,kilograms,centimetres"])
+def test_a_units_row_is_set_aside_and_reported(tmp_path, units):
+    table = read(tmp_path, f"{NAMES}{units}\n{DATA}")
+    assert table.names == ["name", "weight", "height"]
+    assert table.column("name").to_list() == ["ann", "bob", "cy"]
+    assert table.notices == ("Not clustered: row 2 (units).",)
+
+
+@pytest.mark.parametrize("first", ["al,NA,NA", "al,-,-", "al,,", "al,heavy,170", "al,heavy,"])
+def test_an_odd_first_row_is_still_data(tmp_path, first):
+    table = read(tmp_path, f"{NAMES}{first}\n{DATA}")
+    assert table.names == ["name", "weight", "height"]
+    assert table.n_rows == 4
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "country,2019,2020,2021,2022,2023",
+        "country,2023,2020,2015,2010,2000",
+        "sample,400,402,404,406,408",
+        "sample,x,1,2,3,4",
+        ",a,b,c,d,e",
+        "item,m,s,g,h,l",
+    ],
+)
+def test_headers_that_look_like_something_else(tmp_path, names):
+    table = read(tmp_path, f"{names}\nfr,3.5,1,8,2,9\nde,2.5,7,3,9,1\nit,1,5,4,4,2\n")
+    assert table.names[1:] == names.split(",")[1:]
+    assert table.n_rows == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["5.1,3.5,a\n4.9,3.0,a\n4.7,3.2,b\n", "7,2\n3,9\n4,4\n", "5\n7\n6\n", "1,,\n2,3,4\n5,6,7\n"],
+)
+def test_a_file_with_no_header_loses_no_row(tmp_path, content):
+    table = read(tmp_path, content)
+    assert (table.names[0], table.n_rows) == ("column_1", 3)
+    assert "no header" in table.notices[0]
+
+
+def test_a_first_row_in_doubt_is_left_to_the_user(tmp_path):
+    content = "shop,25,10\nnorth,3,8\nsouth,9,2\n"
+    with pytest.raises(InputError, match=r"row 1 could be data or a header.*--header-row 0"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, header_row=1).names == ["shop", "25", "10"]
+    assert read(tmp_path, content, header_row=0).n_rows == 3
+
+
+def test_a_named_header_row_counts_empty_lines(tmp_path):
+    table = read(tmp_path, "a,b,c\n1,2,3\n\n" + NAMES + DATA, header_row=4)
+    assert (table.names[0], table.n_rows, table.notices) == ("name", 3, ())
+
+
+def test_a_table_of_text_only(tmp_path):
+    assert read(tmp_path, "Pets\nkind,colour\ncat,black\ndog,brown\n").names == ["kind", "colour"]
+
+
+def test_empty_and_repeated_names_become_unique(tmp_path):
+    table = read(tmp_path, ",a, a,a_2,^.*$,*\n1,2,3,4,5,6\n7,8,9,1,2,3\n")
+    assert table.names == ["column_1", "a", "a_3", "a_2", "^.*$_", "*_"]
+    assert table.cells.row(0) == ("1", "2", "3", "4", "5", "6")
+    assert "column_1, a_3" in table.notices[0]
+
+
+def test_the_headers_of_joined_files_are_set_aside(tmp_path):
+    table = read(tmp_path, (NAMES + DATA) * 2)
+    assert table.n_rows == 6
+    assert table.notices == ("Not clustered: row 5 (repeated header).",)
+
+
+@pytest.mark.parametrize("row", ["{}.5 mm,-{}kg", "pet{},{} months", "pet{0},{0} mm,{1}"])
+def test_a_first_row_in_the_units_of_the_rest_is_data(tmp_path, row):
+    table = read(tmp_path, "".join(row.format(at, at + 1) + "\n" for at in range(4)))
+    assert (table.names[0], table.n_rows) == ("column_1", 4)
+
+
+@pytest.mark.parametrize("names", ["5 min,10 min", "2023 sales,2024 sales"])
+def test_names_in_another_unit_are_still_names(tmp_path, names):
+    table = read(tmp_path, f"{names}\n3 mg,4 mg\n5 mg,7 mg\n")
+    assert table.names == names.split(",")
