@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from somlens.columns.overrides import Overrides
-from somlens.explain.digest import digest
 from somlens.explain.findings import findings_from
+from somlens.explain.observations import observe
 from somlens.files.frames import table_of
 from somlens.model.fitting import fit_model
 from somlens.model.recipe import Recipe
@@ -37,4 +37,4 @@ def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=N
 
 
 def findings_of(applied, refits=True):
-    return findings_from(applied.model, digest(applied), refits)
+    return findings_from(applied.model, observe(applied), refits)

@@ -144,7 +144,7 @@ def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = Non
     if choice is None:
         if X is None:
             raise InputError("This model was given its k. Pass rows X to score each k.")
-        choice = evidence_for_k(model, estimator._digest(X).sample)
+        choice = evidence_for_k(model, estimator._observe(X).sample)
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 
@@ -162,7 +162,7 @@ def _picture(estimator: Any, X: Any) -> Picture:
         return _map(estimator, X)
     if X is None:
         raise InputError("The method 'kmeans' has no map. Pass rows X to draw them instead.")
-    return findings_from(_model(estimator), estimator._digest(X), refits=False).picture
+    return findings_from(_model(estimator), estimator._observe(X), refits=False).picture
 
 
 def _map(estimator: Any, X: Any = None) -> Picture:

@@ -1,4 +1,4 @@
-"""Numbers and conditions, written as a person would write them."""
+"""Numbers, lists and conditions, written as a person would write them. Every layer may use it."""
 
 import math
 import re
@@ -49,7 +49,26 @@ def percent(share: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A count and its noun, which takes an "s" unless there is one.
+
+    >>> counted(1, "row"), counted(2500, "row")
+    ('1 row', '2,500 rows')
+    """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 6, *, quote: bool = False, last: str = ", ") -> str:
+    """The first `most` of `items`, joined for a sentence, and a count of the others.
+
+    `quote` writes each as a Python literal. `last` goes before the last of a complete list.
+
+    >>> listed("abcde", most=2), listed("ab", quote=True), listed([1, 2, 3], last=" and ")
+    ('a, b and 3 more', "'a', 'b'", '1, 2 and 3')
+    """
+    texts = [repr(item) if quote else str(item) for item in items]
+    if len(texts) > most:
+        return f"{', '.join(texts[:most])} and {len(texts) - most:,} more"
+    return ", ".join([*texts[:-2], last.join(texts[-2:])])
 
 
 def shortened(text: str, length: int = 48) -> str:
@@ -92,14 +111,3 @@ def printable(text: str) -> str:
     red\x1b[31m\n客户
     """
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def listed(items: Iterable[str], most: int = 6) -> str:
-    """Join `items` for a sentence, and count those that would make it too long.
-
-    >>> listed("abcde", most=2)
-    'a, b and 3 more'
-    """
-    items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest

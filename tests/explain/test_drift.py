@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens.explain.drift import compare, count_batch
+from somlens.explain.drift import count_batch, drift_of
 from somlens.files.frames import table_of
 from somlens.model.baseline import Baseline
 from tests.shoppers import fitted, shoppers
@@ -18,7 +18,7 @@ def model():
 
 def drift(model, *frames):
     counts = [count_batch(model.apply(table_of(frame))) for frame in frames]
-    return compare(model, reduce(Baseline.merge, counts))
+    return drift_of(model, reduce(Baseline.merge, counts))
 
 
 def moved(found):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from somlens import SOMClustering
-from somlens.explain.digest import Digest, digest
 from somlens.explain.findings import findings_from, profile_frame
+from somlens.explain.observations import Observations, observe
 from somlens.explain.stability import Stability
 from somlens.explain.verdict import verdict_on
 from somlens.files.frames import table_of
@@ -101,7 +101,7 @@ def test_batches_give_the_findings_of_the_whole_table():
     model = fitted(frame.sample(1_000, seed=0)).model
     starts = [0, 0, 1, 20_000, 45_000]
     batches = [table_of(frame[a:b], a) for a, b in pairwise(starts)]
-    merged = reduce(Digest.merge, [digest(model.apply(batch)) for batch in batches])
+    merged = reduce(Observations.merge, [observe(model.apply(batch)) for batch in batches])
     whole = findings_of(model.apply(table_of(frame)), refits=False)
     assert findings_from(model, merged, refits=False).to_json() == whole.to_json()
     assert whole.n_sampled < 21_000
@@ -131,7 +131,7 @@ def test_tiny_tables_have_findings(values, k, method):
 
 def test_the_profile_frame_has_a_line_for_each_cluster():
     applied = fitted(shoppers())
-    frame = profile_frame(applied.model, digest(applied))
+    frame = profile_frame(applied.model, observe(applied))
     assert frame["size"].to_list() == applied.model.sizes.tolist()
     assert frame["rule_precision"].min() > 0.98
     assert "income" in frame["traits"][2]

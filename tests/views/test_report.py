@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 
 from somlens.learn.som.settings import SOMSettings
-from somlens.views.notebook import model_html
-from somlens.views.report import render_report
+from somlens.views.report import model_html, render_report
 from tests.shoppers import findings_of, fitted, shoppers
 
 SECTIONS = "answer clusters contrasts map planes rules unusual evidence confusion columns record"

@@ -106,23 +106,23 @@ def cluster(
 def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "Findings":
     """Fit, and write the table of clusters to `path` with the model beside it."""
     from somlens.cli.summary import describe_fit
-    from somlens.explain.digest import Digest, digest
     from somlens.explain.findings import findings_from
+    from somlens.explain.observations import Observations, observe
     from somlens.files.writing.output import check_output
     from somlens.model.batched import fit_batches
     from somlens.model.results import file_frame
     from somlens.model.storage import save_model
 
-    def label(batch: "Batch") -> tuple["pl.DataFrame", Digest]:
+    def label(batch: "Batch") -> tuple["pl.DataFrame", Observations]:
         applied = fitted.apply(batch)
-        return file_frame(applied), digest(applied)
+        return file_frame(applied), observe(applied)
 
     outline = batches.outline
     check_output(path, outline.n_rows, len(outline.names))
     begin("Preparing the columns")
     fitted = fit_batches(batches, recipe)
     notice(*describe_fit(fitted.model))
-    rows, notices = batches.write(label, Digest.merge, path)
+    rows, notices = batches.write(label, Observations.merge, path)
     notice(*notices)
     save_model(fitted.model, path.with_name(MODEL))
     begin("Describing the clusters")

@@ -37,7 +37,7 @@ def compare(
     from somlens.files.opening import read_table
     from somlens.files.reading.options import ReadOptions
     from somlens.model.recipe import Recipe
-    from somlens.views.comparison import print_comparison
+    from somlens.views.terminal import print_comparison
 
     columns = settings.overrides(use, ignore, None, categorical, truth, None)
     recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)

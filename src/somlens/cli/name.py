@@ -19,7 +19,7 @@ from somlens.errors import InputError
 from somlens.wording import printable
 
 if TYPE_CHECKING:
-    from somlens.explain.digest import Digest
+    from somlens.explain.observations import Observations
     from somlens.files.batches import Batch
     from somlens.model.fitted import Model
 
@@ -76,9 +76,9 @@ def _commands_in(report: Path) -> list[str]:
     return [html.unescape(line) for line in re.findall("<pre>(.*?)</pre>", page)]
 
 
-def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
+def _fitted_rows(model: "Model", folder: Path) -> "Observations | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
-    from somlens.explain.digest import Digest
+    from somlens.explain.observations import Observations
     from somlens.files.opening import open_batches
     from somlens.files.reading.options import ReadOptions
 
@@ -88,17 +88,17 @@ def _fitted_rows(model: "Model", folder: Path) -> "Digest | None":
             suppress(InputError),
             open_batches(folder / file, ReadOptions(decimal=decimal), lambda *_: None) as batches,
         ):
-            task = partial(_digest, model, file == TABLES["csv"])
-            rows = batches.reduce(task, Digest.merge, "Reading")
+            task = partial(_observe, model, file == TABLES["csv"])
+            rows = batches.reduce(task, Observations.merge, "Reading")
             if rows.sample.sizes.tolist() == model.sizes.tolist():
                 return rows
     return None
 
 
-def _digest(model: "Model", is_csv: bool, batch: "Batch") -> "Digest":
-    from somlens.explain.digest import digest
+def _observe(model: "Model", is_csv: bool, batch: "Batch") -> "Observations":
+    from somlens.explain.observations import observe
     from somlens.files.writing.csv import unguarded
     from somlens.model.batched import Fitted
 
     as_typed = batch._replace(table=unguarded(batch.table)) if is_csv else batch
-    return digest(Fitted(model).apply(as_typed))
+    return observe(Fitted(model).apply(as_typed))

@@ -47,7 +47,7 @@ def predict(
     check_outside(output, file)
 
     from somlens.cli.settings import byte_count
-    from somlens.explain.drift import compare
+    from somlens.explain.drift import drift_of
     from somlens.files.opening import open_batches
     from somlens.files.reading.options import ReadOptions
     from somlens.files.writing.output import check_output
@@ -61,7 +61,7 @@ def predict(
     with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
         scoring, notices = batches.write(place, _Scoring.merge, output)
     notice(*notices)
-    drift = compare(fitted, scoring.counts)
+    drift = drift_of(fitted, scoring.counts)
     notice(*scoring.remarks())
     if json:
         sizes = scoring.counts.clusters[:-1].tolist()

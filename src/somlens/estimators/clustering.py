@@ -14,7 +14,7 @@ from somlens.arrays import Floats, Ints
 from somlens.estimators.batching import assigned, batches_of, is_batched
 from somlens.estimators.model_estimator import ModelEstimator
 from somlens.estimators.recipes import recipe_of
-from somlens.explain.drift import compare, count_batch
+from somlens.explain.drift import count_batch, drift_of
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.files.atomic import atomic_write
 from somlens.files.batches import Batches
@@ -183,7 +183,7 @@ class SOMClustering(
 
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
-        return like(X, profile_frame(self._model, self._digest(X, sample_weight)))
+        return like(X, profile_frame(self._model, self._observe(X, sample_weight)))
 
     def findings(self, X: Any, sample_weight: Any = None) -> dict[str, Any]:
         """What the report says of `X`, as in `somlens cluster --json`."""
@@ -197,7 +197,7 @@ class SOMClustering(
             Baseline.merge,
             "Counting",
         )
-        return compare(model, counts).to_json()
+        return drift_of(model, counts).to_json()
 
     def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
@@ -214,7 +214,7 @@ class SOMClustering(
 
     def _findings(self, X: Any, sample_weight: Any) -> Findings:
         with progress_bar(self.verbose):
-            return findings_from(self._model, self._digest(X, sample_weight))
+            return findings_from(self._model, self._observe(X, sample_weight))
 
     def _keep(self, fitted: Fitted, batches: Batches) -> Self:
         self.model_ = fitted.model

@@ -17,7 +17,7 @@ from somlens.estimators.batching import batches_of
 from somlens.estimators.recipes import parameters_of
 from somlens.estimators.saving import Saving
 from somlens.estimators.som import SOM
-from somlens.explain.digest import Digest, digest
+from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
 from somlens.files.frames import ArrayTable
 from somlens.model.archive import Archive
@@ -96,7 +96,7 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def _repr_html_(self) -> str:
-        from somlens.views.notebook import model_html
+        from somlens.views.report import model_html
 
         return model_html(self.model_) if hasattr(self, "model_") else estimator_html_repr(self)
 
@@ -158,10 +158,10 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
 
         return ask
 
-    def _digest(self, X: Any, sample_weight: Any = None) -> Digest:
+    def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
         model = self._model
         return self._batches(X, sample_weight).reduce(
-            lambda b: digest(replace(model.apply(b.table, n_jobs=b.n_jobs), weights=b.weights)),
-            Digest.merge,
+            lambda b: observe(replace(model.apply(b.table, n_jobs=b.n_jobs), weights=b.weights)),
+            Observations.merge,
             "Describing the clusters",
         )

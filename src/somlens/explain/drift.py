@@ -54,7 +54,7 @@ def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Ba
     return model.baseline.recount(model.plan, applied.table, applied.placement.cluster, rename)
 
 
-def compare(model: Model, now: Baseline) -> Drift:
+def drift_of(model: Model, now: Baseline) -> Drift:
     """Test every share at once, with the bar raised for how many there are (Bonferroni)."""
     then = model.baseline
     assert then is not None

@@ -11,7 +11,7 @@ from somlens.arrays import Ints
 from somlens.columns.levels import in_natural_order
 from somlens.errors import InputError
 from somlens.explain.contrasts import Contrast, contrasts_of
-from somlens.explain.digest import Digest
+from somlens.explain.observations import Observations
 from somlens.explain.picture import Picture, component_scores, map_picture, scatter_picture
 from somlens.explain.profiles import Profile, bin_columns, profiles_of
 from somlens.explain.sample import Sample
@@ -84,7 +84,7 @@ class Findings:
         }
 
 
-def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
+def findings_from(model: Model, rows: Observations, refits: bool = True) -> Findings:
     """`refits=False` leaves out stability, the map's quality and the evidence for a given k."""
     sample = _checked(rows.sample)
     fitted, described = (bin_columns(c, sample) for c in (model.plan.fitted, model.plan.described))
@@ -123,7 +123,7 @@ def findings_from(model: Model, rows: Digest, refits: bool = True) -> Findings:
     )
 
 
-def profile_frame(model: Model, rows: Digest) -> pl.DataFrame:
+def profile_frame(model: Model, rows: Observations) -> pl.DataFrame:
     """A line for each cluster: its size, traits and rule, in words."""
     sample = _checked(rows.sample)
     fitted, described = (bin_columns(c, sample) for c in (model.plan.fitted, model.plan.described))

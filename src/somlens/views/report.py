@@ -13,8 +13,10 @@ from markupsafe import Markup
 import somlens
 from somlens import wording
 from somlens.explain.findings import Findings
+from somlens.explain.picture import map_picture
 from somlens.explain.traits import Trait
 from somlens.explain.verdict import MOST_WARNINGS
+from somlens.model.fitted import Model
 from somlens.views import colours
 from somlens.views.svg import drawing_of
 from somlens.wording import printable
@@ -81,3 +83,14 @@ def _lanes(trait: Trait) -> list[list[float]]:
     halves = np.array(trait.quantiles) / 2  # their differences cannot overflow
     low, high = min(halves[0, 1], halves[1, 0]), max(halves[0, 3], halves[1, 4])
     return list(((halves[:, 1:4] - low) / ((high - low) or 1) * 100).round(1).tolist())
+
+
+PLANES = 6
+
+
+def model_html(model: Model) -> str:
+    """The clusters' sizes and the heaviest columns, with the map and its planes if there is one."""
+    drawing = None if model.som is None else drawing_of(map_picture(model), PLANES)
+    shares = model.plan.shares(model.feature_weights, model.space.metric)
+    heaviest = sorted(shares.items(), key=lambda pair: -pair[1])[:PLANES]
+    return template("notebook.html").render(model=model, drawing=drawing, heaviest=heaviest)

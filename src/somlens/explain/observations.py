@@ -19,7 +19,7 @@ MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 20_000, 3_000, 500_000
 
 
 @dataclass(frozen=True)
-class Digest:
+class Observations:
     source: str
     n_rows: int
     sample: Sample
@@ -29,8 +29,8 @@ class Digest:
     classes: Counter[tuple[str, int]]
     """Rows by known class and cluster."""
 
-    def merge(self, other: Digest) -> Digest:
-        return Digest(
+    def merge(self, other: Observations) -> Observations:
+        return Observations(
             self.source,
             self.n_rows + other.n_rows,
             _bounded(self.sample.joined(other.sample)),
@@ -40,8 +40,8 @@ class Digest:
         )
 
 
-def digest(applied: Applied) -> Digest:
-    """Digest one batch, or a whole table."""
+def observe(applied: Applied) -> Observations:
+    """Observations one batch, or a whole table."""
     model, table, placement = applied.model, applied.table, applied.placement
     values = typed_values(model.plan, table)
     weights = np.ones(table.n_rows) if applied.weights is None else applied.weights
@@ -56,7 +56,7 @@ def digest(applied: Applied) -> Digest:
     hits = None
     if model.som is not None and placement.unit is not None:
         hits = np.bincount(placement.unit + 1, minlength=model.som.grid.n_units + 1)[1:]
-    return Digest(table.source, table.n_rows, _bounded(batch), ends, hits, _classes(applied))
+    return Observations(table.source, table.n_rows, _bounded(batch), ends, hits, _classes(applied))
 
 
 def _bounded(sample: Sample) -> Sample:
