@@ -16,7 +16,7 @@ _RAISED, _LOWERED = -150, 400  # the powers of two that data outside them is bro
 _WITNESSES = 1000  # rows that show whether ordinary values survive the lowering
 
 
-def unit_for(rows: Rows, space: Space) -> float:
+def factor_for(rows: Rows, space: Space) -> float:
     """What to multiply the rows by: a power of two, which changes no digit, and nearly always 1."""
     low, high = rows.summary.low, rows.summary.high
     largest = float(max(high.max(), -low.min()))

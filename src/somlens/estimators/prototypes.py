@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.estimators import lazy, parameters
-from somlens.estimators.magnitude import LARGEST, unit_for
+from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import Saving
 from somlens.rows import passes
 from somlens.rows.interface import Rows
@@ -65,7 +65,7 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         usable = rows.summary.mass * self._space.weights(n_columns)
         if rows.summary.has_blanks and not usable.any():
             raise InputError("Every cell of X that has weight is blank (NaN): nothing to fit.")
-        self._unit = unit_for(rows, self._space)
+        self._unit = factor_for(rows, self._space)
         return rows if self._unit == 1 else self._rows(kept, weights)
 
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:

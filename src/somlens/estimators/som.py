@@ -12,9 +12,9 @@ from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.agreement import confusion
-from somlens.learn.som import measures as map_measures
+from somlens.learn.som import map as map_measures
 from somlens.learn.som.grid import NEIGHBORHOODS, TOPOLOGIES
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
 from somlens.rows import passes

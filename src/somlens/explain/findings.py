@@ -20,7 +20,7 @@ from somlens.explain.unusual import Unusual, unusual_of
 from somlens.explain.verdict import verdict_on, warnings_on
 from somlens.learn.agreement import Confusion
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.som.measures import quantization_error, topographic_error
+from somlens.learn.som.map import quantization_error, topographic_error
 from somlens.model.fitted import Model
 from somlens.rows.local import ArrayRows
 

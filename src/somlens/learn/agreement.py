@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somlens.arrays import Ints
+from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 
 MAX_CELLS = 50_000_000  # a 400 MB table: only identifiers mistaken for classes come near it
@@ -35,12 +35,49 @@ class Confusion:
 
         A row in no cluster counts as a cluster of its own.
         """
-        class_sizes = self.counts.sum(axis=1) + self.unplaced
-        by_class, by_cluster = _pairs(class_sizes), _pairs(self.counts.sum(axis=0))
-        by_both, total = _pairs(self.counts), _pairs(class_sizes.sum(keepdims=True))
-        by_chance = by_class * by_cluster
-        room = total * (by_class + by_cluster) - 2 * by_chance
-        return 2 * (total * by_both - by_chance) / room if room else 1.0
+        table = np.column_stack([self.counts, self.unplaced])
+        return adjusted_rand(np.pad(table, [(0, 1), (0, 0)]))
+
+
+def crosstab(
+    first: Ints, second: Ints, shape: tuple[int, int], weights: Floats | None = None
+) -> NDArray[Any]:
+    """The count of rows, or with `weights` their float weight, for each pair of codes.
+
+    `shape` says how many codes from 0 each side has. The table has one more row and one more
+    column, which come last and hold the code -1: so `table[i, j]` is right for any two codes, and
+    `table[:-1, :-1]` leaves out the rows that lack one.
+
+    >>> crosstab(np.array([0, 0, 1, -1]), np.array([0, -1, 0, 0]), (2, 1)).tolist()
+    [[1, 1], [1, 0], [1, 0]]
+    """
+    height, width = shape[0] + 1, shape[1] + 1
+    cells = (first.astype(np.intp) + 1) * width + second + 1
+    table = np.bincount(cells, weights, height * width).reshape(height, width)
+    return np.roll(table if weights is None else table.astype(np.float64), (-1, -1), (0, 1))
+
+
+def adjusted_rand(table: NDArray[Any]) -> float:
+    """Hubert and Arabie's adjusted Rand index of a `crosstab`: 1 if the two sides agree fully.
+
+    A row whose first code is -1 is left out, and one whose second is -1 is a cluster of its own.
+    Integers count whole rows. Floats are weights, whose scale does not matter.
+    """
+    # A whole row makes no pair with itself. A weight stands for so many that this does not show.
+    itself = int(table.dtype.kind in "iu")
+
+    def pairs(sizes: NDArray[Any]) -> float:
+        # Python's integers, because products of pair counts overflow 64 bits from 100,000 rows.
+        count: float = sum(size * (size - itself) for size in sizes[sizes > itself].tolist())
+        return count
+
+    table = table[:-1] if itself else table[:-1] / (table.sum() or 1)
+    placed, class_sizes = table[:, :-1], table.sum(axis=1)
+    by_class, by_cluster = pairs(class_sizes), pairs(placed.sum(axis=0))
+    by_both, total = pairs(placed), pairs(class_sizes.sum(keepdims=True))
+    by_chance = by_class * by_cluster
+    room = total * (by_class + by_cluster) - 2 * by_chance
+    return 2 * (total * by_both - by_chance) / room if room else 1.0
 
 
 def confusion(truth: NDArray[Any], labels: NDArray[Any]) -> Confusion:
@@ -49,15 +86,13 @@ def confusion(truth: NDArray[Any], labels: NDArray[Any]) -> Confusion:
     clusters, cluster_of = number_groups(labels, no_group=-1)
     if not classes:
         raise InputError("No row has a known class, so there is nothing to score against.")
-    width = len(clusters) + 1
-    if len(classes) * width > MAX_CELLS:
+    if len(classes) * (len(clusters) + 1) > MAX_CELLS:
         raise InputError(
             f"{len(classes):,} classes and {len(clusters):,} clusters are too many to compare. "
             "Check that neither is an identifier or a measurement."
         )
-    cells = (class_of * width + cluster_of + 1)[class_of >= 0]
-    table = np.bincount(cells, minlength=len(classes) * width).reshape(-1, width)
-    return Confusion(classes, clusters, counts=table[:, 1:], unplaced=table[:, 0])
+    table = crosstab(class_of, cluster_of, (len(classes), len(clusters)))
+    return Confusion(classes, clusters, counts=table[:-1, :-1], unplaced=table[:-1, -1])
 
 
 def number_groups(values: NDArray[Any], no_group: object = None) -> tuple[tuple[Any, ...], Ints]:
@@ -113,11 +148,6 @@ def _admit(row: int, costs: NDArray[np.float64], owner: Ints, prices: NDArray[np
         owner[column] = owner[came_from[column]]
         column = came_from[column]
     owner[column] = row
-
-
-def _pairs(sizes: Ints) -> int:
-    # Python's integers, because products of pair counts overflow 64 bits from 100,000 rows.
-    return sum(size * (size - 1) // 2 for size in sizes[sizes > 1].tolist())
 
 
 def _is_blank(value: Any) -> bool:

@@ -14,9 +14,9 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.kernels.dense import product
 from somlens.learn.kmeans.stages import KMeansFit, KMeansSettings, fit_kmeans
+from somlens.learn.projection import Sketch, sketch_of
 from somlens.learn.separation import Islands, davies_bouldin, find_islands, silhouette
-from somlens.learn.sketch import Sketch, sketch_of
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space

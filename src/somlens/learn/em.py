@@ -7,7 +7,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.mixture import log_density_coefficients, monomials, posterior
-from somlens.learn.sketch import Sketch
+from somlens.learn.projection import Sketch
 
 _MOST_ROUNDS = 30
 _SETTLED = 3e-4  # change of the log likelihood per row

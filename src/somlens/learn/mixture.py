@@ -10,7 +10,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
-from somlens.learn.sketch import coordinates
+from somlens.learn.projection import coordinates
 from somlens.rows.search import Search, Space
 
 _TILE_CELLS = 1 << 17  # of monomials: they stay in the second-level cache

@@ -8,8 +8,8 @@ from somlens.learn.em import Refiner
 from somlens.learn.kmeans.seeding import greedy_plus_plus
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import Mixture
-from somlens.learn.sketch import Sketch, sketch_of
-from somlens.learn.som.measures import Map
+from somlens.learn.projection import Sketch, sketch_of
+from somlens.learn.som.map import Map
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows

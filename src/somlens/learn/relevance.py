@@ -9,8 +9,8 @@ from statistics import NormalDist
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.learn.projection import as_counts
 from somlens.learn.sampling import sample
-from somlens.learn.sketch import as_counts
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 

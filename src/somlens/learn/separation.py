@@ -7,7 +7,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.kmeans.stages import KMeansFit
-from somlens.learn.sketch import Sketch
+from somlens.learn.projection import Sketch
 
 # The halves of a flat stretch are sqrt(3) summed deviations apart, and those of a Gaussian 1.3.
 _FLAT_SEPARATION = 1.75

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.model.records import MismatchError
 from somlens.rows.search import METRICS, Space
 

@@ -11,7 +11,7 @@ from somlens.columns.plan import Plan
 from somlens.errors import InputError
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.model.baseline import Baseline
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule

@@ -15,7 +15,7 @@ from somlens.columns.typed import checked_weights, row_weights
 from somlens.errors import InputError
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.model.baseline import measure_baseline
 from somlens.model.fitted import Applied, Model
 from somlens.model.methods import cut, train_map, weigh

@@ -10,7 +10,7 @@ from somlens.columns.plan import Plan
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.refined import fit_refined
 from somlens.learn.relevance import relevant_weights
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings, automatic_units
 from somlens.learn.som.training import fit_som_with_tally
 from somlens.model.recipe import Recipe

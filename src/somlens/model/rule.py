@@ -8,7 +8,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.mixture import Mixture
-from somlens.learn.som.measures import Map
+from somlens.learn.som.map import Map
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space
 

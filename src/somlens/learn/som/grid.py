@@ -76,6 +76,10 @@ class Grid:
         """(units, 2): each unit's x and y in the plane."""
         return self.places * [1, math.sqrt(self.squared_row_height)]
 
+    def positions_of(self, units: Ints) -> Floats:
+        """(rows, 2): the x and y of these units; NaN for -1."""
+        return np.vstack([self.positions, [np.nan, np.nan]]).take(units, axis=0)
+
     @cached_property
     def outline(self) -> Floats:
         """(corners, 2): the corners of a unit's cell, in order, relative to its position."""

@@ -9,7 +9,7 @@ from somlens.kernels.exact import tiles_of
 from somlens.kernels.online import online_kernel
 from somlens.learn.sampling import sample
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
-from somlens.learn.som.measures import survey
+from somlens.learn.som.map import survey
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.interface import Rows

@@ -39,6 +39,22 @@ class SOMSettings:
     n_steps: int | None = None
     learning_rate: str | float | tuple[float, float] = "auto"
 
+    def __post_init__(self) -> None:
+        if not self.online and (self.n_steps is not None or self.learning_rate != "auto"):
+            raise InputError(
+                "`n_steps=` and `learning_rate=` belong to online training. "
+                "Set `algorithm='online'`, or leave them out."
+            )
+        if self.schedule == "chen2017" and self.sigma != "auto":
+            raise InputError(
+                "`schedule='chen2017'` sets sigma from the learning rate. Leave `sigma=` out."
+            )
+
+    @property
+    def online(self) -> bool:
+        """Whether rows come one at a time. The paper's schedule has no batch form."""
+        return self.algorithm == "online" or self.schedule == "chen2017"
+
     @property
     def epochs(self) -> int:
         """The number of epochs."""

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.errors import InputError
 from somlens.learn.sampling import sample
 from somlens.learn.som.grid import Grid, smooth
-from somlens.learn.som.measures import Map, survey
+from somlens.learn.som.map import Map, survey
 from somlens.learn.som.online import train_online
 from somlens.learn.som.settings import SOMSettings, start_map
 from somlens.progress import track
@@ -27,16 +26,8 @@ def fit_som_with_tally(
     rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator
 ) -> tuple[Map, Tally]:
     """The map, and the sums of the rows by their unit on it, which the last pass finds anyway."""
-    online = settings.algorithm == "online" or settings.schedule == "chen2017"
-    if not online and (settings.n_steps is not None or settings.learning_rate != "auto"):
-        raise InputError(
-            "n_steps and learning_rate belong to online training. "
-            "Set algorithm='online', or leave them out."
-        )
-    if settings.schedule == "chen2017" and settings.sigma != "auto":
-        raise InputError("The schedule 'chen2017' sets sigma from the rate. Leave sigma out.")
     grid, codebook = start_map(rows, space, settings, rng)
-    train = train_online if online else train_batch
+    train = train_online if settings.online else train_batch
     codebook, errors = train(rows, space, settings, grid, codebook, rng)
     tally, error = survey(rows, codebook, space)
     return Map(grid, codebook, tally.mass.copy(), np.array([*errors[1:], error])), tally

@@ -1,0 +1,47 @@
+"""Weighted quantiles, as if each value were repeated by its weight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from somlens.arrays import Floats
+
+# A running sum of weights this close to a share of the whole has met it, but for rounding.
+_SLACK = 1e-10
+
+
+def quantiles(
+    values: Floats, weights: Floats | None, shares: Sequence[float], slack: float = _SLACK
+) -> Floats:
+    """The quantiles along the last axis, shape (..., shares), leaving out blanks; NaN if all are.
+
+    A share that falls between two values gives their midpoint, as the usual median does.
+
+    >>> quantiles(np.array([4.0, 1, np.nan, 2]), np.array([2.0, 1, 9, 1]), (0.5, 1))
+    array([3., 4.])
+    >>> quantiles(np.array([[1.0, 2, 9], [1, 2, np.nan]]), None, [0.5]).tolist()
+    [[2.0], [1.5]]
+    """
+    if not values.shape[-1]:
+        return np.full((*values.shape[:-1], len(shares)), np.nan)
+    observed = (values == values).sum(axis=-1, keepdims=True)
+    least, most = np.subtract(shares, slack), np.add(shares, slack)
+    if weights is None:
+        ordered = np.sort(values)
+        places = np.ceil(least * observed) - 1, most * observed
+    else:
+        order = np.argsort(values)
+        ordered = np.take_along_axis(values, order, axis=-1)
+        reached = np.where(ordered == ordered, weights[order], 0).cumsum(axis=-1)[..., None, :]
+        whole = reached[..., -1:]
+        places = (
+            (reached < least[:, None] * whole).sum(axis=-1),
+            (reached <= most[:, None] * whole).sum(axis=-1),
+        )
+    below, above = (
+        np.take_along_axis(ordered, place.clip(0, observed - 1).astype(np.intp), axis=-1)
+        for place in places
+    )
+    # Halving first keeps the sum of two huge values finite.
+    midpoints: Floats = below.astype(np.float64) / 2 + above.astype(np.float64) / 2
+    return midpoints
