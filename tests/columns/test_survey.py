@@ -9,6 +9,7 @@ import pytest
 from somlens.columns.overrides import Overrides
 from somlens.columns.planning import plan_columns, plan_from
 from somlens.columns.survey import SAMPLE_ROWS, survey
+from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
 from somlens.files.frames import table_of
 
@@ -140,5 +141,6 @@ def test_rows_of_weight_zero_leave_no_trace():
 )
 def test_bad_weights_are_named(cells, given, message):
     table = table_of({"a": [1, 2], "w": cells or [1, 1]})
+    overrides = Overrides(sample_weight="w" if cells else None)
     with pytest.raises(InputError, match=message):
-        plan_columns(table, Overrides(sample_weight="w" if cells else None), weights=given)
+        plan_columns(table, overrides, weights=checked_weights(given, 2))

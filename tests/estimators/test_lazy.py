@@ -133,8 +133,8 @@ def test_bad_input_is_named(estimator):
         (chunked(X)[chunked(X)[:, 0] > 99], None, "no rows"),
         (chunked(X[:, 0]), None, "Expected a 2D"),
         (chunked(X)[:, :0], None, "1 or more"),
-        (chunked(X), chunked(-np.ones(len(X))), "Weights start at 0"),
-        (chunked(X), chunked(np.full(len(X), np.nan)), "NaN"),
+        (chunked(X), chunked(-np.ones(len(X))), "from -1 to -1.*0 or more"),
+        (chunked(X), chunked(np.full(len(X), np.nan)), "from nan to nan.*must be a number"),
         (chunked(X), da.ones(5), "X has 3000 rows"),
     ]:
         with pytest.raises(InputError, match=message):

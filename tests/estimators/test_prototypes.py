@@ -93,7 +93,7 @@ def test_infinity_is_named_by_row_and_column(estimator, method):
         (np.vstack([B, [0, 1.7e308]]), None, "Column 1 .* make it NaN"),
         (np.vstack([B, [0, np.inf]]), [1] * 120 + [0], "infinity in row 120"),
         (B, np.zeros(120), "all be zero"),
-        (B, -np.ones(120), "negative for row 0"),
+        (B, -np.ones(120), "for row 0 is -1.*0 or more"),
         (B, [1, 2], "one number for each row"),
         (scipy.sparse.csr_array(B), None, r"Sparse data.*toarray"),
     ],

@@ -13,13 +13,12 @@ from somlens.columns.column import Column, Feature
 from somlens.columns.encoding import Encoded, encode
 from somlens.columns.overrides import Use, closest, find, listing, select
 from somlens.columns.scale import Scales
-from somlens.columns.weights import distance_shares, even_weights
+from somlens.columns.weights import WEIGHT_RULE, distance_shares, even_weights, first_bad_weight
 from somlens.errors import InputError
 from somlens.files.frames import ArrayTable
 from somlens.files.table import Table
 
 WEIGHTINGS = ("auto", "cv", "standard", "equal")
-MOST_WEIGHT = 1e100  # so that weighted squares stay finite
 
 
 @dataclass(frozen=True)
@@ -165,11 +164,8 @@ class Plan:
         weights = dict.fromkeys((column.name for column in self.fitted), 1.0)
         outright: dict[str, float] = {}
         for key, weight in given.items():
-            if not (isinstance(weight, Real) and 0 <= float(weight) <= MOST_WEIGHT):
-                raise InputError(
-                    f"The weight of {key!r} is {weight!r}. Give a number, 0 or more, up to "
-                    f"{MOST_WEIGHT:g}."
-                )
+            if not isinstance(weight, Real) or first_bad_weight(np.array([weight], float)) == 0:
+                raise InputError(f"The weight of {key!r} is {weight!r}. {WEIGHT_RULE}")
             pattern = key if isinstance(key, int) else str(key)
             for name, named in select([pattern], list(self._by_name), "weighting").items():
                 if named and name not in weights:

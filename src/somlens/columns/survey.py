@@ -11,6 +11,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.levels import Levels, count_levels
 from somlens.columns.moments import Moments, moments_of, pooled
 from somlens.columns.overrides import Overrides, Wish
+from somlens.columns.reservoir import lowest_keys, row_budget
 from somlens.columns.tiles import (
     UNIT_FIX,
     NumberColumns,
@@ -19,7 +20,7 @@ from somlens.columns.tiles import (
     misfit_error,
     numbers_in,
 )
-from somlens.columns.typed import checked_weights, weights_in
+from somlens.columns.typed import weights_in
 from somlens.errors import InputError
 from somlens.files.cells import Numbers, blanks, is_text, read_numbers, split_units
 from somlens.files.frames import ArrayTable, holds_matrix
@@ -33,8 +34,6 @@ SAMPLE_CELLS = 2**22
 LEAST_SAMPLE_ROWS = 2048
 # Text nearly always shows itself this early, which spares parsing the rest as numbers.
 SCREEN_ROWS = 64
-# 2^64 over the golden ratio. Its multiples spread evenly over any run or period of rows.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 _COUNTED_TYPES = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
 
@@ -176,7 +175,7 @@ def _wider(first: pl.DataType, second: pl.DataType) -> pl.DataType:
 def _row_weights(table: Table, wishes: dict[str, Wish], given: ArrayLike | None) -> Floats | None:
     column = next((name for name, wish in wishes.items() if wish.use == "weight"), None)
     if column is None:
-        return None if given is None else checked_weights(given, table.n_rows)
+        return None if given is None else np.asarray(given, np.float64)
     if given is not None:
         raise InputError(f"Sample weights are given twice: as an array and as column {column!r}.")
     return weights_in(table, column)
@@ -257,11 +256,7 @@ def _infinities(
 
 def _first_in_scramble(rows: Ints, n_columns: int) -> Ints:
     """Where in `rows` the sampled ones are. A row's chance depends on its number alone."""
-    size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1)))
-    if len(rows) <= size:
-        return np.arange(len(rows))
-    keys = np.multiply(rows, _GOLDEN, dtype=np.uint64, casting="unsafe")
-    return np.flatnonzero(keys <= np.partition(keys, size - 1)[size - 1])
+    return lowest_keys(rows, row_budget(n_columns, SAMPLE_CELLS, LEAST_SAMPLE_ROWS, SAMPLE_ROWS))
 
 
 def _merge_samples(first: Sample, second: Sample) -> Sample:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import (
@@ -17,6 +17,7 @@ from somlens.columns.levels import (
 from somlens.columns.overrides import find
 from somlens.columns.plan import Plan
 from somlens.columns.tiles import misfit_error, numbers_in
+from somlens.columns.weights import WEIGHT_RULE, first_bad_weight
 from somlens.errors import InputError
 from somlens.files.table import Table
 
@@ -55,21 +56,9 @@ def weights_in(table: Table, name: str) -> Floats:
     """A column of sample weights. Every row needs one."""
     name = find(name, table.names, "sample weight")
     weights = numbers_in(table, name)
-    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        row, fix = int(wrong[0]), "A sample weight must be a number, 0 or more."
-        if weights[row] < 0 or table.column(name)[row] is None:
-            fault = "negative" if weights[row] < 0 else "blank"
-            raise InputError(f"{table.place(row, name)} is {fault}. {fix}")
-        raise misfit_error(table, row, name, fix)
-    return weights
-
-
-def checked_weights(given: ArrayLike, n_rows: int) -> Floats:
-    """Sample weights from Python, as float64."""
-    weights = np.asarray(given, np.float64)
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
-    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        row = wrong[0]
-        raise InputError(f"The sample weight of row {row} is {weights[row]}. Give 0 or more.")
+    if (row := first_bad_weight(weights)) is not None:
+        if np.isnan(weights[row]) and table.column(name)[row] is not None:
+            raise misfit_error(table, row, name, WEIGHT_RULE)
+        fault = "negative" if weights[row] < 0 else "too large" if weights[row] > 0 else "blank"
+        raise InputError(f"{table.place(row, name)} is {fault}. {WEIGHT_RULE}")
     return weights

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from somlens.estimators import lazy, parameters
+from somlens.columns.weights import checked_weights
+from somlens.estimators import lazy
 from somlens.files.batches import Batch, Batches, Streamed, Whole
 from somlens.files.frames import beside, table_of, to_pandas
 
@@ -26,7 +27,7 @@ def batches_of(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     if is_batched(data):
         return _mapped(data, sample_weight, n_jobs)
     table = table_of(data)
-    weights = parameters.weights("sample_weight", sample_weight, table.n_rows, "row")
+    weights = checked_weights(sample_weight, table.n_rows)
     return Whole(Batch(table, weights, n_jobs))
 
 
@@ -59,7 +60,7 @@ def _cells(data: Any) -> int:
 
 
 def _mapped(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
-    weights = parameters.weights("sample_weight", sample_weight, len(data), "row")
+    weights = checked_weights(sample_weight, len(data))
     step = max(BATCH_CELLS * len(data) // _cells(data), 1)
 
     def read() -> Iterator[Batch]:

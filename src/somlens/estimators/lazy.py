@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from somlens.columns.weights import check_extreme_weights, checked_weights
 from somlens.errors import InputError
-from somlens.estimators import parameters
 from somlens.rows.interface import Rows
 
 
@@ -47,16 +47,13 @@ def sized(data: Any) -> Any:
 def row_weights(sample_weight: Any, n_rows: int) -> Any:
     """Checked sample weights for a Dask collection's rows. Lazy ones stay lazy."""
     if not is_lazy(sample_weight):
-        return parameters.weights("sample_weight", sample_weight, n_rows, "row")
+        return checked_weights(sample_weight, n_rows)
     import dask
 
     weights = sized(sample_weight).astype(np.float64)
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
-    least, greatest = dask.compute(weights.min(), weights.max())
-    if least < 0:
-        raise InputError(f"sample_weight goes down to {least:g}. Weights start at 0.")
-    parameters.weights("sample_weight", [greatest], 1, "row")
+    check_extreme_weights(*dask.compute(weights.min(), weights.max()))
     return weights
 
 

@@ -12,7 +12,6 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 
 _LARGEST = sys.float_info.max
-_MOST_WEIGHT = 1e100  # so that weighted squares stay finite
 
 
 def is_auto(value: Any) -> bool:
@@ -72,24 +71,6 @@ def finite_array(name: str, value: Any, n_dimensions: int, meaning: str) -> Floa
         raise InputError(f"{name} must be {meaning}, but its shape is {array.shape}.")
     if not np.isfinite(array).all():
         raise InputError(f"{name} holds NaN or infinity. Give finite numbers only.")
-    return array
-
-
-def weights(name: str, value: Any, size: int, per: str) -> Floats | None:
-    """`value` as `size` weights, if none is negative and some are positive."""
-    if value is None:
-        return None
-    meaning = f"one number for each {per}"
-    array = finite_array(name, np.full(size, value) if np.isscalar(value) else value, 1, meaning)
-    if len(array) != size:
-        raise InputError(f"{name} has {len(array)} values, but must be {meaning}: {size}.")
-    if array.min() < 0:
-        raise InputError(f"{name} is negative for {per} {array.argmin()}. Weights start at 0.")
-    if not 1 / _MOST_WEIGHT <= array.max() <= _MOST_WEIGHT:
-        raise InputError(
-            f"The largest {name} is {array.max():g}. Weights cannot all be zero, and the largest "
-            f"must be from {1 / _MOST_WEIGHT:g} to {_MOST_WEIGHT:g}."
-        )
     return array
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlens.arrays import Floats
+from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
 from somlens.estimators import lazy, parameters
 from somlens.estimators.magnitude import LARGEST, factor_for
@@ -53,7 +54,7 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         n_columns = values.shape[1]
         self._space = Space(
             parameters.one_of("metric", self.metric, METRICS),
-            parameters.weights("feature_weights", self.feature_weights, n_columns, "column"),
+            checked_weights(self.feature_weights, n_columns, "feature_weights", "column"),
         )
         values, weights = _weighted(values, sample_weight)
         self._unit, kept = 1.0, values
@@ -123,6 +124,6 @@ def _refuse_infinity(rows: Rows) -> None:
 def _weighted(values: Any, sample_weight: Any) -> tuple[Any, Any]:
     """The rows, and their checked weights."""
     if sample_weight is None or not lazy.is_lazy(values):
-        return values, parameters.weights("sample_weight", sample_weight, values.shape[0], "row")
+        return values, checked_weights(sample_weight, values.shape[0])
     values = lazy.sized(values)
     return values, lazy.row_weights(sample_weight, len(values))

@@ -11,7 +11,8 @@ from somlens.columns.encoding import Encoded
 from somlens.columns.plan import Plan
 from somlens.columns.planning import plan_columns
 from somlens.columns.scaling import Scaling
-from somlens.columns.typed import checked_weights, row_weights
+from somlens.columns.typed import row_weights
+from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice, choose_k
