@@ -25,7 +25,7 @@ COLUMNS = {
     "flag": lambda rng, n: rng.random(n) < rng.choice([0.02, 0.5]),
     "words": lambda rng, n: rng.choice(rng.choice(WORDS, rng.integers(1, 6)), n),
     "labels": lambda rng, n: [f"L{value}" for value in rng.integers(n // 3 + 1, size=n)],
-    "dressed": lambda rng, n: list(map(rng.choice(FORMS).format, rng.integers(100, size=n))),
+    "formatted": lambda rng, n: list(map(rng.choice(FORMS).format, rng.integers(100, size=n))),
     "dates": lambda rng, n: [dt.date.fromordinal(day) for day in rng.integers(1, 10**6, n)],
 }
 

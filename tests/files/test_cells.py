@@ -34,16 +34,16 @@ def test_numbers_as_people_write_them(spellings, decimal):
     ],
 )
 def test_doubtful_cells_are_misfits_never_values(cells, decimal):
-    values, misfits, *_ = parse_numbers(pl.Series(["1", *cells]), decimal)
+    values, invalid, *_ = parse_numbers(pl.Series(["1", *cells]), decimal)
     assert values.to_list() == [1] + [None] * len(cells)
-    assert misfits.to_list() == list(range(1, len(cells) + 1))
+    assert invalid.to_list() == list(range(1, len(cells) + 1))
 
 
 def test_spellings_of_missing_are_blank_and_not_misfits():
     column = pl.Series(["NA", " n/a", "NaN", "NULL", "-", "?", "#DIV/0!", "", None, "0"])
-    values, misfits, *_ = parse_numbers(column)
+    values, invalid, *_ = parse_numbers(column)
     assert values.to_list() == [None] * 9 + [0]
-    assert misfits.is_empty()
+    assert invalid.is_empty()
     assert blanks(column).to_list() == [True] * 9 + [False]
 
 
@@ -51,8 +51,8 @@ def test_native_types():
     assert parse_numbers(pl.Series([1.5, float("nan")])).values.to_list() == [1.5, None]
     assert parse_numbers(pl.Series([True, False])).values.to_list() == [1, 0]
     assert parse_numbers(pl.Series([Decimal("1.25")]), ",").values.to_list() == [1.25]
-    assert parse_numbers(pl.Series(["4", "x"], dtype=pl.Categorical)).misfits.to_list() == [1]
-    assert parse_numbers(pl.Series([None, dt.date(2024, 1, 2)])).misfits.to_list() == [1]
+    assert parse_numbers(pl.Series(["4", "x"], dtype=pl.Categorical)).invalid.to_list() == [1]
+    assert parse_numbers(pl.Series([None, dt.date(2024, 1, 2)])).invalid.to_list() == [1]
 
 
 def test_dates_and_times():

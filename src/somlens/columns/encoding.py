@@ -26,7 +26,6 @@ from somlens.columns.tiles import (
 from somlens.errors import InputError
 from somlens.files.cells import is_sign, labels_of
 from somlens.files.forks import check_threads
-from somlens.files.frames import holds_matrix
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
 
@@ -148,7 +147,7 @@ def _write_numbers(
 
 
 def _check_numbers(table: Table, targets: list[_Target], n_jobs: int | None) -> None:
-    if not holds_matrix(table):
+    if table.matrix is None:
         typed = [target for target in targets if not is_numeric(table.column(target.name).dtype)]
         run_all(lambda at: _check_cells(table, typed[at]), range(len(typed)), n_jobs)
 

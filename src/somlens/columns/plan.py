@@ -15,7 +15,6 @@ from somlens.columns.overrides import Use, closest, find, listing, select
 from somlens.columns.scale import Scales
 from somlens.columns.weights import WEIGHT_RULE, distance_shares, even_weights, first_bad_weight
 from somlens.errors import InputError
-from somlens.files.frames import ArrayTable
 from somlens.files.table import Table
 
 WEIGHTINGS = ("auto", "cv", "standard", "equal")
@@ -142,7 +141,7 @@ class Plan:
         for old, new in (rename or {}).items():
             sources[find(new, list(self._by_name), "rename")] = find(old, names, "rename")
         missing = [column.name for column in self.fitted if column.name not in sources]
-        if isinstance(table, ArrayTable) or (missing and not self.named):
+        if not table.is_named or (missing and not self.named):
             return self._match_positions(names)
         if missing:
             spare = [name for name in names if name not in self._by_name]

@@ -222,7 +222,7 @@ def _refuse_numbers(column: Evidence, cells: pl.Series, filled: float) -> None:
     other = "," if decimal == "." else "."
     hints = {decimal: "", other: f" If {other!r} is the decimal mark, read it with that --decimal."}
     for mark, hint in hints.items():
-        wrong = filled * len(parse_numbers(cells, mark).misfits) / max(len(cells), 1)
+        wrong = filled * len(parse_numbers(cells, mark).invalid) / max(len(cells), 1)
         if native + filled - wrong > wrong:
             raise InputError(column.survey.misfits[column.name] + hint)
 

@@ -23,7 +23,6 @@ from somlens.columns.tiles import (
 from somlens.columns.typed import weights_in
 from somlens.errors import InputError
 from somlens.files.cells import Numbers, blanks, is_text, read_numbers, split_units
-from somlens.files.frames import ArrayTable, holds_matrix
 from somlens.files.limits import check_width
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
@@ -148,7 +147,7 @@ def survey(
     return Survey(
         wishes=wishes,
         dtypes=dtypes,
-        named=not isinstance(table, ArrayTable),
+        named=table.is_named,
         decimals={name: table.decimal_of(name) for name in text},
         n_rows=len(live),
         mass=len(live) if row_weights is None else float(row_weights.sum()),
@@ -182,7 +181,7 @@ def _row_weights(table: Table, wishes: dict[str, Wish], given: ArrayLike | None)
 
 
 def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
-    if holds_matrix(table):
+    if table.matrix is not None:
         single = table.matrix.dtype == np.float32
         return dict.fromkeys(names, pl.Float32() if single else pl.Float64())
     schema = table.cells.schema
@@ -191,7 +190,7 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
 
 def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None:
     def first(numbers: Numbers) -> str | None:
-        misfits = numbers.misfits
+        misfits = numbers.invalid
         if weights is not None:
             misfits = misfits.filter(weights[misfits.to_numpy()] > 0)
         if len(misfits) > numbers.values.count() and (clash := _unit_clash(table, name, misfits)):
@@ -216,9 +215,9 @@ def _unit_clash(table: Table, name: str, misfits: pl.Series) -> str | None:
 
 def _units(table: Table, names: list[str]) -> dict[str, Unit]:
     return {
-        name: Unit(numbers.unit, table.place(numbers.dressed[0], name))
+        name: Unit(numbers.symbol, table.place(numbers.formatted[0], name))
         for name in names
-        if (numbers := table.numbers(name)).unit
+        if (numbers := table.numbers(name)).symbol
     }
 
 

@@ -9,7 +9,6 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.files.cells import parse_numbers
-from somlens.files.frames import holds_matrix
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
 
@@ -62,7 +61,7 @@ class NumberColumns:
 
 def numbers_in(table: Table, name: str) -> Floats:
     """One column as float64, with NaN where a cell is no number. Uncopied where possible."""
-    if holds_matrix(table):
+    if table.matrix is not None:
         return np.asarray(table.matrix[:, table.positions[name]], np.float64)
     return np.asarray(_numeric_column(table, name).to_numpy(), np.float64)
 
@@ -98,7 +97,7 @@ def _numeric_column(table: Table, name: str) -> pl.Series:
 
 
 def _reader(table: Table, names: Sequence[str]) -> Callable[[Ints | slice], Floats]:
-    if holds_matrix(table):
+    if table.matrix is not None:
         positions = np.array([table.positions[name] for name in names])
         span = table.matrix[:, positions.min() : positions.max() + 1]
         run = run_of((positions - positions.min()).tolist())

@@ -19,7 +19,6 @@ from somlens.estimators.saving import Saving
 from somlens.estimators.som import SOM
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
-from somlens.files.frames import ArrayTable
 from somlens.model.archive import Archive
 from somlens.model.fitted import Model
 from somlens.model.methods import own_map_settings
@@ -141,7 +140,7 @@ class ModelEstimator(Saving, BaseEstimator):  # type: ignore[misc]
 
     def _batches(self, X: Any, sample_weight: Any = None) -> Batches:
         expected, batches = self.n_features_in_, batches_of(X, sample_weight, self._threads)
-        if isinstance(table := batches.outline, ArrayTable) and len(table.names) != expected:
+        if not (table := batches.outline).is_named and len(table.names) != expected:
             raise InputError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input. An array needs the fitted columns, in their order."

@@ -43,6 +43,9 @@ class Batches(ABC):
     A task may run on another machine, so it must pickle and must change nothing outside itself.
     """
 
+    is_whole = False
+    """Whether the table is one batch in memory. `outline` then has all of its rows."""
+
     @property
     @abstractmethod
     def outline(self) -> Table:
@@ -106,6 +109,8 @@ class Streamed(Batches):
 
 class Whole(Streamed):
     """A table in memory, whose features stay there too."""
+
+    is_whole = True
 
     def __init__(self, batch: Batch) -> None:
         super().__init__(lambda: iter([batch]))

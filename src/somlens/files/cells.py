@@ -18,7 +18,7 @@ CURRENCY = (
     r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|kr\.?|Rs\.?|Rp|RM|zł|Kč|元|円)"
 )
 _DIGIT = "0-9０-９٠-٩۰-۹"
-_HOPEFUL = (
+_MAYBE_NUMBER = (
     rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．٫]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
     r"|^\p{Sc}\s*-$|^-\s*\p{Sc}$"
 )
@@ -49,23 +49,23 @@ class Numbers(NamedTuple):
     """A column read as numbers."""
 
     values: pl.Series
-    """Float64. Null for blanks and misfits, never NaN. Infinity is kept."""
-    misfits: pl.Series
+    """Float64. Null for blanks and invalid, never NaN. Infinity is kept."""
+    invalid: pl.Series
     """The rows, in order, whose cells are neither numbers nor blanks."""
-    dressed: pl.Series
+    formatted: pl.Series
     """The rows whose cells hold more than a number, such as thousands marks or a currency."""
-    unit: str = ""
-    """The unit, currency or percent sign of the column, where it is read as a whole."""
+    symbol: str = ""
+    """The unit of measure, currency or percent sign of a column that is read as a whole."""
 
 
 def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
     """Read cells of any type as numbers, each on its own. `12%` is 0.12, as in a spreadsheet.
 
     >>> numbers = parse_numbers(pl.Series(["1.234,5 €", "n/a", "ten", "(7%)"]), ",")
-    >>> numbers.values.to_list(), numbers.misfits.to_list()
+    >>> numbers.values.to_list(), numbers.invalid.to_list()
     ([1234.5, None, None, -0.07], [2])
     """
-    no_rows = dressed = pl.Series(dtype=pl.UInt32)
+    no_rows = formatted = pl.Series(dtype=pl.UInt32)
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return Numbers(column.cast(pl.Float64).fill_nan(None), no_rows, no_rows)
     if not is_text(column.dtype):
@@ -79,13 +79,13 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
     rest = text.gather(rows).str.strip_chars()
     rows, rest = rows.filter(filled := ~blanks(rest)), rest.filter(filled)
     # The full pattern is slow to build and to run, so words never reach it.
-    hopeful = rest.str.contains(_HOPEFUL)
-    if hopeful.any():
-        found = _dressed_numbers(rest.filter(hopeful), decimal)
-        values = values.scatter(rows.filter(hopeful), found)
+    candidates = rest.str.contains(_MAYBE_NUMBER)
+    if candidates.any():
+        found = _formatted_numbers(rest.filter(candidates), decimal)
+        values = values.scatter(rows.filter(candidates), found)
         fits = values.gather(rows).is_not_null()
-        rows, dressed = rows.filter(~fits), rows.filter(fits)
-    return Numbers(values.fill_nan(None), rows, dressed)
+        rows, formatted = rows.filter(~fits), rows.filter(fits)
+    return Numbers(values.fill_nan(None), rows, formatted)
 
 
 def blanks(column: pl.Series) -> pl.Series:
@@ -117,7 +117,7 @@ def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
 
-def _dressed_numbers(text: pl.Series, decimal: str) -> pl.Series:
+def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Cells with thousands marks, currency, percent or an accountant's minus."""
     point, mark = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
     grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
@@ -156,16 +156,16 @@ _SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "�
 def read_numbers(column: pl.Series, decimal: str) -> Numbers:
     """Read a column as numbers. A cell in another unit than most is a misfit.
 
-    >>> values, misfits, _, unit = read_numbers(pl.Series(["3.5 mm", "NA", "12mm"]), ".")
-    >>> values.to_list(), misfits.to_list(), unit
+    >>> values, invalid, _, unit = read_numbers(pl.Series(["3.5 mm", "NA", "12mm"]), ".")
+    >>> values.to_list(), invalid.to_list(), unit
     ([3.5, None, 12.0], [], 'mm')
-    >>> read_numbers(pl.Series(["$5", "7", "USD 2", "3 €"]), ".").misfits.to_list()
+    >>> read_numbers(pl.Series(["$5", "7", "USD 2", "3 €"]), ".").invalid.to_list()
     [3]
     """
     numbers = parse_numbers(column, decimal)
-    if len(numbers.dressed):
+    if len(numbers.formatted):
         return _in_one_sign(column.cast(pl.String), numbers)
-    if len(numbers.misfits) and not numbers.values.count() and column.dtype == pl.String:
+    if len(numbers.invalid) and not numbers.values.count() and column.dtype == pl.String:
         return _in_one_unit(column, numbers, decimal)
     return numbers
 
@@ -186,30 +186,30 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 def _in_one_unit(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
     """Every cell must have the unit: `300` beside `5k` has another."""
     # Most columns that get here hold words, and their first cell tells.
-    if not split_units(text.gather(numbers.misfits[0]))[1].count():
+    if not split_units(text.gather(numbers.invalid[0]))[1].count():
         return numbers
-    digits, units = split_units(text.gather(numbers.misfits))
+    digits, units = split_units(text.gather(numbers.invalid))
     values = parse_numbers(digits, decimal).values
     if values.has_nulls() or units.n_unique() > 1:
         return numbers
-    values = numbers.values.scatter(numbers.misfits, values)
-    return Numbers(values, numbers.misfits.clear(), numbers.misfits, units[0])
+    values = numbers.values.scatter(numbers.invalid, values)
+    return Numbers(values, numbers.invalid.clear(), numbers.invalid, units[0])
 
 
 def _in_one_sign(text: pl.Series, numbers: Numbers) -> Numbers:
     """A bare number may stand beside `$5`, and beside `12%` if it is a fraction."""
-    signs = text.gather(numbers.dressed).str.extract(rf"({CURRENCY}|[%％])").replace(_SYMBOLS)
+    signs = text.gather(numbers.formatted).str.extract(rf"({CURRENCY}|[%％])").replace(_SYMBOLS)
     if not signs.count():
         return numbers
     sign = signs.drop_nulls().mode().sort()[0]
-    odd = numbers.dressed.filter(signs != sign)
+    odd = numbers.formatted.filter(signs != sign)
     if sign == "%":
-        percents = numbers.dressed.filter(signs == "%")
+        percents = numbers.formatted.filter(signs == "%")
         large = (numbers.values.abs() > 1).arg_true()
         bare = large.filter(~large.is_in(percents.implode()))
         odd = pl.concat([odd, min(bare, percents, key=len)])
-    misfits = pl.concat([numbers.misfits, odd]).unique().sort()
-    return Numbers(numbers.values.scatter(odd, None), misfits, numbers.dressed, sign)
+    invalid = pl.concat([numbers.invalid, odd]).unique().sort()
+    return Numbers(numbers.values.scatter(odd, None), invalid, numbers.formatted, sign)
 
 
 def labels_of(cells: pl.Series) -> pl.Series:

@@ -2,63 +2,22 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.files.cells import labels_of
 from somlens.files.forks import check_threads
-from somlens.files.table import Table, free_name, unique_names
+from somlens.files.table import Table, free_name, positional_names, real_series, unique_names
 
 _REAL = "biuf"
 
 
 class _SparseError(InputError, TypeError):
     """scikit-learn's own estimators refuse a sparse matrix with a TypeError."""
-
-
-class ArrayTable(Table):
-    """Columns known only by position. A matrix of numbers stays where it is, uncopied."""
-
-    matrix: NDArray[Any]
-
-    def __init__(self, matrix: NDArray[Any], start: int = 0) -> None:
-        vars(self).update(matrix=matrix, start=start, decimals={}, _numbers={})
-
-    @cached_property
-    def cells(self) -> pl.DataFrame:
-        check_threads()
-        return pl.DataFrame(map(_series, self.positions, self.matrix.T))
-
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        return {f"x{position}": position for position in range(self.matrix.shape[1])}
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.matrix)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.positions)
-
-    def column(self, name: str) -> pl.Series:
-        if self.matrix.dtype.kind in _REAL:
-            return _series(name, self.matrix[:, self.positions[name]])
-        return self.cells[name]
-
-    def take(self, rows: Ints | pl.Series) -> "ArrayTable":
-        return ArrayTable(self.matrix[np.asarray(rows, np.intp)])
-
-
-def holds_matrix(table: Table) -> TypeGuard[ArrayTable]:
-    """Whether a table stands for a plain array of numbers."""
-    return isinstance(table, ArrayTable) and table.matrix.dtype.kind in _REAL
 
 
 def table_of(data: Any, start: int = 0) -> Table:
@@ -71,7 +30,12 @@ def table_of(data: Any, start: int = 0) -> Table:
         return data
     columns = _named_columns(data)
     if columns is None:
-        return ArrayTable(_matrix(data), start)
+        matrix = _matrix(data)
+        if matrix.dtype.kind in _REAL or not matrix.shape[1]:
+            return Table(matrix, start=start, is_named=False)
+        check_threads()
+        cells = pl.DataFrame(map(_series, positional_names(matrix.shape[1]), matrix.T))
+        return Table(cells, start=start, is_named=False)
     if len({len(column) for column in columns}) > 1:
         raise InputError("The columns differ in length. Give each one value for every row.")
     if not all(column.dtype.is_numeric() for column in columns):
@@ -134,10 +98,8 @@ def _series(name: str, values: NDArray[Any]) -> pl.Series:
         raise InputError(f"Complex data not supported: split column {name!r} into two real ones.")
     if kind in "Mm":
         return pl.Series(name, values.astype(f"{kind}8[us]"))
-    if kind == "f" and values.itemsize != 4:
-        values = values.astype(np.float64, copy=False)
     if kind in _REAL:
-        return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+        return real_series(name, values)
     return _from_objects(name, (values.astype(str) if kind == "S" else values).tolist())
 
 
@@ -221,7 +183,7 @@ def to_pandas(frame: pl.DataFrame) -> Any:
 def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:
     """The user's frame with `results` as further columns, none of which replaces one of its own."""
     results = results.with_columns(pl.col(pl.Int32).fill_null(-1))
-    if isinstance(table, ArrayTable):
+    if not table.is_named:
         return results
     taken = set(table.names)
     results = results.rename({name: free_name(name, taken) for name in results.columns})

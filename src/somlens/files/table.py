@@ -3,16 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from somlens.arrays import Ints
 from somlens.files.cells import Numbers, read_numbers
+from somlens.files.forks import check_threads
 
 
 @dataclass(frozen=True)
-class Aside:
+class NonDataRow:
     """A row that is not data, such as totals or units. It is written back but never clustered."""
 
     before: int
@@ -25,8 +29,8 @@ class Aside:
 class Table:
     """A whole table, or one batch of its rows."""
 
-    cells: pl.DataFrame
-    """The data rows under unique names: text from CSV, native types where the source has them."""
+    data: pl.DataFrame | NDArray[Any]
+    """The data rows: a frame with unique names, or a 2-D array of real numbers, left uncopied."""
     source: str = ""
     """What messages call the file. Empty for data from Python."""
     decimal: str = "."
@@ -36,8 +40,10 @@ class Table:
     """How many data rows the earlier batches hold."""
     file_rows: pl.Series | None = None
     """Each row's number in its file, as a spreadsheet shows it."""
-    asides: tuple[Aside, ...] = ()
+    non_data: tuple[NonDataRow, ...] = ()
     notices: tuple[str, ...] = ()
+    is_named: bool = True
+    """False if the columns are known only by position. They are then called x0, x1 and so on."""
     _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -49,32 +55,56 @@ class Table:
         file_rows = [batch.file_rows for batch in batches if batch.file_rows is not None]
         return replace(
             first,
-            cells=pl.concat([batch.cells for batch in batches]),
+            data=pl.concat([batch.cells for batch in batches]),
             file_rows=pl.concat(file_rows) if file_rows else None,
-            asides=tuple(
+            non_data=tuple(
                 replace(aside, before=batch.start - first.start + aside.before)
                 for batch in batches
-                for aside in batch.asides
+                for aside in batch.non_data
             ),
             notices=tuple(notice for batch in batches for notice in batch.notices),
         )
 
     @property
+    def matrix(self) -> NDArray[Any] | None:
+        """The array of real numbers that the table stands for, or None for a frame."""
+        return self.data if isinstance(self.data, np.ndarray) else None
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The rows as a frame: text from CSV, and native types where the source has them."""
+        if isinstance(self.data, pl.DataFrame):
+            return self.data
+        check_threads()
+        return pl.DataFrame(map(self.column, self.names))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each column's position, by its name."""
+        return {name: position for position, name in enumerate(self.names)}
+
+    @property
     def n_rows(self) -> int:
-        return self.cells.height
+        return len(self.data)
 
     @property
     def names(self) -> list[str]:
-        return self.cells.columns
+        if isinstance(self.data, pl.DataFrame):
+            return self.data.columns
+        return positional_names(self.data.shape[1])
 
     def column(self, name: str) -> pl.Series:
-        return self.cells[name]
+        if isinstance(self.data, pl.DataFrame):
+            return self.data[name]
+        return real_series(name, self.data[:, self.positions[name]])
 
     def take(self, rows: Ints | pl.Series) -> "Table":
         """Some of the rows, which keep their numbers in messages."""
+        if isinstance(self.data, np.ndarray):
+            return Table(self.data[np.asarray(rows, np.intp)], is_named=False)
         rows = pl.Series(rows, dtype=pl.Int64)
         numbers = rows + self.row_number(0) if self.file_rows is None else self.file_rows[rows]
-        return replace(self, cells=self.cells[rows], file_rows=numbers, asides=())
+        return replace(self, data=self.data[rows], file_rows=numbers, non_data=())
 
     def decimal_of(self, column: str) -> str:
         return self.decimals.get(column, self.decimal)
@@ -102,6 +132,18 @@ class Table:
         """
         place = f"row {self.row_number(row)}, column {column!r}"
         return f"{self.source}, {place}" if self.source else place
+
+
+def positional_names(count: int) -> list[str]:
+    """The names of an array's columns, which are those that scikit-learn gives."""
+    return [f"x{position}" for position in range(count)]
+
+
+def real_series(name: str, values: NDArray[Any]) -> pl.Series:
+    """A 1-D array of real numbers as a column, in a precision and byte order that Polars has."""
+    if values.dtype.kind == "f" and values.itemsize != 4:
+        values = values.astype(np.float64, copy=False)
+    return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
 
 
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)

@@ -33,7 +33,7 @@ class Glimpse:
         tickets = np.concatenate([self.tickets, other.tickets])
         cells = pl.concat([self.table.cells, other.table.cells], how="vertical_relaxed")
         kept = _lowest(tickets, cells.width)
-        table = replace(self.table, cells=cells[kept])
+        table = replace(self.table, data=cells[kept])
         return Glimpse(self.n_rows + other.n_rows, tickets[kept], table)
 
     def baseline(self, plan: Plan, sizes: Ints) -> Baseline:

@@ -87,7 +87,7 @@ def test_one_column(tmp_path, content, expected):
 
 def test_a_blank_line_in_one_column_keeps_its_place(tmp_path):
     table = read(tmp_path, "x\n1\n\n2\n\n")
-    assert (values(table, "x"), [aside.before for aside in table.asides]) == ([1, 2], [1])
+    assert (values(table, "x"), [aside.before for aside in table.non_data]) == ([1, 2], [1])
 
 
 def test_separators_inside_cells_do_not_win(tmp_path):

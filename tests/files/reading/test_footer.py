@@ -22,7 +22,7 @@ SHOPS = "shop,kind,staff,sales\na,x,4,10.5\nb,y,2,20\nc,x,7,30\nd,y,1,15\ne,x,6,
 def test_a_footer_is_set_aside_and_reported(tmp_path, below, reasons):
     table = read(tmp_path, f"{SHOPS}{below}\n")
     assert table.column("shop").to_list() == list("abcde")
-    assert [aside.reason for aside in table.asides] == reasons
+    assert [aside.reason for aside in table.non_data] == reasons
     assert reasons[0] in " ".join(table.notices)
 
 

@@ -44,4 +44,4 @@ def test_evidence_at_the_end_counts_for_the_start(tmp_path, monkeypatch):
 
 
 def test_a_cell_with_the_other_mark_is_a_misfit(tmp_path):
-    assert read(tmp_path, "a;b\n1,5;1\n2,5;1\n3.5;1\n").numbers("a").misfits.to_list() == [2]
+    assert read(tmp_path, "a;b\n1,5;1\n2,5;1\n3.5;1\n").numbers("a").invalid.to_list() == [2]

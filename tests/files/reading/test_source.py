@@ -38,7 +38,7 @@ def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer, suf
     assert whole.n_rows == 1000
     assert joined.cells.equals(whole.cells)
     assert joined.file_rows.equals(whole.file_rows)
-    assert joined.asides == whole.asides
+    assert joined.non_data == whole.non_data
     assert sorted(joined.notices) == sorted(whole.notices)
     assert pl.concat([batch.numbers("x").values for batch in batches]).sum() == 4496
     written = [read_table(tmp_path / f"{name}{suffix}") for name in ("whole", "parts")]

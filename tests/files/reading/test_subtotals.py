@@ -44,7 +44,7 @@ def test_subtotals_are_set_aside_and_reported(tmp_path, rows):
     rows = [HEADER, *rows]
     for table in (read(tmp_path, as_csv(rows)), read_table(save_workbook(tmp_path, data=rows))):
         assert table.column("shop").to_list() == SHOPS
-        assert {aside.reason for aside in table.asides} == {"totals"}
+        assert {aside.reason for aside in table.non_data} == {"totals"}
         assert "totals" in table.notices[-1]
 
 

@@ -23,9 +23,9 @@ def test_text_deep_in_a_number_column_is_named(tmp_path):
     rows = [["n", "x"], *([n % 7, 0.123456789012345] for n in range(1200))]
     rows[1100][1] = "about 5"
     table = read_table(save_workbook(tmp_path, data=rows))
-    numbers, misfits, *_ = table.numbers("x")
+    numbers, invalid, *_ = table.numbers("x")
     assert set(numbers) == {0.123456789012345, None}
-    assert table.place(misfits.item(), "x").endswith("sheet 'data', row 1101, column 'x'")
+    assert table.place(invalid.item(), "x").endswith("sheet 'data', row 1101, column 'x'")
 
 
 def test_a_sheet_laid_out_for_people(tmp_path):
@@ -38,7 +38,7 @@ def test_a_sheet_laid_out_for_people(tmp_path):
         "2024": [1, 8],
     }
     assert [table.row_number(row) for row in (0, 1)] == [5, 7]
-    assert [aside.reason for aside in table.asides] == ["totals"]
+    assert [aside.reason for aside in table.non_data] == ["totals"]
 
 
 def test_true_numbers_beside_text_with_decimal_commas(tmp_path):

@@ -9,7 +9,7 @@ from somlens.errors import InputError
 from somlens.files.reading.footer import find_footer
 from somlens.files.reading.header import Header
 from somlens.files.reading.subtotals import Subtotals
-from somlens.files.table import Aside, Table, unique_names
+from somlens.files.table import NonDataRow, Table, unique_names
 
 _EMPTY = "empty"
 
@@ -119,7 +119,7 @@ def _set_aside(table: Table, reasons: dict[int, str]) -> Table:
         return table
     rows = sorted(reasons)
     asides = tuple(
-        Aside(row - earlier, cells, reasons[row])
+        NonDataRow(row - earlier, cells, reasons[row])
         for earlier, (row, cells) in enumerate(zip(rows, table.cells[rows].rows(), strict=True))
     )
     notices = []
@@ -128,12 +128,12 @@ def _set_aside(table: Table, reasons: dict[int, str]) -> Table:
         which = f"row {first} and {len(more)} more" if more else f"row {first}"
         notices.append(f"Not clustered: {which} ({reason}).")
     data = table.take(_other_rows(table, rows))
-    return replace(data, asides=asides, notices=(*table.notices, *notices))
+    return replace(data, non_data=asides, notices=(*table.notices, *notices))
 
 
 def _without_closing_empties(table: Table) -> Table:
     """Spreadsheets save rows of bare separators wherever a cell was once used."""
-    asides = list(table.asides)
+    asides = list(table.non_data)
     while asides and asides[-1].reason == _EMPTY and asides[-1].before == table.n_rows:
         asides.pop()
-    return replace(table, asides=tuple(asides))
+    return replace(table, non_data=tuple(asides))

@@ -25,15 +25,15 @@ class Excerpt:
     def of(cls, rows: pl.DataFrame) -> Self:
         text = pl.Series([cell for row in rows.rows() for cell in row], dtype=pl.String)
         text = text.str.strip_chars().fill_null("")
-        values, misfits, *_ = parse_numbers(text, ".")
-        with_comma = parse_numbers(text.gather(misfits), ",")
+        values, invalid, *_ = parse_numbers(text, ".")
+        with_comma = parse_numbers(text.gather(invalid), ",")
         words = np.zeros(len(text), dtype=bool)
-        words[misfits.gather(with_comma.misfits).to_numpy()] = True
+        words[invalid.gather(with_comma.invalid).to_numpy()] = True
         return cls(
             np.array(text.to_list(), dtype=object).reshape(rows.shape).tolist(),
             (text != "").to_numpy().reshape(rows.shape),
             words.reshape(rows.shape),
-            values.scatter(misfits, with_comma.values).to_numpy().reshape(rows.shape),
+            values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),
         )
 
     @property

@@ -64,7 +64,7 @@ def _is_one_number_a_line(lines: list[str]) -> bool:
     if "," in lines[0]:
         return False
     below = pl.Series(lines[1:], dtype=pl.String)
-    return any(parse_numbers(below, decimal).misfits.is_empty() for decimal in ",.")
+    return any(parse_numbers(below, decimal).invalid.is_empty() for decimal in ",.")
 
 
 def _is_aligned_numbers(lines: list[str]) -> bool:

@@ -51,7 +51,7 @@ class Subtotals:
         if not self._above and self._words and len(found) <= 1:
             found.update(_heads_of_groups(table))
         first = max(max(found, default=-1) + 1, table.n_rows - _GROUP_ROWS)
-        self._above = replace(table, cells=table.cells[first:], file_rows=None)
+        self._above = replace(table, data=table.cells[first:], file_rows=None)
         return {row - offset: "totals" for row in found}
 
     def _nominees(self, cells: pl.DataFrame) -> Iterator[tuple[int, pl.Series, pl.Series]]:
@@ -94,7 +94,7 @@ def _confirmed(table: Table, nominees: pl.Series, labels: pl.Series) -> set[int]
 
 def _heads_of_groups(table: Table) -> list[int]:
     """A pivot table has each group's totals above it, under no label but the group's name."""
-    opening = Sums(replace(table, cells=table.cells.head(2)), pl.Series([0]))
+    opening = Sums(replace(table, data=table.cells.head(2)), pl.Series([0]))
     if table.n_rows <= _UNLABELLED_PROOF or not opening.covers(0, 1):
         return []
     sums, heads, row, proof = Sums(table, pl.Series([0])), [], 0, 0

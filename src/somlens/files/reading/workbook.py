@@ -42,7 +42,7 @@ class Workbook(Source):
         table = _with_marks(table, typed, options.decimal)
         (table,) = body.batches([table])
         native = [_native(table, column, cells) for column, cells in typed.items()]
-        self._table = replace(table, cells=pl.DataFrame(native), notices=notices + table.notices)
+        self._table = replace(table, data=pl.DataFrame(native), notices=notices + table.notices)
         self.memory_size = BYTES_PER_CELL * table.n_rows * len(native)
         self.shape = table.n_rows, len(native)
 
@@ -143,13 +143,13 @@ def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) 
         for name, cells in typed.items()
     }
     text = pl.DataFrame([column.set(~is_text[column.name], None) for column in table.cells])
-    table = (Marks(decimal) if decimal else find_marks([replace(table, cells=text)])).on(table)
+    table = (Marks(decimal) if decimal else find_marks([replace(table, data=text)])).on(table)
     respelled = [
         column.zip_with(is_text[name], column.str.replace(".", ",", literal=True))
         for name, column in table.cells.to_dict().items()
         if table.decimal_of(name) == ","
     ]
-    return replace(table, cells=table.cells.with_columns(respelled))
+    return replace(table, data=table.cells.with_columns(respelled))
 
 
 def _native(table: Table, name: str, column: Sequence[Any]) -> pl.Series:

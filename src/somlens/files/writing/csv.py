@@ -58,7 +58,7 @@ def unguarded(table: Table) -> Table:
 
     names = unique_names(bare(pl.Series(table.names)).to_list())[0]
     return replace(
-        table, cells=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)])
+        table, data=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)])
     )
 
 
@@ -78,9 +78,9 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def _only_numbers(table: Table, name: str) -> bool:
     """Whether a column is known to hold no formula, which saves looking at every cell again."""
-    if table.asides or not table.is_parsed(name):
+    if table.non_data or not table.is_parsed(name):
         return False
-    return table.numbers(name).misfits.is_empty() and not table.numbers(name).unit
+    return table.numbers(name).invalid.is_empty() and not table.numbers(name).symbol
 
 
 def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
@@ -91,7 +91,7 @@ def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
     for decimal in ".,":
         if rows.is_empty():
             break
-        rows = rows.gather(parse_numbers(column.gather(rows), decimal).misfits)
+        rows = rows.gather(parse_numbers(column.gather(rows), decimal).invalid)
     if rows.is_empty():
         return column, 0
     return column.clone().scatter(rows, "'" + column.gather(rows)), len(rows)

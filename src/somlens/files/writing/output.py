@@ -74,16 +74,16 @@ def _clashes(table: Table, added: pl.DataFrame) -> dict[str, str]:
 def _with_asides(table: Table, results: pl.DataFrame, note: str) -> pl.DataFrame:
     """The table's cells and results, with the rows that were set aside back in their places."""
     rows = table.cells.hstack(results)
-    if not table.asides:
+    if not table.non_data:
         return rows
     cells = zip(
-        table.names, zip(*(aside.cells for aside in table.asides), strict=True), strict=True
+        table.names, zip(*(aside.cells for aside in table.non_data), strict=True), strict=True
     )
     asides = pl.DataFrame([_like(rows[name], typed) for name, typed in cells])
     if note in results.columns:
-        reasons = [f"not clustered: {aside.reason}" for aside in table.asides]
+        reasons = [f"not clustered: {aside.reason}" for aside in table.non_data]
         asides = asides.with_columns(pl.Series(note, reasons))
-    places = pl.Series([aside.before - 0.5 for aside in table.asides])
+    places = pl.Series([aside.before - 0.5 for aside in table.non_data])
     order = pl.concat([pl.int_range(table.n_rows, eager=True).cast(pl.Float64), places])
     return pl.concat([rows, asides], how="diagonal_relaxed").sort(order, maintain_order=True)
 
