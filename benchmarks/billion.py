@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.cases import Case
 from benchmarks.suites.dask import local_cluster, on_workers
 from benchmarks.tables import machine, markdown
-from somlens.estimators.lazy import rows_of
+from somlens.estimators.inputs import rows_of
 from somlens.rows import passes
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space

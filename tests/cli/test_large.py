@@ -13,7 +13,7 @@ import somlens as library
 from somlens.files import opening as budget
 from somlens.files.reading import parquet, text
 from somlens.files.reading.delimited import DelimitedFile
-from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.source import ReadOptions
 from somlens.model import results as frames
 from somlens.model.recipe import METHODS
 from somlens.rows import spool

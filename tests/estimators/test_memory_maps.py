@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from somlens import SOM, KMeans, SOMClustering
-from somlens.estimators import batching
+from somlens.estimators import inputs as batching
 from tests.samples import METRICS
 
 

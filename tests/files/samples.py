@@ -3,7 +3,7 @@
 import xlsxwriter
 
 from somlens.files.opening import read_table
-from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.source import ReadOptions
 
 
 def read(folder, content, **options):

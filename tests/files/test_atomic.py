@@ -1,14 +1,15 @@
 import pytest
 
 from somlens.errors import InputError
-from somlens.files.atomic import atomic_parts, atomic_write
+from somlens.files.atomic import all_or_none, atomic_write, part_names
 
 
 def write_parts(path, count, trouble=lambda folder: None):
-    with atomic_parts(path, count) as files:
-        for file in files:
-            file.write_text("new")
-        trouble(files[0].parent)
+    with atomic_write(path) as folder:
+        folder.mkdir()
+        for name in part_names(path, count):
+            (folder / name).write_text("new")
+        trouble(folder)
 
 
 def names(folder):
@@ -26,13 +27,19 @@ def test_parts_and_files_replace_each_other_whole(tmp_path):
     assert (names(tmp_path), path.read_text()) == ([path.name], "one")
 
 
-def test_what_a_killed_writer_left_is_dropped(tmp_path):
-    def litter(folder):
-        (folder / ".half/done").mkdir(parents=True)
-        (folder / ".half.parquet").touch()
+def test_files_that_belong_together_appear_together_or_not_at_all(tmp_path):
+    def write_all(*files):
+        with all_or_none():
+            for file in files:
+                with atomic_write(tmp_path / file) as draft:
+                    draft.write_text("new")
+                assert not (tmp_path / file).exists()
 
-    write_parts(tmp_path / "out.parquet", 1, litter)
-    assert names(tmp_path) == ["out.parquet", "out.parquet/part-00000.parquet"]
+    with pytest.raises(InputError, match=r"Cannot write .*missing.c: No such file"):
+        write_all("a", "b", "missing/c")
+    assert names(tmp_path) == []
+    write_all("a", "b")
+    assert names(tmp_path) == ["a", "b"]
 
 
 def test_ctrl_c_keeps_the_earlier_parts(tmp_path):

@@ -6,7 +6,7 @@ import xlsxwriter
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.opening import read_table
-from somlens.files.reading import quoting
+from somlens.files.reading import dialect as quoting
 from tests.files.samples import read, save_workbook
 
 

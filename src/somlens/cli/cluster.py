@@ -16,8 +16,9 @@ from somlens.cli.folder import (
     check_outside,
     check_replaceable,
     default_folder,
-    drafting,
+    output_folder,
 )
+from somlens.files.atomic import atomic_write
 from somlens.progress import begin
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def cluster(
 
     from somlens.cli import settings
     from somlens.files.opening import open_batches
-    from somlens.files.reading.options import ReadOptions
+    from somlens.files.reading.source import ReadOptions
     from somlens.model.recipe import Recipe
 
     recipe = Recipe(
@@ -91,12 +92,12 @@ def cluster(
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
     budget = settings.byte_count(memory)
     replacing = (folder / MODEL).exists()
-    with drafting(folder) as draft, working():
+    with output_folder(folder), working():
         begin("Reading")
-        with open_batches(file, reading, notice, budget, scheduler, draft) as batches:
-            findings = _fit(batches, recipe, draft / written[0], thorough=json or not no_report)
+        with open_batches(file, reading, notice, budget, scheduler, folder) as batches:
+            findings = _fit(batches, recipe, folder / written[0], thorough=json or not no_report)
         if not no_report:
-            write_report(findings, draft / REPORT, command_line(context))
+            write_report(findings, folder / REPORT, command_line(context))
     _show(findings, json)
     notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
     if replacing:
@@ -108,7 +109,7 @@ def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "F
     from somlens.cli.summary import describe_fit
     from somlens.explain.findings import findings_from
     from somlens.explain.observations import Observations, observe
-    from somlens.files.writing.output import check_output
+    from somlens.files.writing.output import check_output, write_results
     from somlens.model.batched import fit_batches
     from somlens.model.results import file_frame
     from somlens.model.storage import save_model
@@ -122,7 +123,7 @@ def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "F
     begin("Preparing the columns")
     fitted = fit_batches(batches, recipe)
     notice(*describe_fit(fitted.model))
-    rows, notices = batches.write(label, Observations.merge, path)
+    rows, notices = write_results(batches, label, Observations.merge, path)
     notice(*notices)
     save_model(fitted.model, path.with_name(MODEL))
     begin("Describing the clusters")
@@ -132,7 +133,8 @@ def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "F
 def write_report(findings: "Findings", path: Path, command: str) -> None:
     from somlens.views.report import render_report
 
-    path.write_text(render_report(findings, command), "utf-8", "backslashreplace")
+    with atomic_write(path) as draft:
+        draft.write_text(render_report(findings, command), "utf-8", "backslashreplace")
 
 
 def _show(findings: "Findings", as_json: bool) -> None:

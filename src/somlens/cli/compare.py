@@ -35,7 +35,7 @@ def compare(
     from somlens.cli import settings
     from somlens.explain.comparison import compare_methods
     from somlens.files.opening import read_table
-    from somlens.files.reading.options import ReadOptions
+    from somlens.files.reading.source import ReadOptions
     from somlens.model.recipe import Recipe
     from somlens.views.terminal import print_comparison
 

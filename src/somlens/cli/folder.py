@@ -1,13 +1,13 @@
 """The files that commands write: what may be replaced, and how a folder changes all at once."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from somlens.errors import InputError
-from somlens.files.atomic import holds_parts, move
+from somlens.files.atomic import all_or_none, holds_parts
 
 MODEL = "model.somlens"
 REPORT = "report.html"
@@ -53,27 +53,22 @@ def _is_same(target: Path, source: Path) -> bool:
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder whose files move into `folder` once the block ends without error.
+def output_folder(folder: Path) -> Iterator[None]:
+    """Make `folder`, in which all that the block writes with `atomic_write` appears at its end.
 
     After an error or Ctrl-C, `folder` is as it was, or gone again if it had to be made.
     """
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    draft = folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".somlens-", dir=folder) as name:
-            draft = folder / Path(name).name
-            yield draft
-            for file in list(draft.iterdir()):
-                move(file, folder / file.name)
+        TemporaryFile(dir=folder).close()  # A read-only folder is refused before any work.
+        with all_or_none():
+            yield
     except FileExistsError:
         raise InputError(f"{folder} is a file, where a folder is needed. Change -o.") from None
-    except InputError as error:
-        raise InputError(str(error).replace(str(draft), str(folder))) from error
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror or error}.") from error
     finally:
         for path in made:
-            with suppress(OSError):  # it holds results
+            with suppress(OSError):  # A folder that holds results is not removed.
                 path.rmdir()

@@ -33,7 +33,7 @@ def inspect(
     """Show what `cluster` would do with each column, and why. Writes nothing."""
     from somlens.cli import settings
     from somlens.files.opening import open_batches
-    from somlens.files.reading.options import ReadOptions
+    from somlens.files.reading.source import ReadOptions
     from somlens.model.batched import weighted_plan
     from somlens.model.recipe import Recipe
     from somlens.model.results import column_frame

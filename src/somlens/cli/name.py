@@ -14,7 +14,7 @@ from typer import Argument, Context
 from somlens.cli import options
 from somlens.cli.cluster import write_report
 from somlens.cli.console import command_line, notice, working
-from somlens.cli.folder import MODEL, REPORT, TABLES, drafting
+from somlens.cli.folder import MODEL, REPORT, TABLES, output_folder
 from somlens.errors import InputError
 from somlens.wording import printable
 
@@ -57,14 +57,14 @@ def _rewrite(model: "Model", path: Path, command: str) -> None:
 
     report = path.with_name(REPORT)
     has_report = path.name == MODEL and report.exists()
-    with drafting(path.parent) as draft, working():
-        save_model(model, draft / path.name)
+    with output_folder(path.parent), working():
+        save_model(model, path)
         rows = _fitted_rows(model, path.parent) if has_report else None
         if rows:
             # The table is named too, because the report's row numbers are now that file's.
             source = f"{path.absolute().parent.stem} ({Path(rows.source).name})"
             findings = replace(findings_from(model, rows), source=source)
-            write_report(findings, draft / REPORT, " && ".join([*_commands_in(report), command]))
+            write_report(findings, report, " && ".join([*_commands_in(report), command]))
     notice(f"Wrote {path}" + (f" and {report}" if rows else ""))
     if has_report and not rows:
         notice(f"{report} keeps its old names: the rows that it shows are no longer beside it.")
@@ -80,7 +80,7 @@ def _fitted_rows(model: "Model", folder: Path) -> "Observations | None":
     """The model holds no rows, but its folder's table of clusters does, unless it was changed."""
     from somlens.explain.observations import Observations
     from somlens.files.opening import open_batches
-    from somlens.files.reading.options import ReadOptions
+    from somlens.files.reading.source import ReadOptions
 
     # Between commas, a decimal comma in "3,125" would pass for a thousands mark.
     for decimal, file in product((None, ","), TABLES.values()):

@@ -49,8 +49,8 @@ def predict(
     from somlens.cli.settings import byte_count
     from somlens.explain.drift import drift_of
     from somlens.files.opening import open_batches
-    from somlens.files.reading.options import ReadOptions
-    from somlens.files.writing.output import check_output
+    from somlens.files.reading.source import ReadOptions
+    from somlens.files.writing.output import check_output, write_results
     from somlens.model.storage import load_model
     from somlens.views.terminal import print_drift
 
@@ -59,7 +59,7 @@ def predict(
     place = partial(_place, fitted, _renames(rename or [], fitted))
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
     with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
-        scoring, notices = batches.write(place, _Scoring.merge, output)
+        scoring, notices = write_results(batches, place, _Scoring.merge, output)
     notice(*notices)
     drift = drift_of(fitted, scoring.counts)
     notice(*scoring.remarks())

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from somlens.arrays import Floats, Ints
-from somlens.estimators.batching import assigned, batches_of, is_batched
+from somlens.estimators.inputs import assigned, batches_of, is_batched
 from somlens.estimators.model_estimator import ModelEstimator
 from somlens.estimators.recipes import recipe_of
 from somlens.explain.drift import count_batch, drift_of

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.estimators import parameters
-from somlens.estimators.batching import batches_of
+from somlens.estimators.inputs import batches_of
 from somlens.estimators.recipes import parameters_of
 from somlens.estimators.saving import Saving
 from somlens.estimators.som import SOM

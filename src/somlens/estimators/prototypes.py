@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from somlens.arrays import Floats
 from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
-from somlens.estimators import lazy, parameters
+from somlens.estimators import inputs, parameters
 from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import Saving
 from somlens.rows import passes
@@ -81,7 +81,7 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
     def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
         if self._unit != 1:
             values = values * np.float64(self._unit)
-        rows_of = lazy.rows_of if lazy.is_lazy(values) else ArrayRows
+        rows_of = inputs.rows_of if inputs.is_lazy(values) else ArrayRows
         return rows_of(values, weights, parameters.threads(self.n_jobs))
 
     def _values(self, X: Any, reset: bool) -> Any:
@@ -95,9 +95,9 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
-        if lazy.is_lazy(X):
-            validate_data(self, lazy.outline_of(X), reset=reset, skip_check_array=True)
-            return lazy.numbers_of(X)
+        if inputs.is_lazy(X):
+            validate_data(self, inputs.outline_of(X), reset=reset, skip_check_array=True)
+            return inputs.numbers_of(X)
         dtypes = [np.float64, np.float32]
         try:
             return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
@@ -123,7 +123,7 @@ def _refuse_infinity(rows: Rows) -> None:
 
 def _weighted(values: Any, sample_weight: Any) -> tuple[Any, Any]:
     """The rows, and their checked weights."""
-    if sample_weight is None or not lazy.is_lazy(values):
+    if sample_weight is None or not inputs.is_lazy(values):
         return values, checked_weights(sample_weight, values.shape[0])
-    values = lazy.sized(values)
-    return values, lazy.row_weights(sample_weight, len(values))
+    values = inputs.sized(values)
+    return values, inputs.row_weights(sample_weight, len(values))

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats
 from somlens.files.table import Table
-from somlens.files.writing.output import write_batches
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -32,8 +30,8 @@ class Batch(NamedTuple):
 
 Encoder = Callable[[Batch], tuple[Floats, Floats | None]]
 """Gives the features and the weights of a batch's rows, or of some of them."""
-Labeller = Callable[[Batch], tuple[pl.DataFrame, T]]
-"""Gives the columns to write beside a batch, and a result to keep."""
+PartitionTask = Callable[[int, Iterator[Batch]], T]
+"""Takes the number of a partition, and its batches."""
 Merge = Callable[[T, T], T]
 
 
@@ -47,13 +45,24 @@ class Batches(ABC):
     """Whether the table is one batch in memory. `outline` then has all of its rows."""
 
     @property
+    def n_partitions(self) -> int | None:
+        """How many stretches of rows are spread over workers. None if this process reads all."""
+        return None
+
+    @property
     @abstractmethod
     def outline(self) -> Table:
         """The table's columns, with any number of its rows."""
 
-    @abstractmethod
     def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
         """Run `task` on each batch, and merge the results in order. `stage` names the work."""
+        return self.reduce_partitions(
+            lambda _, batches: functools.reduce(merge, map(task, batches)), merge, stage
+        )
+
+    @abstractmethod
+    def reduce_partitions(self, task: PartitionTask[T], merge: Merge[T], stage: str) -> T:
+        """As `reduce`, with one call for each partition, or one for all if there are none."""
 
     @abstractmethod
     def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
@@ -62,10 +71,6 @@ class Batches(ABC):
     @abstractmethod
     def rows(self, encode: Encoder) -> AbstractContextManager[Rows]:
         """Encode the table once, for any number of passes."""
-
-    @abstractmethod
-    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
-        """Write every batch or none. Returns the task's merged results, and notices."""
 
 
 class Streamed(Batches):
@@ -83,8 +88,8 @@ class Streamed(Batches):
     def outline(self) -> Table:
         return next(self._read()).table
 
-    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
-        return functools.reduce(merge, map(task, track(self._read(), stage)))
+    def reduce_partitions(self, task: PartitionTask[T], merge: Merge[T], stage: str) -> T:
+        return task(0, track(self._read(), stage))
 
     def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
         first, *others = map(task, self._read())
@@ -93,18 +98,6 @@ class Streamed(Batches):
     def rows(self, encode: Encoder) -> AbstractContextManager[Rows]:
         blocks = map(encode, track(self._read(), "Encoding the rows"))
         return spooled(blocks, self._folder, self._n_jobs)
-
-    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
-        so_far: list[T] = []
-
-        def labelled() -> Iterator[tuple[Table, pl.DataFrame]]:
-            for batch in track(self._read(), "Writing the clusters"):
-                added, result = task(batch)
-                so_far[:] = [functools.reduce(merge, [*so_far, result])]
-                yield batch.table, added
-
-        notices = write_batches(labelled(), path)
-        return so_far[0], notices
 
 
 class Whole(Streamed):

@@ -1,24 +1,25 @@
-"""Batches that are Dask's partitions: each is read, encoded and written by a worker."""
+"""Batches that are Dask's partitions: each is read, encoded and written by a worker.
 
+Dask is optional, so this module is imported only where it is used.
+"""
+
+import logging
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from somlens.files.atomic import atomic_parts
-from somlens.files.batches import Batch, Batches, Encoder, Labeller, Merge
+from somlens.errors import InputError
+from somlens.files.batches import Batch, Batches, Encoder, Merge, PartitionTask
+from somlens.files.reading.parquet import ParquetFiles
 from somlens.files.table import Table
-from somlens.files.writing.output import write_table
 from somlens.progress import begin
 from somlens.rows.interface import Rows
 from somlens.rows.partitions import DaskRows, Part, Partitions, current_client
 
 T = TypeVar("T")
-
-_MOST_NOTICES = 5  # a thousand parts may each have something to say
 
 
 class DaskBatches(Batches):
@@ -38,9 +39,18 @@ class DaskBatches(Batches):
     def outline(self) -> Table:
         return self._example.table
 
-    def reduce(self, task: Callable[[Batch], T], merge: Merge[T], stage: str) -> T:
+    @property
+    def n_partitions(self) -> int:
+        return len(self.partitions.lengths)
+
+    def reduce_partitions(self, task: PartitionTask[T], merge: Merge[T], stage: str) -> T:
         begin(stage)
-        return self.partitions.reduce(self.on_parts(task), merge)
+        batch_of = self.on_parts(lambda batch: batch)
+        return self.partitions.reduce(
+            lambda part, number: task(number, iter([batch_of(part)])),
+            merge,
+            range(self.n_partitions),
+        )
 
     def map(self, task: Callable[[Batch], NDArray[Any]]) -> NDArray[Any]:
         lazy: NDArray[Any] = self.partitions.map(self.on_parts(task), task(self._example))
@@ -52,22 +62,6 @@ class DaskBatches(Batches):
         encoded = self.partitions.changed(self.on_parts(encode))
         weighted = weights is not None
         return nullcontext(DaskRows(encoded, values.shape[1], weighted, self._example.n_jobs))
-
-    def write(self, task: Labeller[T], merge: Merge[T], path: Path) -> tuple[T, list[str]]:
-        """`path` becomes a folder, with a file for each partition."""
-        begin("Writing the clusters")
-        run = self.on_parts(lambda batch: (batch.table, *task(batch)))
-
-        def write_part(part: Part, file: Path) -> tuple[T, dict[str, str]]:
-            table, added, result = run(part)
-            return result, dict.fromkeys(write_table(table, added, file), file.name)
-
-        with atomic_parts(path, len(self.partitions.lengths)) as files:
-            result, said = self.partitions.reduce(
-                write_part, lambda a, b: (merge(a[0], b[0]), b[1] | a[1]), files
-            )
-        notices = sorted(f"{name}: {notice}" for notice, name in said.items())
-        return result, notices[:_MOST_NOTICES]
 
     def on_parts(self, task: Callable[[Batch], T]) -> Callable[[Part], T]:
         """`task` for a partition, on one thread: Dask runs as many as a worker has threads."""
@@ -90,3 +84,49 @@ def _limit_polars(client: Any) -> None:
                 os.environ.setdefault("POLARS_MAX_THREADS", str(worker.state.nthreads))
 
     client.register_plugin(PolarsThreads(), "somlens-polars-threads")
+
+
+@contextmanager
+def on_cluster(source: ParquetFiles, address: str) -> Iterator[Batches]:
+    """Yield the batches of `source` as tasks for the scheduler at `address`.
+
+    The workers must see the files at the same path.
+    """
+    slices = source.slices()
+    partitions = Partitions(
+        lambda number: (source.cells(slices[number]), None),
+        [(number,) for number in range(len(slices))],
+        [part.n_rows for part in slices],
+    )
+    with _client(address):
+        example = source.table(source.cells(slices[0]._replace(n_rows=0)), 0)
+        yield DaskBatches(partitions, source.table, Batch(example))
+
+
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
+    from concurrent.futures import CancelledError
+
+    from distributed import Client, KilledWorker
+
+    for name in ("asyncio", "distributed.client"):  # Both log the errors that are reported below.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error}). Give the address that "
+            "`dask scheduler` printed, such as tcp://127.0.0.1:8786."
+        ) from error
+    try:
+        with client, client.as_current():
+            yield client
+    except KilledWorker as error:
+        raise InputError(
+            "Several workers ended while working on the same rows, most likely for want of memory. "
+            "Give each about 1 GB a thread."
+        ) from error
+    except (CancelledError, ConnectionError) as error:
+        raise InputError(
+            f"Lost the Dask scheduler at {address}. Check it, and run again."
+        ) from error

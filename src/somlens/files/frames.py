@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from somlens.errors import InputError
 from somlens.files.cells import labels_of
 from somlens.files.forks import check_threads
-from somlens.files.table import Table, free_name, positional_names, real_series, unique_names
+from somlens.files.table import Table, positional_names, real_series, result_names, unique_names
 
 _REAL = "biuf"
 
@@ -185,8 +185,7 @@ def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:
     results = results.with_columns(pl.col(pl.Int32).fill_null(-1))
     if not table.is_named:
         return results
-    taken = set(table.names)
-    results = results.rename({name: free_name(name, taken) for name in results.columns})
+    results = results.rename(result_names(table, results.columns))
     if hasattr(data, "iloc"):
         frame = data.to_frame() if data.ndim == 1 else data
         return frame.assign(**{column.name: column.to_numpy() for column in results})

@@ -6,16 +6,15 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches, Streamed, Whole
 from somlens.files.reading.delimited import DelimitedFile
-from somlens.files.reading.options import ReadOptions
 from somlens.files.reading.parquet import ParquetFiles
-from somlens.files.reading.source import Source
-from somlens.files.remote import on_cluster
+from somlens.files.reading.source import ReadOptions, Source
 from somlens.files.table import Table
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -85,7 +84,7 @@ def open_batches(
     # Workers have current folders of their own.
     with open_table(path if scheduler is None else path.absolute(), options) as source:
         if scheduler is not None:
-            with on_cluster(source, scheduler) as batches:
+            with _on_cluster(source, scheduler) as batches:
                 tell(*batches.outline.notices)
                 yield batches
         elif fits(source, memory):
@@ -94,6 +93,19 @@ def open_batches(
             yield Whole(Batch(table))
         else:
             yield Streamed(_reader(source, tell), folder)
+
+
+def _on_cluster(source: Source, address: str) -> AbstractContextManager[Batches]:
+    if not isinstance(source, ParquetFiles):
+        raise InputError(
+            "--scheduler needs a Parquet file or a folder of them. Convert the table, or leave "
+            "the option out: one machine reads a CSV of any size."
+        )
+    if not find_spec("distributed"):
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'somlens[dask]'")
+    from somlens.files.dask_batches import on_cluster
+
+    return on_cluster(source, address)
 
 
 def _reader(source: Source, tell: Callable[..., None]) -> Callable[[], Iterator[Batch]]:

@@ -163,6 +163,15 @@ def free_name(name: str, taken: Set[str]) -> str:
     return free
 
 
+def result_names(table: Table, added: Sequence[str]) -> dict[str, str]:
+    """New names for the `added` columns whose own names the table already has.
+
+    Case is ignored, as spreadsheets and databases ignore it.
+    """
+    typed = {name.lower() for name in table.names}
+    return {name: free_name(name, typed | set(added)) for name in added if name.lower() in typed}
+
+
 def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str], tuple[str, ...]]:
     """Name the empty and the repeated, and return the names with a notice of what changed.
 

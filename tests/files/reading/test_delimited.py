@@ -9,7 +9,7 @@ import pytest
 from somlens.errors import InputError
 from somlens.files.opening import open_table, read_table
 from somlens.files.reading import text as text_module
-from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.source import ReadOptions
 from tests.files.samples import read, values
 
 CLEAN = "name,size,price\nann,1200,2.5\nbob,35,10.25\ncy,,-3\n"

@@ -6,7 +6,7 @@ import xlsxwriter
 
 from somlens.errors import InputError
 from somlens.files.opening import read_table
-from somlens.files.reading.options import ReadOptions
+from somlens.files.reading.source import ReadOptions
 from tests.files.samples import save_workbook, values
 
 PEOPLE = [["id", "age"], *([f"p{n}", n % 50] for n in range(30))]

@@ -6,9 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.reading.footer import find_footer
 from somlens.files.reading.header import Header
-from somlens.files.reading.subtotals import Subtotals
+from somlens.files.reading.totals import Subtotals, find_footer
 from somlens.files.table import NonDataRow, Table, unique_names
 
 _EMPTY = "empty"

@@ -11,12 +11,10 @@ import polars as pl
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.reading.body import Body, empty_rows
+from somlens.files.reading.decimal_marks import Marks, find_marks
+from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
 from somlens.files.reading.header import HEAD_ROWS, find_header
-from somlens.files.reading.marks import Marks, find_marks
-from somlens.files.reading.options import ReadOptions
-from somlens.files.reading.quoting import EndlessRowError, bare_lines, strict_blocks
-from somlens.files.reading.separators import find_separator
-from somlens.files.reading.source import BYTES_PER_CELL, Source
+from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.reading.text import Text
 from somlens.files.table import Table
 

@@ -3,20 +3,56 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Floats
+from somlens.arrays import Flags, Floats
 from somlens.errors import InputError
-from somlens.files.cells import KNOWN_UNIT, split_units
-from somlens.files.reading.excerpt import Excerpt
+from somlens.files.cells import KNOWN_UNIT, parse_numbers, split_units
 
 HEAD_ROWS = 200
 """The rows looked at. The lower half is taken to be data."""
 _MAX_UNIT_ROWS = 3
 _COUNTED = re.compile(r"[-+−]?\d.*[^\d.,]")
 _UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Every field has the shape (rows, columns). A spelling of "missing" is only `filled`."""
+
+    cells: list[list[str]]
+    """Without spaces around them, and "" if empty."""
+    filled: Flags
+    words: Flags
+    values: Floats
+    """NaN where the cell is no number under either decimal mark."""
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> Self:
+        text = pl.Series([cell for row in rows.rows() for cell in row], dtype=pl.String)
+        text = text.str.strip_chars().fill_null("")
+        values, invalid, *_ = parse_numbers(text, ".")
+        with_comma = parse_numbers(text.gather(invalid), ",")
+        words = np.zeros(len(text), dtype=bool)
+        words[invalid.gather(with_comma.invalid).to_numpy()] = True
+        return cls(
+            np.array(text.to_list(), dtype=object).reshape(rows.shape).tolist(),
+            (text != "").to_numpy().reshape(rows.shape),
+            words.reshape(rows.shape),
+            values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),
+        )
+
+    @property
+    def numbers(self) -> Flags:
+        return ~np.isnan(self.values)
+
+    def numeric_columns(self, rows: slice) -> Flags:
+        """Which columns hold more numbers than words in these rows."""
+        flags: Flags = self.numbers[rows].sum(axis=0) > self.words[rows].sum(axis=0)
+        return flags
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files import limits
-from somlens.files.reading.marks import Marks, find_marks
-from somlens.files.reading.options import ReadOptions
-from somlens.files.reading.source import BYTES_PER_CELL, Source
+from somlens.files.reading.decimal_marks import Marks, find_marks
+from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table, unique_names
 
 BATCH_BYTES = 32 << 20

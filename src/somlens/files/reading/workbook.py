@@ -14,10 +14,9 @@ import python_calamine as calamine
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.reading.body import Body, empty_rows
+from somlens.files.reading.decimal_marks import Marks, find_marks
 from somlens.files.reading.header import HEAD_ROWS, find_header
-from somlens.files.reading.marks import Marks, find_marks
-from somlens.files.reading.options import ReadOptions
-from somlens.files.reading.source import BYTES_PER_CELL, Source
+from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table
 
 _COVER_SHARE = 0.1

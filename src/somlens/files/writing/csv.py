@@ -57,9 +57,7 @@ def unguarded(table: Table) -> Table:
         return text.str.replace(f"^'{_FORMULA}", "$1")
 
     names = unique_names(bare(pl.Series(table.names)).to_list())[0]
-    return replace(
-        table, data=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)])
-    )
+    return replace(table, data=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)]))
 
 
 def as_text(column: pl.Series) -> pl.Series:

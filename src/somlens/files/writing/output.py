@@ -1,42 +1,92 @@
 """Write a table back as it was typed, with columns of results added."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.atomic import atomic_write
-from somlens.files.table import Table, free_name
+from somlens.files.atomic import atomic_write, part_names, remove
+from somlens.files.batches import Batch, Batches, Merge
+from somlens.files.table import Table, result_names
 from somlens.files.writing.csv import write_csv
 from somlens.files.writing.parquet import write_parquet
 
-NOTE = "note"
-"""The added column that says why a row was set aside."""
+T = TypeVar("T")
 
-Writer = Callable[[Iterable[tuple[Table, pl.DataFrame]], Path], list[str]]
+Labelled = Iterable[tuple[Table, pl.DataFrame]]
+"""Batches of a table, each with a frame of as many rows."""
+_Notices = dict[str, str]
+"""Each notice, with the name of the first file that gave it."""
+
+NOTE = "note"
+"""The added column that says why a row was not clustered."""
+_MOST_NOTICES = 5  # Each of a thousand parts may have something to say.
+_STAGE = "Writing the clusters"
+
+
+def write_results(
+    batches: Batches, task: Callable[[Batch], tuple[pl.DataFrame, T]], merge: Merge[T], path: Path
+) -> tuple[T, list[str]]:
+    """Write every batch with its results, or none. Returns the merged summaries, and notices.
+
+    `task` gives the columns to add to a batch, and any summary of it. A table that is spread over
+    workers becomes a folder at `path`, with a file for each partition.
+    """
+
+    def write_file(file: Path, name: Path, stream: Iterator[Batch]) -> tuple[T, _Notices]:
+        so_far: list[T] = []
+
+        def labelled() -> Labelled:
+            for batch in stream:
+                added, summary = task(batch)
+                so_far[:] = [functools.reduce(merge, [*so_far, summary])]
+                yield batch.table, added
+
+        notices = write_batches(labelled(), file, name)
+        return so_far[0], dict.fromkeys(notices, name.name)
+
+    def merged(first: tuple[T, _Notices], second: tuple[T, _Notices]) -> tuple[T, _Notices]:
+        return merge(first[0], second[0]), second[1] | first[1]
+
+    if batches.n_partitions is None:
+        summary, notices = batches.reduce_partitions(
+            lambda _, stream: write_file(path, path, stream), merged, _STAGE
+        )
+        return summary, list(notices)
+    names = part_names(path, batches.n_partitions)
+    # The path is absolute because workers have current folders of their own.
+    with atomic_write(path.absolute(), path) as folder:
+        folder.mkdir()
+        summary, notices = batches.reduce_partitions(
+            lambda at, stream: write_file(folder / names[at], path / names[at], stream),
+            merged,
+            _STAGE,
+        )
+        for draft in list(folder.glob(".*")):  # A worker that is killed leaves its draft behind.
+            remove(draft)
+    return summary, sorted(f"{part}: {text}" for text, part in notices.items())[:_MOST_NOTICES]
 
 
 def write_table(table: Table, added: pl.DataFrame, path: str | os.PathLike[str]) -> list[str]:
     """Write `table` beside `added`, in the format that `path` names. Returns notices."""
-    return write_batches([(table, added)], path)
+    return write_batches([(table, added)], Path(path))
 
 
-def write_batches(
-    batches: Iterable[tuple[Table, pl.DataFrame]], path: str | os.PathLike[str]
-) -> list[str]:
-    """Write batches as they come. If any step fails, `path` is left as it was."""
+def write_batches(batches: Labelled, path: Path, name: Path | None = None) -> list[str]:
+    """Write batches to one file as they come, and return notices. Messages call it `name`."""
     write = _writer(path)
     renamed: dict[str, str] = {}
 
-    def whole_rows() -> Iterator[tuple[Table, pl.DataFrame]]:
+    def whole_rows() -> Labelled:
         for table, added in batches:
-            renamed.update(_clashes(table, added))
-            results = added.rename(renamed)
-            yield table, _with_asides(table, results, renamed.get(NOTE, NOTE))
+            renamed.update(result_names(table, added.columns))
+            yield table, _all_rows(table, added.rename(renamed), renamed.get(NOTE, NOTE))
 
-    with atomic_write(path) as draft:
+    with atomic_write(path, name) as draft:
         notices = write(whole_rows(), draft)
     clash = "The table already has a column {!r}, so the new one is {!r}."
     return [clash.format(*names) for names in renamed.items()] + notices
@@ -44,17 +94,18 @@ def write_batches(
 
 def check_output(path: str | os.PathLike[str], n_rows: int = 0, n_columns: int = 0) -> None:
     """Refuse, before any work is done, a format that is unknown or too small for the table."""
-    if _writer(path) is _write_xlsx:
+    if _writer(Path(path)) is _write_xlsx:
         from somlens.files.writing.xlsx import check_size
 
         check_size(n_rows, n_columns)
 
 
-def _writer(path: str | os.PathLike[str]) -> Writer:
-    name = Path(path).name.lower()
-    if name.endswith((".csv", ".tsv", ".csv.gz", ".tsv.gz")):
-        separator = "," if name.endswith((".csv", ".csv.gz")) else "\t"
-        return lambda batches, draft: write_csv(batches, draft, separator)
+def _writer(path: Path) -> Callable[[Labelled, Path], list[str]]:
+    name = path.name.lower()
+    if name.endswith((".csv", ".csv.gz")):
+        return functools.partial(write_csv, separator=",")
+    if name.endswith((".tsv", ".tsv.gz")):
+        return functools.partial(write_csv, separator="\t")
     if name.endswith(".parquet"):
         return write_parquet
     if name.endswith(".xlsx"):
@@ -64,40 +115,31 @@ def _writer(path: str | os.PathLike[str]) -> Writer:
     )
 
 
-def _clashes(table: Table, added: pl.DataFrame) -> dict[str, str]:
-    """Case is ignored, as spreadsheets and databases ignore it."""
-    typed = {name.lower() for name in table.names}
-    taken = typed | set(added.columns)
-    return {name: free_name(name, taken) for name in added.columns if name.lower() in typed}
+def _write_xlsx(batches: Labelled, path: Path) -> list[str]:
+    from somlens.files.writing.xlsx import write_xlsx  # Only workbooks pay for XlsxWriter's import.
+
+    return write_xlsx(batches, path)
 
 
-def _with_asides(table: Table, results: pl.DataFrame, note: str) -> pl.DataFrame:
-    """The table's cells and results, with the rows that were set aside back in their places."""
+def _all_rows(table: Table, results: pl.DataFrame, note: str) -> pl.DataFrame:
+    """The table's cells and results, with the rows that are not data back in their places."""
     rows = table.cells.hstack(results)
     if not table.non_data:
         return rows
-    cells = zip(
-        table.names, zip(*(aside.cells for aside in table.non_data), strict=True), strict=True
-    )
-    asides = pl.DataFrame([_like(rows[name], typed) for name, typed in cells])
+    columns = zip(*(row.cells for row in table.non_data), strict=True)
+    others = pl.DataFrame(map(_in_type_of, table.cells, columns))
     if note in results.columns:
-        reasons = [f"not clustered: {aside.reason}" for aside in table.non_data]
-        asides = asides.with_columns(pl.Series(note, reasons))
-    places = pl.Series([aside.before - 0.5 for aside in table.non_data])
+        reasons = [f"not clustered: {row.reason}" for row in table.non_data]
+        others = others.with_columns(pl.Series(note, reasons))
+    places = pl.Series([row.before - 0.5 for row in table.non_data])
     order = pl.concat([pl.int_range(table.n_rows, eager=True).cast(pl.Float64), places])
-    return pl.concat([rows, asides], how="diagonal_relaxed").sort(order, maintain_order=True)
+    return pl.concat([rows, others], how="diagonal_relaxed").sort(order, maintain_order=True)
 
 
-def _like(column: pl.Series, cells: Iterable[str | None]) -> pl.Series:
+def _in_type_of(column: pl.Series, cells: Iterable[str | None]) -> pl.Series:
     """Cells in the type of a workbook's column if they fit it, and otherwise as text."""
     text = pl.Series(column.name, list(cells), pl.String)
     if text.null_count() == len(text):
         return text.cast(pl.Null)
     typed = text.cast(column.dtype, strict=False) if column.dtype.is_numeric() else text
     return typed if typed.null_count() == text.null_count() else text
-
-
-def _write_xlsx(batches: Iterable[tuple[Table, pl.DataFrame]], draft: Path) -> list[str]:
-    from somlens.files.writing.xlsx import write_xlsx  # only these pay for importing XlsxWriter
-
-    return write_xlsx(batches, draft)

@@ -1,0 +1,143 @@
+"""A user's data as batches: one for what is in memory, and many for a memory map or Dask."""
+
+import operator
+from collections.abc import Callable, Iterator
+from math import isnan
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from somlens.columns.weights import check_extreme_weights, checked_weights
+from somlens.errors import InputError
+from somlens.files.batches import Batch, Batches, Streamed, Whole
+from somlens.files.frames import beside, table_of, to_pandas
+from somlens.rows.interface import Rows
+
+BATCH_CELLS = 1 << 22  # of a memory map
+
+
+def is_batched(data: Any) -> bool:
+    """Whether `data` must not be converted as a whole."""
+    return is_lazy(data) or (isinstance(data, np.memmap) and _cells(data) > BATCH_CELLS)
+
+
+def batches_of(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+    """The batches of any two-dimensional data, with their checked weights."""
+    if is_lazy(data):
+        return _partitioned(data, sample_weight, n_jobs)
+    if is_batched(data):
+        return _mapped(data, sample_weight, n_jobs)
+    table = table_of(data)
+    weights = checked_weights(sample_weight, table.n_rows)
+    return Whole(Batch(table, weights, n_jobs))
+
+
+def assigned(data: Any, batches: Batches, results: Callable[[Batch], pl.DataFrame]) -> Any:
+    """`data` with each batch's `results` beside it, as a frame of its own kind."""
+    if is_lazy(data):
+        return _assigned_lazily(data, batches, results)
+    frames = batches.reduce(
+        lambda batch: [beside(data, batch.table, results(batch))], operator.add, "Placing rows"
+    )
+    return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+
+def _assigned_lazily(data: Any, batches: Any, results: Callable[[Batch], pl.DataFrame]) -> Any:
+    import dask.dataframe as dd
+
+    def frame_of(own: Any, batch: Batch) -> Any:
+        frame = beside(own, batch.table, results(batch))
+        return to_pandas(frame) if isinstance(frame, pl.DataFrame) else frame
+
+    meta = frame_of(outline_of(data), Batch(batches.outline))
+    batch_of = batches.on_parts(lambda batch: batch)
+    parts = batches.partitions.each(lambda part: frame_of(part.data, batch_of(part)), meta)
+    # A column of text with nothing in it has another type, which is no fault.
+    return dd.from_delayed(parts, meta, getattr(data, "divisions", None), verify_meta=False)
+
+
+def _cells(data: Any) -> int:
+    return int(data.size) * (len(data.dtype) or 1)  # a structured type has a length
+
+
+def _mapped(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+    weights = checked_weights(sample_weight, len(data))
+    step = max(BATCH_CELLS * len(data) // _cells(data), 1)
+
+    def read() -> Iterator[Batch]:
+        for start in range(0, len(data), step):
+            span = slice(start, start + step)
+            own = None if weights is None else weights[span]
+            yield Batch(table_of(data[span], start), own, n_jobs)
+
+    return Streamed(read, n_jobs=n_jobs)
+
+
+def _partitioned(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+    from somlens.files.dask_batches import DaskBatches
+    from somlens.rows.partitions import Partitions
+
+    example = Batch(table_of(outline_of(data)), None, n_jobs)
+    partitions = Partitions.of(data)
+    if sample_weight is not None:
+        partitions = partitions.weighted(row_weights(sample_weight, partitions.starts[-1]))
+        example = example._replace(weights=np.empty(0))
+    return DaskBatches(partitions, table_of, example)
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether `data` is a Dask array or frame. Dask is never imported to find out."""
+    return type(data).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
+def outline_of(data: Any) -> Any:
+    """A NumPy array or pandas frame with the columns of a Dask collection, and no rows."""
+    if data.ndim != 2 or not data.shape[1] >= 1:  # NaN if unknown
+        raise InputError(
+            "Expected a 2D Dask array or frame with a known number of columns, 1 or more. Reshape "
+            "your data, or call its to_frame() or compute_chunk_sizes()."
+        )
+    return data._meta if hasattr(data, "iloc") else np.empty((0, data.shape[1]), data.dtype)
+
+
+def numbers_of(data: Any) -> Any:
+    """A Dask array or frame as a Dask array of real numbers."""
+    if not hasattr(data, "iloc"):
+        if data.dtype.kind not in "fiub":
+            raise InputError(f"X must hold real numbers, not {data.dtype}. Convert it with astype.")
+        return data
+    for name, dtype in data.dtypes.items():
+        if dtype.kind not in "fiub":
+            raise InputError(f"Column {name!r} is not numeric. Drop it, or use SOMClustering.")
+    single = all(dtype == np.float32 for dtype in data.dtypes)
+    return data.astype(np.float32 if single else np.float64).to_dask_array()
+
+
+def sized(data: Any) -> Any:
+    """A Dask array or series as an array with known chunk sizes. Counting them takes a pass."""
+    array = data.to_dask_array() if hasattr(data, "to_dask_array") else data
+    return array.copy().compute_chunk_sizes() if isnan(array.size) else array
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Any:
+    """Checked sample weights for a Dask collection's rows. Lazy ones stay lazy."""
+    if not is_lazy(sample_weight):
+        return checked_weights(sample_weight, n_rows)
+    import dask
+
+    weights = sized(sample_weight).astype(np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
+    check_extreme_weights(*dask.compute(weights.min(), weights.max()))
+    return weights
+
+
+def rows_of(values: Any, weights: Any, n_jobs: int | None) -> Rows:
+    """A 2-D Dask array of numbers as rows."""
+    from somlens.rows.partitions import DaskRows, Partitions
+
+    partitions = Partitions.of(values)
+    if weights is not None:
+        partitions = partitions.weighted(sized(weights))
+    return DaskRows(partitions, values.shape[1], weights is not None, n_jobs)

@@ -1,0 +1,274 @@
+"""Find the totals and footnotes under a table's last data row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from somlens.arrays import Flags
+from somlens.files.reading.header import Excerpt
+from somlens.files.table import Table
+
+_SUBTOTAL = r"sub[ -]?totals?|sous[ -]tota(?:l|ux)|zwischensumme|小计|小計|소계"
+AVERAGE = r"average|avg|mean|mittelwert|moyenne|promedio"
+TOTAL = (
+    rf"{_SUBTOTAL}|{AVERAGE}|tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?|gesamt[a-z]*"
+    r"|insgesamt|ergebnis|razem|celkem|итого?|всего|合计|总计|汇总|合計|総計|集計|합계"
+)
+_TAIL_ROWS = 100
+_MIN_SUMMED_ROWS = 5
+"""With fewer, an ordinary row can be the sum of those above it: 0, 1, 2, 3."""
+_TOTAL = re.compile(
+    rf"(?:(?:grand|overall|column)[ -]?)?(?:{TOTAL}|median)(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
+    re.IGNORECASE,
+)
+_STATISTIC = re.compile(
+    rf"(?:{TOTAL}|median|m(?:in|ax)(?:imum)?|count|n|s\.?[de]|std|st[a-z.]* ?(?:dev|err)[a-z]*"
+    r"|variance|range)\W*",
+    re.IGNORECASE,
+)
+_FOOTNOTE = re.compile(r"```|\*|©|# |\(\d+ rows?|(?:sources?|notes?|quelle) ?:", re.IGNORECASE)
+
+
+def find_footer(table: Table) -> dict[int, str]:
+    """The last rows of a table of text that are not data, each with the reason."""
+    tail = Excerpt.of(table.cells.tail(_TAIL_ROWS))
+    offset = table.n_rows - len(tail.cells)
+    n_filled = tail.filled.sum(axis=1)
+    reasons = {}
+    for row in range(len(tail.cells) - 1, 0, -1):
+        if (
+            _is_labelled_total(tail, row)
+            or _is_among_statistics(tail, row)
+            or _is_sum(table, tail, row)
+        ):
+            reasons[offset + row] = "totals"
+        elif n_filled[row] == 1 and _is_footnote(table, tail, row):
+            reasons[offset + row] = "footnote"
+        else:
+            break
+    return reasons
+
+
+def _is_labelled_total(tail: Excerpt, row: int) -> bool:
+    """A label alone is not enough: "Total" is also a company, and "Average" a grade."""
+    words = np.flatnonzero(tail.words[row])
+    if not len(words) or not _TOTAL.fullmatch(label := tail.cells[row][words[0]]):
+        return False
+    numeric = tail.numeric_columns(slice(row))
+    if numeric[words[0]]:
+        return True
+    if any(cells[words[0]] == label for cells in tail.cells[:row]):
+        return False
+    has_gaps = (tail.filled[:row].all(axis=0) & ~tail.filled[row]).any()
+    return bool(has_gaps or _stands_out(tail, row).any() or _is_average(tail, row))
+
+
+def _is_among_statistics(tail: Excerpt, row: int) -> bool:
+    """Max is also a name, and SD a state, but not next to Mean or Min and used only once."""
+    labels = [cells[0] for cells in tail.cells]
+    near = [label for label in labels[row - 1 : row + 2] if _STATISTIC.fullmatch(label)]
+    return labels[row] in near and sum(labels.count(label) == 1 for label in near) > 1
+
+
+def _stands_out(tail: Excerpt, row: int) -> Flags:
+    """For each number in the row, whether it is larger than all above it."""
+    sizes = np.abs(tail.values[: row + 1, tail.numbers[row]])
+    flags: Flags = sizes[-1] > np.nan_to_num(sizes[:-1]).max(axis=0)
+    return flags
+
+
+def _is_average(tail: Excerpt, row: int) -> bool:
+    label = tail.cells[row][tail.words[row].argmax()]
+    return bool(re.match(f"(?i){AVERAGE}|median", label)) and int(tail.words[row].sum()) == 1
+
+
+def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:
+    """Whether a row with no label holds the sums of the rows above it."""
+    n_above = table.n_rows - len(tail.cells) + row
+    if tail.words[row].any() or n_above < _MIN_SUMMED_ROWS:
+        return False
+    stands_out = _stands_out(tail, row)
+    needed = max(len(stands_out) // 2 + 1, 2 if tail.filled[row].all() else 1)
+    if stands_out.sum() < needed:
+        return False
+    matches = 0
+    for column in np.flatnonzero(tail.numbers[row])[stands_out]:
+        values = table.numbers(table.cells.columns[column]).values
+        above, last = float(values.head(n_above).sum()), values[n_above] or 0.0
+        # Earlier batches are gone, but no ordinary cell outweighs thousands of others.
+        outweighs = table.start > 0 and abs(last) > abs(above) and last * above > 0
+        matches += outweighs or abs(last - above) <= 1e-4 * abs(above)
+    return matches >= needed
+
+
+def _is_footnote(table: Table, tail: Excerpt, row: int) -> bool:
+    """Whether a row's only cell is a remark, not the name of a row whose values are missing."""
+    if not tail.words[row, 0] or table.cells.width == 1:
+        return False
+    if _FOOTNOTE.match(tail.cells[row][0]) or tail.numeric_columns(slice(row))[0]:
+        return table.cells.width > 2 or bool(_FOOTNOTE.match(tail.cells[row][0]))
+    offset = table.n_rows - len(tail.cells)
+    first = row
+    while first > 1 and not tail.filled[first - 1, 1:].any():
+        first -= 1
+    numbers = [table.row_number(offset + line) for line in (0, first - 1, row)]
+    has_gap = numbers[2] - numbers[1] > row - first + 1
+    return has_gap and numbers[1] - numbers[0] < 1.5 * first  # not if every row has one
+
+
+_LABEL = (
+    rf"(?i)^[ *(]*(?:{TOTAL}|all|overall)(?:[ :*)]|$)|[ (](?:{TOTAL})[ :*)]*$|(?:[合小][计計])$"
+)
+_BY_LABEL = -1
+
+_GROUP_ROWS = 100_000
+"""How far into earlier batches a group may reach."""
+_PATIENCE = 20
+"""After this many failures, a label is an ordinary value, as the company Total is."""
+_UNLABELLED_PROOF = 10
+"""How many cells must add up before rows with no label are taken for totals."""
+_CLOSING_ROWS = 3
+"""Rows after the last group that may belong to none."""
+
+
+class Subtotals:
+    """The search through one file, whose batches must come in order."""
+
+    def __init__(self, numeric: Sequence[bool]) -> None:
+        self._words = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
+        self._above: Table | None = None
+        self._failures = Counter[int]()
+
+    def find(self, batch: Table) -> dict[int, str]:
+        """The rows that sum up the group above or below them, each with the reason."""
+        table = Table.joined([self._above, batch]) if self._above else batch
+        offset = table.n_rows - batch.n_rows
+        found: set[int] = set()
+        for sign, rows, labels in self._nominees(batch.cells):
+            if len(rows):
+                confirmed = _confirmed(table, rows + offset, labels)
+                self._failures[sign] += len(rows) - 2 * len(confirmed)
+                found.update(confirmed)
+        if not self._above and self._words and len(found) <= 1:
+            found.update(_heads_of_groups(table))
+        first = max(max(found, default=-1) + 1, table.n_rows - _GROUP_ROWS)
+        self._above = replace(table, data=table.cells[first:], file_rows=None)
+        return {row - offset: "totals" for row in found}
+
+    def _nominees(self, cells: pl.DataFrame) -> Iterator[tuple[int, pl.Series, pl.Series]]:
+        """The rows with a label such as "North total", then those with a gap in each column."""
+        if self._failures[_BY_LABEL] < _PATIENCE:
+            # A label may also stand under the first column's serial numbers.
+            stacked = pl.concat([cells.to_series(at) for at in sorted({0, *self._words})])
+            places = stacked.str.contains(_LABEL).arg_true()
+            labels = pl.DataFrame({"row": places % cells.height, "label": stacked[places]})
+            rows, text = labels.unique("row", keep="first").sort("row")
+            yield _BY_LABEL, rows, text
+        for at in self._words[:_PATIENCE]:
+            column = cells.to_series(at)
+            if self._failures[at] < _PATIENCE and 0 < 2 * column.null_count() < len(column):
+                rows = column.is_null().arg_true()
+                yield at, rows, pl.repeat("", len(rows), eager=True)
+
+
+def _confirmed(table: Table, nominees: pl.Series, labels: pl.Series) -> set[int]:
+    """The nominees that add up, if most do. Among many rows, a few will by chance."""
+    sums, rows = Sums(table, nominees.head(_PATIENCE)), nominees.to_list()
+    averages = labels.str.contains(f"(?i){AVERAGE}")
+    ends = [-1, *rows, table.n_rows]
+    found: list[int] = []
+    proof = 0
+    for at, row in enumerate(rows):
+        start = found[-1] + 1 if found else 0
+        groups = range(start, row), range(ends[at] + 1, row), range(row + 1, ends[at + 2])
+        terms = max(sums.terms(row, group, averages[at]) for group in groups)
+        proof += terms if terms > sums.width else 0
+        follows_total = bool(found) and row == start and not averages[at - 1]
+        if terms or (follows_total and (averages[at] or sums.covers(row, row - 1))):
+            found.append(row)
+        elif at - 2 * len(found) > _PATIENCE:
+            break
+    is_proven = 2 * len(found) >= len(rows) and proof >= (1 if labels[0] else _UNLABELLED_PROOF)
+    certain = nominees.filter(labels.str.contains(f"(?i){_SUBTOTAL}"))
+    return {*certain, *(found if is_proven else ())}
+
+
+def _heads_of_groups(table: Table) -> list[int]:
+    """A pivot table has each group's totals above it, under no label but the group's name."""
+    opening = Sums(replace(table, data=table.cells.head(2)), pl.Series([0]))
+    if table.n_rows <= _UNLABELLED_PROOF or not opening.covers(0, 1):
+        return []
+    sums, heads, row, proof = Sums(table, pl.Series([0])), [], 0, 0
+    while sums.width and row < table.n_rows and (group := sums.group_below(row)):
+        heads.append(row)
+        proof += sums.terms(row, group) * (len(group) > 2)
+        row = group.stop
+    return heads if proof >= _UNLABELLED_PROOF and table.n_rows - row <= _CLOSING_ROWS else []
+
+
+_SEARCHED_COLUMNS, _CHECKED_COLUMNS = 100, 12
+"""Enough to settle it, without parsing a wide table twice."""
+_SUM_ROUNDING, _MEAN_ROUNDING = 1e-3, 1e-2
+"""Totals are taken before their cells are rounded, and averages are rounded themselves."""
+_MEAN_SPREAD = 0.03
+"""In standard deviations, how close to a mean an ordinary cell seldom comes."""
+_LARGEST = 1e100
+"""Sums of larger numbers could overflow."""
+
+
+class Sums:
+    """Running sums of the first columns in which some `examples` of rows have digits."""
+
+    def __init__(self, table: Table, examples: pl.Series) -> None:
+        cells = table.cells[:, :_SEARCHED_COLUMNS][examples]
+        digits = (c.name for c in cells if c.str.contains("^[^0-9]{0,4}[0-9]").any())
+        numbers = [table.numbers(name).values for name in list(digits)[:_CHECKED_COLUMNS]]
+        columns = [column.to_numpy() for column in numbers if column.count()]
+        self.width = len(columns)
+        values = np.reshape(columns, (self.width, table.n_rows)).T
+        self._values = np.where(np.abs(values) < _LARGEST, values, 0)
+        self._spreads = self._values.std(axis=0)
+        self._sums, self._filled, self._nonzero = (
+            np.cumsum(np.pad(part, ((1, 0), (0, 0))), axis=0)
+            for part in (self._values, ~np.isnan(values), self._values != 0)
+        )
+
+    def terms(self, row: int, group: range, is_average: bool = False) -> int:
+        """How many cells of `group` add up to the row's numbers; 0 if too few of those fit.
+
+        Every average must fit, but only half of the totals: a sum of ages or rates means nothing.
+        """
+        own, ends = self._values[row], [group.start, group.stop]
+        total, filled, nonzero = (
+            np.diff(running[ends], axis=0)[0]
+            for running in (self._sums, self._filled, self._nonzero)
+        )
+        is_sum = np.abs(own - total) < _SUM_ROUNDING * np.abs(own)
+        is_mean = np.abs(own * filled - total) < _MEAN_ROUNDING * np.abs(own * filled)
+        # Any year is within 1% of the mean of years, and in sorted rows it is the mean.
+        is_telling = np.abs(own * filled - total) < _MEAN_SPREAD * self._spreads * filled
+        is_telling &= own != self._values[min(group.start, len(self._values) - 1)]
+        proving = is_mean & is_telling if is_average else is_sum
+        needed = np.count_nonzero(own) / (1 if is_average else 2)
+        fits = np.sum(proving | is_mean) >= needed
+        return int(nonzero[proving].sum()) if fits else 0
+
+    def group_below(self, row: int) -> range:
+        """The rows right under `row` that add up to it, judged by its largest number; or none."""
+        own = self._values[row]
+        column = np.abs(own).argmax()
+        running = self._sums[:, column]
+        near = int(np.searchsorted(running, running[row + 1] + own[column]))
+        stops = [stop for stop in (near - 1, near) if row + 1 < stop < len(running)]
+        stops.sort(key=lambda stop: abs(running[stop] - running[row + 1] - own[column]))
+        groups = (range(row + 1, stop) for stop in stops)
+        return next((group for group in groups if self.terms(row, group)), range(0))
+
+    def covers(self, outer: int, inner: int) -> bool:
+        """Whether one row could be a total that includes another."""
+        sizes = np.abs(self._values[[outer, inner]])
+        return bool(2 * np.sum(sizes[0] > sizes[1]) > np.count_nonzero(sizes[0]))
