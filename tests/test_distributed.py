@@ -17,9 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.cli.app import run
-from somlens.files.opening import read_table
-from somlens.files.reading import parquet
 from somlens.progress import watched_by
+from tests.files.samples import read_table, small_batches
 from tests.shoppers import shoppers
 
 X = np.random.default_rng(0).random((20_000, 4))
@@ -47,7 +46,7 @@ def client(cluster):
 def somlens(cluster, tmp_path, monkeypatch, capsys):
     """Runs a command line, in which CLUSTER is the option, beside the Parquet folder `big`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 60_000)
+    small_batches(monkeypatch, parquet_bytes=60_000)
     Path("big").mkdir()
     for number, part in enumerate([TABLE[:1200], TABLE[:0], TABLE[1200:]]):
         part.write_parquet(f"big/{number}.parquet")

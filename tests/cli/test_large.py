@@ -10,13 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import somlens as library
-from somlens.files import opening as budget
-from somlens.files.reading import parquet, text
-from somlens.files.reading.delimited import DelimitedFile
-from somlens.files.reading.source import ReadOptions
-from somlens.model import results as frames
+from somlens.files import opening
 from somlens.model.recipe import METHODS
 from somlens.rows import spool
+from tests.files.samples import open_table, small_batches
 from tests.shoppers import shoppers
 
 TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) % 3)
@@ -24,11 +21,9 @@ TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) %
 
 @pytest.fixture(autouse=True)
 def _small_batches(somlens, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 12_000)
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 40_000)
-    monkeypatch.setattr(
-        tempfile, "tempdir", str(Path.cwd())
-    )  # where `refused` would see a leftover
+    small_batches(monkeypatch, 12_000, 40_000)
+    # Here `refused` would see a temporary file that is left behind.
+    monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
     TABLE.write_csv("big.csv")
     Path("big").mkdir()
     for number, part in enumerate([TABLE[:1700], TABLE[:0], TABLE[1700:]]):
@@ -84,15 +79,15 @@ def test_late_surprises_reach_the_plan_and_are_told_once(somlens):
 
 
 def test_a_csv_is_parsed_three_times_however_many_passes_the_fit_takes(somlens, monkeypatch):
-    ends, batches = [], DelimitedFile.batches
+    last_row, parses, read_csv = Path("big.csv").read_bytes().splitlines()[-1], [], pl.read_csv
 
-    def counted(self):
-        yield from batches(self)
-        ends.append(self)
+    def counted(text, **options):
+        parses.append(last_row in text)
+        return read_csv(text, **options)
 
-    monkeypatch.setattr(DelimitedFile, "batches", counted)
+    monkeypatch.setattr(pl, "read_csv", counted)
     assert somlens("cluster big.csv -k 9 --method kmeans --memory 0 --no-report").status == 0
-    assert len(ends) == 3
+    assert sum(parses) == 3
 
 
 @pytest.mark.parametrize(
@@ -111,7 +106,7 @@ def test_a_bad_row_is_named_and_earlier_results_stay(somlens, refused, row, mess
     assert message in refused("predict big.somlens big.csv -o out.parquet --memory 0 --force")
 
 
-@pytest.mark.parametrize(("module", "step"), [(spool, "_append"), (frames, "file_frame")])
+@pytest.mark.parametrize(("module", "step"), [(spool, "_append"), (pl.DataFrame, "write_csv")])
 @pytest.mark.parametrize(
     ("trouble", "status", "message"),
     [
@@ -125,11 +120,11 @@ def test_a_full_disk_or_ctrl_c_leaves_things_as_they_were(
     somlens("cluster big -k 2 --no-report --method kmeans")
     before, calls, real = files(), [], getattr(module, step)
 
-    def failing(*arguments):
+    def failing(*arguments, **options):
         calls.append(step)
         if len(calls) == 4:
             raise trouble
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(module, step, failing)
     result = somlens("cluster big -k 3 --method kmeans --memory 0 --force")
@@ -144,10 +139,10 @@ def test_mistakes_in_the_options(refused):
 
 
 def test_the_default_follows_the_free_memory(monkeypatch):
-    monkeypatch.setattr(budget, "_ALWAYS_FITS", 0)
-    source = parquet.ParquetFiles(Path("big"), "big", ReadOptions())
-    assert budget.fits(source, None)
-    Path("limit").write_text("1000000\n")
-    monkeypatch.setattr(budget, "_CONTAINER_LIMITS", ["missing", "limit"])
-    assert not budget.fits(source, None)
-    assert budget.fits(source, 2_000_000)
+    monkeypatch.setattr(opening, "_ALWAYS_FITS", 0)
+    with open_table("big") as source:
+        assert opening.fits(source, None)
+        Path("limit").write_text("1000000\n")
+        monkeypatch.setattr(opening, "_CONTAINER_LIMITS", ["missing", "limit"])
+        assert not opening.fits(source, None)
+        assert opening.fits(source, 2_000_000)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from somlens import KMeans
-from somlens.files.reading import text
+from tests.files.samples import small_batches
 from tests.shoppers import shoppers
 
 
@@ -24,7 +24,7 @@ def test_scoring_the_fitted_file_repeats_its_results(somlens):
 def test_batches_change_nothing(somlens, monkeypatch):
     shoppers(3000, seed=1).with_columns(pl.col("town").replace("Hill", "Moon")).write_csv("big.csv")
     whole = somlens("predict model big.csv -o whole.csv --json")
-    monkeypatch.setattr(text, "CHUNK_BYTES", 10_000)
+    small_batches(monkeypatch, 10_000)
     parts = somlens("predict model big.csv -o parts.csv --json")
     assert Path("parts.csv").read_bytes() == Path("whole.csv").read_bytes()
     assert parts.err.replace("parts", "whole") == whole.err

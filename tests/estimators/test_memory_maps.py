@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from somlens import SOM, KMeans, SOMClustering
-from somlens.estimators import inputs as batching
+from somlens.estimators import inputs
 from tests.samples import METRICS
 
 
@@ -27,7 +27,7 @@ def test_kmeans_from_one_start(tmp_path, metric):
 
 
 def test_clustering_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(batching, "BATCH_CELLS", 5000)
+    monkeypatch.setattr(inputs, "BATCH_CELLS", 5000)
     X, on_disk = mapped(tmp_path, 6000, 4, np.int16)
     weights = np.arange(6000) % 3
     expected, found = (SOMClustering(3, random_state=0).fit(x, None, weights) for x in (X, on_disk))
@@ -46,7 +46,7 @@ def test_clustering_in_batches(tmp_path, monkeypatch):
     ids=["KMeans", "SOM", "SOMClustering"],
 )
 def test_a_map_is_never_converted_whole(tmp_path, monkeypatch, model):
-    monkeypatch.setattr(batching, "BATCH_CELLS", 500_000)
+    monkeypatch.setattr(inputs, "BATCH_CELLS", 500_000)
     X, on_disk = mapped(tmp_path, 800_000, 32, np.uint8)
     model.fit(on_disk[::1000])  # compiling takes memory too
     tracemalloc.start()

@@ -1,6 +1,7 @@
-"""Any table gives a valid result or a clear error, through either door."""
+"""Any table gives a valid result through either door, or an error that the table bears out."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,28 @@ from tests.files.generated import random_table
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 
 
+def check_refusal(message, table, k):
+    """Fail unless `table`, which holds the rows that count, has the fault that `message` names."""
+    if re.search(r"Found [01] sample|no rows of data", message):
+        assert len(table) < 2 or all(column.null_count() == len(table) for column in table)
+    elif "Ask for fewer clusters" in message:
+        assert int(k) > len(table)
+    elif found := re.search(r"column '(.*)': '(.*)' is not a number", message):
+        assert {"5", found[2]} <= set(table[found[1]])
+    else:
+        assert "No column can be clustered on" in message
+        assert not any(map(is_plainly_a_measurement, table))
+
+
+def is_plainly_a_measurement(column):
+    return (
+        column.dtype.is_float()
+        and column.name not in ("id", "date", "row")
+        and 2 * column.null_count() < len(column)
+        and column.drop_nulls().n_unique() > 1
+    )
+
+
 def fits_in_python(seed, folder):
     """Whether the table was accepted, having checked the result if so."""
     rng = np.random.default_rng(seed)
@@ -25,7 +48,8 @@ def fits_in_python(seed, folder):
     weights = rng.choice([0, 0.5, 1, 40], len(table)) if rng.random() < 0.2 else None
     try:
         model.fit(table, sample_weight=weights)
-    except InputError:
+    except InputError as error:
+        check_refusal(str(error), table if weights is None else table.filter(weights > 0), k)
         return False
     labels = model.labels_
     assert len(labels) == len(table)
@@ -55,6 +79,7 @@ def fits_by_command(seed, folder, capsys):
     out, err = capsys.readouterr()
     if status:
         assert (status, out, err.count("Error: ")) == (2, "", 1)
+        check_refusal(err.split("Error: ")[1], table, options[1])
         return False
     summary = json.loads(out, parse_constant=pytest.fail)
     assert len(summary["sizes"]) == summary["n_clusters"]
@@ -70,9 +95,9 @@ def fits_by_command(seed, folder, capsys):
 
 def test_any_frame(tmp_path):
     accepted = [fits_in_python(seed, tmp_path) for seed in range(80)]
-    assert 0.4 < np.mean(accepted) < 1
+    assert 0.65 < np.mean(accepted) < 1
 
 
 def test_any_file(tmp_path, capsys):
     accepted = [fits_by_command(seed, tmp_path, capsys) for seed in range(24)]
-    assert 0.4 < np.mean(accepted) < 1
+    assert 0.8 < np.mean(accepted) < 1

@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from somlens.files.cells import blanks, dates, parse_numbers
+from tests.files.samples import blanks, dates, parse_numbers
 
 WITH_POINT = {
     "2.75": 2.75, " 12 ": 12, "+3": 3, "-.5": -0.5, "1e-3": 0.001, " 1.5E+3": 1500, "007": 7,

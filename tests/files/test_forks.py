@@ -9,7 +9,7 @@ from somlens import SOMClustering
 from somlens.errors import InputError
 from somlens.files import forks
 
-forks._PATIENCE_SECONDS = 0.2
+forks._TIMEOUT_SECONDS = 0.2
 pets = pd.DataFrame({"kg": [3, 4, 5, 30, 31, 33], "walks": list("nnnyyy")})
 SOMClustering(2).fit(pets).assign(pets)
 if not os.fork():

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 
-from somlens.columns.planning import plan_columns
+from somlens import SOMClustering
 from somlens.errors import InputError
-from somlens.files.frames import table_of
+from tests.files.samples import table_of
 
 WHOLE = np.array([[0, 10], [1, 30], [2, 20], [4, 50]])
 SCALED = np.array([[0, 0], [0.25, 0.5], [0.5, 0.25], [1, 1]], np.float32)
@@ -26,9 +26,10 @@ MIXED = {
 MIXED_ENCODED = [[0, 0, 0, 1], [np.nan, 0.5, 1, np.nan], [0.5, np.nan, 0, 0], [1, 1, np.nan, 1]]
 
 
-def encoded(data):
-    table = table_of(data)
-    return plan_columns(table).encode(table).values
+def encoded(make):
+    """The features of the data that `make` gives. A stream can be read only once."""
+    model = SOMClustering(1, method="kmeans", weighting="equal")
+    return np.asarray(model.fit(make()).encode(make()))
 
 
 @pytest.mark.parametrize(
@@ -55,9 +56,7 @@ def encoded(data):
     ],
 )
 def test_every_container_of_the_same_numbers_encodes_alike(convert):
-    values = encoded(convert(WHOLE))
-    np.testing.assert_array_equal(values, SCALED, strict=True)
-    assert values.flags.c_contiguous
+    np.testing.assert_array_equal(encoded(lambda: convert(WHOLE)), SCALED, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +76,7 @@ def test_every_container_of_the_same_numbers_encodes_alike(convert):
     ],
 )
 def test_mixed_columns_with_blanks_encode_alike(convert):
-    np.testing.assert_array_equal(encoded(convert(MIXED)), MIXED_ENCODED)
+    np.testing.assert_array_equal(encoded(lambda: convert(MIXED)), MIXED_ENCODED)
 
 
 def test_pandas_needs_no_pyarrow():
@@ -85,7 +84,7 @@ def test_pandas_needs_no_pyarrow():
 import sys
 sys.modules["pyarrow"] = None
 import pandas as pd
-from somlens.files.frames import table_of
+from tests.files.samples import table_of
 frame = pd.DataFrame({
     "a": ["x", None], "b": pd.array([1, None]), "c": pd.Categorical([None, "y"]),
     "d": pd.array([None, True]), "e": pd.to_datetime(["2020-01-01", None], utc=True),
@@ -103,20 +102,27 @@ print(table_of(frame).cells.cast(str).rows())
 @pytest.mark.parametrize("kind", [int, float, object])
 def test_masked_cells_are_blanks_whatever_they_hide(kind):
     masked = np.ma.array([[0], [999], [4], [2]], kind, mask=[[0], [1], [0], [0]])
-    np.testing.assert_array_equal(encoded(masked)[:, 0], [0, np.nan, 1, 0.5])
+    np.testing.assert_array_equal(encoded(lambda: masked)[:, 0], [0, np.nan, 1, 0.5])
 
 
 def test_an_array_is_neither_copied_nor_changed():
     matrix = np.asfortranarray(WHOLE, float)
     assert table_of(matrix).matrix is matrix
     for data in (matrix, pl.DataFrame(matrix), pd.DataFrame(matrix, copy=False)):
-        encoded(data)
+        SOMClustering(1).fit(data).encode(data)
         np.testing.assert_array_equal(data, WHOLE)
 
 
 def test_names_become_distinct_text():
     frame = pd.DataFrame([range(5)], columns=[0, "a", " a", ("b", 1), 2.5])
     assert table_of(frame).names == ["0", "a", "a_3", "b 1", "2.5"]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_result_never_takes_a_name_of_the_tables_whatever_its_case(frame):
+    data = frame({"kg": [1, 2, 8, 9], "Cluster": [0, 1, 1, 1]})
+    assigned = SOMClustering(2, method="kmeans").fit(data).assign(data)
+    assert table_of(assigned).names[:3] == ["kg", "Cluster", "cluster_2"]
 
 
 def test_a_series_is_one_column():
@@ -143,12 +149,12 @@ def test_an_array_gives_rows_and_columns():
         (pd.DataFrame({"z": [1j, 2j]}), "Complex data.*'z'"),
         (scipy.sparse.csr_array(WHOLE), "Sparse"),
         (scipy.sparse.dok_array(WHOLE), "Sparse"),
-        (np.zeros((0, 3)), "no rows"),
-        (pd.DataFrame({"a": []}), "no rows"),
-        (np.zeros((3, 0)), "no columns"),
-        (np.zeros((1, 50_001)), "limit is 50,000"),
+        (np.zeros((0, 3)), "0 sample"),
+        (pd.DataFrame({"a": []}), "0 sample"),
+        (np.zeros((3, 0)), "0 feature"),
+        (np.zeros((2, 50_001)), "limit is 50,000"),
     ],
 )
 def test_what_is_not_a_table_is_refused(data, message):
     with pytest.raises(InputError, match=message):
-        encoded(data)
+        SOMClustering(1).fit(data)

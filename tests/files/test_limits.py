@@ -4,10 +4,7 @@ import pytest
 import xlsxwriter
 
 from somlens.errors import InputError
-from somlens.files import limits
-from somlens.files.opening import read_table
-from somlens.files.reading import dialect as quoting
-from tests.files.samples import read, save_workbook
+from tests.files.samples import limits, read, read_table, save_workbook
 
 
 def test_too_many_columns(tmp_path):
@@ -22,10 +19,9 @@ def test_a_cell_too_long(tmp_path):
         read(tmp_path, f"a,b\n1,y\n2,{longest}x\n")
 
 
-def test_a_row_that_never_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(quoting, "MAX_ROW_LENGTH", 1000)
+def test_a_row_that_never_ends(tmp_path):
     with pytest.raises(InputError, match=r"row 3 .* longer than the limit"):
-        read(tmp_path, "a,b\n1,2\n" + "x" * 2000)
+        read(tmp_path, "a,b\n1,2\n" + "x" * (limits.MAX_ROW_LENGTH + 1))
 
 
 def test_a_wide_header_over_a_great_many_empty_lines(tmp_path):
@@ -34,10 +30,9 @@ def test_a_wide_header_over_a_great_many_empty_lines(tmp_path):
         read(tmp_path, names + "\n" * 1_000_000)
 
 
-def test_gzip_that_unpacks_to_far_too_much(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 100_000)
+def test_gzip_that_unpacks_to_far_too_much(tmp_path):
     with pytest.raises(InputError, match="over 500 times its size"):
-        read(tmp_path, gzip.compress(b"a\n" + b"1\n" * 500_000))
+        read(tmp_path, gzip.compress(b"a\n" + b"1\n" * limits.FREE_UNPACKED_BYTES))
 
 
 def test_a_workbook_that_unpacks_to_too_much(tmp_path, monkeypatch):

@@ -45,6 +45,7 @@ def check_outside(target: Path, file: Path) -> None:
 
 
 def _is_same(target: Path, source: Path) -> bool:
+    """Whether `target` is the input `source`, its folder, or the file behind standard input."""
     if str(source) != "-":
         return source.exists() and any(map(target.samefile, (source, source.resolve().parent)))
     with suppress(OSError):

@@ -1,6 +1,10 @@
-"""A user's data as batches: one for what is in memory, and many for a memory map or Dask."""
+"""What an estimator is given, as batches or rows: data in memory, a memory map, or Dask's.
+
+A Dask collection is checked as far as it can be without computing it.
+"""
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from math import isnan
 from typing import Any
@@ -11,23 +15,32 @@ import polars as pl
 from somlens.columns.weights import check_extreme_weights, checked_weights
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches, Streamed, Whole
-from somlens.files.frames import beside, table_of, to_pandas
+from somlens.files.frames import beside, library_of, table_of, to_pandas
 from somlens.rows.interface import Rows
 
-BATCH_CELLS = 1 << 22  # of a memory map
+# A memory map is converted in batches of this many cells.
+BATCH_CELLS = 1 << 22
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether `data` is a Dask array, frame or series. Dask is never imported to find out."""
+    arrays, frames = sys.modules.get("dask.array"), sys.modules.get("dask.dataframe")
+    return bool(arrays and isinstance(data, arrays.Array)) or bool(
+        frames and isinstance(data, frames.DataFrame | frames.Series)
+    )
 
 
 def is_batched(data: Any) -> bool:
     """Whether `data` must not be converted as a whole."""
-    return is_lazy(data) or (isinstance(data, np.memmap) and _cells(data) > BATCH_CELLS)
+    return is_lazy(data) or (isinstance(data, np.memmap) and _n_cells(data) > BATCH_CELLS)
 
 
 def batches_of(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     """The batches of any two-dimensional data, with their checked weights."""
     if is_lazy(data):
-        return _partitioned(data, sample_weight, n_jobs)
+        return _dask_batches(data, sample_weight, n_jobs)
     if is_batched(data):
-        return _mapped(data, sample_weight, n_jobs)
+        return _memory_map_batches(data, sample_weight, n_jobs)
     table = table_of(data)
     weights = checked_weights(sample_weight, table.n_rows)
     return Whole(Batch(table, weights, n_jobs))
@@ -57,13 +70,13 @@ def _assigned_lazily(data: Any, batches: Any, results: Callable[[Batch], pl.Data
     return dd.from_delayed(parts, meta, getattr(data, "divisions", None), verify_meta=False)
 
 
-def _cells(data: Any) -> int:
-    return int(data.size) * (len(data.dtype) or 1)  # a structured type has a length
+def _n_cells(data: Any) -> int:
+    return int(data.size) * (len(data.dtype) or 1)  # Only a structured type has a length.
 
 
-def _mapped(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+def _memory_map_batches(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     weights = checked_weights(sample_weight, len(data))
-    step = max(BATCH_CELLS * len(data) // _cells(data), 1)
+    step = max(BATCH_CELLS * len(data) // _n_cells(data), 1)
 
     def read() -> Iterator[Batch]:
         for start in range(0, len(data), step):
@@ -74,7 +87,7 @@ def _mapped(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     return Streamed(read, n_jobs=n_jobs)
 
 
-def _partitioned(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
+def _dask_batches(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     from somlens.files.dask_batches import DaskBatches
     from somlens.rows.partitions import Partitions
 
@@ -86,24 +99,19 @@ def _partitioned(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     return DaskBatches(partitions, table_of, example)
 
 
-def is_lazy(data: Any) -> bool:
-    """Whether `data` is a Dask array or frame. Dask is never imported to find out."""
-    return type(data).__module__.startswith(("dask.array", "dask.dataframe"))
-
-
 def outline_of(data: Any) -> Any:
     """A NumPy array or pandas frame with the columns of a Dask collection, and no rows."""
-    if data.ndim != 2 or not data.shape[1] >= 1:  # NaN if unknown
+    if data.ndim != 2 or not data.shape[1] >= 1:  # An unknown size is NaN.
         raise InputError(
             "Expected a 2D Dask array or frame with a known number of columns, 1 or more. Reshape "
             "your data, or call its to_frame() or compute_chunk_sizes()."
         )
-    return data._meta if hasattr(data, "iloc") else np.empty((0, data.shape[1]), data.dtype)
+    return data._meta if library_of(data) == "dask" else np.empty((0, data.shape[1]), data.dtype)
 
 
 def numbers_of(data: Any) -> Any:
     """A Dask array or frame as a Dask array of real numbers."""
-    if not hasattr(data, "iloc"):
+    if library_of(data) != "dask":
         if data.dtype.kind not in "fiub":
             raise InputError(f"X must hold real numbers, not {data.dtype}. Convert it with astype.")
         return data

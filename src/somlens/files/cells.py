@@ -12,20 +12,21 @@ BLANK_SPELLINGS = (
 )
 
 DOUBTFUL = ("none", "nil", "na", "unknown", "not available")
-"""Spellings of "missing" that can also be values: a plan of None, the region NA."""
+"""Spellings of "missing" that can also be values, as the region NA is."""
 CURRENCY = (
     r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN"
     r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|kr\.?|Rs\.?|Rp|RM|zł|Kč|元|円)"
 )
 _DIGIT = "0-9０-９٠-٩۰-۹"
+# This quick pattern matches every formatted number, and few words.
 _MAYBE_NUMBER = (
     rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．٫]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
     r"|^\p{Sc}\s*-$|^-\s*\p{Sc}$"
 )
-_UNUSUAL_FORMS = {
+_PLAIN_CHARACTERS = {
     **{chr(ord(zero) + digit): str(digit) for zero in "０٠۰" for digit in range(10)},
     **dict(zip("．٫，％－＋−–", "..,%-+--", strict=True)),
-    **dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", ""),  # invisible, from web pages
+    **dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", ""),  # Web pages leave these unseen.
 }
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -49,7 +50,7 @@ class Numbers(NamedTuple):
     """A column read as numbers."""
 
     values: pl.Series
-    """Float64. Null for blanks and invalid, never NaN. Infinity is kept."""
+    """Float64, with null for blank and invalid cells. Infinity is kept, and NaN never occurs."""
     invalid: pl.Series
     """The rows, in order, whose cells are neither numbers nor blanks."""
     formatted: pl.Series
@@ -111,22 +112,23 @@ def is_text(dtype: pl.DataType) -> bool:
 
 
 def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """The fast path: cells that hold digits, a sign, a decimal mark and nothing else."""
+    """The values of cells with only digits, a sign and a decimal mark. This is the fast path."""
     if decimal == ",":
         text = text.str.replace_many([".", ","], ["_", "."])
     return text.cast(pl.Float64, strict=False)
 
 
 def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Cells with thousands marks, currency, percent or an accountant's minus."""
+    """The values of cells with thousands marks, currency, percent or an accountant's minus."""
     point, mark = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
     grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
     digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
-    digits = digits.replace(r"\d", "[0-9]")  # Polars' \d is every script's digits: slow to build
+    # Polars' \d means the digits of every script, which makes the pattern slow to build.
+    digits = digits.replace(r"\d", "[0-9]")
     amount = rf"(?:{CURRENCY}\s*)?{digits}\s*(?:{CURRENCY}|%)?"
     signed = rf"[-+]?\s*{amount}|{amount}-|{CURRENCY}\s*-\s*{digits}"
     # `5,-` is five and no cents, and `$ -` is how accounts show zero.
-    text = text.str.replace_many(_UNUSUAL_FORMS).str.replace(r"([0-9])[.,]-+", "$1")
+    text = text.str.replace_many(_PLAIN_CHARACTERS).str.replace(r"([0-9])[.,]-+", "$1")
     text = text.str.replace(rf"^(?:{CURRENCY}\s*-|-\s*{CURRENCY})$", "0")
     fits = text.str.contains(rf"^(?:{signed}|(?:{CURRENCY}\s*)?\(\s*{amount}\s*\))$")
     negative = text.str.contains(r"^[^0-9]*[-(]|-$")
@@ -143,7 +145,7 @@ KNOWN_UNIT = (
     r"[%‰]|°.?|\w{1,4}/\w{1,4}|[kcmdµμn]?(?:m[23²³]?|g|l|s|pa|hz|v|w|wh|j|mol|cal|bar)|[kmgt]b"
     r"|h|hrs?|mins?|secs?|days?|years?|yrs?|lbs?|oz|ft|in|mph|ppm|pcs|hp|bpm|rpm|k|bn|岁|歳"
 )
-"""To be matched whatever the case."""
+"""A pattern for the usual units of measure, to be matched whatever the case."""
 
 # Without a space only a known unit will do: "1042A" is a code.
 _QUANTITY = (
@@ -154,7 +156,7 @@ _SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "�
 
 
 def read_numbers(column: pl.Series, decimal: str) -> Numbers:
-    """Read a column as numbers. A cell in another unit than most is a misfit.
+    """Read a column as numbers. A cell in another unit of measure than most is invalid.
 
     >>> values, invalid, _, unit = read_numbers(pl.Series(["3.5 mm", "NA", "12mm"]), ".")
     >>> values.to_list(), invalid.to_list(), unit
@@ -184,7 +186,7 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _in_one_unit(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
-    """Every cell must have the unit: `300` beside `5k` has another."""
+    """The column read as quantities, if every cell has one unit. `300` beside `5k` has not."""
     # Most columns that get here hold words, and their first cell tells.
     if not split_units(text.gather(numbers.invalid[0]))[1].count():
         return numbers
@@ -197,7 +199,10 @@ def _in_one_unit(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
 
 
 def _in_one_sign(text: pl.Series, numbers: Numbers) -> Numbers:
-    """A bare number may stand beside `$5`, and beside `12%` if it is a fraction."""
+    """The numbers with their commonest currency or percent sign. Cells with another are invalid.
+
+    A bare number may stand beside `$5`, and beside `12%` if it is a fraction.
+    """
     signs = text.gather(numbers.formatted).str.extract(rf"({CURRENCY}|[%％])").replace(_SYMBOLS)
     if not signs.count():
         return numbers
@@ -222,4 +227,5 @@ def labels_of(cells: pl.Series) -> pl.Series:
 
 
 def is_doubtful(labels: pl.Series) -> pl.Series:
+    """Which labels may mean "missing", and may be values."""
     return labels.str.to_lowercase().is_in(DOUBTFUL).fill_null(False)

@@ -70,12 +70,12 @@ class DaskBatches(Batches):
 
 
 def _limit_polars(client: Any) -> None:
-    """Polars would start a thread for every core in each worker, even in those that come later."""
+    """Give Polars as many threads as each worker has, present or future, and not one a core."""
     from distributed import WorkerPlugin
 
     own_process = os.getpid()
 
-    # Defined here so that it is sent whole: importing this module would start Polars too soon.
+    # A local class is sent by value. If a worker imported this module, Polars would start too soon.
     class PolarsThreads(WorkerPlugin):  # type: ignore[misc]
         idempotent = True
 
@@ -105,6 +105,7 @@ def on_cluster(source: ParquetFiles, address: str) -> Iterator[Batches]:
 
 @contextmanager
 def _client(address: str) -> Iterator[Any]:
+    """Yield a client of the scheduler. The loss of it or of workers becomes an InputError."""
     from concurrent.futures import CancelledError
 
     from distributed import Client, KilledWorker

@@ -9,13 +9,13 @@ import polars as pl
 from somlens.errors import InputError
 
 _IMPORTED_BY = os.getpid()
-_PATIENCE_SECONDS = 5
-"""Far longer than the probe takes on the busiest machine."""
+# This is far longer than the probe takes on the busiest machine.
+_TIMEOUT_SECONDS = 5
 
 
 def check_threads() -> None:
     """Raise if this process was forked from one in which Polars had started its threads."""
-    if os.getpid() != _IMPORTED_BY and not _answers(os.getpid()):
+    if os.getpid() != _IMPORTED_BY and not _polars_responds(os.getpid()):
         raise InputError(
             "Polars, which handles text columns and notes, cannot run in this forked process."
             ' Start workers with joblib or with multiprocessing.get_context("spawn").'
@@ -23,8 +23,13 @@ def check_threads() -> None:
 
 
 @cache
-def _answers(process: int) -> bool:
+def _polars_responds(process: int) -> bool:
+    """Whether a tiny job for Polars' threads ends. The answer is cached for each `process`.
+
+    Polars does not tell whether its threads have started. Refusing every forked process would also
+    refuse the servers that fork before any work is done, in which Polars runs well.
+    """
     probe = Thread(target=pl.Series([" "]).str.strip_chars, daemon=True)
     probe.start()
-    probe.join(_PATIENCE_SECONDS)
+    probe.join(_TIMEOUT_SECONDS)
     return not probe.is_alive()

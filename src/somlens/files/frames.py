@@ -1,11 +1,12 @@
-"""Arrays, lists, and pandas, Polars or Arrow frames as a Table."""
+"""Python's data in and out: arrays, lists and frames as a Table, and results as frames."""
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from narwhals import dependencies as nw
 from numpy.typing import NDArray
 
 from somlens.errors import InputError
@@ -21,7 +22,7 @@ class _SparseError(InputError, TypeError):
 
 
 def table_of(data: Any, start: int = 0) -> Table:
-    """Wrap any two-dimensional data. `start` counts the rows of earlier batches, if any.
+    """Any two-dimensional data as a table. `start` counts the rows of earlier batches, if any.
 
     >>> table_of([[1, "a"], [2, None]]).cells.rows()
     [(1.0, 'a'), (2.0, None)]
@@ -44,17 +45,30 @@ def table_of(data: Any, start: int = 0) -> Table:
     return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start, notices=notices)
 
 
+def library_of(data: Any) -> Literal["pandas", "dask", "arrow"] | None:
+    """Whose frame `data` is, of the libraries that results go back to. None is imported."""
+    if isinstance(data, np.ndarray | pl.DataFrame | list):
+        return None
+    if nw.is_pandas_like_dataframe(data) or nw.is_pandas_like_series(data):
+        return "pandas"
+    if (arrow := nw.get_pyarrow()) and isinstance(data, arrow.Table | arrow.RecordBatch):
+        return "arrow"
+    return "dask" if nw.is_dask_dataframe(data) else None
+
+
 def _named_columns(data: Any) -> list[pl.Series] | None:
+    """The columns of a frame, a mapping or a structured array. None if `data` has no names."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    if hasattr(data, "to_frame"):
+    if hasattr(data, "to_frame"):  # A series or an index is one column.
         data = data.to_frame()
     if isinstance(data, pl.DataFrame):
         return data.get_columns()
-    if hasattr(data, "iloc"):
-        return [_from_pandas(_name(label), column) for label, column in data.items()]
-    if hasattr(data, "column_names"):
-        return list(map(pl.Series, data.column_names, data.columns))
+    match library_of(data):
+        case "pandas" | "dask":
+            return [_from_pandas(_name(label), column) for label, column in data.items()]
+        case "arrow":
+            return list(map(pl.Series, data.column_names, data.columns))
     if hasattr(data, "__arrow_c_stream__"):
         return pl.DataFrame(data).get_columns()
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -69,7 +83,7 @@ def _name(label: object) -> str:
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
-    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    """A pandas column in Polars. It goes by way of NumPy, as Polars' own way needs pyarrow."""
     dtype = column.dtype
     if not isinstance(dtype, np.dtype) or dtype.kind not in _REAL:
         check_threads()
@@ -89,6 +103,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def _series(name: str, values: NDArray[Any]) -> pl.Series:
+    """A 1-D array of any type as a column."""
     kind = values.dtype.kind
     if values.ndim != 1:
         raise InputError(f"Column {name!r} must hold one value a row, not shape {values.shape}.")
@@ -104,7 +119,7 @@ def _series(name: str, values: NDArray[Any]) -> pl.Series:
 
 
 def _from_objects(name: str, cells: Sequence[Any]) -> pl.Series:
-    """Python objects of one kind keep it. A mixture becomes text, to be read as a file's is."""
+    """Python objects as a column of their type. A mixture becomes text, as in a file."""
     types = set(map(type, cells)) - {type(None)}
     if not types:
         return pl.Series(name, cells)
@@ -136,6 +151,7 @@ def _array(data: Any) -> NDArray[Any]:
 
 
 def _matrix(data: Any) -> NDArray[Any]:
+    """`data` as a 2-D array, with NaN for masked numbers."""
     if isinstance(data, str | os.PathLike):
         raise InputError("Expected data, not a path. Read the file first, as by polars.read_csv.")
     if hasattr(data, "toarray"):
@@ -168,13 +184,14 @@ def table_to_fit(data: Any) -> Table:
 
 def like(data: Any, frame: pl.DataFrame) -> Any:
     """`frame` in pandas or Arrow if `data` is, and otherwise as it is."""
-    if hasattr(data, "iloc"):
+    library = library_of(data)
+    if library in ("pandas", "dask"):
         return to_pandas(frame)
-    return frame.to_arrow() if hasattr(data, "column_names") else frame
+    return frame.to_arrow() if library == "arrow" else frame
 
 
 def to_pandas(frame: pl.DataFrame) -> Any:
-    """By way of NumPy, because Polars' own conversion needs pyarrow."""
+    """The frame in pandas. It goes by way of NumPy, as Polars' own way needs pyarrow."""
     import pandas as pd
 
     return pd.DataFrame({column.name: column.to_numpy() for column in frame})
@@ -186,10 +203,10 @@ def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:
     if not table.is_named:
         return results
     results = results.rename(result_names(table, results.columns))
-    if hasattr(data, "iloc"):
+    if (library := library_of(data)) == "pandas":
         frame = data.to_frame() if data.ndim == 1 else data
         return frame.assign(**{column.name: column.to_numpy() for column in results})
-    if hasattr(data, "append_column"):
+    if library == "arrow":
         for column in results:
             data = data.append_column(column.name, column.to_arrow())
         return data

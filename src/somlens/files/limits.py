@@ -12,7 +12,7 @@ MAX_CELL_BYTES = 1_000_000
 MAX_ROW_LENGTH = 16_000_000
 MAX_PADDED_CELLS = 20_000_000
 MAX_WORKBOOK_BYTES = 2_000_000_000
-"""Unpacked. A workbook cannot be read in batches."""
+"""The most that a workbook may unpack to. It cannot be read in batches."""
 MAX_PACKING = 500
 """How many times larger gzip data may grow. Tables give 3 to 30, and one repeated byte 1,030."""
 FREE_UNPACKED_BYTES = 50_000_000
@@ -38,7 +38,7 @@ def check_cell_lengths(cells: pl.DataFrame, first_row: int, source: str) -> None
 
 
 def check_padding(n_cells: int, n_characters: int, source: str) -> None:
-    """Short rows are filled up with empty cells, which cost memory though they cost no text."""
+    """Refuse text whose short rows would be filled up with far more cells than it has bytes."""
     if n_cells > MAX_PADDED_CELLS + n_characters:
         raise InputError(
             f"Nearly all rows of {source} are far shorter than its header. "
@@ -63,7 +63,7 @@ def check_packing(packed: int, unpacked: int, source: str) -> None:
 
 
 def check_parquet_path(path: Path) -> None:
-    """Polars opens a Parquet file by a name in UTF-8, whatever the system's own encoding."""
+    """Refuse a path that is not UTF-8. Polars needs that, whatever the system's own encoding."""
     try:
         os.fsencode(path).decode("utf-8")
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""Open a file of any supported kind as a table."""
+"""Open a file of any supported kind: whole, in batches, or on a cluster."""
 
 import os
 import re
@@ -20,6 +20,16 @@ from somlens.files.table import Table
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # These have commas and lines too, and would be read as a table of nonsense.
 _MARKUP = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:(?:\[\s*)?\{\s*"|<\?xml|<html|<!doctype)', re.I)
+
+# Beside its cells, a table in memory needs their parsed numbers and features, and row results.
+_BYTES_PER_CELL, _BYTES_PER_ROW = 20, 100
+# Only a share of the free memory is used: nobody yet knows how many features the categories make.
+_FREE_SHARE = 0.25
+# By default a larger table is read in batches, since it gains little speed from being whole.
+_MOST_BYTES = 2 * 10**9
+# The process takes more than this anyway, so for such a table the system is not even asked.
+_ALWAYS_FITS = 10**8
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
@@ -50,7 +60,7 @@ def open_table(
 
 
 def _source(file: Path, name: str, options: ReadOptions) -> Source:
-    """A file's first bytes say what it is. Its name often does not."""
+    """The reader for a file, chosen by its first bytes. Its name is often wrong."""
     signature = b"PAR1"
     if not file.is_dir():
         with file.open("rb") as opened:
@@ -109,6 +119,7 @@ def _on_cluster(source: Source, address: str) -> AbstractContextManager[Batches]
 
 
 def _reader(source: Source, tell: Callable[..., None]) -> Callable[[], Iterator[Batch]]:
+    """A function that reads the batches anew, and tells each notice only the first time."""
     told: set[str] = set()
 
     def read() -> Iterator[Batch]:
@@ -118,14 +129,6 @@ def _reader(source: Source, tell: Callable[..., None]) -> Callable[[], Iterator[
             yield Batch(table)
 
     return read
-
-
-# Beside the cells: their parsed numbers and features, and each row's results.
-_BYTES_PER_CELL, _BYTES_PER_ROW = 20, 100
-_FREE_SHARE = 0.25  # the estimate cannot know how many features the categories will make
-_MOST_BYTES = 2 * 10**9  # by default; a larger table gains little speed from being whole
-_ALWAYS_FITS = 10**8  # less than the process takes anyway, so the system is not even asked
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def fits(source: Source, memory: int | None) -> bool:
@@ -141,7 +144,7 @@ def _free_bytes() -> int:
     import psutil
 
     free = [int(psutil.virtual_memory().available)]
-    for limit in _CONTAINER_LIMITS:  # the system's figure is the host's
+    for limit in _CONTAINER_LIMITS:  # In a container, the system's figure is that of the host.
         with suppress(OSError, ValueError):
             free.append(int(Path(limit).read_bytes()))
     return min(free)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from somlens.arrays import Ints
 from somlens.files.cells import Numbers, read_numbers
 from somlens.files.forks import check_threads
+from somlens.wording import listed
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Table:
     file_rows: pl.Series | None = None
     """Each row's number in its file, as a spreadsheet shows it."""
     non_data: tuple[NonDataRow, ...] = ()
+    """The rows that were set aside, in order."""
     notices: tuple[str, ...] = ()
     is_named: bool = True
     """False if the columns are known only by position. They are then called x0, x1 and so on."""
@@ -58,9 +60,9 @@ class Table:
             data=pl.concat([batch.cells for batch in batches]),
             file_rows=pl.concat(file_rows) if file_rows else None,
             non_data=tuple(
-                replace(aside, before=batch.start - first.start + aside.before)
+                replace(row, before=batch.start - first.start + row.before)
                 for batch in batches
-                for aside in batch.non_data
+                for row in batch.non_data
             ),
             notices=tuple(notice for batch in batches for notice in batch.notices),
         )
@@ -107,6 +109,7 @@ class Table:
         return replace(self, data=self.data[rows], file_rows=numbers, non_data=())
 
     def decimal_of(self, column: str) -> str:
+        """The column's decimal mark."""
         return self.decimals.get(column, self.decimal)
 
     def numbers(self, column: str) -> Numbers:
@@ -116,6 +119,7 @@ class Table:
         return self._numbers[column]
 
     def is_parsed(self, column: str) -> bool:
+        """Whether `numbers` already has the column, and so costs nothing."""
         return column in self._numbers
 
     def row_number(self, row: int) -> int:
@@ -125,7 +129,7 @@ class Table:
         return self.start + row + bool(self.source)
 
     def place(self, row: int, column: str) -> str:
-        """Name a cell for a message.
+        """The words that name a cell in a message.
 
         >>> Table(pl.DataFrame({"age": [3, 4]}), "pets.parquet").place(1, "age")
         "pets.parquet, row 2, column 'age'"
@@ -146,7 +150,7 @@ def real_series(name: str, values: NDArray[Any]) -> pl.Series:
     return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
 
 
-_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+_SELECTOR = re.compile(r"\*|\^.*\$", re.DOTALL)
 """Polars takes such a name for a selection of columns."""
 
 
@@ -173,7 +177,7 @@ def result_names(table: Table, added: Sequence[str]) -> dict[str, str]:
 
 
 def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str], tuple[str, ...]]:
-    """Name the empty and the repeated, and return the names with a notice of what changed.
+    """The names with empty and repeated ones replaced, and a notice of what changed.
 
     >>> unique_names(["", "a", " a", "a_2"])[0]
     ['column_1', 'a', 'a_3', 'a_2']
@@ -184,12 +188,12 @@ def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str
     for position, name in enumerate(wanted, 1):
         is_first = name and name not in seen
         seen.add(name)
-        if not is_first or _PATTERN.fullmatch(name):
+        if not is_first or _SELECTOR.fullmatch(name):
             name = free_name(f"{name or 'column'}_{'' if is_first else position}", taken)
             taken.add(name)
             made_up.append(name)
         names.append(name)
     if quiet or not made_up:
         return names, ()
-    listed = ", ".join(made_up[:5]) + (", ..." if len(made_up) > 5 else "")
-    return names, (f"Columns with an empty, repeated or reserved name are now called {listed}.",)
+    shown = listed(made_up, 5)
+    return names, (f"Columns with an empty, repeated or reserved name are now called {shown}.",)

@@ -7,10 +7,7 @@ import sys
 import pytest
 
 from somlens.errors import InputError
-from somlens.files.opening import open_table, read_table
-from somlens.files.reading import text as text_module
-from somlens.files.reading.source import ReadOptions
-from tests.files.samples import read, values
+from tests.files.samples import ReadOptions, open_table, read, read_table, small_batches, values
 
 CLEAN = "name,size,price\nann,1200,2.5\nbob,35,10.25\ncy,,-3\n"
 
@@ -87,7 +84,7 @@ def test_one_column(tmp_path, content, expected):
 
 def test_a_blank_line_in_one_column_keeps_its_place(tmp_path):
     table = read(tmp_path, "x\n1\n\n2\n\n")
-    assert (values(table, "x"), [aside.before for aside in table.non_data]) == ([1, 2], [1])
+    assert (values(table, "x"), [row.before for row in table.non_data]) == ([1, 2], [1])
 
 
 def test_separators_inside_cells_do_not_win(tmp_path):
@@ -120,10 +117,7 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
     [
         ("gb18030", ["年龄", "收入"]),
         ("cp932", ["年齢", "名前"]),
-        ("cp1252", ["Größe", "Prix (€)"]),
         ("cp1252", ["Café", "b"]),
-        ("cp1252", ["Città", "Quantità"]),
-        ("cp1252", ["Temp °C", "Cost £"]),
         ("cp1250", ["Płeć", "Sprzedaż"]),
         ("cp1250", ["Věk", "Příjem"]),
         ("cp1251", ["Возраст", "Доход"]),
@@ -132,7 +126,6 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
         ("euc-kr", ["나이", "지역"]),
         ("big5", ["年齡", "銷售額"]),
         ("mac-roman", ["Größe", "Länge"]),
-        ("cp1252", ["Customer’s age", "Owner’s name"]),
         ("cp1252", ["Prix de l’eau", "Année"]),
         ("utf-16", ["Größe", "年龄"]),
         ("utf-16", ["a", "b"]),
@@ -147,11 +140,30 @@ def test_encodings(tmp_path, encoding, names):
     assert any("--encoding" in notice for notice in table.notices) == ("utf" not in encoding)
 
 
-def test_two_likely_readings_are_both_shown(tmp_path):
-    content = "성별,소득\n1,2\n".encode("euc-kr")
-    with pytest.raises(InputError, match=r"'성별'.*--encoding cp949"):
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["Größe", "Prix (€)"]),
+        ("cp1252", ["Città", "Quantità"]),
+        ("cp1252", ["Temp °C", "Cost £"]),
+        ("cp1252", ["Customer’s age", "Owner’s name"]),
+        ("cp949", ["성별", "소득"]),
+    ],
+)
+def test_a_guess_from_few_letters_is_shown_and_can_be_overruled(tmp_path, encoding, names):
+    content = (",".join(names) + "\n1,2\n").encode(encoding)
+    guessed = read(tmp_path, content)
+    (notice,) = guessed.notices
+    assert guessed.names[0] in notice
+    assert "--encoding" in notice
+    named = read(tmp_path, content, encoding=encoding)
+    assert (named.names, named.notices) == (names, ())
+
+
+def test_a_byte_that_does_not_fit_the_encoding_is_named_by_its_line(tmp_path):
+    content = ("n,city\n" + "1,Köln\n" * 600).encode() + "2,Köln\n".encode("cp1252")
+    with pytest.raises(InputError, match="line 602: this is not utf-8 text"):
         read(tmp_path, content)
-    assert read(tmp_path, content, encoding="cp949").names == ["성별", "소득"]
 
 
 def test_half_a_character_is_no_crash(tmp_path):
@@ -165,7 +177,7 @@ def test_row_names_that_the_header_leaves_out(tmp_path):
 
 
 def test_an_encoding_that_only_shows_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_module, "CHUNK_BYTES", 1000)
+    small_batches(monkeypatch, 1000)
     table = read(tmp_path, ("n,city\n" + "1,Bonn\n" * 500 + "2,Köln\n").encode("cp1252"))
     assert table.cells.row(-1) == ("2", "Köln")
 
@@ -213,7 +225,7 @@ def test_standard_input_can_be_read_twice(monkeypatch):
 @pytest.mark.parametrize("seed", range(12))
 def test_any_cells_survive_any_cut_into_blocks(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(text_module, "CHUNK_BYTES", rng.randrange(90, 300))
+    small_batches(monkeypatch, rng.randrange(90, 300))
     separator, line_end = rng.choice(",;\t"), rng.choice(["\n", "\r\n", "\r"])
     pieces = ["a", "é", "年", " ", ",", ";", '"', "\n", "\r\n", "\t"]
     rows = [(str(n), "".join(rng.choices(pieces, k=rng.randrange(1, 9))), "z") for n in range(60)]

@@ -2,12 +2,11 @@ import polars as pl
 import pytest
 
 from somlens.errors import InputError
-from somlens.files.opening import open_table, read_table
-from somlens.files.reading import parquet
+from tests.files.samples import open_table, read_table, small_batches
 
 
 def test_batches_join_into_the_file_with_its_types(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 2000)
+    small_batches(monkeypatch, parquet_bytes=2000)
     frame = pl.DataFrame({"n": range(500), "x": [0.5, None] * 250, "l": [[1], None] * 250})
     frame.head(1).write_parquet(tmp_path / "g1.parquet")
     frame.write_parquet(tmp_path / "g[1].parquet", row_group_size=170)

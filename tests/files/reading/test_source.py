@@ -4,10 +4,14 @@ import polars as pl
 import pytest
 
 from somlens.errors import InputError
-from somlens.files.opening import open_table, read_table
-from somlens.files.reading import text
-from somlens.files.writing.output import write_batches, write_table
-from tests.files.samples import read
+from tests.files.samples import (
+    open_table,
+    read,
+    read_table,
+    small_batches,
+    write_batches,
+    write_table,
+)
 
 ROWS = [f"r{n};{n % 9},5;{n}" for n in range(1000)]
 
@@ -29,7 +33,7 @@ def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer, suf
     path = save(tmp_path, [*ROWS[:400], "", ";;", *ROWS[400:], footer, *[";;"] * 1500])
     whole = read_table(path)
     write_table(whole, numbered(whole), tmp_path / f"whole{suffix}")
-    monkeypatch.setattr(text, "CHUNK_BYTES", 1500)
+    small_batches(monkeypatch, 1500)
     with open_table(path) as source:
         batches, joined = list(source.batches()), source.read()
     write_batches(((batch, numbered(batch)) for batch in batches), tmp_path / f"parts{suffix}")
@@ -49,7 +53,7 @@ def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer, suf
     ("bad", "message"), [("a;1;2;3", "row 805 has 4 cells"), ('"a;1;2', "row 805 has a quotation")]
 )
 def test_a_bad_row_deep_in_the_file_is_named(tmp_path, monkeypatch, bad, message):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 1500)
+    small_batches(monkeypatch, 1500)
     path = save(tmp_path, [*ROWS[:800], bad, *ROWS[800:]])
     with open_table(path) as source, pytest.raises(InputError, match=message):
         write_batches(((batch, numbered(batch)) for batch in source.batches()), tmp_path / "o.csv")
@@ -58,7 +62,7 @@ def test_a_bad_row_deep_in_the_file_is_named(tmp_path, monkeypatch, bad, message
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_the_size_in_memory_is_judged_from_the_start(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 200_000)
+    small_batches(monkeypatch, 200_000)
     path = save(tmp_path, [f"r{n};{n * n % 99991},5;{n}" for n in range(80_000)])
     path.write_bytes(pack(path.read_bytes()))
     with open_table(path) as source:

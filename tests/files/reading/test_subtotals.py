@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from somlens.files.opening import read_table
-from somlens.files.reading import text
-from tests.files.samples import read, save_workbook
+from tests.files.samples import read, read_table, save_workbook, small_batches
 
 HEADER = ["region", "shop", "staff", "sales"]
 REGIONS = ("North", "South", "East", "West")
@@ -50,7 +48,7 @@ def test_subtotals_are_set_aside_and_reported(tmp_path, rows):
 
 @pytest.mark.parametrize("size", [60, 130, 400])
 def test_a_group_may_span_batches(tmp_path, monkeypatch, size):
-    monkeypatch.setattr(text, "CHUNK_BYTES", size)
+    small_batches(monkeypatch, size)
     table = read(tmp_path, as_csv([HEADER, *report("{} Total", "")]))
     assert table.column("shop").to_list() == SHOPS
 

@@ -5,9 +5,7 @@ import pytest
 import xlsxwriter
 
 from somlens.errors import InputError
-from somlens.files.opening import read_table
-from somlens.files.reading.source import ReadOptions
-from tests.files.samples import save_workbook, values
+from tests.files.samples import ReadOptions, read_table, save_workbook, values
 
 PEOPLE = [["id", "age"], *([f"p{n}", n % 50] for n in range(30))]
 

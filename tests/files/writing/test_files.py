@@ -10,11 +10,15 @@ import pytest
 from python_calamine import load_workbook
 
 from somlens.errors import InputError
-from somlens.files.opening import read_table
-from somlens.files.table import Table
-from somlens.files.writing import csv as csv_output
-from somlens.files.writing.output import check_output, write_batches, write_table
-from tests.files.samples import read, save_workbook
+from tests.files.samples import (
+    check_output,
+    read,
+    read_table,
+    save_workbook,
+    table_of,
+    write_batches,
+    write_table,
+)
 
 SUFFIXES = [".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =A1", "\t=A1", "{=A1}"]
@@ -81,7 +85,7 @@ def test_a_clash_of_names_never_overwrites(tmp_path):
 @pytest.mark.parametrize("parsed_first", [False, True])
 def test_formulas_stay_text_in_csv(tmp_path, parsed_first):
     harmless = ["-5", "+1.5e3", "-1,5", "-$5", "-5%", "-", "a=b"]
-    table = Table(pl.DataFrame({"=name": FORMULAS[:-1] + harmless}))
+    table = table_of(pl.DataFrame({"=name": FORMULAS[:-1] + harmless}))
     if parsed_first:
         table.numbers("=name")
     (notice,) = write(table, tmp_path / "out.csv")
@@ -93,7 +97,7 @@ def test_formulas_stay_text_in_csv(tmp_path, parsed_first):
 
 def test_formulas_and_links_stay_text_in_xlsx(tmp_path):
     cells = [*FORMULAS, "mailto:someone"]
-    write(Table(pl.DataFrame({"=name": cells})), tmp_path / "out.xlsx")
+    write(table_of(pl.DataFrame({"=name": cells})), tmp_path / "out.xlsx")
     assert [row[0] for row in sheet_rows(tmp_path / "out.xlsx")] == ["=name", *cells]
     markup = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
     assert b"<f" not in markup
@@ -111,9 +115,8 @@ def test_a_column_of_plain_numbers_is_numbers_in_xlsx(tmp_path):
 
 
 @pytest.mark.parametrize(("last", "start"), [("Koln", b"city"), ("Köln", b"\xef\xbb\xbfcity")])
-def test_only_a_csv_that_needs_one_has_a_byte_order_mark(tmp_path, monkeypatch, last, start):
-    monkeypatch.setattr(csv_output, "_BYTES_AT_ONCE", 7)
-    tables = [Table(pl.DataFrame({"city": [city]})) for city in ("Bonn", last)]
+def test_only_a_csv_that_needs_one_has_a_byte_order_mark(tmp_path, last, start):
+    tables = [table_of(pl.DataFrame({"city": [city]})) for city in ("Bonn", last)]
     write_batches([(table, clusters(table)) for table in tables], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith(start)
     assert [row[0] for row in csv_rows(tmp_path / "out.csv")] == ["city", "Bonn", last]
@@ -128,7 +131,7 @@ def test_every_parquet_type_can_be_written_in_every_format(tmp_path):
         "zoned": [dt.datetime(2024, 1, 2, tzinfo=dt.UTC)], "inf": [float("inf")], "none": [None],
         "single": pl.Series([0.1], dtype=pl.Float32),
     }  # fmt: skip
-    table = Table(pl.DataFrame(columns))
+    table = table_of(pl.DataFrame(columns))
     for suffix in SUFFIXES:
         write(table, tmp_path / f"out{suffix}")
     same = ["[1, 2]", "[]", '{"a": "é"}', "00ff", "PT1H"]
@@ -145,16 +148,16 @@ def test_what_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(InputError, match="1,048,575 rows"):
         check_output("out.XLSX", n_rows=2_000_000)
     with pytest.raises(InputError, match="row 2, column 1 has more"):
-        write(Table(pl.DataFrame({"a": ["x" * 40_000]})), tmp_path / "out.xlsx")
+        write(table_of(pl.DataFrame({"a": ["x" * 40_000]})), tmp_path / "out.xlsx")
     with pytest.raises(InputError, match=r"Cannot write .*out.csv: No such file"):
-        write(Table(pl.DataFrame({"a": [1]})), tmp_path / "nowhere" / "out.csv")
+        write(table_of(pl.DataFrame({"a": [1]})), tmp_path / "nowhere" / "out.csv")
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_interrupt_leaves_the_earlier_result_and_nothing_else(tmp_path, suffix):
     def batches():
-        table = Table(pl.DataFrame({"a": [1]}))
+        table = table_of(pl.DataFrame({"a": [1]}))
         yield table, clusters(table)
         raise KeyboardInterrupt
 
@@ -169,19 +172,19 @@ def test_an_interrupt_leaves_the_earlier_result_and_nothing_else(tmp_path, suffi
 @pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
 def test_a_private_file_stays_private(tmp_path):
     (tmp_path / "out.csv").touch(0o600)
-    write(Table(pl.DataFrame({"a": [1]})), tmp_path / "out.csv")
+    write(table_of(pl.DataFrame({"a": [1]})), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
 
 
 FULL_DISK = """
 import resource, sys, polars as pl
 from somlens.errors import InputError
-from somlens.files.writing.output import Table, write_table
+from tests.files.samples import table_of, write_table
 cells = pl.select(x=pl.int_range(5000).hash().cast(str) + "x")
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for path in sys.argv[1:]:
     try:
-        write_table(Table(cells), cells.rename({"x": "y"}), path)
+        write_table(table_of(cells), cells.rename({"x": "y"}), path)
     except InputError as error:
         print(error)
 """

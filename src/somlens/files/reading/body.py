@@ -49,16 +49,17 @@ class Body:
         subtotals = Subtotals([numeric.get(at, False) for at in self.positions.values()])
         for table, is_last in _with_last_marked(tables):
             table = replace(table, start=start, notices=notices + table.notices)
-            table = _set_aside(table, self._find_asides(table, subtotals, is_last))
+            table = _with_rows_set_aside(table, self._find_non_data(table, subtotals, is_last))
             start, notices = start + table.n_rows, ()
             if is_last and not start:
                 raise InputError(f"{self._source} has a header but no rows of data.")
-            yield _without_closing_empties(table) if is_last else table
+            yield _without_trailing_empty_rows(table) if is_last else table
 
     def _below_header(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.slice(int((rows.to_series() < self._header.first_row).sum()))
 
-    def _find_asides(self, table: Table, subtotals: Subtotals, is_last: bool) -> dict[int, str]:
+    def _find_non_data(self, table: Table, subtotals: Subtotals, is_last: bool) -> dict[int, str]:
+        """The rows of a batch that are not data, each with the reason."""
         assert table.file_rows is not None
         reasons = dict.fromkeys(empty_rows(table.cells), _EMPTY)
         units = table.file_rows.is_in(self._header.unit_rows).arg_true()
@@ -72,7 +73,7 @@ class Body:
         return reasons
 
     def _repeated_headers(self, cells: pl.DataFrame) -> pl.Series:
-        """Files joined end to end keep each one's header."""
+        """The rows that repeat the header, as in files that were joined end to end."""
         rows = pl.int_range(cells.height if self._header.row else 0, eager=True)
         for column, at in zip(cells, self.positions.values(), strict=True):
             if rows.is_empty():
@@ -97,7 +98,10 @@ def _is_empty(column: pl.Series) -> pl.Series:
 
 
 def _with_last_marked(tables: Iterable[Table]) -> Iterator[tuple[Table, bool]]:
-    """The last two come as one, so that a footer is always judged beside the rows above it."""
+    """Each batch, and whether it is the last.
+
+    The last two are joined, so that a footer is always judged beside the rows above it.
+    """
     held: list[Table] = []
     for table in tables:
         if held and len(empty_rows(table.cells)) == table.n_rows:
@@ -113,11 +117,12 @@ def _other_rows(table: Table, rows: Iterable[int]) -> pl.Series:
     return every.filter(~every.is_in(list(rows)))
 
 
-def _set_aside(table: Table, reasons: dict[int, str]) -> Table:
+def _with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:
+    """The table with these rows moved to its `non_data`, and a notice for each reason."""
     if not reasons:
         return table
     rows = sorted(reasons)
-    asides = tuple(
+    non_data = tuple(
         NonDataRow(row - earlier, cells, reasons[row])
         for earlier, (row, cells) in enumerate(zip(rows, table.cells[rows].rows(), strict=True))
     )
@@ -127,12 +132,12 @@ def _set_aside(table: Table, reasons: dict[int, str]) -> Table:
         which = f"row {first} and {len(more)} more" if more else f"row {first}"
         notices.append(f"Not clustered: {which} ({reason}).")
     data = table.take(_other_rows(table, rows))
-    return replace(data, non_data=asides, notices=(*table.notices, *notices))
+    return replace(data, non_data=non_data, notices=(*table.notices, *notices))
 
 
-def _without_closing_empties(table: Table) -> Table:
-    """Spreadsheets save rows of bare separators wherever a cell was once used."""
-    asides = list(table.non_data)
-    while asides and asides[-1].reason == _EMPTY and asides[-1].before == table.n_rows:
-        asides.pop()
-    return replace(table, non_data=tuple(asides))
+def _without_trailing_empty_rows(table: Table) -> Table:
+    """The table without the empty rows that a spreadsheet saves wherever a cell was once used."""
+    kept = list(table.non_data)
+    while kept and kept[-1].reason == _EMPTY and kept[-1].before == table.n_rows:
+        kept.pop()
+    return replace(table, non_data=tuple(kept))

@@ -10,22 +10,26 @@ from somlens.errors import InputError
 from somlens.files.cells import parse_numbers, split_units
 from somlens.files.table import Table
 
-_TELLING_CELLS = 200
+_SAMPLE_CELLS = 200
 """How many of a column's cells with a point or a comma are looked at."""
 
 
-class Marks(NamedTuple):
+class DecimalMarks(NamedTuple):
     """A file's usual decimal mark, and the columns that have the other one."""
 
     usual: str = "."
     others: Mapping[str, str] = {}
 
-    def on(self, table: Table) -> Table:
+    def apply(self, table: Table) -> Table:
+        """The table, with its numbers to be read by these marks."""
         return replace(table, decimal=self.usual, decimals=self.others)
 
 
-def find_marks(batches: Iterable[Table], separator: str | None = None) -> Marks:
-    """Read batches until one has a number that only one decimal mark explains, such as `2,5`."""
+def find_decimal_marks(batches: Iterable[Table], separator: str | None = None) -> DecimalMarks:
+    """The marks that the first number with only one reading proves, as `2,5` does.
+
+    Batches are read only until there is one. A doubt that remains at the end is an error.
+    """
     doubt = None
     for table in batches:
         cells = _marked_cells(table)
@@ -35,18 +39,20 @@ def find_marks(batches: Iterable[Table], separator: str | None = None) -> Marks:
         # Between commas, `10.200.100.150` is no sign that other columns have decimal commas.
         is_weak = separator == "," and not cells["text"].str.contains(",").any()
         if kinds == {"."} or (kinds == {","} and not is_weak):
-            return Marks(kinds.pop())
+            return DecimalMarks(kinds.pop())
         doubt = doubt or _first_doubt(table, doubts, separator)
-        # Where commas part the cells, a later decimal comma is too unlikely to read on for.
+        # If commas separate the cells, a later decimal comma is too unlikely to search for.
         if proven or separator == ",":
             if doubt:
                 break
-            return Marks(".", {column: mark for column, mark in proven.items() if mark == ","})
+            return DecimalMarks(
+                ".", {column: mark for column, mark in proven.items() if mark == ","}
+            )
         if usual := _mark_beside_thousands(table, doubts):
-            return Marks(usual)
+            return DecimalMarks(usual)
     if doubt:
         raise InputError(doubt)
-    return Marks()
+    return DecimalMarks()
 
 
 def _marked_cells(table: Table) -> pl.DataFrame:
@@ -55,7 +61,7 @@ def _marked_cells(table: Table) -> pl.DataFrame:
     stacked = pl.concat([pl.Series(dtype=pl.String), *text])
     places = stacked.str.contains_any([".", ","]).arg_true()
     cells = pl.DataFrame({"at": places // max(text.height, 1), "place": places})
-    cells = cells.filter(pl.int_range(pl.len()).over("at") < _TELLING_CELLS)
+    cells = cells.filter(pl.int_range(pl.len()).over("at") < _SAMPLE_CELLS)
     marked = stacked.gather(cells["place"])
     digits = split_units(marked)[0].fill_null(marked)
     point, comma = pl.col("point"), pl.col("comma")
@@ -73,18 +79,23 @@ def _marked_cells(table: Table) -> pl.DataFrame:
 
 
 def _proven_marks(cells: pl.DataFrame) -> dict[str, str]:
+    """The mark of each column that has a cell which is a number under one mark only."""
     leads = cells.group_by("column").agg(lead=pl.col("comma").count() > pl.col("point").count())
-    telling = cells.filter(pl.col("point").is_null() != pl.col("comma").is_null())["column"]
-    proven = leads.filter(pl.col("column").is_in(telling.implode()))
+    one_way = cells.filter(pl.col("point").is_null() != pl.col("comma").is_null())["column"]
+    proven = leads.filter(pl.col("column").is_in(one_way.implode()))
     return {column: "," if comma_leads else "." for column, comma_leads in proven.rows()}
 
 
 def _has_hundreds(table: Table, column: str) -> bool:
+    """Whether the column has a whole number of three digits, such as `635`."""
     return table.cells[column].str.contains(r"^[^0-9.,]*[1-9][0-9][0-9][^0-9.,]*$").any()
 
 
 def _mark_beside_thousands(table: Table, doubts: pl.DataFrame) -> str | None:
-    """Whoever writes `1,250` for one and a quarter would also write `635,000`, not `635`."""
+    """The decimal mark, if a column shows that the other mark is for thousands.
+
+    Whoever writes `1,250` for one and a quarter would also write `635,000`, and not `635`.
+    """
     padded = doubts.filter(pl.col("text").str.contains("[.,][0-9][0-9]0")).unique("column")
     for column, text in padded.sort("column")["column", "text"].rows():
         if _has_hundreds(table, column):

@@ -1,6 +1,5 @@
 """CSV and its relatives, read a block at a time."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,11 +10,11 @@ import polars as pl
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.reading.body import Body, empty_rows
-from somlens.files.reading.decimal_marks import Marks, find_marks
+from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
+from somlens.files.reading.decoding import TextFile
 from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
 from somlens.files.reading.header import HEAD_ROWS, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
-from somlens.files.reading.text import Text
 from somlens.files.table import Table
 
 
@@ -24,10 +23,9 @@ class DelimitedFile(Source):
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self._name = name
-        self._text = Text(path, name, options.encoding)
-        self._encoding_is_given = options.encoding is not None
+        self._text = TextFile(path, name, options.encoding)
         self._short_row: int | None = None
-        self._separator = options.separator or find_separator(self._opening(), name)
+        self._separator = options.separator or find_separator(self._first_text(), name)
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
         self._find_header(block, options.header_row)
         n_cells = block.count("\n") * self._width
@@ -36,28 +34,23 @@ class DelimitedFile(Source):
         self._body = Body(next(self._rows()), self._header, name)
         tables = map(self._body.table, self._rows())
         given = options.decimal
-        self._marks = Marks(given) if given else find_marks(tables, self._separator)
+        self._marks = DecimalMarks(given) if given else find_decimal_marks(tables, self._separator)
 
     def batches(self) -> Iterator[Table]:
-        tables = (self._marks.on(self._body.table(rows)) for rows in self._rows())
-        told: set[str] = set()
+        tables = (self._marks.apply(self._body.table(rows)) for rows in self._rows())
+        notices, is_told = self._text.notices, False
         for table in self._body.batches(tables):
-            news = [notice for notice in self._notices() if notice not in told]
-            told.update(news)
-            yield replace(table, notices=(*table.notices, *news))
+            if self._short_row and not is_told:
+                is_told = True
+                notices += (
+                    f"Row {self._short_row} is the first with too few cells. "
+                    "The last columns of such rows were read as blank.",
+                )
+            yield replace(table, notices=table.notices + notices)
+            notices = ()
 
-    def _notices(self) -> Iterator[str]:
-        """What reading has turned up so far."""
-        encoding = None if self._encoding_is_given else self._text.encoding
-        if encoding and not codecs.lookup(encoding).name.startswith("utf"):
-            yield f"Read the text as {encoding}. If it looks wrong, use --encoding."
-        if self._short_row:
-            yield (
-                f"Row {self._short_row} is the first with too few cells. "
-                "The last columns of such rows were read as blank."
-            )
-
-    def _opening(self) -> str:
+    def _first_text(self) -> str:
+        """The first chunk, unless the file is not text at all."""
         text = next(iter(self._text))
         if text.count("\0", 0, 200) > 2:
             raise InputError(
@@ -67,6 +60,7 @@ class DelimitedFile(Source):
         return text
 
     def _find_header(self, block: str, header_row: int | None) -> None:
+        """Settle the header, and how many cells and how many names a row has."""
         n_rows = min(HEAD_ROWS + (header_row or 0), len(block))
         match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
         head = match[0] if match else ""
@@ -77,10 +71,10 @@ class DelimitedFile(Source):
         self._width = self._named_width = width
         if self._header.row:
             names = lines[self._header.row - 1]
-            self._width, self._named_width = names.count(self._separator) + 1, self._used(names)
+            self._width, self._named_width = names.count(self._separator) + 1, self._n_cells(names)
             # R gives its column of row names no cell in the header. Between commas, one cell too
             # many is more likely a decimal comma.
-            widths = {self._used(line) for line in lines[self._header.row :] if line.strip()}
+            widths = {self._n_cells(line) for line in lines[self._header.row :] if line.strip()}
             if self._separator != "," and widths == {self._width + 1}:
                 self._header = replace(self._header, names=("", *self._header.names[:-1]))
                 self._width = self._named_width = self._width + 1
@@ -95,7 +89,7 @@ class DelimitedFile(Source):
             ) from None
 
     def _rows(self) -> Iterator[pl.DataFrame]:
-        """Each block's rows as text, after their numbers in the file."""
+        """Each block as a frame of text, whose first column is the row's number in the file."""
         first_row = 1
         blocks = strict_blocks(self._text, self._separator)
         while block := self._next_block(blocks, first_row):
@@ -119,7 +113,7 @@ class DelimitedFile(Source):
         # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
         header = self._separator.join(f"c{column}" for column in range(width))
         return pl.read_csv(
-            f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character
+            f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character.
             separator=self._separator,
             infer_schema=False,
             null_values=[""],
@@ -127,22 +121,22 @@ class DelimitedFile(Source):
         )
 
     def _check_extra_cells(self, block: str, first_row: int) -> None:
-        """Separators after a row's last cell are harmless. Anything else may have shifted it."""
+        """Refuse a row with more cells than names. Mere separators at its end are harmless."""
         for row, line in enumerate(bare_lines(block), first_row):
             is_long = row >= self._header.first_row and line.count(self._separator) >= self._width
-            if is_long and self._used(line) > self._named_width:
+            if is_long and self._n_cells(line) > self._named_width:
                 raise InputError(
-                    f"{self._name}, row {row} has {self._used(line)} cells, but the table has "
+                    f"{self._name}, row {row} has {self._n_cells(line)} cells, but the table has "
                     f"{self._named_width} columns. Put quotes around any cell that holds "
                     f"{self._separator!r}, or check --separator and --header-row."
                 )
 
     def _first_short_row(self, block: str, first_row: int) -> int | None:
-        """A line with no separator at all is empty, or a remark."""
+        """The first row with too few cells. A line with no separator is empty or a remark."""
         counts = pl.Series(bare_lines(block)).str.count_matches(self._separator, literal=True)
         short = ((counts > 0) & (counts < self._named_width - 1)).arg_true() + first_row
         return next(iter(short.filter(short >= self._header.first_row)), None)
 
-    def _used(self, line: str) -> int:
+    def _n_cells(self, line: str) -> int:
         """How many cells a line has up to its last filled one."""
         return line.rstrip(self._separator + " \r").count(self._separator) + 1

@@ -1,4 +1,8 @@
-"""Work out what separates the cells of a text file."""
+"""The dialect of a delimited file: find its separator, and make its quoting strict.
+
+People type `5"` without quoting it, put spaces around quoted cells and mix line ends. Polars
+refuses or misreads all three, so such text is first rewritten as strict CSV with the same cells.
+"""
 
 import re
 from collections import Counter
@@ -14,8 +18,9 @@ NO_SEPARATOR = "\x1f"
 """Stands in for the separator of a file with one column."""
 _SAMPLE_LINES = 200
 _SAMPLE_LENGTH = 1 << 20
+_QUOTED = re.compile(r'"[^"]*"')
 _USUAL = "\t;|,"
-"""In order of preference: the later ones turn up more often inside cells."""
+"""The usual separators, best first: the later ones turn up more often inside cells."""
 
 
 def find_separator(text: str, source: str) -> str:
@@ -34,7 +39,7 @@ def find_separator(text: str, source: str) -> str:
     (agreeing, count), (comma_agreeing, commas) = votes[best], votes[","]
     if not agreeing:
         return _unusual_separator(lines, source)
-    if comma_agreeing == agreeing and commas > count + 1:  # too many to be decimal commas
+    if comma_agreeing == agreeing and commas > count + 1:  # Not all are decimal commas.
         return ","
     return NO_SEPARATOR if best == "," and _is_one_number_a_line(lines) else best
 
@@ -50,6 +55,7 @@ def _votes(lines: list[str], mark: str) -> tuple[int, int]:
 
 
 def _unusual_separator(lines: list[str], source: str) -> str:
+    """A space, or no separator. If a rare mark could be the separator, the user is asked."""
     if _is_aligned_numbers(lines):
         return " "
     for mark in ":~^":
@@ -70,15 +76,12 @@ def _is_one_number_a_line(lines: list[str]) -> bool:
 
 
 def _is_aligned_numbers(lines: list[str]) -> bool:
-    """Whether spaces part the cells. Any sentence has spaces, so this asks for much more."""
+    """Whether spaces separate numbers, evenly in every line. Any sentence has mere spaces."""
     rows = [line.split() for line in lines if not line.startswith("#")]
     if len({len(row) for row in rows}) != 1 or len(rows[0]) == 1:
         return False
     numbers = parse_numbers(pl.Series(rows[-1])).values
     return numbers.count() >= 2
-
-
-_QUOTED = re.compile(r'"[^"]*"')
 
 
 class EndlessRowError(Exception):
@@ -139,6 +142,7 @@ def _is_strict(text: str, separator: str) -> bool:
 
 
 def _made_strict(text: str, separator: str) -> str:
+    """The text with stray quotes quoted, no spaces around quoted cells, and one line end."""
     edge = rf"\x{ord(separator):02x}\r\n"
     padding = "" if separator == " " else " *+"
     opened = r'"(?:[^"]++|"")*+'

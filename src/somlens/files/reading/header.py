@@ -11,17 +11,21 @@ import polars as pl
 from somlens.arrays import Flags, Floats
 from somlens.errors import InputError
 from somlens.files.cells import KNOWN_UNIT, parse_numbers, split_units
+from somlens.wording import counted
 
 HEAD_ROWS = 200
-"""The rows looked at. The lower half is taken to be data."""
+"""The header is sought in this many rows, of which the lower half is taken to be data."""
 _MAX_UNIT_ROWS = 3
-_COUNTED = re.compile(r"[-+−]?\d.*[^\d.,]")
+_NUMBER_WITH_SUFFIX = re.compile(r"[-+−]?\d.*[^\d.,]")
 _UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Every field has the shape (rows, columns). A spelling of "missing" is only `filled`."""
+    """A few rows of text, with the kind of each cell: the evidence for a table's layout.
+
+    Every field has the shape (rows, columns). A spelling of "missing" is `filled`, but no word.
+    """
 
     cells: list[list[str]]
     """Without spaces around them, and "" if empty."""
@@ -78,13 +82,14 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
         raise InputError(f"{source} is empty.")
     rows = [int(row) + 1 for row in used]
     cells = [whole.cells[row] for row in used]
-    top = _Top(Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used]), rows)
+    excerpt = Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used])
+    top = _FirstRows(excerpt, rows)
     notices: tuple[str, ...] = ()
     if header_row is None:
         first = top.first_row()
         place = f"{source}, row {rows[first]}"
         has_names = not top.holds_quantities(first) and (
-            top.holds_names(first) or _decide_on_numbers(top, first, place)
+            top.holds_names(first) or _numbers_are_names(top, first, place)
         )
         if guesses := " ".join(_guesses(top, first, has_names)):
             notices = (f"{guesses} If that is wrong, use --header-row.",)
@@ -99,20 +104,20 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
     return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, numeric, notices)
 
 
-class _Top:
-    """Questions about the first rows of a file that are not empty, counted from 0."""
+class _FirstRows:
+    """Questions about the first rows of a file that are not empty, suffixed from 0."""
 
     def __init__(self, excerpt: Excerpt, file_rows: list[int]) -> None:
         self.excerpt, self.file_rows = excerpt, file_rows
         lower_half = slice(len(file_rows) // 2, None)
         self.numeric = excerpt.numeric_columns(lower_half)
-        self.in_use = np.flatnonzero(excerpt.filled[lower_half].any(axis=0))
+        self.used_columns = np.flatnonzero(excerpt.filled[lower_half].any(axis=0))
         self.n_numbers = excerpt.numbers[:, self.numeric].sum(axis=1)
         self.n_words = excerpt.words[:, self.numeric].sum(axis=1)
 
     def first_row(self) -> int:
         """The header, or the first data row if there is none."""
-        filled = self.excerpt.filled[:, self.in_use]
+        filled = self.excerpt.filled[:, self.used_columns]
         n_filled = filled.sum(axis=1)
         # Data frames leave the name of their first column empty.
         wide = 2 * (n_filled + (~filled[:, 0] & filled[:, 1:].all(axis=1))) > n_filled.max()
@@ -122,15 +127,18 @@ class _Top:
         data = int(is_data.argmax()) if is_data.any() else len(wide)
         named = [row for row in range(data) if wide[row] and self.n_words[row]]
         if named:
-            return max(named, key=self._merit)
+            return max(named, key=self._header_score)
         # Names may be few or spelled like blanks, and the first data rows may be nearly empty.
         first = int((self.n_numbers > 0).argmax())
         above = first and (wide[first - 1] or self.n_words[first - 1] > 1)
         return first - 1 if above else first
 
-    def _merit(self, row: int) -> tuple[bool, bool, int, bool]:
-        """Group names repeat or leave gaps, so the names proper are the most varied row."""
-        names = [name for at in self.in_use if (name := self.excerpt.cells[row][at])] or [""]
+    def _header_score(self, row: int) -> tuple[bool, bool, int, bool]:
+        """A key by which the likeliest header sorts last.
+
+        The names of groups of columns repeat or leave gaps, so the header is the most varied row.
+        """
+        names = [name for at in self.used_columns if (name := self.excerpt.cells[row][at])] or [""]
         is_remark = names[0].endswith(":") or (names[0].startswith("# ") and len(names) <= 2)
         is_above_units = not (row and self._holds_units(row))
         adjoins = self.file_rows[row] + 1 in self.file_rows
@@ -138,15 +146,16 @@ class _Top:
         return bool(mostly_words and is_above_units), not is_remark, len(set(names)), adjoins
 
     def holds_names(self, row: int) -> bool:
+        """Whether the row has a word, or else no number, above the columns of numbers."""
         return bool(self.n_words[row] or not self.n_numbers[row])
 
     def holds_quantities(self, row: int) -> bool:
         """Whether the row's words include one such as `36.7 mm`, in the unit of those below it."""
         cells = self.excerpt.cells[row:]
-        counted = [at for at, cell in enumerate(cells[0]) if _COUNTED.match(cell)]
-        if self.n_words[row] or len(cells) < 2 or not counted:
+        suffixed = [at for at, cell in enumerate(cells[0]) if _NUMBER_WITH_SUFFIX.match(cell)]
+        if self.n_words[row] or len(cells) < 2 or not suffixed:
             return False
-        units = split_units(pl.Series([line[at] for line in cells for at in counted]))[1]
+        units = split_units(pl.Series([line[at] for line in cells for at in suffixed]))[1]
         own, *below = units.fill_null("").to_numpy().reshape(len(cells), -1)
         return bool(np.any((own != "") & (2 * np.sum(below == own, axis=0) > len(below))))
 
@@ -163,27 +172,27 @@ class _Top:
     def _holds_units(self, row: int) -> bool:
         cells = np.array(self.excerpt.cells[row], dtype=object)
         if not self.n_words[row] and self.excerpt.words[row].any():
-            return False  # a data row whose numbers are all missing
+            return False  # This is a data row whose numbers are all missing.
         units = [bool(_UNIT.fullmatch(cell)) for cell in cells[self.numeric] if cell]
         return 2 * sum(units) > len(units)
 
 
-def _guesses(top: _Top, first: int, has_names: bool) -> Iterator[str]:
-    """What a user should know was taken for granted."""
+def _guesses(top: _FirstRows, first: int, has_names: bool) -> Iterator[str]:
+    """A sentence for each guess about the header that the user should know of."""
     row = top.file_rows[first]
     if first:
-        yield f"The table starts in row {row}: skipped {first} row{'s' * (first > 1)} above it."
+        yield f"The table starts in row {row}: skipped {counted(first, 'row')} above it."
     if not has_names:
         yield "Found no header, so the columns are named by position."
     elif not top.holds_names(first):
         yield f"Took the numbers in row {row} as column names."
 
 
-def _decide_on_numbers(top: _Top, first: int, place: str) -> bool:
+def _numbers_are_names(top: _FirstRows, first: int, place: str) -> bool:
     """Whether a first row with numbers above the number columns is a header, as years are."""
     values, below = top.excerpt.values[first, top.numeric], slice(first + 1, None)
     others = top.excerpt.values[below][:, top.numeric]
-    if _is_scale(values) and not any(_is_scale(row) for row in others):
+    if _is_axis(values) and not any(_is_axis(row) for row in others):
         return True
     cells = top.excerpt.cells
     words = np.flatnonzero(top.excerpt.words[first])
@@ -207,8 +216,8 @@ def _is_ordered(values: Floats) -> bool:
     return len(values) > 3 and bool(np.all(values[1:] > values[:-1]))
 
 
-def _is_scale(values: Floats) -> bool:
-    """Years in order, or many even steps, as wavelengths and the default names 0, 1, 2 have."""
+def _is_axis(values: Floats) -> bool:
+    """Whether these are years in order, or many even steps, such as wavelengths or 0, 1, 2."""
     if len(values) < 2 or not np.all(np.abs(values) < 1e15):
         return False
     steps = np.diff(values)

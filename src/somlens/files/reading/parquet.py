@@ -11,7 +11,7 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files import limits
-from somlens.files.reading.decimal_marks import Marks, find_marks
+from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table, unique_names
 
@@ -54,7 +54,7 @@ class ParquetFiles(Source):
         self.shape = sum(self._heights), sample.width
         self._batch_rows = max(1, int(BATCH_BYTES / max(row_bytes, 8 * sample.width)))
         given = options.decimal
-        self._marks = Marks(given) if given else find_marks([Table(sample, name)])
+        self._marks = DecimalMarks(given) if given else find_decimal_marks([Table(sample, name)])
 
     def batches(self) -> Iterator[Table]:
         start = 0
@@ -75,7 +75,7 @@ class ParquetFiles(Source):
     def table(self, cells: pl.DataFrame, start: int) -> Table:
         """The batch of these cells, which follow `start` rows."""
         notices = () if start else self._notices
-        return self._marks.on(Table(cells, self._name, start=start, notices=notices))
+        return self._marks.apply(Table(cells, self._name, start=start, notices=notices))
 
     def _slices(self, n_rows: int) -> Iterator[Slice]:
         for file, height in zip(self._files, self._heights, strict=True):
@@ -83,7 +83,8 @@ class ParquetFiles(Source):
                 yield Slice(file, first, min(n_rows, height - first))
 
     def _scan(self, file: Path) -> pl.LazyFrame:
-        # Polars would also make columns of the folders above the one that the user named.
+        # Polars' own Hive reading keeps the order of a list of files, but then also makes columns
+        # of the folders above the one that the user named. It also turns the key 007 into 7.
         folders = (part.partition("=") for part in file.relative_to(self._root).parent.parts)
         keys = [
             pl.lit(None if value == _NO_KEY else unquote(value), pl.String).alias(unquote(key))
@@ -93,7 +94,7 @@ class ParquetFiles(Source):
         return pl.scan_parquet(file, glob=False, hive_partitioning=False).with_columns(keys)
 
     def _common_schema(self, schemas: list[pl.Schema]) -> pl.Schema:
-        """Parts written one by one differ in type, as when only some have blanks or fractions."""
+        """The types that fit every file. Files differ when only some have blanks or fractions."""
         for file, schema in zip(self._files, schemas, strict=True):
             if odd := sorted(set(schema) ^ set(schemas[0])):
                 raise InputError(
@@ -115,7 +116,7 @@ class ParquetFiles(Source):
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Names that start with `_` or `.` are their writer's bookkeeping."""
+    """A folder's Parquet files in order, without the bookkeeping that starts with `_` or `.`."""
     files = [
         file
         for file in folder.rglob("*")
@@ -125,5 +126,5 @@ def _files_in(folder: Path) -> list[Path]:
     ]
     if not files:
         raise InputError(f"{folder} is a folder with no Parquet files. Name a file inside it.")
-    # Padded, so that part.10 follows part.9.
+    # Numbers are padded, so that part.10 follows part.9.
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

@@ -1,4 +1,4 @@
-"""What every kind of file offers once it is open."""
+"""What a user can say about a file, and what every kind of file offers once it is open."""
 
 import string
 from abc import ABC, abstractmethod

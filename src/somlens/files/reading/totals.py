@@ -1,4 +1,8 @@
-"""Find the totals and footnotes under a table's last data row."""
+"""Find the rows that sum up other rows: subtotals among the data, and the footer below it.
+
+A label or a gap only makes a row a candidate. Its numbers must bear that out, because "Total" is
+also a company and "Average" a grade.
+"""
 
 import re
 from collections import Counter
@@ -13,24 +17,47 @@ from somlens.files.reading.header import Excerpt
 from somlens.files.table import Table
 
 _SUBTOTAL = r"sub[ -]?totals?|sous[ -]tota(?:l|ux)|zwischensumme|小计|小計|소계"
-AVERAGE = r"average|avg|mean|mittelwert|moyenne|promedio"
-TOTAL = (
-    rf"{_SUBTOTAL}|{AVERAGE}|tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?|gesamt[a-z]*"
+_AVERAGE = r"average|avg|mean|mittelwert|moyenne|promedio"
+_TOTAL = (
+    rf"{_SUBTOTAL}|{_AVERAGE}|tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?|gesamt[a-z]*"
     r"|insgesamt|ergebnis|razem|celkem|итого?|всего|合计|总计|汇总|合計|総計|集計|합계"
 )
-_TAIL_ROWS = 100
-_MIN_SUMMED_ROWS = 5
-"""With fewer, an ordinary row can be the sum of those above it: 0, 1, 2, 3."""
-_TOTAL = re.compile(
-    rf"(?:(?:grand|overall|column)[ -]?)?(?:{TOTAL}|median)(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
+_FOOTER_LABEL = re.compile(
+    rf"(?:(?:grand|overall|column)[ -]?)?(?:{_TOTAL}|median)(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
     re.IGNORECASE,
 )
 _STATISTIC = re.compile(
-    rf"(?:{TOTAL}|median|m(?:in|ax)(?:imum)?|count|n|s\.?[de]|std|st[a-z.]* ?(?:dev|err)[a-z]*"
+    rf"(?:{_TOTAL}|median|m(?:in|ax)(?:imum)?|count|n|s\.?[de]|std|st[a-z.]* ?(?:dev|err)[a-z]*"
     r"|variance|range)\W*",
     re.IGNORECASE,
 )
 _FOOTNOTE = re.compile(r"```|\*|©|# |\(\d+ rows?|(?:sources?|notes?|quelle) ?:", re.IGNORECASE)
+_SUBTOTAL_LABEL = (
+    rf"(?i)^[ *(]*(?:{_TOTAL}|all|overall)(?:[ :*)]|$)|[ (](?:{_TOTAL})[ :*)]*$|(?:[合小][计計])$"
+)
+
+# The footer is sought in this many of the last rows.
+_TAIL_ROWS = 100
+# With fewer rows above it, an ordinary row can be their sum by chance, as in 0, 1, 2, 3.
+_MIN_SUMMED_ROWS = 5
+# A subtotal's group may reach this many rows into earlier batches.
+_MAX_GROUP_ROWS = 100_000
+# A label or a gap counts as ordinary data once this many of its candidates have not added up.
+_MAX_FAILURES = 20
+# At least this many cells must add up before rows with no label are taken for totals.
+_MIN_UNLABELLED_TERMS = 10
+# A pivot table may end in this many rows that belong to no group.
+_MAX_CLOSING_ROWS = 3
+# Only the first columns are checked, so that a wide table is not parsed twice.
+_SEARCHED_COLUMNS, _CHECKED_COLUMNS = 100, 12
+# Totals are taken before their cells are rounded, and averages are rounded themselves.
+_SUM_TOLERANCE, _MEAN_TOLERANCE = 1e-3, 1e-2
+# An ordinary cell seldom comes within this many standard deviations of its group's mean.
+_MEAN_CLOSENESS = 0.03
+# Larger numbers are left out of the sums, which could overflow.
+_LARGEST = 1e100
+# Failures are counted for each column that has gaps, and under this key for labels.
+_BY_LABEL = -1
 
 
 def find_footer(table: Table) -> dict[int, str]:
@@ -54,9 +81,9 @@ def find_footer(table: Table) -> dict[int, str]:
 
 
 def _is_labelled_total(tail: Excerpt, row: int) -> bool:
-    """A label alone is not enough: "Total" is also a company, and "Average" a grade."""
+    """Whether a row has a label such as "Total", and is unlike the data rows in another way too."""
     words = np.flatnonzero(tail.words[row])
-    if not len(words) or not _TOTAL.fullmatch(label := tail.cells[row][words[0]]):
+    if not len(words) or not _FOOTER_LABEL.fullmatch(label := tail.cells[row][words[0]]):
         return False
     numeric = tail.numeric_columns(slice(row))
     if numeric[words[0]]:
@@ -64,17 +91,20 @@ def _is_labelled_total(tail: Excerpt, row: int) -> bool:
     if any(cells[words[0]] == label for cells in tail.cells[:row]):
         return False
     has_gaps = (tail.filled[:row].all(axis=0) & ~tail.filled[row]).any()
-    return bool(has_gaps or _stands_out(tail, row).any() or _is_average(tail, row))
+    return bool(has_gaps or _exceeds_all_above(tail, row).any() or _is_average(tail, row))
 
 
 def _is_among_statistics(tail: Excerpt, row: int) -> bool:
-    """Max is also a name, and SD a state, but not next to Mean or Min and used only once."""
+    """Whether the row and a neighbour both name a statistic that no other row names.
+
+    One such label is not enough: Max is also a person, and SD a state.
+    """
     labels = [cells[0] for cells in tail.cells]
     near = [label for label in labels[row - 1 : row + 2] if _STATISTIC.fullmatch(label)]
     return labels[row] in near and sum(labels.count(label) == 1 for label in near) > 1
 
 
-def _stands_out(tail: Excerpt, row: int) -> Flags:
+def _exceeds_all_above(tail: Excerpt, row: int) -> Flags:
     """For each number in the row, whether it is larger than all above it."""
     sizes = np.abs(tail.values[: row + 1, tail.numbers[row]])
     flags: Flags = sizes[-1] > np.nan_to_num(sizes[:-1]).max(axis=0)
@@ -82,8 +112,9 @@ def _stands_out(tail: Excerpt, row: int) -> Flags:
 
 
 def _is_average(tail: Excerpt, row: int) -> bool:
+    """Whether the row's only word is a label such as "Mean"."""
     label = tail.cells[row][tail.words[row].argmax()]
-    return bool(re.match(f"(?i){AVERAGE}|median", label)) and int(tail.words[row].sum()) == 1
+    return bool(re.match(f"(?i){_AVERAGE}|median", label)) and int(tail.words[row].sum()) == 1
 
 
 def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:
@@ -91,12 +122,12 @@ def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:
     n_above = table.n_rows - len(tail.cells) + row
     if tail.words[row].any() or n_above < _MIN_SUMMED_ROWS:
         return False
-    stands_out = _stands_out(tail, row)
-    needed = max(len(stands_out) // 2 + 1, 2 if tail.filled[row].all() else 1)
-    if stands_out.sum() < needed:
+    exceeds = _exceeds_all_above(tail, row)
+    needed = max(len(exceeds) // 2 + 1, 2 if tail.filled[row].all() else 1)
+    if exceeds.sum() < needed:
         return False
     matches = 0
-    for column in np.flatnonzero(tail.numbers[row])[stands_out]:
+    for column in np.flatnonzero(tail.numbers[row])[exceeds]:
         values = table.numbers(table.cells.columns[column]).values
         above, last = float(values.head(n_above).sum()), values[n_above] or 0.0
         # Earlier batches are gone, but no ordinary cell outweighs thousands of others.
@@ -117,29 +148,15 @@ def _is_footnote(table: Table, tail: Excerpt, row: int) -> bool:
         first -= 1
     numbers = [table.row_number(offset + line) for line in (0, first - 1, row)]
     has_gap = numbers[2] - numbers[1] > row - first + 1
-    return has_gap and numbers[1] - numbers[0] < 1.5 * first  # not if every row has one
-
-
-_LABEL = (
-    rf"(?i)^[ *(]*(?:{TOTAL}|all|overall)(?:[ :*)]|$)|[ (](?:{TOTAL})[ :*)]*$|(?:[合小][计計])$"
-)
-_BY_LABEL = -1
-
-_GROUP_ROWS = 100_000
-"""How far into earlier batches a group may reach."""
-_PATIENCE = 20
-"""After this many failures, a label is an ordinary value, as the company Total is."""
-_UNLABELLED_PROOF = 10
-"""How many cells must add up before rows with no label are taken for totals."""
-_CLOSING_ROWS = 3
-"""Rows after the last group that may belong to none."""
+    # A blank line sets a remark apart, unless the file has one after every row.
+    return has_gap and numbers[1] - numbers[0] < 1.5 * first
 
 
 class Subtotals:
-    """The search through one file, whose batches must come in order."""
+    """The search for subtotals in one file, whose batches must come in order."""
 
     def __init__(self, numeric: Sequence[bool]) -> None:
-        self._words = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
+        self._text_columns = [at for at, is_numeric in enumerate(numeric) if not is_numeric]
         self._above: Table | None = None
         self._failures = Counter[int]()
 
@@ -148,80 +165,78 @@ class Subtotals:
         table = Table.joined([self._above, batch]) if self._above else batch
         offset = table.n_rows - batch.n_rows
         found: set[int] = set()
-        for sign, rows, labels in self._nominees(batch.cells):
+        for clue, rows, labels in self._candidates(batch.cells):
             if len(rows):
                 confirmed = _confirmed(table, rows + offset, labels)
-                self._failures[sign] += len(rows) - 2 * len(confirmed)
+                self._failures[clue] += len(rows) - 2 * len(confirmed)
                 found.update(confirmed)
-        if not self._above and self._words and len(found) <= 1:
-            found.update(_heads_of_groups(table))
-        first = max(max(found, default=-1) + 1, table.n_rows - _GROUP_ROWS)
+        if not self._above and self._text_columns and len(found) <= 1:
+            found.update(_pivot_totals(table))
+        first = max(max(found, default=-1) + 1, table.n_rows - _MAX_GROUP_ROWS)
         self._above = replace(table, data=table.cells[first:], file_rows=None)
         return {row - offset: "totals" for row in found}
 
-    def _nominees(self, cells: pl.DataFrame) -> Iterator[tuple[int, pl.Series, pl.Series]]:
-        """The rows with a label such as "North total", then those with a gap in each column."""
-        if self._failures[_BY_LABEL] < _PATIENCE:
+    def _candidates(self, cells: pl.DataFrame) -> Iterator[tuple[int, pl.Series, pl.Series]]:
+        """Sets of rows that may be subtotals, each with its clue and the rows' labels.
+
+        First come those with a label such as "North total", then those with a gap in each column.
+        """
+        if self._failures[_BY_LABEL] < _MAX_FAILURES:
             # A label may also stand under the first column's serial numbers.
-            stacked = pl.concat([cells.to_series(at) for at in sorted({0, *self._words})])
-            places = stacked.str.contains(_LABEL).arg_true()
+            stacked = pl.concat([cells.to_series(at) for at in sorted({0, *self._text_columns})])
+            places = stacked.str.contains(_SUBTOTAL_LABEL).arg_true()
             labels = pl.DataFrame({"row": places % cells.height, "label": stacked[places]})
             rows, text = labels.unique("row", keep="first").sort("row")
             yield _BY_LABEL, rows, text
-        for at in self._words[:_PATIENCE]:
+        for at in self._text_columns[:_MAX_FAILURES]:
             column = cells.to_series(at)
-            if self._failures[at] < _PATIENCE and 0 < 2 * column.null_count() < len(column):
+            if self._failures[at] < _MAX_FAILURES and 0 < 2 * column.null_count() < len(column):
                 rows = column.is_null().arg_true()
                 yield at, rows, pl.repeat("", len(rows), eager=True)
 
 
-def _confirmed(table: Table, nominees: pl.Series, labels: pl.Series) -> set[int]:
-    """The nominees that add up, if most do. Among many rows, a few will by chance."""
-    sums, rows = Sums(table, nominees.head(_PATIENCE)), nominees.to_list()
-    averages = labels.str.contains(f"(?i){AVERAGE}")
+def _confirmed(table: Table, candidates: pl.Series, labels: pl.Series) -> set[int]:
+    """The candidates that add up, if most do. Among many rows, a few will by chance."""
+    sums, rows = _RunningSums(table, candidates.head(_MAX_FAILURES)), candidates.to_list()
+    averages = labels.str.contains(f"(?i){_AVERAGE}")
     ends = [-1, *rows, table.n_rows]
     found: list[int] = []
-    proof = 0
+    n_terms = 0
     for at, row in enumerate(rows):
         start = found[-1] + 1 if found else 0
         groups = range(start, row), range(ends[at] + 1, row), range(row + 1, ends[at + 2])
         terms = max(sums.terms(row, group, averages[at]) for group in groups)
-        proof += terms if terms > sums.width else 0
+        n_terms += terms if terms > sums.width else 0
         follows_total = bool(found) and row == start and not averages[at - 1]
         if terms or (follows_total and (averages[at] or sums.covers(row, row - 1))):
             found.append(row)
-        elif at - 2 * len(found) > _PATIENCE:
+        elif at - 2 * len(found) > _MAX_FAILURES:
             break
-    is_proven = 2 * len(found) >= len(rows) and proof >= (1 if labels[0] else _UNLABELLED_PROOF)
-    certain = nominees.filter(labels.str.contains(f"(?i){_SUBTOTAL}"))
+    needed = 1 if labels[0] else _MIN_UNLABELLED_TERMS
+    is_proven = 2 * len(found) >= len(rows) and n_terms >= needed
+    certain = candidates.filter(labels.str.contains(f"(?i){_SUBTOTAL}"))
     return {*certain, *(found if is_proven else ())}
 
 
-def _heads_of_groups(table: Table) -> list[int]:
-    """A pivot table has each group's totals above it, under no label but the group's name."""
-    opening = Sums(replace(table, data=table.cells.head(2)), pl.Series([0]))
-    if table.n_rows <= _UNLABELLED_PROOF or not opening.covers(0, 1):
+def _pivot_totals(table: Table) -> list[int]:
+    """The rows that total the group below them, under just its name, as in a pivot table."""
+    opening = _RunningSums(replace(table, data=table.cells.head(2)), pl.Series([0]))
+    if table.n_rows <= _MIN_UNLABELLED_TERMS or not opening.covers(0, 1):
         return []
-    sums, heads, row, proof = Sums(table, pl.Series([0])), [], 0, 0
+    sums, heads, row, n_terms = _RunningSums(table, pl.Series([0])), [], 0, 0
     while sums.width and row < table.n_rows and (group := sums.group_below(row)):
         heads.append(row)
-        proof += sums.terms(row, group) * (len(group) > 2)
+        n_terms += sums.terms(row, group) * (len(group) > 2)
         row = group.stop
-    return heads if proof >= _UNLABELLED_PROOF and table.n_rows - row <= _CLOSING_ROWS else []
+    return (
+        heads
+        if n_terms >= _MIN_UNLABELLED_TERMS and table.n_rows - row <= _MAX_CLOSING_ROWS
+        else []
+    )
 
 
-_SEARCHED_COLUMNS, _CHECKED_COLUMNS = 100, 12
-"""Enough to settle it, without parsing a wide table twice."""
-_SUM_ROUNDING, _MEAN_ROUNDING = 1e-3, 1e-2
-"""Totals are taken before their cells are rounded, and averages are rounded themselves."""
-_MEAN_SPREAD = 0.03
-"""In standard deviations, how close to a mean an ordinary cell seldom comes."""
-_LARGEST = 1e100
-"""Sums of larger numbers could overflow."""
-
-
-class Sums:
-    """Running sums of the first columns in which some `examples` of rows have digits."""
+class _RunningSums:
+    """Running sums down the first columns in which the rows `examples` have digits."""
 
     def __init__(self, table: Table, examples: pl.Series) -> None:
         cells = table.cells[:, :_SEARCHED_COLUMNS][examples]
@@ -247,12 +262,12 @@ class Sums:
             np.diff(running[ends], axis=0)[0]
             for running in (self._sums, self._filled, self._nonzero)
         )
-        is_sum = np.abs(own - total) < _SUM_ROUNDING * np.abs(own)
-        is_mean = np.abs(own * filled - total) < _MEAN_ROUNDING * np.abs(own * filled)
+        is_sum = np.abs(own - total) < _SUM_TOLERANCE * np.abs(own)
+        is_mean = np.abs(own * filled - total) < _MEAN_TOLERANCE * np.abs(own * filled)
         # Any year is within 1% of the mean of years, and in sorted rows it is the mean.
-        is_telling = np.abs(own * filled - total) < _MEAN_SPREAD * self._spreads * filled
-        is_telling &= own != self._values[min(group.start, len(self._values) - 1)]
-        proving = is_mean & is_telling if is_average else is_sum
+        is_close = np.abs(own * filled - total) < _MEAN_CLOSENESS * self._spreads * filled
+        is_close &= own != self._values[min(group.start, len(self._values) - 1)]
+        proving = is_mean & is_close if is_average else is_sum
         needed = np.count_nonzero(own) / (1 if is_average else 2)
         fits = np.sum(proving | is_mean) >= needed
         return int(nonzero[proving].sum()) if fits else 0

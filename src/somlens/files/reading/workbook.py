@@ -14,7 +14,7 @@ import python_calamine as calamine
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.reading.body import Body, empty_rows
-from somlens.files.reading.decimal_marks import Marks, find_marks
+from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
 from somlens.files.reading.header import HEAD_ROWS, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table
@@ -22,7 +22,6 @@ from somlens.files.table import Table
 _COVER_SHARE = 0.1
 """A sheet with one column, or under this share of the largest one's cells, is a cover page."""
 _EXACT_INTEGERS = 2**53
-_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile)
 
 
 class Workbook(Source):
@@ -63,13 +62,12 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
                 merged = sheet.merged_cell_ranges
     except calamine.PasswordError as error:
         raise InputError(f"{name} needs a password. Save a copy without one.") from error
-    except BaseException as error:
-        # A panic in calamine's Rust code has a class that cannot be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
-            raise
-        raise InputError(
-            f"Cannot read {name} as a workbook ({error}). Save its table again as .xlsx or CSV."
-        ) from error
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise _damaged(name, error) from error
+    except (Exception, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as panic:  # A panic in calamine's Rust code has no class to import.
+        raise _damaged(name, panic) from panic
     columns = [list(column) for column in zip(*rows, strict=True)]
     # A cell merged down several rows is the value of each.
     for (top, left), (bottom, _) in merged:
@@ -78,9 +76,16 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
     return columns, f"{name}, sheet {sheet.name!r}", notices
 
 
+def _damaged(name: str, error: BaseException) -> InputError:
+    return InputError(
+        f"Cannot read {name} as a workbook ({error}). Save its table again as .xlsx or CSV."
+    )
+
+
 def _choose_sheet(
     book: calamine.CalamineWorkbook, name: str, wanted: str | None
 ) -> tuple[calamine.CalamineSheet, tuple[str, ...]]:
+    """The sheet that was asked for, or else the first that is no cover page; and notices."""
     names = book.sheet_names
     if wanted is not None:
         numbered = {str(number): sheet for number, sheet in enumerate(names, 1)}
@@ -107,7 +112,7 @@ def _choose_sheet(
 def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True)
-    except calamine.MergedCellsNotSupported:  # OpenDocument
+    except calamine.MergedCellsNotSupported:  # Calamine lacks them for OpenDocument.
         return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
@@ -129,12 +134,13 @@ def _as_text(cell: Any) -> str | None:
 
 
 def _cells_of(table: Table, column: Sequence[Any]) -> list[Any]:
+    """Those of a sheet's column of cells that are in the table's rows."""
     assert table.file_rows is not None
     return [column[row - 1] for row in table.file_rows.to_list()]
 
 
 def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) -> Table:
-    """Only text says how a person writes numbers. True numbers are then spelled to match."""
+    """The table with the decimal marks of its text cells, and its number cells spelled to match."""
     is_text = {
         name: pl.Series(
             [isinstance(cell, str) for cell in _cells_of(table, cells)], dtype=pl.Boolean
@@ -142,7 +148,8 @@ def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) 
         for name, cells in typed.items()
     }
     text = pl.DataFrame([column.set(~is_text[column.name], None) for column in table.cells])
-    table = (Marks(decimal) if decimal else find_marks([replace(table, data=text)])).on(table)
+    marks = DecimalMarks(decimal) if decimal else find_decimal_marks([replace(table, data=text)])
+    table = marks.apply(table)
     respelled = [
         column.zip_with(is_text[name], column.str.replace(".", ",", literal=True))
         for name, column in table.cells.to_dict().items()
@@ -159,7 +166,7 @@ def _native(table: Table, name: str, column: Sequence[Any]) -> pl.Series:
         values = pl.Series(name, cells, pl.Float64)
         is_whole = ((values == values.floor()) & (values.abs() < _EXACT_INTEGERS)).all()
         return values.cast(pl.Int64) if is_whole else values
-    if kinds == {dt.date, dt.datetime}:  # midnight comes as a date
+    if kinds == {dt.date, dt.datetime}:  # Calamine gives midnight as a date.
         return pl.Series(name, cells, pl.Datetime("us"), strict=False)
     if len(kinds) == 1 and kinds <= {bool, dt.date, dt.datetime, dt.time, dt.timedelta}:
         return pl.Series(name, cells)

@@ -4,20 +4,22 @@ import codecs
 import gzip
 import io
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import polars as pl
 
 from somlens.files.cells import parse_numbers
 from somlens.files.table import Table, unique_names
+from somlens.wording import counted
 
 _FORMULA = r"(\s*[=+\-@]|[\t\r]\s*\S)"
 _CELLS_AT_ONCE = 2_000_000
-_BYTES_AT_ONCE = 1 << 20
-_FAST_GZIP = 4
+_GZIP_LEVEL = 4  # Higher levels take far longer and save little.
 
 
 def write_csv(
@@ -25,8 +27,8 @@ def write_csv(
 ) -> list[str]:
     """Write each table's finished rows, and return notices."""
     is_packed = path.suffix.lower() == ".gz"
-    n_guarded, may_need_mark = 0, not is_packed
-    with gzip.open(path, "wb", _FAST_GZIP) if is_packed else path.open("w+b") as file:
+    n_guarded, may_need_bom = 0, not is_packed
+    with gzip.open(path, "wb", _GZIP_LEVEL) if is_packed else path.open("w+b") as file:
         for number, (table, rows) in enumerate(batches):
             header = [] if number else [_guarded(pl.Series(rows.columns))]
             columns = [
@@ -36,14 +38,15 @@ def write_csv(
             frames = [names.to_frame().transpose() for names, _ in header]
             frames.append(pl.DataFrame([column for column, _ in columns]))
             for data in _encoded(frames, separator):
-                # Excel needs the mark to read UTF-8. Some programs trip on it, so ASCII has none.
-                if may_need_mark and not data.isascii():
-                    _prepend(file, codecs.BOM_UTF8)
-                    may_need_mark = False
+                # Excel reads UTF-8 only after a byte-order mark. Other programs trip on the mark,
+                # so a file gets it only once it turns out not to be ASCII.
+                if may_need_bom and not data.isascii():
+                    _start_with_bom(file, path.parent)
+                    may_need_bom = False
                 file.write(data)
     if not n_guarded:
         return []
-    cells = "1 cell" if n_guarded == 1 else f"{n_guarded:,} cells"
+    cells = counted(n_guarded, "cell")
     return [
         f"Put an apostrophe before {cells} that a spreadsheet would run as a formula. "
         "Parquet and xlsx output keep such text unchanged."
@@ -61,7 +64,7 @@ def unguarded(table: Table) -> Table:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Spell out the types that neither CSV nor a spreadsheet has."""
+    """The column as text if neither CSV nor a spreadsheet has its type, and else as it is."""
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
     if column.dtype == pl.Binary:
@@ -103,13 +106,12 @@ def _encoded(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
             yield data.getvalue()
 
 
-def _prepend(file: Any, mark: bytes) -> None:
-    """Move what is written so far along, from its end, to make room at the start."""
-    for end in range(file.tell(), 0, -_BYTES_AT_ONCE):
-        start = file.seek(max(end - _BYTES_AT_ONCE, 0))
-        data = file.read(end - start)
-        file.seek(start + len(mark))
-        file.write(data)
-    file.seek(0)
-    file.write(mark)
-    file.seek(0, io.SEEK_END)
+def _start_with_bom(file: Any, folder: Path) -> None:
+    """Put a byte-order mark at the start of an open file, and leave the file at its end."""
+    with TemporaryFile(dir=folder) as written:
+        file.seek(0)
+        shutil.copyfileobj(file, written)
+        file.seek(0)
+        file.write(codecs.BOM_UTF8)
+        written.seek(0)
+        shutil.copyfileobj(written, file)

@@ -27,6 +27,7 @@ _OTHER_FORMATS = "Write CSV or Parquet instead."
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that is too large for a sheet."""
     if n_rows > _MAX_ROWS or n_columns > _MAX_COLUMNS:
         raise InputError(
             f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns, and this "
@@ -75,7 +76,7 @@ class _Sheet:
                     self._write_cell(row, at, cell)
 
     def _write_typed_number(self, row: int, at: int, text: str) -> None:
-        """Shown with the decimals that were typed, so that 1.50 does not become 1.5."""
+        """Write a number that shows the decimals that were typed: 1.50 does not become 1.5."""
         decimals = len(text.partition(".")[2])
         pattern = "0." + "0" * decimals if decimals else "0"
         self._sheet.write_number(row, at, float(text), self._style(pattern))
@@ -108,7 +109,10 @@ class _Sheet:
 
 
 def _for_excel(column: pl.Series) -> pl.Series:
-    """Excel has no time zones, and its float would show a short decimal with a tail of noise."""
+    """The column in a type that Excel has.
+
+    It has no time zones, and would show a float32 such as 0.1 with a tail of stray digits.
+    """
     if getattr(column.dtype, "time_zone", None) or column.dtype.is_decimal():
         return column.cast(pl.String)
     if column.dtype == pl.Float32:

@@ -1,8 +1,7 @@
 import pytest
 
 from somlens.errors import InputError
-from somlens.files.reading import text
-from tests.files.samples import read, values
+from tests.files.samples import read, small_batches, values
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,7 @@ def test_a_mark_in_doubt_is_never_guessed(tmp_path, content):
 
 
 def test_evidence_at_the_end_counts_for_the_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 1000)
+    small_batches(monkeypatch, 1000)
     table = read(tmp_path, "a;b\n3.112;1\n" + "5;6\n" * 1000 + "7;2,75\n")
     assert (values(table, "a")[0], values(table, "b")[-1]) == (3112, 2.75)
 

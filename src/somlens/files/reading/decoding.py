@@ -1,0 +1,88 @@
+"""A file's bytes as text, a chunk at a time."""
+
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from somlens.errors import InputError
+from somlens.files.limits import check_packing
+
+# This is enough for Polars to use every core, and keeps a batch near 30 MB.
+CHUNK_BYTES = 8 << 20
+_SAMPLE_LINES = 500
+_LONGEST_LINE = 1 << 16
+_SHOWN_CHARACTERS = 40
+
+
+class TextFile:
+    """The text of a plain or gzipped file, in one encoding. It can be read many times."""
+
+    def __init__(self, path: Path, source: str, encoding: str | None) -> None:
+        self._path, self._source = path, source
+        self.share_read = 0.0
+        """How far into the file the latest reading has come, from 0 to 1."""
+        self.notices: tuple[str, ...] = ()
+        self._encoding = encoding or self._detect_encoding()
+
+    def __iter__(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        line = 1
+        for chunk in self._chunks():
+            try:
+                text = decoder.decode(chunk, final=not chunk)
+            except UnicodeError as error:
+                line += chunk.count(b"\n", 0, getattr(error, "start", 0))
+                raise InputError(
+                    f"{self._source}, line {line}: this is not {self._encoding} text. "
+                    "Name the file's encoding with --encoding, or save it as UTF-8."
+                ) from error
+            # Windows may put a byte-order mark before the text, and DOS a Ctrl-Z after it.
+            yield (text.removeprefix("\ufeff") if line == 1 else text).removesuffix("\x1a")
+            line += text.count("\n")
+
+    def _detect_encoding(self) -> str:
+        """The encoding that chardet finds in the first cells that are not ASCII."""
+        chunk = next((chunk for chunk in self._chunks() if not chunk.isascii()), None)
+        if chunk is None:
+            return "utf-8"
+        import chardet  # Most tables are ASCII, and need not wait for this import.
+
+        # Null bytes are a sign of UTF-16 or UTF-32, whose cells cannot be told apart as bytes.
+        sample = chunk if b"\0" in chunk else _non_ascii_cells(chunk)
+        encoding = codecs.lookup(chardet.detect(sample)["encoding"] or "utf-8").name
+        if not encoding.startswith("utf"):
+            shown = sample.decode(encoding, "replace")[:_SHOWN_CHARACTERS].strip()
+            self.notices = (
+                f"Read the text as {encoding}, which gives {shown!r}. "
+                "If that looks wrong, use --encoding.",
+            )
+        return encoding
+
+    def _chunks(self) -> Iterator[bytes]:
+        """The unpacked bytes, and then one empty chunk to flush a decoder."""
+        size = self._path.stat().st_size
+        with self._path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            try:
+                while chunk := stream.read(CHUNK_BYTES):
+                    # A chunk ends with its line, because half a character would mislead chardet.
+                    chunk += stream.readline(_LONGEST_LINE)
+                    check_packing(file.tell(), stream.tell(), self._source)
+                    self.share_read = file.tell() / size
+                    yield chunk
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise InputError(
+                    f"{self._source} is a damaged or cut-off gzip file ({error}). Copy it again."
+                ) from error
+        yield b""
+
+
+def _non_ascii_cells(chunk: bytes) -> bytes:
+    """The first cells that are not ASCII. The others read alike anyway, and would drown these."""
+    lines = islice((line for line in chunk.splitlines() if not line.isascii()), _SAMPLE_LINES)
+    cells = (cell for line in lines for cell in re.split(rb'[,;\t"]', line))
+    return b" ".join(cell for cell in cells if not cell.isascii()) + b"\n"
