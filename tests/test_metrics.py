@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_rand_score
 
 from somlens import InputError, metrics
 
@@ -92,6 +94,59 @@ def test_lone_unplaced_and_incomparable_rows_are_left_out():
 def test_masked_cells_are_blanks():
     X = np.ma.masked_equal([[0, 999], [3, 1]], 999)
     assert metrics.within_cluster_distance(X, [0, 0]) == pytest.approx(3 * np.sqrt(2))
+
+
+def test_accuracy_is_that_of_scipys_matching():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        counts = rng.integers(1, rng.choice([3, 20]), size=rng.integers(1, 16, size=2))
+        truth, labels = np.indices(counts.shape).reshape(2, -1).repeat(counts.ravel(), axis=1)
+        right = counts[linear_sum_assignment(-counts)].sum()
+        assert metrics.accuracy(truth, labels) == right / counts.sum()
+
+
+def test_matching_is_not_greedy():
+    table = metrics.confusion_table(
+        np.repeat([0, 0, 1], [5, 4, 4]), np.repeat([0, 1, 0], [5, 4, 4])
+    )
+    assert table.accuracy == 8 / 13
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 5, 60, 300_000])
+@pytest.mark.parametrize("n_classes", [1, 2, 7])
+def test_ari_is_scikit_learns(n_rows, n_classes):
+    rng = np.random.default_rng(n_rows)
+    truth = rng.integers(n_classes, size=n_rows)
+    labels = np.where(rng.random(n_rows) < 0.7, truth, rng.integers(3, size=n_rows))
+    assert metrics.confusion_table(truth, labels).ari == pytest.approx(
+        adjusted_rand_score(truth, labels)
+    )
+
+
+def test_rows_in_no_cluster_never_stand_for_a_class():
+    truth = np.array([0, 0, 1, 1, 1])
+    table = metrics.confusion_table(truth, np.array([0, 0, -1, -1, -1]))
+    assert table.unplaced.tolist() == [0, 3]
+    assert table.accuracy == 2 / 5
+    assert table.ari == pytest.approx(adjusted_rand_score(truth, [0, 0, 1, 2, 3]))
+
+
+def test_no_row_in_a_cluster_scores_nothing():
+    assert metrics.confusion_table(np.array([0, 1]), np.array([-1, -1])).accuracy == 0
+
+
+def test_minus_one_is_a_class_like_any_other():
+    assert metrics.confusion_table(np.array([-1, -1, 1]), np.array([0, 0, 1])).accuracy == 1
+
+
+def test_numbers_sort_as_numbers_and_before_text():
+    truth = np.array(["b", 10, "a", 9], object)
+    assert metrics.confusion_table(truth, np.zeros(4)).classes == (9, 10, "a", "b")
+
+
+def test_identifiers_on_both_sides_are_refused():
+    with pytest.raises(InputError, match="identifier"):
+        metrics.confusion_table(np.arange(10_000), np.arange(10_000))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 Labels may be numbers or text. A label of -1, None or NaN puts a row in no cluster.
 """
 
+import math
+import sys
 from typing import Any, get_args
 
 import numpy as np
@@ -20,6 +22,9 @@ __all__ = [
     "confusion_table",
     "within_cluster_distance",
 ]
+
+# Values up to this size, and down to its inverse, can be squared and summed as they are.
+_SAFE = 1e100
 
 
 def confusion_table(truth: ArrayLike, labels: ArrayLike) -> Confusion:
@@ -67,8 +72,9 @@ def within_cluster_distance(
     >>> within_cluster_distance([[0], [1], [10], [13]], [0, 0, 1, 1])
     2.0
     """
-    values, clusters = _clustered(X, labels, sample_size)
-    return within_distance(values, clusters, sample_size, np.random.default_rng(random_state))
+    values, clusters, factor = _clustered(X, labels, sample_size)
+    rng = np.random.default_rng(random_state)
+    return within_distance(values, clusters, sample_size, rng) / factor
 
 
 def between_cluster_distance(
@@ -95,12 +101,13 @@ def between_cluster_distance(
     11.0
     """
     if linkage not in get_args(Linkage):
-        raise InputError(f"linkage must be one of {get_args(Linkage)}, not {linkage!r}.")
-    values, clusters = _clustered(X, labels, sample_size)
+        raise InputError(f"`linkage=` must be one of {get_args(Linkage)}, not {linkage!r}.")
+    values, clusters, factor = _clustered(X, labels, sample_size)
     if clusters.max() < 1:
         raise InputError("A distance between clusters needs two of them, and labels has one.")
     rng = np.random.default_rng(random_state)
-    return between_distance(values, clusters, linkage, sample_size, rng)
+    distance = between_distance(values, clusters, linkage, sample_size, rng) / factor
+    return distance / factor if linkage == "ward" else distance
 
 
 def _one_per_row(values: ArrayLike, name: str, n_rows: int | None = None) -> NDArray[Any]:
@@ -117,17 +124,19 @@ def _one_per_row(values: ArrayLike, name: str, n_rows: int | None = None) -> NDA
     return array
 
 
-def _clustered(X: ArrayLike, labels: ArrayLike, sample_size: int) -> tuple[Floats, Ints]:
+def _clustered(X: ArrayLike, labels: ArrayLike, sample_size: int) -> tuple[Floats, Ints, float]:
+    """The checked rows times a factor, their clusters numbered from 0, and that factor."""
     if sample_size < 2:
-        raise InputError(f"sample_size must be 2 or more, not {sample_size}.")
-    values = _numbers(X)
+        raise InputError(f"`sample_size=` must be 2 or more, not {sample_size}.")
+    values, factor = _numbers(X)
     names, clusters = number_groups(_one_per_row(labels, "labels", len(values)), no_group=-1)
     if not names:
         raise InputError("No row is in a cluster, so there is nothing to measure.")
-    return values, clusters
+    return values, clusters, factor
 
 
-def _numbers(X: ArrayLike) -> Floats:
+def _numbers(X: ArrayLike) -> tuple[Floats, float]:
+    """`X` times a power of two that keeps its squares in range, and that factor: usually 1."""
     try:
         values: Floats = np.asanyarray(X)
         if values.dtype != np.float32:
@@ -137,7 +146,12 @@ def _numbers(X: ArrayLike) -> Floats:
     values = np.asarray(np.ma.filled(values, np.nan))
     if values.ndim != 2 or not values.size:
         raise InputError(f"X must have rows and columns, but has shape {values.shape}.")
-    if np.isinf([np.fmin.reduce(values, None), np.fmax.reduce(values, None)]).any():
+    low, high = (float(end.reduce(values, None, initial=0)) for end in (np.fmin, np.fmax))
+    largest = max(-low, high)
+    if math.isinf(largest):
         row, column = np.argwhere(np.isinf(values))[0]
         raise InputError(f"X holds infinity in row {row}, column {column}. Use NaN for a blank.")
-    return values
+    if not largest or 1 / _SAFE < largest < _SAFE:
+        return values, 1.0
+    factor = math.ldexp(1, -math.frexp(max(largest, sys.float_info.min))[1])
+    return values * factor, factor

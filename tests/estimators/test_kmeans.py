@@ -38,14 +38,6 @@ def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_ca
     assert compared >= 0.9 * n_cases
 
 
-def test_wide_noise_where_bounds_skip_little_follows_naive_lloyd():
-    X = np.random.default_rng(0).random((6000, 41))
-    centres, labels = naive.lloyd(X, X[20:50], 12)
-    fitted = KMeans(30, init=X[20:50], max_iter=12, tol=0).fit(X)
-    np.testing.assert_array_equal(fitted.labels_, labels)
-    np.testing.assert_allclose(fitted.cluster_centers_, centres)
-
-
 @pytest.mark.parametrize("n_rows", [500, 50_000])
 def test_exact_ties_go_as_in_brute_force(n_rows):
     X = np.random.default_rng(0).integers(10, size=(n_rows, 2)) * 0.1

@@ -4,7 +4,7 @@ from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette
 
 from benchmarks.quality import separated_blobs
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.separation import davies_bouldin, silhouette
+from somlens.learn.cohesion import davies_bouldin, silhouette
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from tests.samples import column, three_blobs, with_blanks

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from somlens import InputError
-from somlens.learn.som.grid import NEIGHBORHOODS, Grid, smooth
+from somlens import SOM, InputError
+from somlens.learn.som.batch import smooth
+from somlens.learn.som.grid import NEIGHBORHOODS, Grid
 from tests import naive
 
 GRIDS = [
@@ -38,4 +39,4 @@ def test_an_inner_hexagon_has_six_neighbours_at_distance_one_and_shares_a_side_w
 
 def test_a_hexagonal_torus_that_cannot_close_is_refused():
     with pytest.raises(InputError, match=r"even number of rows.*\(6, 3\)"):
-        Grid((5, 3), toroidal=True)
+        SOM((5, 3), toroidal=True).fit(np.eye(3))

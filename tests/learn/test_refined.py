@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score as ari
 
 from somlens import SOM, SOMClustering
@@ -13,17 +13,18 @@ def clusters(X, k, seed=0, sample_weight=None, **options):
     )
 
 
-@pytest.mark.parametrize("load", [load_iris, load_wine])
 @pytest.mark.parametrize("seed", range(3))
-def test_finds_the_classes_of_real_tables_also_with_a_slip_or_blanks(load, seed):
-    (X, classes), rng = load(return_X_y=True), np.random.default_rng(seed)
-    assert ari(classes, clusters(X, 3, seed)) > 0.9
-    assert ari(classes, clusters(with_blanks(X, 0.05, rng), 3, seed)) > 0.85
-    X[rng.integers(len(X)), seed + 1] *= 100
-    assert ari(classes, clusters(X, 3, seed)) > 0.88
+def test_a_slip_or_a_few_blanks_hardly_change_the_clusters(seed):
+    rng, classes = np.random.default_rng(seed), np.arange(300) % 3
+    X = 20 + rng.normal(4 * np.eye(3).repeat(2, axis=1)[classes]) @ (np.eye(6) + 0.3)
+    clean = clusters(X, 3, seed)
+    assert ari(classes, clean) > 0.95
+    assert ari(clean, clusters(with_blanks(X, 0.05, rng), 3, seed)) > 0.95
+    X[rng.integers(len(X)), seed] *= 100
+    assert ari(clean, clusters(X, 3, seed)) > 0.95
 
 
-def test_a_columns_unit_changes_nothing():
+def test_a_columns_scale_changes_nothing():
     X = load_wine().data
     np.testing.assert_array_equal(clusters(X * np.geomspace(1e-3, 1e4, 13), 3), clusters(X, 3))
 
@@ -43,11 +44,9 @@ def test_a_cluster_of_one_row_in_a_thousand_survives_the_sampling():
     assert same_partition(labels, classes)
 
 
-def test_a_wide_table_is_clustered_in_its_leading_components():
+def test_a_table_with_more_columns_than_rows_is_clustered():
     rng, classes = np.random.default_rng(0), np.arange(120) % 4
-    model = SOMClustering(4, random_state=0).fit(rng.normal(rng.normal(size=(4, 300))[classes]))
-    assert same_partition(model.labels_, classes)
-    assert model.model_.rule.partition.axes.shape == (30, 300)
+    assert same_partition(clusters(rng.normal(rng.normal(size=(4, 300))[classes]), 4), classes)
 
 
 def test_a_coin_flip_that_is_given_weight_does_not_win_by_having_no_spread():

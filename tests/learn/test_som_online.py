@@ -1,72 +1,63 @@
+"""The online map against its naive twin.
+
+The order of the rows is random, so each fit has three rows and two epochs, and must match the twin
+on one of the 36 orders that take every row once an epoch.
+"""
+
+from itertools import permutations, product
+
 import numpy as np
 import pytest
 
-from somlens.learn.som import online as som_online
-from somlens.learn.som.grid import NEIGHBORHOODS
-from somlens.learn.som.settings import SOMSettings
-from somlens.learn.som.training import fit_som
-from somlens.rows.local import ArrayRows
-from somlens.rows.search import Space
+from somlens import SOM
 from tests import naive
-from tests.samples import METRICS, with_blanks
+from tests.samples import METRICS
 
-STEPS = 150
+ORDERS = [[*first, *second] for first, second in product(permutations(range(3)), repeat=2)]
 
 
-@pytest.fixture
-def order(monkeypatch):
-    """The row numbers that training draws."""
-    drawn, take = [], som_online._Order.take
-
-    def recorded(self, count):
-        drawn.extend(numbers := take(self, count))
-        return numbers
-
-    monkeypatch.setattr(som_online._Order, "take", recorded)
-    return drawn
+def follows_an_order(som, X, start, distances, neighborhood, sigmas, rates, *space):
+    start, found = start.reshape(len(distances), -1), som.codebook_.reshape(len(distances), -1)
+    twins = (
+        naive.online_som(
+            X[order[: len(rates)]], start, distances, neighborhood, sigmas, rates, *space
+        )
+        for order in ORDERS
+    )
+    return any(np.allclose(found, twin, rtol=0, atol=1e-10) for twin in twins)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+@pytest.mark.parametrize("neighborhood", ["gaussian", "bubble", "triangle", "epanechnikov"])
 @pytest.mark.parametrize("layout", [((6, 7), "hexagonal", True), ((3, 4), "rectangular", False)])
-def test_the_codebook_is_that_of_a_naive_online_map(order, layout, neighborhood, metric):
-    rng = np.random.default_rng(0)
-    X, weights = with_blanks(rng.normal(size=(50, 6)), 0.05, rng), rng.random(6)
-    start = rng.normal(size=(*layout[0], 6))
-    settings = SOMSettings(
-        *layout,
-        "online",
-        neighborhood,
-        start,
+def test_the_codebook_is_that_of_a_naive_online_map(layout, neighborhood, metric):
+    rng, (shape, topology, toroidal) = np.random.default_rng(0), layout
+    X, start, weights = rng.normal(size=(3, 6)), rng.normal(size=(*shape, 6)), rng.random(6)
+    X[1, 2] = np.nan
+    som = SOM(
+        topology=topology,
+        toroidal=toroidal,
+        algorithm="online",
+        neighborhood=neighborhood,
+        metric=metric,
+        init=start,
+        n_epochs=2,
         sigma=(2.5, 0.7),
-        n_steps=STEPS,
         learning_rate=(0.6, 0.1),
-    )
-    fitted = fit_som(ArrayRows(X), Space(metric, weights), settings, rng)
-    schedule = np.geomspace(2.5, 0.7, STEPS), np.geomspace(0.6, 0.1, STEPS)
+        feature_weights=weights,
+        random_state=0,
+    ).fit(X)
+    schedule = np.geomspace(2.5, 0.7, 6), np.geomspace(0.6, 0.1, 6)
     distances = naive.grid_distances(*layout)
-    expected = naive.online_som(
-        X[order], start.reshape(-1, 6), distances, neighborhood, *schedule, metric, weights
-    )
-    np.testing.assert_allclose(fitted.codebook, expected, atol=1e-10)
-    assert np.bincount(order).tolist() == [3] * 50
+    assert follows_an_order(som, X, start, distances, neighborhood, *schedule, metric, weights)
 
 
-def test_the_papers_schedule_follows_its_formulas(order):
+def test_the_papers_schedule_follows_its_formulas():
     rng = np.random.default_rng(0)
-    X, start = rng.random((50, 3)), rng.random((4, 4, 3)) / 100
-    settings = SOMSettings((4, 4), "rectangular", init=start, schedule="chen2017", n_steps=STEPS)
-    fitted = fit_som(ArrayRows(X), Space(), settings, rng)
-    rates = 1 - np.log(np.arange(1, STEPS)) / np.log(STEPS)  # the last step changes nothing
+    X, start = rng.random((3, 3)), rng.random((4, 4, 3)) / 100
+    som = SOM(topology="rectangular", init=start, schedule="chen2017", n_steps=6, random_state=0)
+    # The last step has the rate 0, and changes nothing.
+    rates = 1 - np.log(np.arange(1, 6)) / np.log(6)
     distances = naive.grid_distances((4, 4), "rectangular", False)
-    expected = naive.online_som(
-        X[order[:-1]],
-        start.reshape(-1, 3),
-        distances,
-        "gaussian",
-        rates**0.5,
-        rates,
-        "euclidean",
-        None,
-    )
-    np.testing.assert_allclose(fitted.codebook, expected, atol=1e-10)
+    schedule = "gaussian", rates**0.5, rates
+    assert follows_an_order(som.fit(X), X, start, distances, *schedule, "euclidean", None)

@@ -37,14 +37,14 @@ def test_best_and_second_best_are_those_of_brute_force(kind, metric):
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_gap_never_overstates(kind, metric):
+def test_a_margin_never_overstates(kind, metric):
     rng = np.random.default_rng(1)
     for _ in range(25):
         X, prototypes, space = random_case(rng, kind, metric)
         two = np.sort(space.distances(naive.costs(X, prototypes, metric, space.feature_weights)))
         search = Search(prototypes, space)
-        gaps = search.rank(as_values(X))[1].astype(np.float64) / search.zoom
-        assert (gaps <= two[:, 1] - two[:, 0]).all()
+        margins = search.rank(as_values(X))[1].astype(np.float64) / search.zoom
+        assert (margins <= two[:, 1] - two[:, 0]).all()
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -70,17 +70,18 @@ def test_costs_make_up_for_blanks(metric):
 @pytest.mark.parametrize("n_prototypes", [1, 3])
 def test_a_row_with_nothing_usable_has_no_prototype(metric, n_prototypes):
     search = Search(np.ones((n_prototypes, 2)), Space(metric, np.array([1.0, 0.0])))
-    assert search.nearest(np.array([[np.nan, np.nan], [np.nan, 5], [5, np.nan]])).tolist() == [
-        -1,
-        -1,
-        0,
-    ]
+    X = np.array([[np.nan, np.nan], [np.nan, 5], [5, np.nan]])
+    assert search.nearest(X).tolist() == [-1, -1, 0]
+
+
+def test_a_row_whose_every_cost_overflows_gets_the_first_prototype_unless_it_is_infinite():
+    X = np.array([[1e200, 0], [1e200, np.nan], [np.inf, 0], [0, 1]])
+    assert Search(np.eye(2), Space()).nearest(X).tolist() == [0, 0, -1, 1]
 
 
 def test_one_prototype_has_no_runner_up():
-    assert Search(np.ones((1, 2)), Space()).runner_up(np.zeros((1, 2)), np.zeros(1)).tolist() == [
-        -1
-    ]
+    search = Search(np.ones((1, 2)), Space())
+    assert search.runner_up(np.zeros((1, 2)), np.zeros(1)).tolist() == [-1]
 
 
 def test_a_search_pickles():

@@ -9,11 +9,15 @@ from somlens.learn.sampling import sample
 from somlens.rows.interface import Rows
 from somlens.rows.search import Space
 
-LARGEST = 1e150  # whose square, summed over many rows, is still finite
+# The square of this, summed over many rows, is still finite.
+LARGEST = 1e150
 
-_SAFE = 1e-100, 1e100  # data between these is left as it is
-_RAISED, _LOWERED = -150, 400  # the powers of two that data outside them is brought to
-_WITNESSES = 1000  # rows that show whether ordinary values survive the lowering
+# Data between these sizes is left as it is.
+_SAFE = 1e-100, 1e100
+# Smaller data is raised to 2 to the first power, and larger data is lowered to 2 to the second.
+_RAISED, _LOWERED = -150, 400
+# A sample of this many rows shows whether the ordinary values survive the lowering.
+_SAMPLE = 1000
 
 
 def factor_for(rows: Rows, space: Space) -> float:
@@ -21,19 +25,19 @@ def factor_for(rows: Rows, space: Space) -> float:
     low, high = rows.summary.low, rows.summary.high
     largest = float(max(high.max(), -low.min()))
     if largest > _SAFE[1]:
-        unit = math.ldexp(1, _LOWERED - math.frexp(largest)[1])
-        cells = np.abs(sample(rows, _WITNESSES, np.random.default_rng(0)).values)
-        if np.median(cells[cells > 0] * unit if (cells > 0).any() else 1) < 1 / LARGEST:
+        factor = math.ldexp(1, _LOWERED - math.frexp(largest)[1])
+        cells = np.abs(sample(rows, _SAMPLE, np.random.default_rng(0)).values)
+        if np.median(cells[cells > 0] * factor if (cells > 0).any() else 1) < 1 / LARGEST:
             raise _too_wide(largest, int(np.maximum(high, -low).argmax()))
-        return unit
-    # It is differences that are squared, but for cosine.
+        return factor
+    # Cosine squares the values themselves, and the other metrics only their differences.
     spread = largest if space.metric == "cosine" else float((high - low).max())
     if not 0 < spread < _SAFE[0]:
         return 1.0
-    unit = math.ldexp(1, _RAISED - math.frexp(spread)[1])
-    if largest * unit > 1e10 * LARGEST:
+    factor = math.ldexp(1, _RAISED - math.frexp(spread)[1])
+    if largest * factor > 1e10 * LARGEST:
         raise _too_wide(largest, int(np.maximum(high, -low).argmax()))
-    return unit
+    return factor
 
 
 def _too_wide(largest: float, column: int) -> InputError:

@@ -1,8 +1,10 @@
-"""Skipping the rows whose nearest centre cannot have changed.
+"""Hamerly's bound, by which k-means skips the rows whose nearest centre cannot have changed.
 
-`travel[j]` adds up, over the iterations, the most by which the centres' moves can have narrowed
-the gap of a row in cluster j. A row's limit is its gap plus the travel when it was last searched,
-so a row that is skipped is not even written to.
+A row's margin is how much farther its second-nearest centre is than its nearest. It shrinks by at
+most the move of the row's own centre plus the largest move of another (Hamerly, "Making k-means
+even faster", 2010). `drift[j]` adds that up for cluster j over the iterations. A row's bound is its
+margin plus the drift when it was last searched. The row is stale once the drift reaches the bound,
+and until then it is not even written to.
 """
 
 import numpy as np
@@ -12,77 +14,77 @@ from somlens.kernels.compiling import kernel
 from somlens.kernels.lanes import EVERY_LANE, WIDTH, bits, first_bit, load
 from somlens.kernels.sums import add_row, prefetch_row
 
-# Limits are kept in float32, and must never round up.
-_ROUND_DOWN = 1 - 2.0**-22
+# Rounding must never skip a row, so bounds are rounded down and drifts are rounded up.
+_ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 1e-9
+# Bounds are float32, so they stay below this, and its inverse covers what they lose to underflow.
 _MOST = 1e37
-_ROUND_UP = 1 + 1e-9
 
 
 @kernel
-def pick_stale(labels: Ints, limits: Floats, travel: Floats, picked: Ints) -> int:
-    """List in `picked` the rows whose gap may have closed, and return how many there are."""
-    farthest, n_picked = 0.0, 0
-    for cluster in range(len(travel)):
-        farthest = travel[cluster] if travel[cluster] > farthest else farthest
+def add_drift(before: Floats, after: Floats, scales: Floats, drift: Floats) -> None:
+    """Add to each cluster's drift its centre's move plus the largest move of another centre."""
+    fastest, first, second = 0, 0.0, 0.0
+    for j in range(len(drift)):
+        square = 0.0
+        for column in range(len(scales)):
+            difference = (after[j, column] - before[j, column]) * scales[column]
+            square += difference * difference
+        step = np.sqrt(square)
+        drift[j] += step
+        if step > first:
+            fastest, first, second = j, step, first
+        elif step > second:
+            second = step
+    for j in range(len(drift)):
+        drift[j] = (drift[j] + (second if j == fastest else first)) * _ROUND_UP
+
+
+@kernel
+def subtract_drift(labels: Ints, bounds: Floats, drift: Floats) -> None:
+    """Take the drift so far off the bounds, so that it can start again from 0 in every cluster."""
+    for row in range(len(labels)):
+        bounds[row] = (bounds[row] - drift[labels[row]]) * _ROUND_DOWN - 1 / _MOST
+
+
+@kernel
+def pick_stale(labels: Ints, bounds: Floats, drift: Floats, picked: Ints) -> int:
+    """Return how many rows are stale, and list them in `picked`."""
+    largest, n_picked = 0.0, 0
+    for cluster in range(len(drift)):
+        largest = drift[cluster] if drift[cluster] > largest else largest
     for start in range(0, len(labels), WIDTH):
-        # Most rows clear even the farthest travel, which a whole tile is checked for at once.
+        # Most bounds exceed even the largest drift, which is checked for WIDTH rows at once.
         if start + WIDTH <= len(labels):
-            suspects = EVERY_LANE - bits(load(limits, start) > farthest / _ROUND_DOWN)
+            suspects = EVERY_LANE - bits(load(bounds, start) > largest / _ROUND_DOWN)
         else:
             suspects = (1 << (len(labels) - start)) - 1
         while suspects:
             row = np.uintp(start + first_bit(suspects))
             suspects &= suspects - 1
             picked[np.uintp(n_picked)] = row
-            n_picked += not travel[labels[row]] < limits[row]
+            n_picked += not drift[labels[row]] < bounds[row]
     return n_picked
 
 
 @kernel
-def spend_travel(labels: Ints, limits: Floats, travel: Floats) -> None:
-    """Take the travel so far off the limits, so that it can start again from 0 in every cluster."""
-    for row in range(len(labels)):
-        limits[row] = (limits[row] - travel[labels[row]]) * _ROUND_DOWN - 1 / _MOST
-
-
-@kernel
-def add_travel(before: Floats, after: Floats, scales: Floats, travel: Floats) -> None:
-    """Add a move of the centres: a row's own can go away from it, and the fastest other come."""
-    fastest, first, second = 0, 0.0, 0.0
-    for j in range(len(travel)):
-        square = 0.0
-        for column in range(len(scales)):
-            difference = (after[j, column] - before[j, column]) * scales[column]
-            square += difference * difference
-        step = np.sqrt(square)
-        travel[j] += step
-        if step > first:
-            fastest, first, second = j, step, first
-        elif step > second:
-            second = step
-    for j in range(len(travel)):
-        travel[j] = (travel[j] + (second if j == fastest else first)) * _ROUND_UP
-
-
-@kernel
-def record_search(
+def renew_bounds(
     picked: Ints,
     winners: Ints,
-    gaps: Floats,
-    gap_unit: float,
-    travel: Floats,
+    margins: Floats,
+    margin_scale: float,
+    drift: Floats,
     labels: Ints,
-    limits: Floats,
+    bounds: Floats,
 ) -> int:
-    """Set the picked rows' limits, and return how many have a new winner, other than -1.
+    """Return how many picked rows have a new winner other than -1, and set the bounds of all.
 
-    Those rows and their winners are left at the front of `picked` and `winners`.
+    The rows with a new winner, and their winners, are left at the front of `picked` and `winners`.
     """
     n_moved = 0
     for i in range(len(picked)):
         row, winner = np.uintp(picked[i]), winners[i]
-        limit = (gaps[i] * gap_unit + travel[winner]) * _ROUND_DOWN - 1 / _MOST
-        limits[row] = _MOST if limit > _MOST else limit
+        bound = (margins[i] * margin_scale + drift[winner]) * _ROUND_DOWN - 1 / _MOST
+        bounds[row] = _MOST if bound > _MOST else bound
         picked[np.uintp(n_moved)], winners[np.uintp(n_moved)] = row, winner
         n_moved += (labels[row] != winner) & (winner >= 0)
     return n_moved

@@ -30,12 +30,13 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         return signature, codegen.magic_tuple(), _SOURCES
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first load all its implementations, and SciPy: a fifth of a small job.
+        # Numba would first import all its implementations and SciPy, a fifth of a small job's time.
         with suppress(OSError):
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the time to compile again
+        # A full disk costs only the time to compile again.
+        with suppress(OSError):
             super().save_overload(signature, result)
 
 
@@ -44,7 +45,8 @@ def kernel(function: Function) -> Function:
     # Each variant gets its own cache files and symbols.
     function.__qualname__ += f"_{zlib.crc32(_variant(function).encode()):x}"
     compiled = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable folder: each process compiles for itself
+    # Where no folder can be written to, each process compiles for itself.
+    with suppress(RuntimeError):
         compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 

@@ -1,18 +1,22 @@
-"""Small dense operations. BLAS would do, but its bits and its idle threads follow its own pool."""
+"""A matrix product in which each entry is summed in one fixed order.
+
+With BLAS, an entry's last bits depend on the shape around it and on the number of threads, and
+those threads go on spinning on the cores that the next pass needs.
+"""
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Floats
 from somlens.kernels.compiling import kernel
 from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
-from somlens.kernels.sums import prefetch_row
 
-_PANEL = 128  # rows of a tile that stay in the nearest cache
+# This many rows of WIDTH columns stay in the first-level cache.
+_PANEL = 128
 
 
 @kernel
 def _add_product(left: Floats, right: Floats, panel: Floats, out: Floats) -> None:
-    """Add to `out`, padded to whole tiles. An entry gets the same bits wherever it stands."""
+    """Add `left @ right` to `out`, whose columns are padded to a multiple of WIDTH."""
     depth, n_columns = right.shape
     for first in range(0, depth, _PANEL):
         height = _PANEL if first + _PANEL < depth else depth - first
@@ -38,13 +42,3 @@ def product(left: Floats, right: Floats) -> Floats:
     panel = aligned_empty((_PANEL, WIDTH), np.float64)
     _add_product(np.require(left, np.float64, ["C", "W"]), flat, panel, out)
     return np.ascontiguousarray(out[:, : flat.shape[1]]).reshape(len(left), *right.shape[1:])
-
-
-@kernel
-def gather_columns(rows: Floats, picked: Ints, out: Floats) -> None:
-    """Write the picked rows into `out`, transposed."""
-    for i in range(len(picked)):
-        prefetch_row(rows, picked, i)
-        row = np.uintp(picked[i])
-        for column in range(rows.shape[1]):
-            out[column, i] = rows[row, column]

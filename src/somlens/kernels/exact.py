@@ -20,6 +20,7 @@ from somlens.kernels.lanes import (
     load,
     lowest,
     magnitude,
+    multiply_add,
     root,
     store,
     where,
@@ -27,16 +28,17 @@ from somlens.kernels.lanes import (
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 
-# An angle does not depend on a row's length, so a row whose square is out of range is tried again
-# at these powers of two.
-SHRINKS, SAFE_SQUARE = (1.0, 2.0**-600, 2.0**600), 1e280
+# An angle does not depend on a row's length, so a row whose squared length is out of range is
+# tried again times these factors. Each row has its own length, so the estimators could do this
+# only at the price of one more pass over every input.
+RETRY_FACTORS, SAFE_SQUARE = (1.0, 2.0**-600, 2.0**600), 1e280
 
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 
 
 @cache
 def tile_costs(metric: int) -> Callable[..., Any]:
-    """The costs from one row to one tile, over the row's observed columns."""
+    """The function that gives the costs from a row to a tile, over the row's observed columns."""
 
     @inline
     def by_difference(rows: Floats, row: int, tiles: Floats, tile: int, weights: Floats) -> Any:
@@ -44,18 +46,18 @@ def tile_costs(metric: int) -> Callable[..., Any]:
         for column in range(len(weights)):
             value = rows[row, column]
             if value == value and weights[column] > 0:
-                gap = value - load(tiles, (tile * len(weights) + column) * WIDTH)
+                difference = value - load(tiles, (tile * len(weights) + column) * WIDTH)
                 costs = costs + weights[column] * (
-                    magnitude(gap) if metric == MANHATTAN else gap * gap
+                    magnitude(difference) if metric == MANHATTAN else difference * difference
                 )
         return costs
 
     @inline
     def by_angle(rows: Floats, row: int, tiles: Floats, tile: int, weights: Floats) -> Any:
-        for shrink in SHRINKS:
+        for factor in RETRY_FACTORS:
             products, squares, own = fill(0.0), fill(0.0), 0.0
             for column in range(len(weights)):
-                value = rows[row, column] * shrink
+                value = rows[row, column] * factor
                 if value == value and weights[column] > 0:
                     others = load(tiles, (tile * len(weights) + column) * WIDTH)
                     products = products + weights[column] * value * others
@@ -77,10 +79,10 @@ def no_winners() -> Any:
 
 
 @inline
-def keep_least(least: Any, costs: Any, tile: int, barred: int) -> Any:
-    """`least` after one more tile's costs, leaving out the prototype `barred`."""
+def keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
+    """`least` after one more tile's costs, leaving out the prototype `excluded`."""
     numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
-    better = where(numbers == barred, np.inf, costs) < least[0]
+    better = where(numbers == excluded, np.inf, costs) < least[0]
     return where(better, costs, least[0]), where(better, numbers, least[1])
 
 
@@ -115,12 +117,12 @@ def settle_kernel(metric: int) -> Callable[..., None]:
         picked: Ints,
         tiles: Floats,
         weights: Floats,
-        barred: Ints,
+        excluded: Ints,
         rivals: Ints,
         labels: Ints,
     ) -> None:
         for i in range(len(picked)):
-            least, out = no_winners(), barred[i] if len(barred) else -1
+            least, out = no_winners(), excluded[i] if len(excluded) else -1
             for tile in range(len(tiles)):
                 if rivals[i] < 0 or tile == rivals[i] // WIDTH or tile == labels[i] // WIDTH:
                     costs = costs_of(rows, picked[i], tiles, tile, weights)
@@ -148,8 +150,36 @@ def all_costs_kernel(metric: int) -> Callable[..., None]:
 
 
 @kernel
-def lay_tiles(points: Floats, tiles: Floats) -> None:
-    """Copy `points` into tiles."""
+def add_distances(rows: Floats, tiles: Floats, blanks: bool, sums: Floats, counts: Floats) -> None:
+    """Add to each tiled point's sum its Euclidean distances to `rows`, and count them.
+
+    Unlike in a search, both sides may have `blanks`. A pair is then compared on the columns that
+    it shares, scaled up to all columns, and is left out if it shares none.
+    """
+    n_columns = rows.shape[1]
+    for tile in range(len(tiles)):
+        found, count = load(sums, tile * WIDTH), load(counts, tile * WIDTH)
+        for row in range(len(rows)):
+            squares, shared = fill(0.0), fill(0.0 if blanks else n_columns)
+            # Each case has a loop of its own, because a branch inside it would double the time.
+            if blanks:
+                for column in range(n_columns):
+                    step = rows[row, column] - load(tiles, (tile * n_columns + column) * WIDTH)
+                    squares = where(step == step, multiply_add(step, step, squares), squares)
+                    shared = where(step == step, shared + 1, shared)
+            else:
+                for column in range(n_columns):
+                    step = rows[row, column] - load(tiles, (tile * n_columns + column) * WIDTH)
+                    squares = multiply_add(step, step, squares)
+            found = where(shared > 0, found + root(squares * (n_columns / shared)), found)
+            count = where(shared > 0, count + 1, count)
+        store(sums, tile * WIDTH, found)
+        store(counts, tile * WIDTH, count)
+
+
+@kernel
+def _fill_tiles(points: Floats, tiles: Floats) -> None:
+    """Copy `points` into `tiles`, padded with NaN."""
     for j in range(len(tiles) * WIDTH):
         for column in range(points.shape[1]):
             tiles[j // WIDTH, column, j % WIDTH] = points[j, column] if j < len(points) else np.nan
@@ -158,5 +188,5 @@ def lay_tiles(points: Floats, tiles: Floats) -> None:
 def tiles_of(points: Floats) -> Floats:
     """Contiguous float64 `points` as tiles."""
     tiles = aligned_empty((-(-len(points) // WIDTH), points.shape[1], WIDTH), np.float64)
-    lay_tiles(points, tiles)
+    _fill_tiles(points, tiles)
     return tiles

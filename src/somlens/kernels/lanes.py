@@ -19,22 +19,26 @@ from numpy.typing import NDArray
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
-WIDTH = 32 if "+avx512f" in _FEATURES else 16  # two registers of float32
+# This many float32 fill two registers.
+WIDTH = 32 if "+avx512f" in _FEATURES else 16
+# x86 can multiply pairs of int16 and add each pair up in one instruction, pmaddwd.
 HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES if WIDTH == 32 else "+avx2" in _FEATURES
 EVERY_LANE = 2**WIDTH - 1
 STRIP = 8
 
-_LINE = 64
+_CACHE_LINE = 64
 _INT = ir.IntType(32)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.number[Any]]) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no load of `WIDTH` lanes spans two."""
-    raw = np.empty(math.prod(shape) + _LINE, dtype)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _LINE)
+    raw = np.empty(math.prod(shape) + _CACHE_LINE, dtype)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
+    """Numba's type for a vector of `count` elements."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"{dtype}x{count}")
@@ -182,7 +186,8 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         address = e.ir.bitcast(e.address(0, e.values[1], 1), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(e.ir.module, shape, "llvm.prefetch.p0")
-        e.ir.call(function, [address, _INT(0), _INT(2), _INT(1)])  # to read, into L2, as data
+        # The three constants ask to read, into the second-level cache, as data.
+        e.ir.call(function, [address, _INT(0), _INT(2), _INT(1)])
 
     return _operation(types.void(array, types.intp), emit)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, MANHATTAN, SAFE_SQUARE, SHRINKS, observed_share
+from somlens.kernels.exact import COSINE, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE, observed_share
 from somlens.kernels.lanes import (
     STRIP,
     bits,
@@ -28,10 +28,13 @@ from somlens.kernels.lanes import (
 )
 
 MASS, COUNT = -2, -1
-MOMENTS = 6  # the rows of `add_moments`: shift, mass, mean, variance, low, high
+# `add_moments` fills this many rows: shift, mass, mean, variance, low and high.
+MOMENTS = 6
 
-_AHEAD = 1024  # cells that are fetched before they are needed
-_BATCH = 16  # rows that stay in the nearest cache while each strip of them is visited
+# Cells are fetched this far ahead of their turn.
+_AHEAD = 1024
+# This many rows stay in the first-level cache while each strip of them is visited.
+_BATCH = 16
 
 
 def padded(n_columns: int) -> int:
@@ -41,7 +44,7 @@ def padded(n_columns: int) -> int:
 
 @inline
 def _strip_of(rows: Floats, row: int, column: int) -> Any:
-    """A strip of a row. It also asks for later rows: masked loads do not prompt the hardware to."""
+    """A strip of a row. Later rows are prefetched, as the hardware does not for masked loads."""
     at = row * rows.shape[1] + column
     prefetch(rows, at + _AHEAD)
     return load_strip(rows, at, rows.shape[1] - column)
@@ -49,7 +52,7 @@ def _strip_of(rows: Floats, row: int, column: int) -> Any:
 
 @inline
 def prefetch_row(rows: Floats, picked: Ints, i: int) -> None:
-    """Ask for a row that comes a little after the i-th in `picked`."""
+    """Prefetch a row that comes a little after the i-th in `picked`."""
     later = picked[np.uintp(i + _BATCH if i + _BATCH < len(picked) else i)]
     for column in range(0, rows.shape[1] + STRIP - 1, STRIP):
         prefetch(rows, later * rows.shape[1] + column)
@@ -123,11 +126,11 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
     @inline
     def by_angle(rows: Floats, row: int, points: Floats, label: int, weights: Floats) -> float:
-        for shrink in SHRINKS:
+        for factor in RETRY_FACTORS:
             products = own = other = zero_strip()
             for column in range(0, len(weights), STRIP):
                 x, c, w, _ = _observed_strips(rows, row, points, label, weights, column)
-                x = x * shrink
+                x = x * factor
                 products, own, other = products + w * x * c, own + w * x * x, other + w * c * c
             if 1 / SAFE_SQUARE < total(own) < SAFE_SQUARE:
                 break
@@ -148,7 +151,7 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
 @kernel
 def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors: Floats) -> float:
-    """Weight `costs` in place, sum weights and costs per label, and return the largest cost."""
+    """Return the largest weighted cost. Weight `costs` in place, and sum them and the weights."""
     worst = 0.0
     for row in range(len(costs)):
         label, weight = labels[row], weights[row] if len(weights) else 1.0
@@ -162,7 +165,7 @@ def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors
 
 @kernel
 def add_moments(rows: Floats, weights: Floats, moments: Floats) -> bool:
-    """Find each column's weighted moments and range, and return whether any cell is blank.
+    """Return whether any cell is blank, and fill in each column's weighted moments and range.
 
     `moments` starts as zeros with an empty range. Until the end, the mean and variance are sums
     about a shift, the column's first value, so that the squares do not cancel.

@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 
-MAX_CELLS = 50_000_000  # a 400 MB table: only identifiers mistaken for classes come near it
+# Only identifiers mistaken for classes come near this many cells, which take 400 MB.
+MAX_CELLS = 50_000_000
+# A table with at most this short a side and this many cells is matched in a few milliseconds
+# without SciPy, whose import would add a third to the time of a small command.
+_SHORT_SIDE, _FEW_CELLS = 12, 500
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,7 @@ class Confusion:
     @property
     def accuracy(self) -> float:
         """Share of rows that are right once clusters are paired one to one with classes."""
-        right = self.counts[best_matching(self.counts)].sum()
-        return float(right / (self.counts.sum() + self.unplaced.sum()))
+        return float(_best_total(self.counts) / (self.counts.sum() + self.unplaced.sum()))
 
     @property
     def ari(self) -> float:
@@ -81,7 +84,7 @@ def adjusted_rand(table: NDArray[Any]) -> float:
 
 
 def confusion(truth: NDArray[Any], labels: NDArray[Any]) -> Confusion:
-    """Count rows by class and cluster. Either may be text; a label of -1 means no cluster."""
+    """The rows counted by class and cluster. Either may be text; a label of -1 means no cluster."""
     classes, class_of = number_groups(truth)
     clusters, cluster_of = number_groups(labels, no_group=-1)
     if not classes:
@@ -112,46 +115,31 @@ def number_groups(values: NDArray[Any], no_group: object = None) -> tuple[tuple[
 
 
 def best_matching(gains: Ints) -> tuple[Ints, Ints]:
-    """The rows and columns, paired one to one, whose cells have the largest sum.
+    """The rows and columns, paired one to one, whose cells have the largest sum."""
+    from scipy.optimize import linear_sum_assignment
 
-    The Hungarian method, written out because importing SciPy's takes longer than a small job.
-    """
-    n_rows, n_columns = gains.shape
-    if n_rows > n_columns:
-        return best_matching(gains.T)[::-1]
-    costs = -gains.astype(np.float64)
-    owner = np.full(n_columns, -1)
-    prices = np.zeros(n_columns)
-    for row in range(n_rows):
-        _admit(row, costs, owner, prices)
-    columns = np.flatnonzero(owner >= 0)
-    return owner[columns], columns
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    return rows, columns
 
 
-def _admit(row: int, costs: NDArray[np.float64], owner: Ints, prices: NDArray[np.float64]) -> None:
-    """Give `row` a column, displacing other rows along the cheapest chain to a free one."""
-    reach = costs[row] + prices
-    came_from = np.full(len(owner), -1)
-    settled = np.zeros(len(owner), bool)
-    while True:
-        # Costs are whole numbers, so the half only breaks ties, in favour of a free column.
-        column = np.where(settled, np.inf, reach + 0.5 * (owner >= 0)).argmin()
-        if owner[column] < 0:
-            break
-        settled[column] = True
-        onward = costs[owner[column]] + prices
-        onward += reach[column] - onward[column]
-        cheaper = onward < reach
-        reach[cheaper], came_from[cheaper] = onward[cheaper], column
-    prices[settled] += reach[column] - reach[settled]
-    while came_from[column] >= 0:
-        owner[column] = owner[came_from[column]]
-        column = came_from[column]
-    owner[column] = row
+def _best_total(counts: Ints) -> int:
+    """The sum of the cells of the best matching."""
+    counts = counts if len(counts) <= counts.shape[1] else counts.T
+    if len(counts) > _SHORT_SIDE or counts.size > _FEW_CELLS:
+        return int(counts[best_matching(counts)].sum())
+    # For each subset of the rows, this holds the best total with the columns so far.
+    best = np.zeros((2,) * len(counts), np.int64)
+    for column in counts.T:
+        before = best.copy()
+        for row, count in enumerate(column):
+            with_row, without = best.swapaxes(0, row)[1:], before.swapaxes(0, row)[:1]
+            np.maximum(with_row, without + count, out=with_row)
+    return int(best.max())
 
 
 def _is_blank(value: Any) -> bool:
-    same = value == value  # false for NaN and NaT, and neither true nor false for pandas.NA
+    # NaN and NaT are not equal to themselves, and pandas.NA is neither equal nor unequal.
+    same = value == value
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 

@@ -6,37 +6,66 @@ from typing import Literal
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.kernels.dense import product
+from somlens.kernels.exact import add_distances, tiles_of
+from somlens.kernels.lanes import WIDTH
 
 Linkage = Literal["average", "within-groups", "centroid", "ward"]
 
-SAMPLE_SIZE = 5_000  # 12 million pairs: a tenth of a second, and an error of about 1%
-BLOCK_CELLS = 2**17  # distances held at once: 1 MB, which stays in the cache
-ROUNDING = 2.0**-48  # a squared distance below this share of its terms is rounding error
+# This many rows make 12 million pairs, which take a tenth of a second and err by about 1%.
+SAMPLE_SIZE = 5_000
+# A cluster's mean is summed in blocks of this many cells, so that its rows are never all copied.
+_BLOCK_CELLS = 2**17
 
 
 def within_distance(values: Floats, labels: Ints, size: int, rng: np.random.Generator) -> float:
     """Mean distance between two rows of a cluster, averaged over the clusters that have two."""
-    unit = _unit(values)
-    means = [_mean_inside(rows) for rows in _samples(values, _members(labels), unit, size, rng)]
-    return unit * _mean_known(np.array(means))
+    means = [_mean_inside(rows) for rows in _samples(values, _members(labels), size, rng)]
+    return _mean_known(np.array(means))
 
 
 def between_distance(
     values: Floats, labels: Ints, linkage: Linkage, size: int, rng: np.random.Generator
 ) -> float:
     """Distance between two clusters under `linkage`, averaged over all pairs of clusters."""
-    unit, members = _unit(values), _members(labels)
+    members = _members(labels)
     sizes = np.array([len(rows) for rows in members], np.float64)
     if linkage in ("centroid", "ward"):
-        parts = [_centre(values, rows, unit) for rows in members]
+        parts = [_centre(values, rows) for rows in members]
     else:
-        parts = _samples(values, members, unit, size, rng)
+        parts = _samples(values, members, size, rng)
     total = count = 0.0
-    for gaps in _linked(parts, sizes, linkage):
-        total += float(np.nansum(gaps))
-        count += int(np.count_nonzero(~np.isnan(gaps)))
-    mean = unit * float(total / max(count, 1))
-    return mean * unit if linkage == "ward" else mean
+    for distances in _linked(parts, sizes, linkage):
+        total += float(np.nansum(distances))
+        count += int(np.count_nonzero(~np.isnan(distances)))
+    return total / max(count, 1)
+
+
+def silhouette(distances: Floats, labels: Ints, weights: Floats) -> float:
+    """Rousseeuw's silhouette, a weighted mean, from all pairwise distances. A lone row scores 0."""
+    members = (labels == np.unique(labels)[:, None]) * weights
+    own, mass = members > 0, members.sum(axis=1, keepdims=True)
+    others = mass - members  # a row is not its own neighbour
+    means = product(members, distances) / np.where(others > 0, others, np.nan)
+    within, between = np.where(own, means, 0).sum(axis=0), np.where(own, np.inf, means).min(axis=0)
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num((between - within) / np.maximum(between, within))
+    return float(np.average(widths, weights=weights))
+
+
+def davies_bouldin(points: Floats, labels: Ints, weights: Floats, centres: Floats) -> float:
+    """The Davies-Bouldin index: each cluster's worst ratio of radii to distance, averaged."""
+    labels, centres = occupied(labels, centres)
+    offsets = np.linalg.norm(points - centres[labels], axis=1)
+    radii = np.bincount(labels, weights * offsets) / np.bincount(labels, weights)
+    apart = np.linalg.norm(centres[:, None] - centres, axis=2)
+    return float(((radii[:, None] + radii) / np.where(apart > 0, apart, np.inf)).max(axis=1).mean())
+
+
+def occupied(labels: Ints, centres: Floats) -> tuple[Ints, Floats]:
+    """The same cut without the centres that have no row."""
+    kept = np.bincount(labels, minlength=len(centres)) > 0
+    return (kept.cumsum() - 1)[labels], centres[kept]
 
 
 def _linked(parts: list[Floats], sizes: Floats, linkage: Linkage) -> Iterator[Floats]:
@@ -51,14 +80,14 @@ def _linked(parts: list[Floats], sizes: Floats, linkage: Linkage) -> Iterator[Fl
     for one, part in enumerate(parts[:-1]):
         later = slice(one + 1, None)
         totals = _distance_totals(part, stacked[starts[one + 1] :])
-        gaps = _ratio(*np.add.reduceat(totals, starts[later] - starts[one + 1], axis=1))
+        distances = _ratio(*np.add.reduceat(totals, starts[later] - starts[one + 1], axis=1))
         pairs = sizes[one] * sizes[later]
         if linkage == "ward":
-            gaps = gaps**2 * pairs / (sizes[one] + sizes[later])
+            distances = distances**2 * pairs / (sizes[one] + sizes[later])
         elif linkage == "within-groups":
-            gaps = gaps * pairs + sums_inside[one] + sums_inside[later]
-            gaps /= pairs + pairs_inside[one] + pairs_inside[later]
-        yield gaps
+            distances = distances * pairs + sums_inside[one] + sums_inside[later]
+            distances /= pairs + pairs_inside[one] + pairs_inside[later]
+        yield distances
 
 
 def _mean_inside(rows: Floats) -> float:
@@ -72,30 +101,10 @@ def _distance_totals(rows: Floats, others: Floats) -> Floats:
 
     Two rows are compared on the columns that both have, scaled up to all columns.
     """
-    # Distances come from matrix products, which cancel badly far from the origin.
-    origin = np.nan_to_num(_ratio(np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0)))
-    left, right = np.nan_to_num(rows - origin), np.nan_to_num(others - origin).T
-    left_seen, right_seen = 1.0 - np.isnan(rows), 1.0 - np.isnan(others).T
-    complete = left_seen.all() and right_seen.all()
-    right_squares = (right**2).sum(axis=0) if complete else right**2
-    totals = np.zeros((2, len(others)))
-    step = max(BLOCK_CELLS // len(others), 1)
-    for start in range(0, len(rows), step):
-        block, seen = left[start : start + step], left_seen[start : start + step]
-        if complete:
-            terms = (block**2).sum(axis=1, keepdims=True) + right_squares
-        else:
-            terms = block**2 @ right_seen + seen @ right_squares
-        squares = terms - (2 * block) @ right
-        squares *= squares > ROUNDING * terms
-        if complete:
-            totals[1] += len(block)
-        else:
-            shared = seen @ right_seen
-            squares *= rows.shape[1] / np.maximum(shared, 1)
-            totals[1] += np.count_nonzero(shared, axis=0)
-        totals[0] += np.sqrt(np.abs(squares)).sum(axis=0)
-    return totals
+    tiles, blanks = tiles_of(others), bool(np.isnan(rows).any() or np.isnan(others).any())
+    totals = np.zeros((2, len(tiles) * WIDTH))
+    add_distances(rows, tiles, blanks, totals[0], totals[1])
+    return totals[:, : len(others)]
 
 
 def _members(labels: Ints) -> list[Ints]:
@@ -106,29 +115,23 @@ def _members(labels: Ints) -> list[Ints]:
 
 
 def _samples(
-    values: Floats, members: list[Ints], unit: float, size: int, rng: np.random.Generator
+    values: Floats, members: list[Ints], size: int, rng: np.random.Generator
 ) -> list[Floats]:
-    """Each cluster's rows or, above `size` in all, an equal quota: small clusters count as much."""
+    """Each cluster's rows or, if there are over `size` in all, an equal number from each."""
     if sum(map(len, members)) > size:
         quota = max(size // len(members), 2)
         members = [rng.choice(rows, min(quota, len(rows)), replace=False) for rows in members]
-    return [values[rows].astype(np.float64) / unit for rows in members]
+    return [np.ascontiguousarray(values[rows], np.float64) for rows in members]
 
 
-def _centre(values: Floats, rows: Ints, unit: float) -> Floats:
+def _centre(values: Floats, rows: Ints) -> Floats:
     """The mean of `rows`, shape (1, columns)."""
     sums, counts = np.zeros((2, 1, values.shape[1]))
-    for numbers in np.array_split(rows, len(rows) * values.shape[1] // BLOCK_CELLS + 1):
-        block = values[numbers].astype(np.float64) / unit
+    for numbers in np.array_split(rows, len(rows) * values.shape[1] // _BLOCK_CELLS + 1):
+        block = values[numbers].astype(np.float64)
         sums += np.nansum(block, axis=0)
         counts += np.count_nonzero(~np.isnan(block), axis=0)
     return _ratio(sums, counts)
-
-
-def _unit(values: Floats) -> float:
-    """A power of two near the largest value: squares in that unit neither overflow nor vanish."""
-    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-    return float(np.ldexp(0.5, np.frexp(max(-low, high))[1]))
 
 
 def _ratio(sums: Floats, counts: Floats) -> Floats:

@@ -7,16 +7,21 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.mixture import log_density_coefficients, monomials, posterior
-from somlens.learn.projection import Sketch
+from somlens.learn.projection import Projection
 
 _MOST_ROUNDS = 30
-_SETTLED = 3e-4  # change of the log likelihood per row
-_POOLING = 0.4  # the share of a large cluster's covariance that comes from all clusters
-_RIDGE = 0.25  # times components per row: the share of a covariance that is made round
-_LEAST_RIDGE = 0.001
-# Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows.
-_MOST_SHRINKING = 1 / 3  # of the rows that a cluster starts with
-_NEGLIGIBLE = 1e-6  # a probability below this is left out of the sums
+# EM stops once the log likelihood per row changes by less than this.
+_SETTLED = 3e-4
+# This share of each cluster's covariance comes from that of all clusters pooled.
+_POOLING = 0.4
+# A share of each covariance is made round: the first number times components per row, plus the
+# second.
+_RIDGE, _LEAST_RIDGE = 0.25, 0.001
+# Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
+# stops before a cluster shrinks to this share of the rows that it started with.
+_MOST_SHRINKING = 1 / 3
+# A probability below this is left out of the sums.
+_NEGLIGIBLE = 1e-6
 
 
 class Gaussians(NamedTuple):
@@ -28,28 +33,30 @@ class Gaussians(NamedTuple):
 
 
 class Refiner:
-    """Turns cuts of one sketch into mixtures, and keeps the best.
+    """Turns cuts of one projection into mixtures, and keeps the best.
 
     That is the one with the most clusters, and then with the highest log density of the rows in
-    their own clusters. Unlike the likelihood, this score falls when clusters overlap.
+    their own clusters. That is the classification likelihood, which unlike the ordinary one falls
+    when clusters overlap.
     """
 
     best: Gaussians
 
-    def __init__(self, sketch: Sketch) -> None:
-        self._sketch, m = sketch, len(sketch.variances)
+    def __init__(self, projection: Projection) -> None:
+        self._projection, m = projection, len(projection.variances)
         self._rank = (0, -np.inf)
         self._tried: set[bytes] = set()
-        self._monomials = monomials(np.ascontiguousarray(sketch.points.T))
+        self._monomials = monomials(np.ascontiguousarray(projection.points.T))
         self._by_row = np.ascontiguousarray(self._monomials.T)
-        self._pairs = np.empty((m + 1, m + 1), np.intp)  # where each pair's monomial stands
+        # This says where the monomial of each pair of coordinates stands.
+        self._pairs = np.empty((m + 1, m + 1), np.intp)
         upper = np.triu_indices(m + 1)
         self._pairs[upper] = self._pairs.T[upper] = np.arange(len(self._monomials))
         self._eye = np.eye(m)
-        self._ridge = min(_LEAST_RIDGE + _RIDGE * m / sketch.weights.sum(), 1.0)
+        self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
 
     def offer(self, cut: Ints) -> None:
-        """Refine a labelling of the sketch's rows, unless it was offered before."""
+        """Refine a labelling of the projection's rows, unless it was offered before."""
         _, first, labels = np.unique(cut, return_index=True, return_inverse=True)
         labels = first.argsort().argsort()[labels]
         if labels.tobytes() in self._tried:
@@ -61,7 +68,9 @@ class Refiner:
 
     def total_covariance(self) -> Floats:
         """The regularised covariance of all rows."""
-        return self._regularised(np.diag(self._sketch.variances), self._sketch.variances.mean())
+        return self._regularised(
+            np.diag(self._projection.variances), self._projection.variances.mean()
+        )
 
     def within_covariance(self) -> Floats:
         """The mean covariance of the best mixture's clusters."""
@@ -70,7 +79,7 @@ class Refiner:
 
     def _iterate(self, labels: Ints) -> tuple[float, Gaussians]:
         """The score and the mixture, stopping before any cluster dwindles."""
-        shares = self._sketch.weights / self._sketch.weights.sum()
+        shares = self._projection.weights / self._projection.weights.sum()
         memberships: Floats = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
         found, previous, least = None, -np.inf, _MOST_SHRINKING * np.bincount(labels)
         for _ in range(_MOST_ROUNDS):
@@ -90,7 +99,7 @@ class Refiner:
 
     def _maximise(self, memberships: Floats) -> Gaussians:
         m = len(self._eye)
-        sums = product(memberships * self._sketch.weights, self._by_row)[:, self._pairs]
+        sums = product(memberships * self._projection.weights, self._by_row)[:, self._pairs]
         counts = sums[:, :1, :1]
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
@@ -102,11 +111,11 @@ class Refiner:
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
 
     def _regularised(self, covariances: Floats, variance: float) -> Floats:
-        floor = self._ridge * variance * self._eye + self._sketch.blur
+        floor = self._ridge * variance * self._eye + self._projection.rounding
         return (1 - self._ridge) * covariances + floor
 
     def _round(self, gaussians: Gaussians) -> Gaussians:
-        """Equal, round clusters: they keep a k-means cut that is too fine for any other mixture."""
+        """Equal, round Gaussians, which keep a k-means cut too fine for any other mixture."""
         k, m = gaussians.means.shape
         precision = gaussians.precisions.trace(axis1=1, axis2=2).mean() / m * self._eye
         return Gaussians(np.full(k, -np.log(k)), gaussians.means, np.tile(precision, (k, 1, 1)))

@@ -1,4 +1,7 @@
-"""A bounded, complete and narrow stand-in for a table, on which clusters are sought."""
+"""A sample of a table, with its blanks filled, projected on its leading principal axes.
+
+Clusters are sought on it, so that the cost of the search does not grow with the table.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,26 +10,32 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
+from somlens.learn.blanks import filled_by_prototype
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.pca import principal_components
-from somlens.learn.sampling import covering_sample, sample
+from somlens.learn.sampling import as_counts, covering_sample, sample
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search, Space
 
-MOST_COMPONENTS = 30  # fewer cost accuracy on wide tables; more only cost time
+# Fewer components cost accuracy on wide tables, and more only cost time.
+MOST_COMPONENTS = 30
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
-_BLUR = 2 / 12
-_LEAST_BLUR = 1e-10  # of the whole variance: even identical rows then have some spread
-_BULK_CENTRES, _BULK_ROWS, _BULK_TOL = 32, 32, 1e-2  # rows per centre; a rough fit will do
-_SMALL_CLUSTER = 0.01  # of the rows: a larger one has enough of them in any sample
-_NO_VARIANCE = 1e-12  # of the first component's: less than this is rounding
+_ROUNDING_VARIANCE = 2 / 12
+# Every cluster gets this share of the whole variance, so that even identical rows have a spread.
+_LEAST_VARIANCE = 1e-10
+# The bulk of the rows is covered by a rough k-means fit: its centres, rows a centre and tolerance.
+_BULK_CENTRES, _BULK_ROWS, _BULK_TOL = 32, 32, 1e-2
+# A cluster with more than this share of the rows has enough of them in any sample.
+_SMALL_CLUSTER = 0.01
+# A component with less than this share of the first one's variance is only rounding.
+_NO_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Projection:
     """Sampled rows without blanks, as centred coordinates on their leading principal axes."""
 
     rows: ArrayRows
@@ -39,7 +48,7 @@ class Sketch:
     axes: Floats
     """(components, features), with the feature weights folded in."""
     variances: Floats
-    blur: Floats
+    rounding: Floats
     """The covariance to add to any cluster's, so that rows are not tight for being rounded."""
 
     @property
@@ -48,7 +57,7 @@ class Sketch:
 
     @cached_property
     def copies(self) -> Ints:
-        """How often each distinct row occurs, rising."""
+        """How often each distinct row occurs, in ascending order."""
         return np.sort(np.unique(self.points, axis=0, return_counts=True)[1])
 
     def tally(self, labels: Ints) -> Tally:
@@ -57,9 +66,9 @@ class Sketch:
         return Tally.of(block, labels.astype(np.int32), int(labels.max()) + 1, False)
 
 
-def sketch_of(
+def project(
     rows: Rows, space: Space, codebook: Floats | None, size: int, rng: np.random.Generator
-) -> Sketch:
+) -> Projection:
     """About `size` rows, small clusters included. A blank takes the value of its row's unit."""
     # A map gives even a very small cluster a unit, so distance from the map would not reveal it.
     bulk = _bulk(rows, space, rng) if codebook is None or rows.n_rows > size else codebook
@@ -71,7 +80,7 @@ def sketch_of(
     values, units, weights = taken.values[usable], units[usable], as_counts(weights[usable])
     steps = mean_square_steps(values)
     if rows.summary.has_blanks:
-        values = np.where(np.isnan(values), search.prototypes[units], values)
+        values = filled_by_prototype(values, search.prototypes, units)
     if space.metric == "cosine":
         values = space.directions(values)
     complete = ArrayRows(values, weights)
@@ -79,9 +88,9 @@ def sketch_of(
     count = max(int((variances > _NO_VARIANCE * variances[0]).sum()), 1)
     axes, origin = axes[:count] * space.scales(rows.n_columns), complete.summary.mean
     points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
-    blur = product(axes * steps * _BLUR, axes.T)
-    blur += (_LEAST_BLUR * variances.sum() or 1.0) * np.eye(count)
-    return Sketch(points, weights, units, origin, axes, variances[:count], blur)
+    rounding = product(axes * steps * _ROUNDING_VARIANCE, axes.T)
+    rounding += (_LEAST_VARIANCE * variances.sum() or 1.0) * np.eye(count)
+    return Projection(points, weights, units, origin, axes, variances[:count], rounding)
 
 
 def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
@@ -98,17 +107,6 @@ def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
     return product(axes, np.subtract(values.T, origin[:, None], order="C"))
 
 
-def as_counts(weights: Floats) -> Floats:
-    """Weights scaled to sum to Kish's effective number of rows, whatever unit they came in.
-
-    >>> as_counts(np.array([5.0, 5.0, 5.0])).tolist()
-    [1.0, 1.0, 1.0]
-    """
-    shares = weights / weights.max()
-    counts: Floats = shares * (shares.sum() / np.square(shares).sum())
-    return counts
-
-
 def mean_square_steps(values: Floats) -> Floats:
     """Per column, the mean square of the step from a cell to the nearest other value.
 
@@ -121,7 +119,9 @@ def mean_square_steps(values: Floats) -> Floats:
     for j, column in enumerate(values.T.copy()):
         levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if len(levels) > 1:
-            gaps = np.diff(levels.astype(np.float64))
-            steps = np.concatenate([gaps[:1], np.minimum(gaps[1:], gaps[:-1]), gaps[-1:]])
+            spacings = np.diff(levels.astype(np.float64))
+            steps = np.concatenate(
+                [spacings[:1], np.minimum(spacings[1:], spacings[:-1]), spacings[-1:]]
+            )
             squares[j] = (counts * steps**2).sum() / counts.sum()
     return squares

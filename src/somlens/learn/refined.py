@@ -8,16 +8,23 @@ from somlens.learn.em import Refiner
 from somlens.learn.kmeans.seeding import greedy_plus_plus
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import Mixture
-from somlens.learn.projection import Sketch, sketch_of
+from somlens.learn.projection import Projection, project
 from somlens.learn.som.map import Map
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
-_SAMPLE = 4096  # rows: this bounds the cost of a fit beyond its passes
-_ROWS_PER_CLUSTER = 32  # the sample grows to this when there are many clusters
-_STARTS = 3  # of k-means; each also merges and splits, so few are enough
+# The mixture is fitted on this many rows or, if that is more, the second number for each cluster.
+_SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
+# Each start of k-means also merges and splits, so a few are enough.
+_STARTS = 3
+# In the spectral cut's graph, a row links its nearest node to this many next nearest.
+_TIES = 4
+# All nodes are also linked by this share of the mean link, so that an outlier is no cluster.
+_BACKGROUND = 0.01
+# The graph's eigenvectors cost the cube of its nodes, so it has no more than this.
+_MOST_NODES = 256
 
 
 def fit_refined(
@@ -29,31 +36,26 @@ def fit_refined(
     ones that lie side by side, and against that within clusters, ones that k-means cut across.
     """
     size = max(_SAMPLE, _ROWS_PER_CLUSTER * n_clusters)
-    sketch = sketch_of(rows, space, som_map.codebook, size, rng)
-    k = min(n_clusters, sketch.rows.n_rows)
-    refiner, nodes = Refiner(sketch), nodes_of(sketch, rng)
+    projection = project(rows, space, som_map.codebook, size, rng)
+    k = min(n_clusters, projection.rows.n_rows)
+    refiner, nodes = Refiner(projection), nodes_of(projection, rng)
     settings = KMeansSettings(k, n_init=_STARTS)
-    refiner.offer(fit_kmeans(sketch.rows, Space(), settings, rng).labels)
+    refiner.offer(fit_kmeans(projection.rows, Space(), settings, rng).labels)
     if rows.n_rows > size:
         # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
-        refiner.offer(fit_kmeans(ArrayRows(sketch.points), Space(), settings, rng).labels)
+        refiner.offer(fit_kmeans(ArrayRows(projection.points), Space(), settings, rng).labels)
     if 1 < k < len(nodes):
         for covariance in track(
             (refiner.total_covariance, refiner.within_covariance), "Refining", 2
         ):
-            refiner.offer(spectral_cut(sketch, nodes, covariance(), k, rng))
+            refiner.offer(spectral_cut(projection, nodes, covariance(), k, rng))
     weights = space.weights(rows.n_columns)
-    return Mixture(weights, som_map.codebook, sketch.origin, sketch.axes, *refiner.best)
+    return Mixture(weights, som_map.codebook, projection.origin, projection.axes, *refiner.best)
 
 
-_TIES = 4  # from a row's nearest node to the next nearest
-_BACKGROUND = 0.01  # of the mean link, between all nodes: an outlier is then no cluster
-_MOST_NODES = 256  # the graph's eigenvectors cost their cube
-
-
-def nodes_of(sketch: Sketch, rng: np.random.Generator) -> Floats:
-    """The means of the occupied units or, on a large map, of well-spread ones."""
-    tally = sketch.tally(sketch.units)
+def nodes_of(projection: Projection, rng: np.random.Generator) -> Floats:
+    """The graph's nodes: the means of the occupied units, or on a large map some far apart."""
+    tally = projection.tally(projection.units)
     means = tally.means()[tally.mass > 0]
     if len(means) <= _MOST_NODES:
         return means
@@ -61,15 +63,21 @@ def nodes_of(sketch: Sketch, rng: np.random.Generator) -> Floats:
 
 
 def spectral_cut(
-    sketch: Sketch, nodes: Floats, covariance: Floats, k: int, rng: np.random.Generator
+    projection: Projection, nodes: Floats, covariance: Floats, k: int, rng: np.random.Generator
 ) -> Ints:
-    """The sketch's labels, with nearness measured by `covariance`. There are over `k` nodes."""
+    """The rows' labels from a spectral clustering of the nodes, of which there are over `k`.
+
+    Nearness is the Mahalanobis distance under `covariance`. The nodes are embedded by the
+    normalised Laplacian's eigenvectors, and cut by k-means (Ng, Jordan and Weiss, 2001).
+    """
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
     search = Search(product(whitening, nodes.T).T, Space())
-    own, links = _links(search.all_costs(product(whitening, sketch.points.T).T), sketch.weights)
+    own, links = _links(
+        search.all_costs(product(whitening, projection.points.T).T), projection.weights
+    )
     scale = links.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
-    mass = np.bincount(own, sketch.weights, len(nodes)).astype(np.float64)
+    mass = np.bincount(own, projection.weights, len(nodes)).astype(np.float64)
     embedded = ArrayRows(Space().directions(vectors), mass)
     return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=_STARTS), rng).labels[own]
 

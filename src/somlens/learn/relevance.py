@@ -9,18 +9,30 @@ from statistics import NormalDist
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.learn.projection import as_counts
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import as_counts, sample
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 
-_FALSE_ALARMS = 0.01  # the chance that an independent column passes for dependent
-_CHANCE_VALLEY = 3.8  # standard errors: flat noise reaches this about once in a hundred times
-_STRONG = 2.0  # times chance. If no column scores this, the tests are too weak to reject any
-_DEPENDENCE_ROWS = 2048  # enough to see a correlation of 0.1
-_LEAST_ROWS = 512
-_MOST_PARTNERS = 2048  # that each feature is tested against, which keeps the cost linear
-_CELLS = 1_000_000  # sampled: a narrow table gets more rows, to show smaller clusters
+# This is the chance that an independent column passes for dependent.
+_FALSE_ALARMS = 0.01
+# Flat noise shows a valley of this many standard errors about once in a hundred times.
+_CHANCE_VALLEY = 3.8
+# If no column scores this many times what chance explains, the tests are too weak to reject any.
+_STRONG = 2.0
+# This many rows are enough to see a correlation of 0.1.
+_DEPENDENCE_ROWS = 2048
+# Each feature is tested against no more than this many others, which keeps the cost linear.
+_MOST_PARTNERS = 2048
+# The sample has this many cells, so a narrow table gets more rows and shows smaller clusters. It
+# has at least the second number of rows.
+_CELLS, _LEAST_ROWS = 1_000_000, 512
+
+# A histogram has this many bins, and peaks and valleys of these numbers of bins are tried.
+_BINS = 48
+_PEAK_WIDTHS = (2, 4, 8)
+_VALLEY_WIDTHS = (2, 4, 8, 16, 32)
+# A valley above this share of the lower peak's density parts nothing, however certain it is.
+_DEPTH = 0.6
 
 
 def relevant_weights(rows: Rows, prior: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
@@ -42,7 +54,7 @@ def relevant_weights(rows: Rows, prior: Floats, columns: Ints, rng: np.random.Ge
 
 
 def _evidence(rows: ArrayRows, columns: Ints, rng: np.random.Generator) -> Floats:
-    """Each feature's score, in units of what chance explains."""
+    """Each feature's score, as a multiple of what chance explains."""
     few = sample(rows, _DEPENDENCE_ROWS, rng)
     evidence = _dependence(few.values, _counts(few), columns, rng)
     undecided = np.flatnonzero((evidence < 1) | (evidence.max() < _STRONG))
@@ -57,7 +69,10 @@ def _counts(rows: ArrayRows) -> Floats:
 
 
 def _dependence(values: Floats, counts: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
-    """Each feature's strongest tie to another column, in level or in spread; 1 is beyond chance."""
+    """Each feature's strongest tie to another column, where over 1 is beyond chance.
+
+    A tie is a Spearman correlation between levels or spreads, with Bonferroni's correction.
+    """
     ranks = _standardised(np.array([_ranks(column) for column in values.T.copy()]), counts)
     spreads = _standardised(np.where(np.isnan(values.T), np.nan, np.abs(ranks)), counts)
     scores = np.concatenate([ranks, spreads]) * np.sqrt(counts / counts.sum())
@@ -86,12 +101,6 @@ def _standardised(features: Floats, counts: Floats) -> Floats:
     spread = np.sqrt((centred**2 * counts).sum(axis=1, keepdims=True) / counts.sum())
     scaled: Floats = centred / np.where(spread > 1e-9, spread, np.inf)
     return scaled
-
-
-_BINS = 48
-_PEAK_WIDTHS = (2, 4, 8)  # bins
-_VALLEY_WIDTHS = (2, 4, 8, 16, 32)
-_DEPTH = 0.6  # of the lower peak's density: a shallower dip parts nothing, however certain it is
 
 
 def valley_scores(values: Floats, counts: Floats) -> Floats:

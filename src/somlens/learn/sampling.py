@@ -10,8 +10,10 @@ from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.search import Search, Space
 
-_LONG_TAIL = 8  # standard deviations from the mean, which normal rows never reach
-_FAR_SHARE = 16  # a covering sample gives one place in this many to the farthest rows
+# Normal rows never lie this many standard deviations from their mean.
+_LONG_TAIL = 8
+# A covering sample gives one place in this many to the farthest rows.
+_FAR_SHARE = 16
 
 
 def sample(
@@ -45,8 +47,19 @@ def covering_sample(rows: Rows, size: int, search: Search, rng: np.random.Genera
     return ArrayRows(values, np.concatenate([weights[others], far.weights]), rows.n_jobs)
 
 
+def as_counts(weights: Floats) -> Floats:
+    """Weights scaled to sum to Kish's effective number of rows, whatever their scale.
+
+    >>> as_counts(np.array([5.0, 5.0, 5.0])).tolist()
+    [1.0, 1.0, 1.0]
+    """
+    shares = weights / weights.max()
+    counts: Floats = shares * (shares.sum() / np.square(shares).sum())
+    return counts
+
+
 def _long_tailed_spread(rows: Rows, space: Space) -> Search | None:
-    """If some rows lie far out, the search whose cost is the share of the variance, per weight."""
+    """A search whose cost is a row's squared z-score, or None if no row lies far out."""
     summary, weights = rows.summary, space.weights(rows.n_columns)
     variance = (summary.variance * weights).sum()
     reach = np.maximum(summary.high - summary.mean, summary.mean - summary.low).clip(0)
@@ -58,7 +71,10 @@ def _long_tailed_spread(rows: Rows, space: Space) -> Search | None:
 def _draw(
     rows: Rows, size: int, rng: np.random.Generator, spread: Search | None = None
 ) -> tuple[Ints, Floats]:
-    """Ascending row numbers, and the weight that each stands for."""
+    """Ascending row numbers, and the weight that each stands for.
+
+    Equal rows get stratified sampling. Others get Poisson sampling with Horvitz-Thompson weights.
+    """
     if not rows.weighted and not spread:
         edges = np.arange(size + 1) * rows.n_rows // size
         numbers = edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.int64)

@@ -1,4 +1,7 @@
-"""A stretch of rows in the form that kernels take."""
+"""`Rows`, the one interface that algorithms are written against, and what it hands them.
+
+Wherever the rows live, a task sees them as `Block`s, and a `Summary` describes their columns.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,6 +14,11 @@ from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.sums import MOMENTS, add_moments, padded
+
+if TYPE_CHECKING:
+    from somlens.rows.local import ArrayRows
+
+T = TypeVar("T")
 
 _ALL_ONES = np.empty(0)
 
@@ -44,52 +52,6 @@ def as_values(values: NDArray[Any]) -> Floats:
     return view if view.flags.aligned else as_values(view.copy())
 
 
-@dataclass(frozen=True)
-class Summary:
-    """Statistics of the observed cells of each column. Rows of weight 0 count for nothing."""
-
-    mass: Floats
-    mean: Floats
-    variance: Floats
-    low: Floats
-    high: Floats
-    has_blanks: bool
-
-    @property
-    def has_infinity(self) -> bool:
-        """Whether a cell is infinite."""
-        return bool(self.high.max() == np.inf or self.low.min() == -np.inf)
-
-
-def summarise(block: Block) -> Summary:
-    """The summary of one block. A column with no observed cell has mean and variance 0."""
-    values, n_columns = block.values, block.values.shape[1]
-    moments = np.zeros((MOMENTS, padded(n_columns)))
-    moments[-2], moments[-1] = np.inf, -np.inf
-    has_blanks = add_moments(values, block.kernel_weights, moments)
-    mass, mean, variance, low, high = moments[1:, :n_columns]
-    return Summary(mass, mean, variance, low, high, has_blanks)
-
-
-def merge_summaries(a: Summary, b: Summary) -> Summary:
-    """The summary of two blocks together."""
-    mass = a.mass + b.mass
-    share = b.mass / np.where(mass > 0, mass, 1)
-    with np.errstate(over="ignore", invalid="ignore"):  # callers judge extremes by the range
-        step = b.mean - a.mean
-        mean = a.mean + step * share
-        variance = (a.variance + step * share * step) * (1 - share) + b.variance * share
-    low, high = np.minimum(a.low, b.low), np.maximum(a.high, b.high)
-    return Summary(mass, mean, variance, low, high, a.has_blanks or b.has_blanks)
-
-
-if TYPE_CHECKING:
-    from somlens.rows.local import ArrayRows
-
-
-T = TypeVar("T")
-
-
 class Rows(ABC):
     """A table of numbers, with NaN for blanks, that is visited in blocks.
 
@@ -118,6 +80,46 @@ class Rows(ABC):
         """The rows with these ascending numbers, and their weights, in memory."""
 
     @cached_property
-    def summary(self) -> Summary:
+    def summary(self) -> "Summary":
         """Each column's statistics, from one pass on first use."""
         return self.reduce(summarise, merge_summaries)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Statistics of the observed cells of each column. Rows of weight 0 count for nothing."""
+
+    mass: Floats
+    mean: Floats
+    variance: Floats
+    low: Floats
+    high: Floats
+    has_blanks: bool
+
+    @property
+    def has_infinity(self) -> bool:
+        """Whether a cell is infinite."""
+        return bool(self.high.max() == np.inf or self.low.min() == -np.inf)
+
+
+def summarise(block: Block) -> Summary:
+    """The summary of one block. A column with no observed cell has mean and variance 0."""
+    values, n_columns = block.values, block.values.shape[1]
+    moments = np.zeros((MOMENTS, padded(n_columns)))
+    moments[-2], moments[-1] = np.inf, -np.inf
+    has_blanks = add_moments(values, block.kernel_weights, moments)
+    mass, mean, variance, low, high = moments[1:, :n_columns]
+    return Summary(mass, mean, variance, low, high, has_blanks)
+
+
+def merge_summaries(a: Summary, b: Summary) -> Summary:
+    """The summary of two blocks together, by Chan's formula for pooled variance."""
+    mass = a.mass + b.mass
+    share = b.mass / np.where(mass > 0, mass, 1)
+    # Extreme data overflows here, and is then recognised by its range and rescaled.
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = b.mean - a.mean
+        mean = a.mean + step * share
+        variance = (a.variance + step * share * step) * (1 - share) + b.variance * share
+    low, high = np.minimum(a.low, b.low), np.maximum(a.high, b.high)
+    return Summary(mass, mean, variance, low, high, a.has_blanks or b.has_blanks)

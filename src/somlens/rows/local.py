@@ -13,15 +13,22 @@ from somlens.rows.threads import fold
 
 T = TypeVar("T")
 
-# Work is counted in cells read. A row costs about as much again as this many cells.
+# Work is counted in cells read. Each row adds as much again as this many cells.
 _ROW_WORK = 8
-_LEAST_WORK = 600_000  # in a block: below this, waking a thread costs more than it gains
-_LONG_WORK = 3_000_000  # in a block: below this, threads often wait for the GIL
-_EASY_WORK = 12_000_000  # in a block: above this, a block's overhead no longer shows
-_MOST_WORK = 200_000_000  # in a block: Ctrl-C waits for the block's end
-_MOST_CELLS = 4_000_000  # in a block: bounds each task's temporary arrays
-_MOST_WANTED = 64  # blocks, unless those limits need more
-_ROWS_PER_EFFORT = 100  # in a block: effort grows with the prototypes, and so does a block's result
+# For a block with less work than this, waking a thread costs more than it gains.
+_LEAST_WORK = 600_000
+# On blocks with less work than this, threads often wait for the GIL.
+_LONG_WORK = 3_000_000
+# In a block with more work than this, the overhead no longer shows.
+_EASY_WORK = 12_000_000
+# No block has more work than this, because Ctrl-C waits for a block's end.
+_MOST_WORK = 200_000_000
+# No block has more cells than this, which bounds each task's temporary arrays.
+_MOST_CELLS = 4_000_000
+# A pass has no more blocks than this, unless the two limits above need more.
+_MOST_WANTED = 64
+# A block's result grows with the effort, so it gets this many rows per effort to be worth merging.
+_ROWS_PER_EFFORT = 100
 
 
 class LocalRows(Rows):
@@ -57,7 +64,7 @@ class LocalRows(Rows):
         work = self.n_rows * (self.n_columns + _ROW_WORK) * effort
         if work < 2 * _LEAST_WORK:
             return 1
-        # Two blocks as soon as a thread pays, eight as soon as they are long, then more slowly.
+        # There are two blocks once a thread pays, up to eight long ones, and then more slowly.
         wanted = max(min(work / _LONG_WORK, 8), work / _EASY_WORK)
         wanted = max(min(wanted, self.n_rows / (_ROWS_PER_EFFORT * effort), _MOST_WANTED), 2)
         needed = max(work / _MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
@@ -66,7 +73,7 @@ class LocalRows(Rows):
 
     @abstractmethod
     def _block(self, start: int, stop: int) -> Block:
-        """These rows, from any thread."""
+        """The rows from `start` to `stop`. Any thread may ask."""
 
 
 class ArrayRows(LocalRows):

@@ -1,6 +1,7 @@
-"""Dask's part in a pass: run a task where each partition lives, and merge the results in a tree.
+"""Rows on Dask: run a task where each partition lives, and merge the results in a tree.
 
-Dask is optional, so this module is imported only once one of its collections has been met.
+`Partitions` does that for data of any kind, and `DaskRows` is `Rows` on top of it. Dask is
+optional, so this module is imported only once one of its collections has been met.
 """
 
 import operator
@@ -27,7 +28,8 @@ from somlens.rows.local import ArrayRows
 
 T = TypeVar("T")
 
-_FAN_IN = 8  # results that one merge holds at once
+# One merge holds this many results at once.
+_FAN_IN = 8
 
 
 class Part(NamedTuple):
@@ -92,7 +94,7 @@ class Partitions:
         merge: Callable[[T, T], T],
         own: Sequence[Any] | None = None,
     ) -> T:
-        """Merge `task(part)` in order, by a fixed tree: the answer is the same on any workers.
+        """Each `task(part)`, merged in order by a fixed tree, so the same on any workers.
 
         With `own`, the task is `task(part, own[i])`, and is left out where that is None.
         """
@@ -136,6 +138,59 @@ class Partitions:
         if current_client():
             parts = list(dask.persist(*parts))
         return Partitions(tuple, [(part,) for part in parts], [np.nan] * len(parts))
+
+
+class DaskRows(Rows):
+    """Partitions that hold 2-D arrays. `n_jobs` is for the samples that are taken of them."""
+
+    def __init__(
+        self, partitions: Partitions, n_columns: int, weighted: bool, n_jobs: int | None = None
+    ) -> None:
+        self._partitions = partitions
+        self.n_columns, self.weighted, self.n_jobs = n_columns, weighted, n_jobs
+
+    @property
+    def n_rows(self) -> int:  # type: ignore[override]
+        return self._partitions.starts[-1]
+
+    def reduce(
+        self, task: Callable[[Block], T], merge: Callable[[T, T], T], effort: float = 1
+    ) -> T:
+        return self._partitions.reduce(lambda part: _rows(part).reduce(task, merge, effort), merge)
+
+    def map(self, task: Callable[[Block], NDArray[Any]], effort: float = 1) -> NDArray[Any]:
+        example = task(Block(as_values(np.zeros((1, self.n_columns), np.float32)), None, 0))
+        lazy: NDArray[Any] = self._partitions.map(
+            lambda part: _rows(part).map(task, effort), example
+        )
+        return lazy
+
+    def take(self, numbers: Ints) -> ArrayRows:
+        starts = self._partitions.starts
+        spans = pairwise(numbers.searchsorted(starts))
+        steps = [_steps(numbers[a:b] - start) for (a, b), start in zip(spans, starts, strict=False)]
+        return ArrayRows.joined(self._partitions.reduce(_take, operator.add, steps), self.n_jobs)
+
+
+def _rows(part: Part) -> ArrayRows:
+    """A partition as rows for one thread: Dask already runs a task on each of a worker's."""
+    values = part.data
+    if np.ma.isMaskedArray(values):
+        values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    return ArrayRows(values, part.weights, n_jobs=1, start=part.start)
+
+
+def _steps(numbers: Ints) -> Ints | None:
+    """The steps between row numbers, or None for no rows.
+
+    Those of a large sample fit in a byte each, which keeps the task graph small.
+    """
+    steps = np.diff(numbers, prepend=0)
+    return steps.astype(np.min_scalar_type(steps.max())) if len(steps) else None
+
+
+def _take(part: Part, steps: Ints) -> list[ArrayRows]:
+    return [_rows(part).take(steps.cumsum(dtype=np.intp))]
 
 
 def current_client() -> Any:
@@ -222,53 +277,3 @@ def _visit_lazily(
                 f"{error} (Rows count from the start of partition {number}.)"
             ) from None
         raise
-
-
-class DaskRows(Rows):
-    """Partitions that hold 2-D arrays. `n_jobs` is for the samples that are taken of them."""
-
-    def __init__(
-        self, partitions: Partitions, n_columns: int, weighted: bool, n_jobs: int | None = None
-    ) -> None:
-        self._partitions = partitions
-        self.n_columns, self.weighted, self.n_jobs = n_columns, weighted, n_jobs
-
-    @property
-    def n_rows(self) -> int:  # type: ignore[override]
-        return self._partitions.starts[-1]
-
-    def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], effort: float = 1
-    ) -> T:
-        return self._partitions.reduce(lambda part: _rows(part).reduce(task, merge, effort), merge)
-
-    def map(self, task: Callable[[Block], NDArray[Any]], effort: float = 1) -> NDArray[Any]:
-        example = task(Block(as_values(np.zeros((1, self.n_columns), np.float32)), None, 0))
-        lazy: NDArray[Any] = self._partitions.map(
-            lambda part: _rows(part).map(task, effort), example
-        )
-        return lazy
-
-    def take(self, numbers: Ints) -> ArrayRows:
-        starts = self._partitions.starts
-        spans = pairwise(numbers.searchsorted(starts))
-        steps = [_steps(numbers[a:b] - start) for (a, b), start in zip(spans, starts, strict=False)]
-        return ArrayRows.joined(self._partitions.reduce(_take, operator.add, steps), self.n_jobs)
-
-
-def _rows(part: Part) -> ArrayRows:
-    """A task keeps to its own thread: Dask runs as many at once as a worker has threads."""
-    values = part.data
-    if np.ma.isMaskedArray(values):
-        values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
-    return ArrayRows(values, part.weights, n_jobs=1, start=part.start)
-
-
-def _steps(numbers: Ints) -> Ints | None:
-    """The steps between a large sample's rows fit in a byte, which keeps the task graph small."""
-    steps = np.diff(numbers, prepend=0)
-    return steps.astype(np.min_scalar_type(steps.max())) if len(steps) else None
-
-
-def _take(part: Part, steps: Ints) -> list[ArrayRows]:
-    return [_rows(part).take(steps.cumsum(dtype=np.intp))]

@@ -1,4 +1,4 @@
-"""How distance is measured."""
+"""The exact search for each row's nearest prototype, and the space in which it is measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,19 @@ from somlens.errors import InputError
 from somlens.kernels import screen
 from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
 from somlens.kernels.lanes import WIDTH, aligned_empty
-from somlens.kernels.packing import CENTRE, FRAME_ROWS, ORIGIN, SCALE
+from somlens.kernels.screen import CENTRE, ORIGIN, SCALE
 from somlens.kernels.sums import costs_kernel, padded
 from somlens.rows.interface import as_values
 
-METRICS = ("euclidean", "manhattan", "cosine")  # in the order in which the kernels number them
+# The kernels number the metrics in this order.
+METRICS = ("euclidean", "manhattan", "cosine")
+
+# With no more tiles of prototypes than this, narrowing a close call to two of them saves nothing.
+_FEW_TILES = 2
+# Scoring a cell against this many prototypes takes as long as reading it.
+_PROTOTYPES_PER_READ = 24
+_NONE_EXCLUDED = np.empty(0, np.int32)
+_LANES = np.arange(WIDTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +55,6 @@ class Space:
         return directions
 
 
-_NONE_BARRED = np.empty(0, np.int32)
-_LANES = np.arange(WIDTH)
-_FEW_TILES = 2  # of prototypes: a close call between two may need as many anyway
-_PROTOTYPES_PER_READ = 24  # scoring a cell against this many costs as much as reading it
-
-
 class Search:
     """Prototypes made ready to be searched, from any number of threads.
 
@@ -69,25 +71,28 @@ class Search:
         self._weights = space.weights(n_columns)
         if not n_prototypes or self._weights.shape != (n_columns,):
             raise InputError("The prototypes are empty, or do not match the feature weights.")
-        self._frame = np.empty((FRAME_ROWS, n_columns))
-        n_padded = n_prototypes + -n_prototypes % screen.BLOCK
-        self._scaled = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
+        self._transform = np.empty((3, n_columns))
+        n_padded = n_prototypes + -n_prototypes % screen.GROUP
+        self._prepared = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
         if self._metric == COSINE:
-            self._aim_on_sphere()
+            self._prepare_on_sphere()
         else:
-            self._frame[SCALE] = space.scales(n_columns)
-            self.zoom, self._reach = screen.aim(points, 0.0, self._frame, self._scaled)
+            self._transform[SCALE] = space.scales(n_columns)
+            self.zoom, self._squared_radius = screen.prepare_prototypes(
+                points, 0.0, self._transform, self._prepared
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Search, (self.prototypes, self.space)  # another processor lays tiles differently
+        # Another machine may have tiles of another width, so it prepares the prototypes anew.
+        return Search, (self.prototypes, self.space)
 
     def nearest(self, values: Floats) -> Ints:
-        """Each row's nearest prototype; -1 if the row is all blank, or infinitely far."""
+        """Each row's nearest prototype; -1 if the row has nothing usable, or an infinite cell."""
         return self.rank(as_values(values))[0]
 
     def runner_up(self, values: Floats, labels: Ints) -> Ints:
         """Each row's nearest prototype other than that in `labels`; -1 if there is none."""
-        return self.rank(as_values(values), barred=np.array(labels, np.int32))[0]
+        return self.rank(as_values(values), excluded=np.array(labels, np.int32))[0]
 
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
@@ -106,66 +111,76 @@ class Search:
         return out[:-WIDTH].reshape(shape)
 
     def rank(
-        self, values: Floats, picked: Ints | None = None, barred: Ints = _NONE_BARRED
+        self, values: Floats, picked: Ints | None = None, excluded: Ints = _NONE_EXCLUDED
     ) -> tuple[Ints, Floats]:
-        """The labels of a block's picked rows, and their gaps.
+        """The labels of a block's picked rows, and their margins.
 
-        A gap, divided by `zoom`, is a lower bound on how much farther the next prototype is.
-        Under cosine that is measured straight between unit vectors.
+        A margin, divided by `zoom`, is a lower bound on how much farther the next prototype is.
+        Under cosine, that is measured straight between vectors of length 1.
         """
         self._check(values)
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
-        labels, gaps, any_unsure = self._screen(values, picked, barred)
+        labels, margins, any_unsure = self._screen(values, picked, excluded)
         if any_unsure:
-            unsure = np.flatnonzero(~(gaps > 0))
-            barred = barred[unsure] if len(barred) else barred
-            labels[unsure] = self._settle(values, picked[unsure], barred, labels[unsure])
-            gaps[unsure] = 0
-        return labels, gaps
+            unsure = np.flatnonzero(~(margins > 0))
+            excluded = excluded[unsure] if len(excluded) else excluded
+            labels[unsure] = self._settle(values, picked[unsure], excluded, labels[unsure])
+            margins[unsure] = 0
+        return labels, margins
 
     def _check(self, values: Floats) -> None:
-        if values.shape[1] != len(self._weights):  # kernels would read past the prototypes
+        # Kernels check no bounds, and would read past the prototypes.
+        if values.shape[1] != len(self._weights):
             raise InputError(
                 f"X has {values.shape[1]} columns, and the model {len(self._weights)}."
             )
 
     def _screen(
-        self, values: Floats, picked: Ints, barred: Ints, blanks: bool = False
+        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool = False
     ) -> tuple[Ints, Floats, int]:
+        """Labels and margins from float32, and whether any margin is not positive."""
         size = len(picked)
-        if 0 < size < WIDTH:  # the last row repeats to fill one tile
+        if 0 < size < WIDTH:  # The last row is repeated to fill one tile.
             picked = picked.take(_LANES, mode="clip")
-            barred = barred.take(_LANES, mode="clip") if len(barred) else barred
-        labels, gaps = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
+            excluded = excluded.take(_LANES, mode="clip") if len(excluded) else excluded
+        labels, margins = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
-        prototypes = self._frame, self._scaled, self._reach
-        unsure = kernel(values, picked, *prototypes, barred, tile, labels, gaps)
+        prototypes = self._transform, self._prepared, self._squared_radius
+        unsure = kernel(values, picked, *prototypes, excluded, tile, labels, margins)
         if unsure < 0:
-            return self._screen(values, picked[:size], barred[:size], blanks=True)
-        return labels[:size], gaps[:size], unsure
+            return self._screen(values, picked[:size], excluded[:size], blanks=True)
+        return labels[:size], margins[:size], unsure
 
-    def _settle(self, values: Floats, picked: Ints, barred: Ints, labels: Ints) -> Ints:
+    def _settle(self, values: Floats, picked: Ints, excluded: Ints, labels: Ints) -> Ints:
+        """The labels, from float64, of the rows that the screen left unsure."""
         rivals = np.full(len(picked), -1, np.int32)
-        if len(self._tiles) > _FEW_TILES and not len(barred):
+        if len(self._tiles) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
-            seconds, gaps, _ = self._screen(values, picked, labels)
-            rivals[gaps > 0] = seconds[gaps > 0]
+            seconds, margins, _ = self._screen(values, picked, labels)
+            rivals[margins > 0] = seconds[margins > 0]
         settle = settle_kernel(self._metric)
-        settle(values, picked, self._tiles, self._weights, barred, rivals, labels)
+        settle(values, picked, self._tiles, self._weights, excluded, rivals, labels)
+        if not len(excluded) and len(lost := np.flatnonzero(labels < 0)):
+            # A finite row whose every cost overflows is in a tie, which the first prototype wins.
+            cells = values[picked[lost]]
+            usable = (~np.isnan(cells) & (self._weights > 0)).any(axis=1)
+            labels[lost[usable & ~np.isinf(cells).any(axis=1)]] = 0
         return labels
 
     @cached_property
     def _tiles(self) -> Floats:
         return tiles_of(self.prototypes)
 
-    def _aim_on_sphere(self) -> None:
-        frame, scales = self._frame, np.sqrt(self._weights)
+    def _prepare_on_sphere(self) -> None:
+        transform, scales = self._transform, np.sqrt(self._weights)
         directions = self.space.directions(self.prototypes) * scales
-        frame[SCALE] = 1
-        self.zoom, self._reach = screen.aim(directions, 1.0, frame, self._scaled)
-        frame[CENTRE] = frame[ORIGIN]
-        frame[ORIGIN] = 0
+        transform[SCALE] = 1
+        self.zoom, self._squared_radius = screen.prepare_prototypes(
+            directions, 1.0, transform, self._prepared
+        )
+        transform[CENTRE] = transform[ORIGIN]
+        transform[ORIGIN] = 0
         # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
-        frame[SCALE] = scales if directions.any(axis=1).all() else np.nan
+        transform[SCALE] = scales if directions.any(axis=1).all() else np.nan

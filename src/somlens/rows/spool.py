@@ -23,7 +23,7 @@ def spooled(
     folder: Path | None = None,
     n_jobs: int | None = None,
 ) -> Iterator["SpooledRows"]:
-    """Keep one or more parts, as values and weights, in `folder`, in files that have no name."""
+    """The rows of one or more (values, weights) parts, kept in nameless files in `folder`."""
     with ExitStack() as stack:
         try:
             values, weights = (
@@ -46,7 +46,7 @@ def spooled(
 
 
 class SpooledRows(LocalRows):
-    """Each block is mapped for as long as a task holds it, so resident memory does not grow."""
+    """Rows in a file. A block is mapped only while a task holds it, so memory does not grow."""
 
     def __init__(
         self,

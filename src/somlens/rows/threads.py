@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_MOST_THREADS = 256  # the pool starts threads only as they are asked for
+# The pool starts threads only as they are asked for, so its limit can be generous.
+_MOST_THREADS = 256
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -29,7 +30,8 @@ def _pool() -> ThreadPoolExecutor:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+    # Threads do not survive a fork, so the child needs a pool of its own.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def fold(job: Callable[[int], T], merge: Callable[[T, T], T], count: int, n_jobs: int | None) -> T:

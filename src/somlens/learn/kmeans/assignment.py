@@ -1,4 +1,4 @@
-"""The assignment of rows to moving centres, over the iterations of k-means."""
+"""Assigning rows to centres as they move, and finding where each centre moves next."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from somlens.rows.passes import Tally
 from somlens.rows.search import Search, Space
 
 
-class Assignment:
+class Assigner:
     """Searches every row whenever it is asked, and keeps nothing per row."""
 
     def __init__(self, rows: Rows, search: Search) -> None:
@@ -28,13 +28,14 @@ class Assignment:
         """Put the centres somewhere else."""
         self.search = Search(centres, self.space)
 
-    def middles(self) -> tuple[Floats, Flags]:
-        """The point of least cost for each centre's rows, and which centres have rows at all."""
+    def next_centres(self) -> tuple[Floats, Flags]:
+        """The mean, median or direction of each centre's rows, and which centres have rows."""
         if self.space.metric == "manhattan":
             return self._medians()
         tally = self._tally()
         means = tally.means(otherwise=self.centres)
-        if self.space.metric == "cosine":  # where nothing is observed, a centre has no leaning
+        if self.space.metric == "cosine":
+            # A direction has no part along a column in which nothing was observed.
             means = self.space.directions(np.where(tally.denominators > 0, means, 0))
             means = np.where(tally.counts[:, None] > 0, means, self.centres)
         return means, tally.counts > 0
@@ -49,11 +50,11 @@ class Assignment:
         return float((summary.variance * space.weights(rows.n_columns)).sum())
 
     def refresh(self) -> bool:
-        """Recompute any running sums. True if there were some, so that `middles` may change."""
+        """Whether there were running sums to recompute, so that `next_centres` may change."""
         return False
 
     def finish(self) -> tuple[Callable[[], Ints], passes.Fit]:
-        """A way to get each row's label, and how well the centres fit."""
+        """A function that gives each row's label, and how well the centres fit."""
         if not isinstance(self.rows, ArrayRows):
             return self._labels, passes.fit(self.rows, self.search)
         labels, search = self._labels(), self.search
@@ -70,10 +71,10 @@ class Assignment:
 
         def in_block(block: Block) -> Tally:
             labels = search.rank(block.values)[0]
-            if search.space.metric == "cosine":
-                block = (
-                    _completed(block, search, labels) if blanks else pulling(block, search.space)
-                )
+            if search.space.metric == "cosine" and blanks:
+                block = _at_centre_length(block, search, labels)
+            elif search.space.metric == "cosine":
+                block = weighted_as_directions(block, search.space)
             return Tally.of(block, labels, len(search.prototypes), blanks)
 
         return self.rows.reduce(in_block, Tally.__add__, search.effort)
@@ -86,8 +87,8 @@ class Assignment:
         return select_medians(self.rows, labels, self.centres), mass > 0
 
 
-def pulling(block: Block, space: Space) -> Block:
-    """The block weighted so that each row pulls on its centre as its direction would."""
+def weighted_as_directions(block: Block, space: Space) -> Block:
+    """The block with each weight divided by its row's length, so that its sums add directions."""
     lengths = _lengths(block.values, space)
     weights = 1.0 if block.weights is None else block.weights
     return block._replace(weights=weights / np.where(lengths > 0, lengths, np.inf))
@@ -101,8 +102,11 @@ def _directions(block: Block, space: Space, length: Floats | float = 1.0) -> Blo
     return Block(as_values(values), weights, block.start)
 
 
-def _completed(block: Block, search: Search, labels: Ints) -> Block:
-    """Each row at the length that its centre has in the row's own columns."""
+def _at_centre_length(block: Block, search: Search, labels: Ints) -> Block:
+    """Each row at the length that its centre has in the row's observed columns.
+
+    At length 1, a row with blanks would overstate the columns that it has.
+    """
     centres = search.space.directions(search.prototypes)[labels]
     seen = _lengths(np.where(np.isnan(block.values), np.nan, centres), search.space)
     return _directions(block, search.space, np.where(seen > 0, seen, 1))

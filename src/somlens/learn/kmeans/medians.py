@@ -1,18 +1,26 @@
-"""Each cluster's per-column median: its middle under the Manhattan metric."""
+"""Each cluster's per-column median, which is its centre under the Manhattan metric.
+
+Rows in memory are gathered by cluster and partitioned. Other rows are counted into histograms,
+whose ranges narrow with each pass until one bin holds the median. Both ways give the same values.
+"""
 
 from functools import partial
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.kernels.dense import gather_columns
-from somlens.kernels.histograms import GREATEST, LEAST, MASS, add_cells
+from somlens.kernels.order_statistics import GREATEST, LEAST, MASS, add_cells, gather_columns
+from somlens.learn.quantiles import quantiles
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search
 from somlens.rows.threads import run_all
 
-_THREADED_CELLS = 200_000  # below this, threads cost more than they gain
+# With fewer cells than this, threads cost more than they gain.
+_THREADED_CELLS = 200_000
+# More bins save passes, but every block sends them all back, at 24 bytes each. The histograms
+# share the first number of bins, and each gets between the other two.
+_ALL_BINS, _FEWEST_BINS, _MOST_BINS = 1 << 16, 8, 2048
 
 
 def select_medians(rows: ArrayRows, labels: Ints, centres: Floats) -> Floats:
@@ -33,7 +41,9 @@ def select_medians(rows: ArrayRows, labels: Ints, centres: Floats) -> Floats:
         gather_columns(rows.values, members, columns)
         if plain:
             return _plain_medians(columns)
-        found = _weighted_medians(columns, None if rows.weights is None else rows.weights[members])
+        weights = None if rows.weights is None else rows.weights[members]
+        # The histograms allow no slack for rounding either, and the two ways must agree.
+        found = quantiles(columns, weights, [0.5], slack=0)[:, 0]
         return np.where(np.isnan(found), centres[cluster], found)
 
     n_jobs = rows.n_jobs if rows.values.size > _THREADED_CELLS else 1
@@ -41,40 +51,20 @@ def select_medians(rows: ArrayRows, labels: Ints, centres: Floats) -> Floats:
 
 
 def _plain_medians(columns: Floats) -> Floats:
+    """The medians of columns without weights or blanks, which need no full sort."""
     half = columns.shape[1] // 2
     columns.partition(half, axis=1)
     upper = columns[:, half].astype(np.float64)
     return upper if columns.shape[1] % 2 else (columns[:, :half].max(axis=1) + upper) / 2
 
 
-def _weighted_medians(columns: Floats, weights: Floats | None) -> Floats:
-    """As if each row were repeated by its weight: at exactly half, the midpoint of two values."""
-    each = np.arange(len(columns))
-    if weights is None:
-        columns.sort(axis=1)
-        observed = (columns == columns).sum(axis=1)
-        lower, upper = columns[each, (observed - 1) // 2], columns[each, observed // 2]
-    else:
-        order = columns.argsort(axis=1)
-        columns = np.take_along_axis(columns, order, axis=1)
-        below = np.where(columns == columns, weights[order], 0).cumsum(axis=1)
-        half = below[:, -1:] / 2
-        lower = columns[each, (below >= half).argmax(axis=1)]
-        upper = columns[each, (below > half).argmax(axis=1)]
-    medians: Floats = (lower.astype(np.float64) + upper) / 2
-    return medians
-
-
-# More bins save passes, but every block sends them all back: 24 bytes each.
-_ALL_BINS, _FEWEST_BINS, _MOST_BINS = 1 << 16, 8, 2048
-
-
 def narrow_medians(rows: Rows, search: Search) -> tuple[Floats, Flags]:
-    """The medians that `select_medians` gives, and which centres have rows at all."""
+    """The medians of rows anywhere, by their nearest centre, and which centres have rows."""
     medians, filled = search.prototypes.copy(), np.zeros(len(search.prototypes), bool)
     ranges = np.empty((*medians.shape, 2))
     ranges[:] = np.stack([rows.summary.low, rows.summary.high], axis=1)
-    goals: Floats | None = None  # the weight from the start of each range up to its median
+    # A goal is the weight from the start of a range up to the median.
+    goals: Floats | None = None
     while not np.isnan(ranges).all():
         bins = rows.reduce(partial(_histograms, search, ranges), _merge, search.effort + 1)
         reached = bins[..., MASS].cumsum(axis=2)

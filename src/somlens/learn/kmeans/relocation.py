@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.lloyd import KMeansFit
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
@@ -16,27 +17,31 @@ from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search
 
-_SPLIT_STEPS = 2  # of 2-means inside each cluster: a real gap shows by then
-_HOPE = 1.5  # the neighbours take up part of a merge's cost once they move too
-_CANDIDATES = 32  # far rows tried as a new centre, at ranks that grow geometrically
-_WORTHWHILE = 0.005  # the least share of the inertia for which all rows are fitted again
+# A cluster is split by this many steps of 2-means, enough to part two real groups.
+_SPLIT_STEPS = 2
+# A split's gain counts this many times, as the neighbours will absorb part of the merge's cost.
+_OPTIMISM = 1.5
+# This many far rows are tried as a new centre, at ranks that grow geometrically.
+_CANDIDATES = 32
+# All rows are fitted again only to save at least this share of the inertia.
+_WORTHWHILE = 0.005
 
 
 class _Merges(NamedTuple):
-    """For each centre: its nearest other centre, their joint middle, and the rise in cost."""
+    """For each centre: its nearest other centre, their joint mean, and the rise in cost."""
 
     partners: Ints
-    middles: Floats
+    means: Floats
     losses: Floats
 
 
-def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
-    """Centres after every exchange of a merge for a split that pays on `witnesses`, if any does."""
+def split_and_merge(fit: KMeansFit, sample: ArrayRows) -> Floats | None:
+    """The centres after each merge and split that pays on `sample`, or None if none does."""
     search, centres = fit.search, fit.centres
     merges = _merges(search, fit.mass)
     if not _can_pay(fit.quality.errors, merges):
         return None
-    halves, saved = _split(witnesses, search)
+    halves, saved = _trial_splits(sample, search)
     gains = saved * fit.quality.errors
     moved, used = centres.copy(), set[int]()
     cheapest = np.argsort(merges.losses, kind="stable").tolist()
@@ -47,10 +52,10 @@ def split_and_merge(fit: KMeansFit, witnesses: ArrayRows) -> Floats | None:
         merge = next((j for j in cheapest if taken.isdisjoint((j, merges.partners[j]))), None)
         if merge is None:
             continue
-        if gains[split] * _HOPE <= merges.losses[merge]:
+        if gains[split] * _OPTIMISM <= merges.losses[merge]:
             break
         partner = merges.partners[merge]
-        moved[partner], (moved[split], moved[merge]) = merges.middles[merge], halves[split]
+        moved[partner], (moved[split], moved[merge]) = merges.means[merge], halves[split]
         used |= {split, merge, partner}
     return moved if used else None
 
@@ -70,13 +75,13 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
         return None
     # The farthest of all may be alone, so rows from all the way down the list are tried.
     ranks = np.unique(np.geomspace(1, len(far.values), _CANDIDATES).astype(int)) - 1
-    points = np.where(np.isnan(far.values[ranks]), rows.summary.mean, far.values[ranks])
+    points = filled_by_mean(far.values[ranks], rows.summary)
     costs = Search(points, search.space).all_costs(far.values) * far.weights[:, None]
     gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)
     if gains.max() <= price:
         return None
     moved = search.prototypes.copy()
-    moved[merges.partners[merge]], moved[merge] = merges.middles[merge], points[gains.argmax()]
+    moved[merges.partners[merge]], moved[merge] = merges.means[merge], points[gains.argmax()]
     return moved
 
 
@@ -85,13 +90,13 @@ def _merges(search: Search, mass: Floats) -> _Merges:
     partners = search.runner_up(centres, own)
     joint = mass + mass[partners]
     shares = mass / np.where(joint > 0, joint, 1)
-    middles = centres[partners] + shares[:, None] * (centres - centres[partners])
-    losses = mass * search.costs(middles, own) + mass[partners] * search.costs(middles, partners)
-    return _Merges(partners, middles, losses)
+    means = centres[partners] + shares[:, None] * (centres - centres[partners])
+    losses = mass * search.costs(means, own) + mass[partners] * search.costs(means, partners)
+    return _Merges(partners, means, losses)
 
 
 def _can_pay(errors: Floats, merges: _Merges) -> bool:
-    """A split gains at most its cluster's whole error, and is of neither of the merged pair."""
+    """Whether some cluster's whole error exceeds the cost of merging two others."""
     worst = errors.argsort()[-3:].tolist()
     pairs = enumerate(zip(merges.partners.tolist(), merges.losses.tolist(), strict=True))
     return any(
@@ -101,7 +106,7 @@ def _can_pay(errors: Floats, merges: _Merges) -> bool:
     )
 
 
-def _split(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
+def _trial_splits(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
     """Two centres for each cluster, (clusters, 2, columns), and the share of its error saved."""
     centres, blanks = search.prototypes, rows.summary.has_blanks
     labels = passes.nearest(rows, search)
@@ -110,20 +115,20 @@ def _split(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
     peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
-    reach = np.zeros_like(centres)
-    reach[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
-    halves = np.stack([centres + reach / 8, centres - reach / 8], axis=1)
-    poles = Search(halves.reshape(-1, rows.n_columns), search.space)
+    to_worst = np.zeros_like(centres)
+    to_worst[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
+    halves = np.stack([centres + to_worst / 8, centres - to_worst / 8], axis=1)
+    split = Search(halves.reshape(-1, rows.n_columns), search.space)
 
     def sides(block: Block) -> Ints:
         first = 2 * labels[block.span]
-        return first + (poles.costs(block.values, first + 1) < poles.costs(block.values, first))
+        return first + (split.costs(block.values, first + 1) < split.costs(block.values, first))
 
     def tally(block: Block) -> Tally:
         return Tally.of(block, sides(block), 2 * len(centres), blanks)
 
     for _ in range(_SPLIT_STEPS):
-        poles = Search(rows.reduce(tally, Tally.__add__, 3).means(poles.prototypes), search.space)
-    parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), poles)[0], passes.Fit.merge, 3)
+        split = Search(rows.reduce(tally, Tally.__add__, 3).means(split.prototypes), search.space)
+    parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), split)[0], passes.Fit.merge, 3)
     saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
-    return poles.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)
+    return split.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)

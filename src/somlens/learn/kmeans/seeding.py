@@ -7,23 +7,26 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.kernels.exact import tiles_of
 from somlens.kernels.lanes import WIDTH
-from somlens.kernels.seeding import seeding_kernel
+from somlens.kernels.plus_plus import seeding_kernel
+from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import METRICS, Space
 
-_CELLS_PER_CALL = 500_000_000  # Ctrl-C waits for the end of a kernel call
+# A kernel call scores no more cells than this, because Ctrl-C waits for its end.
+_CELLS_PER_CALL = 500_000_000
 
 
 def random_rows(rows: ArrayRows, count: int, rng: np.random.Generator) -> Floats:
     """`count` rows drawn by weight, with no row twice while there are enough."""
     odds = None if rows.weights is None else rows.weights / rows.weights.sum()
     available = rows.n_rows if odds is None else np.count_nonzero(odds)
-    return filled(rows)[rng.choice(rows.n_rows, count, replace=bool(count > available), p=odds)]
+    drawn = rng.choice(rows.n_rows, count, replace=bool(count > available), p=odds)
+    return filled_by_mean(rows.values[drawn], rows.summary)
 
 
 def greedy_plus_plus(rows: ArrayRows, space: Space, count: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++: each seed is the best of a few rows drawn by their cost so far."""
-    points = filled(rows)
+    """`count` seeds by greedy k-means++: each is the best of a few rows drawn by their cost."""
+    points = filled_by_mean(rows.values, rows.summary)
     tiles, trials = tiles_of(points), 2 + int(math.log(count))
     weights = np.zeros(len(tiles) * WIDTH)
     weights[: rows.n_rows] = 1 if rows.weights is None else rows.weights / rows.weights.max()
@@ -40,11 +43,3 @@ def greedy_plus_plus(rows: ArrayRows, space: Space, count: int, rng: np.random.G
         part = slice(first, first + step)
         add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part])
     return points[chosen]
-
-
-def filled(rows: ArrayRows) -> Floats:
-    """The rows as a new float64 array, with each blank at its column's mean."""
-    points = np.array(rows.values, np.float64)
-    if rows.summary.has_blanks:
-        np.copyto(points, rows.summary.mean, where=np.isnan(points))
-    return points

@@ -18,17 +18,28 @@ from somlens.rows.search import Space
 
 __all__ = ["KMeansFit", "KMeansSettings", "fit_kmeans"]
 
-_LEAST_SAMPLE = 2048  # smaller samples save no time
-_SEEDING_ROWS = 8  # per cluster; seeding costs rows x clusters x log(clusters), unpruned
-_PILOT_ROWS = 32  # per cluster, in the first sample that is iterated on
-_GROWTH = 8  # from one sample to the next
-_LEAST_SAVING = 3  # a sample is worth fitting only if all rows are this many times more
-_MOST_SAMPLE_CELLS = 32_000_000  # bounds the memory that samples take
+# Samples smaller than this save no time.
+_LEAST_SAMPLE = 2048
+# Seeding costs rows x clusters x log(clusters), so it sees only this many rows for each cluster.
+_SEEDING_ROWS = 8
+# The pilot, the first sample that is iterated on, has this many rows for each cluster.
+_PILOT_ROWS = 32
+# Each sample is this many times larger than the one before.
+_GROWTH = 8
+# A sample is worth fitting only if there are this many times more rows in all.
+_LEAST_SAVING = 3
+# This bounds the memory that a sample takes.
+_MOST_SAMPLE_CELLS = 32_000_000
+# Random seeds get as many starts as in scikit-learn.
 _RANDOM_STARTS = 10
-_ROWS_PER_START = 64  # times the first sample: with so many rows, one more start hardly shows
-_MOST_STARTS = 4
-_WITNESSES = 4  # times the first sample, at most, on which splits are judged
-_MOVES = 8  # rounds of relocation, at most; each moves many centres
+# Starts run on the pilot, so one more hardly shows for each time that the rows are this many
+# pilots, up to the second number.
+_PILOTS_PER_START, _MOST_STARTS = 64, 4
+# Splits are judged on a sample of this many pilots' size.
+_SPLIT_SAMPLE = 4
+# Merging and splitting stops after this many rounds, each of which can move many centres.
+_MOST_ROUNDS = 8
+# This bounds the memory of the search for small far groups.
 _MOST_FAR_ROWS = 65_536
 
 
@@ -47,7 +58,7 @@ class KMeansSettings:
 def fit_kmeans(
     rows: Rows, space: Space, settings: KMeansSettings, rng: np.random.Generator
 ) -> KMeansFit:
-    """Fit k-means. From given centres this is plain Lloyd iteration on all rows."""
+    """The fitted centres. From given ones, this is plain Lloyd iteration on all rows."""
     if settings.n_clusters > rows.n_rows:
         raise InputError(
             f"n_samples={rows.n_rows} should be >= n_clusters={settings.n_clusters}: there are "
@@ -85,7 +96,7 @@ class _Run:
     def automatic_starts(self, pilot: Rows) -> int:
         if self.settings.init == "random":
             return _RANDOM_STARTS
-        return min(max(self.rows.n_rows // (_ROWS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
+        return min(max(self.rows.n_rows // (_PILOTS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
 
     def sample(self, rows: Rows, size: int) -> ArrayRows:
         return sample(rows, size, self.rng, tails=self.space)
@@ -111,15 +122,15 @@ class _Run:
         return lloyd(rows, self.space, centres, self.settings.max_iter, self.settings.tol)
 
     def improve(self, rows: Rows, centres: Floats) -> KMeansFit:
-        """Iterate, and relocate centres for as long as that lowers the inertia."""
+        """The fit from `centres`, after merging and splitting while that lowers the inertia."""
         fit = self.iterate(rows, centres)
-        if len(centres) < 3:  # a move takes two to merge and one to split
+        if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
-        witnesses = self.sample(rows, _WITNESSES * self.pilot_size)
-        return self._relocate(rows, fit, lambda fit: split_and_merge(fit, witnesses), _MOVES)
+        few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
+        return self._relocate(rows, fit, lambda fit: split_and_merge(fit, few), _MOST_ROUNDS)
 
     def rescue(self, fit: KMeansFit) -> KMeansFit:
-        """Give centres to far groups that are small enough for the samples to have missed."""
+        """The fit with centres for far groups so small that the samples may have missed them."""
         # A group of this many rows escapes the seeding sample once in e^8 times.
         count = min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
         rows, rounds = self.rows, len(fit.centres) - 1
@@ -128,7 +139,7 @@ class _Run:
     def _relocate(
         self, rows: Rows, fit: KMeansFit, propose: Callable[[KMeansFit], Floats | None], rounds: int
     ) -> KMeansFit:
-        """Iterate from proposed centres, until none are proposed or they are no better."""
+        """The fit after iterating from proposed centres, for as long as they improve it."""
         for _ in range(rounds):
             moved = propose(fit)
             if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
-from somlens.kernels.dense import product
 
 TOPOLOGIES = ("hexagonal", "rectangular")
-MOST_UNITS = 250_000
-LONGEST_SIDE = 2_000
+# The kernels number the neighbourhood functions in this order.
+NEIGHBORHOODS = ("gaussian", "bubble", "triangle", "epanechnikov")
+# Smoothing holds a matrix of one side squared, and every pass costs rows x units.
+MOST_UNITS, LONGEST_SIDE = 250_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Grid:
     def __post_init__(self) -> None:
         rows, columns = self.shape
         if self.topology not in TOPOLOGIES:
-            raise InputError(f"The topology {self.topology!r} is unknown: use one of {TOPOLOGIES}.")
+            raise InputError(f"`topology={self.topology!r}` is unknown: use one of {TOPOLOGIES}.")
         if min(self.shape) < 1 or max(self.shape) > LONGEST_SIDE or self.n_units > MOST_UNITS:
             raise InputError(
                 f"A map of {rows:,} x {columns:,} units is out of range. Choose a shape with sides "
@@ -57,7 +57,7 @@ class Grid:
 
     @property
     def squared_row_height(self) -> float:
-        """Kept as a square because that is exact, so squared distances are too."""
+        """The squared distance between rows. The square is exact, so squared distances are too."""
         return 0.75 if self.topology == "hexagonal" else 1.0
 
     @property
@@ -118,50 +118,3 @@ class Grid:
 def _shorter_way(steps: Floats, period: float) -> Floats:
     shorter: Floats = np.minimum(np.abs(steps), period - np.abs(steps))
     return shorter
-
-
-NEIGHBORHOODS = ("gaussian", "bubble", "triangle", "epanechnikov")  # as the kernels number them
-
-
-def smooth(values: Floats, grid: Grid, neighborhood: str, sigma: float) -> Floats:
-    """For each unit, the sum of all units' `values` (units, m), weighted by the neighbourhood.
-
-    No units x units matrix is made. A Gaussian is the product of one factor down and one across.
-    The others reach only to `sigma`, and are a sum of such products, one for each distance down.
-    """
-    down = grid.squared_down(np.arange(grid.shape[0], dtype=np.float64)) / sigma**2
-    across = grid.squared_across(np.arange(grid.shape[1] * grid.phases) / grid.phases) / sigma**2
-    sheet = values.reshape(*grid.shape, -1)
-    if neighborhood == "gaussian":
-        return _spread(sheet, np.exp(-down / 2), np.exp(-across / 2)).reshape(values.shape)
-    out = np.zeros_like(sheet)
-    for level in np.unique(down[down <= 1]):
-        ratios = across + level
-        if neighborhood == "bubble":
-            pulls = ratios <= 1 + 1e-12  # the rim belongs to the bubble, however it rounds
-        else:
-            pulls = np.maximum(1 - (np.sqrt(ratios) if neighborhood == "triangle" else ratios), 0)
-        out += _spread(sheet, down == level, pulls)
-    return out.reshape(values.shape)
-
-
-def _spread(sheet: Floats, down: Floats, across: Floats) -> Floats:
-    """Apply weights by rows apart, then by places apart across, to a (rows, columns, m) sheet.
-
-    On a hexagonal grid even and odd rows use alternate places across, so they go in two phases.
-    """
-    n_rows, n_columns, depth = sheet.shape
-    phases = len(across) // n_columns
-    down, across = _between_pairs(down), _between_pairs(across)
-    by_place, out = np.zeros((len(across), n_rows, depth)), np.empty_like(sheet)
-    turns = [slice(phase, None, phases) for phase in range(min(phases, n_rows))]
-    for turn in turns:
-        by_place[turn] = product(down[:, turn], sheet[turn]).swapaxes(0, 1)
-    for turn in turns:
-        out[turn] = product(across[turn], by_place[:, turn]).swapaxes(0, 1)
-    return out
-
-
-def _between_pairs(by_offset: Floats) -> Floats:
-    """A view whose [i, j] is `by_offset[|i - j|]`."""
-    return sliding_window_view(np.concatenate([by_offset[:0:-1], by_offset]), len(by_offset))[::-1]

@@ -1,4 +1,4 @@
-"""The online map: rows come one at a time, in random order, and each pulls its winner's area."""
+"""The online map: rows come one at a time, in random order, and each moves the units near it."""
 
 from collections.abc import Iterator
 
@@ -6,23 +6,29 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.exact import tiles_of
-from somlens.kernels.online import online_kernel
+from somlens.kernels.kohonen import online_kernel
 from somlens.learn.sampling import sample
+from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
-from somlens.learn.som.map import survey
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows, is_resident
-from somlens.rows.search import METRICS, Space
+from somlens.rows.search import METRICS, Search, Space
 
-_STEPS_PER_UNIT = 200
-_LEAST_STEPS = 10_000  # also the paper's procedure's
+# By default training takes this many steps for each unit, and at least the second number, which
+# is also what the paper's schedule takes.
+_STEPS_PER_UNIT, _LEAST_STEPS = 200, 10_000
+# By default the learning rate starts at the first number, and ends the second many times lower.
 _FIRST_RATE, _RATE_FALL = 0.5, 50
-_POOL_CELLS = 32_000_000  # the most that is fetched of rows that are not in memory
-_CELLS_PER_CALL = 200_000_000  # Ctrl-C waits for the end of a kernel call
+# Of rows that are not in memory, a sample of at most this many cells is fetched to train on.
+_POOL_CELLS = 32_000_000
+# A kernel call scores no more cells than this, because Ctrl-C waits for its end.
+_CELLS_PER_CALL = 200_000_000
+# This bounds the arrays that hold one call's schedule.
 _STEPS_PER_CALL = 65_536
-_PROBE_ROWS = 256  # on which the error is followed
+# The error is followed on this many rows.
+_PROBE_ROWS = 256
 
 
 def train_online(
@@ -43,7 +49,7 @@ def train_online(
     periods, weights = np.array(grid.periods, np.float64), space.weights(rows.n_columns)
     edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
-        errors.append(survey(probe, codebook, space)[1])
+        errors.append(tally_and_error(probe, Search(codebook, space), probe.summary.has_blanks)[1])
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
             rates, sigmas = _schedule(settings, grid, steps, n_steps)
             train(
@@ -65,6 +71,7 @@ def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:
 
 
 def _calls(first: int, stop: int, cells: int) -> Iterator[Ints]:
+    """The numbers of the steps that each kernel call takes, for a codebook of so many cells."""
     size = min(max(_CELLS_PER_CALL // cells, 1), _STEPS_PER_CALL)
     return (np.arange(start, min(start + size, stop)) for start in range(first, stop, size))
 

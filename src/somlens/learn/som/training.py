@@ -1,24 +1,30 @@
-"""Fitting a self-organizing map."""
-
-from collections.abc import Iterator
+"""Fitting a self-organizing map: choose its grid and first codebook, and hand them to a trainer."""
 
 import numpy as np
 
 from somlens.arrays import Floats
+from somlens.errors import InputError
+from somlens.learn.kmeans.seeding import random_rows
+from somlens.learn.pca import principal_components
 from somlens.learn.sampling import sample
-from somlens.learn.som.grid import Grid, smooth
-from somlens.learn.som.map import Map, survey
+from somlens.learn.som.batch import tally_and_error, train_batch
+from somlens.learn.som.grid import Grid
+from somlens.learn.som.map import Map
 from somlens.learn.som.online import train_online
-from somlens.learn.som.settings import SOMSettings, start_map
-from somlens.progress import track
+from somlens.learn.som.settings import SOMSettings
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
-from somlens.rows.search import Space
+from somlens.rows.search import Search, Space
+
+# This many rows are enough for two principal axes, which the first epoch redraws anyway.
+_COMPONENT_ROWS = 2048
+# The paper's "small random values" are taken to lie between 0 and this.
+_SMALL = 0.01
 
 
 def fit_som(rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator) -> Map:
-    """Train a map. The metric picks the winners; under every metric, units move to means."""
+    """The trained map. The metric picks each row's unit, and under any, units move to means."""
     return fit_som_with_tally(rows, space, settings, rng)[0]
 
 
@@ -26,70 +32,53 @@ def fit_som_with_tally(
     rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator
 ) -> tuple[Map, Tally]:
     """The map, and the sums of the rows by their unit on it, which the last pass finds anyway."""
-    grid, codebook = start_map(rows, space, settings, rng)
+    grid, codebook = _start(rows, space, settings, rng)
     train = train_online if settings.online else train_batch
     codebook, errors = train(rows, space, settings, grid, codebook, rng)
-    tally, error = survey(rows, codebook, space)
+    tally, error = tally_and_error(rows, Search(codebook, space), rows.summary.has_blanks)
     return Map(grid, codebook, tally.mass.copy(), np.array([*errors[1:], error])), tally
 
 
-# A unit averages the rows of all units within about sigma, so a wide epoch needs few rows.
-# Each column adds noise to those averages, which wrinkles the map, so wide tables need more.
-_ROWS_PER_NEIGHBOURHOOD = 100  # times the square root of the number of columns
-_LEAST_SAMPLE = 2048
-_NO_PULL = 1e-290  # below this a denominator has lost digits, and the unit stays where it is
+def _start(
+    rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator
+) -> tuple[Grid, Floats]:
+    """The grid, and its first codebook of shape (units, columns)."""
+    if not isinstance(settings.init, str):
+        grid = settings.grid(rows.n_rows, None)
+        if settings.init.shape != (*grid.shape, rows.n_columns):
+            raise InputError(
+                f"The codebook in `init=` has the shape {settings.init.shape}, but this map on "
+                f"these rows needs {(*grid.shape, rows.n_columns)}."
+            )
+        return grid, np.array(settings.init, np.float64).reshape(grid.n_units, -1)
+    few, low, high = sample(rows, _COMPONENT_ROWS, rng), rows.summary.low, rows.summary.high
+    if settings.init == "pca":
+        variances, axes = principal_components(few, space, 2)
+        grid, spans = settings.grid(rows.n_rows, variances), np.sqrt(variances)[:, None] * axes
+        return grid, _within(_plane(few, space, grid, spans), low, high)
+    automatic = settings.shape == "auto"
+    grid = settings.grid(rows.n_rows, principal_components(few, space, 2)[0] if automatic else None)
+    if settings.init == "sample":
+        candidates = sample(rows, max(4 * grid.n_units, _COMPONENT_ROWS), rng)
+        return grid, random_rows(candidates, grid.n_units, rng)
+    uniform = rng.random((grid.n_units, rows.n_columns))
+    if settings.init == "small":
+        return grid, uniform * _SMALL
+    return grid, _within(low + uniform * np.maximum(high - low, 0), low, high)
 
 
-def train_batch(
-    rows: Rows,
-    space: Space,
-    settings: SOMSettings,
-    grid: Grid,
-    codebook: Floats,
-    rng: np.random.Generator,
-) -> tuple[Floats, list[float]]:
-    """The trained codebook, and the quantization error before each epoch."""
-    progress = np.linspace(0, 1, settings.epochs) if settings.epochs > 1 else np.ones(1)
-    sigmas, errors = settings.sigmas(grid, progress), []
-    sizes = np.full(len(sigmas), rows.n_rows)
-    if settings.subsample:
-        sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
-    epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
-    for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
-        tally, error = survey(epoch_rows, codebook, space)
-        both = smooth(
-            np.hstack([tally.sums, tally.denominators]), grid, settings.neighborhood, sigma
-        )
-        sums, denominators = both[:, : rows.n_columns], both[:, rows.n_columns :]
-        pulled = denominators > _NO_PULL
-        means = sums / np.where(pulled, denominators, 1)
-        # Rounding can put a mean just outside the values that it is the mean of.
-        codebook = np.where(pulled, means.clip(rows.summary.low, rows.summary.high), codebook)
-        errors.append(error)
-    return codebook, errors
+def _plane(rows: ArrayRows, space: Space, grid: Grid, spans: Floats) -> Floats:
+    """Units spread over the mean plus and minus each span, the first along the longer side."""
+    offsets = grid.positions - (grid.positions.min(axis=0) + grid.positions.max(axis=0)) / 2
+    offsets /= np.maximum(offsets.max(axis=0), 1e-9)
+    if grid.shape[0] > grid.shape[1]:
+        offsets = offsets[:, ::-1]
+    scales = space.scales(rows.n_columns)
+    spans = spans / np.where(scales > 0, scales, np.inf)
+    plane: Floats = rows.summary.mean + (offsets[:, : len(spans), None] * spans).sum(axis=1)
+    return plane
 
 
-def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str, n_columns: int) -> Floats:
-    units_in_reach = np.maximum((4 * np.pi if neighborhood == "gaussian" else 2) * sigmas**2, 1)
-    sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(n_columns) * grid.n_units / units_in_reach
-    return np.maximum(sizes, _LEAST_SAMPLE)
-
-
-def _samples(rows: Rows, sizes: list[int], rng: np.random.Generator) -> Iterator[Rows]:
-    """Each epoch's rows. Samples are stretches of one shuffled pool, so rows are fetched once."""
-    wanted = [size for size in sizes if 2 * size <= rows.n_rows]
-    if wanted:
-        pool = sample(rows, 2 * max(wanted), rng)
-        order = rng.permutation(pool.n_rows)
-        values = pool.values.take(order, axis=0)
-        weights = None if pool.weights is None else pool.weights[order]
-    start = 0
-    for size in sizes:
-        if size not in wanted:
-            yield rows
-            continue
-        start = start if start + size <= len(values) else 0
-        part = slice(start, start := start + size)
-        stretch = ArrayRows(values[part], None if weights is None else weights[part], rows.n_jobs)
-        stretch.summary = rows.summary  # saves a pass: an epoch asks only whether there are blanks
-        yield stretch
+def _within(codebook: Floats, low: Floats, high: Floats) -> Floats:
+    """The codebook kept inside the data's range; 0 in a column that is all blank."""
+    return np.where(low <= high, np.clip(codebook, low, high), 0)

@@ -1,4 +1,4 @@
-"""Greedy k-means++ on a sample that is held as tiles."""
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on a sample that is held as tiles."""
 
 from collections.abc import Callable
 from functools import cache

@@ -1,4 +1,4 @@
-"""The online self-organizing map: one row at a time pulls the units around its winner."""
+"""Kohonen's online rule: each row in turn pulls the units around its best-matching unit."""
 
 from collections.abc import Callable
 from functools import cache
@@ -22,11 +22,12 @@ from somlens.kernels.lanes import (
 
 GAUSSIAN, BUBBLE, TRIANGLE, EPANECHNIKOV = range(4)
 
-_NEGLIGIBLE = 40.0  # a pull of exp(-40) is below the rounding of float64
+# A Gaussian's weight beyond this exponent, exp(-40), is below the rounding of float64.
+_NEGLIGIBLE = 40.0
 
 
 @inline
-def _decay(x: Any) -> Any:
+def _exp_minus(x: Any) -> Any:
     """exp(-x) to 13 digits: the series at x / 256, squared eight times."""
     small, value = x * (-1 / 256), fill(1 / 3628800)
     for factorial in (362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1):
@@ -37,10 +38,10 @@ def _decay(x: Any) -> Any:
 
 
 @inline
-def _pull(neighborhood: int, squares: Any, sigma: float) -> Any:
+def _neighbourhood(neighborhood: int, squares: Any, sigma: float) -> Any:
     """The neighbourhood function at squared grid distances."""
     if neighborhood == GAUSSIAN:
-        return _decay(squares * (0.5 / (sigma * sigma)))
+        return _exp_minus(squares * (0.5 / (sigma * sigma)))
     if neighborhood == BUBBLE:
         return where(sigma * sigma < squares, fill(0.0), 1)
     ratio = squares * (1 / (sigma * sigma))
@@ -71,12 +72,12 @@ def _move(
     horizon = sigma * sigma * (2 * _NEGLIGIBLE if neighborhood == GAUSSIAN else 1)
     if bits(squares > horizon) == bits(squares == squares):
         return
-    pulls = _pull(neighborhood, squares, sigma) * rate
+    shares = _neighbourhood(neighborhood, squares, sigma) * rate
     for column in range(rows.shape[1]):
         value, at = rows[row, column], (tile * rows.shape[1] + column) * WIDTH
         if value == value:
             units = load(tiles, at)
-            store(tiles, at, multiply_add(pulls, value - units, units))
+            store(tiles, at, multiply_add(shares, value - units, units))
 
 
 @cache

@@ -1,11 +1,23 @@
-"""Histograms of each cluster's cells, from which medians are found without sorting."""
+"""What medians are found from: a cluster's cells by column, or histograms of them."""
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
+from somlens.kernels.sums import prefetch_row
 
-MASS, LEAST, GREATEST = range(3)  # what a bin holds
+# A bin holds the weight of its cells, the least of them and the greatest.
+MASS, LEAST, GREATEST = range(3)
+
+
+@kernel
+def gather_columns(rows: Floats, picked: Ints, out: Floats) -> None:
+    """Write the picked rows into `out`, transposed."""
+    for i in range(len(picked)):
+        prefetch_row(rows, picked, i)
+        row = np.uintp(picked[i])
+        for column in range(rows.shape[1]):
+            out[column, i] = rows[row, column]
 
 
 @kernel

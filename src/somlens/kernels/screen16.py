@@ -22,27 +22,29 @@ from somlens.kernels.lanes import (
     to_pairs,
     where,
 )
-from somlens.kernels.packing import pack, squared_lengths
 from somlens.kernels.screen import (
-    BLOCK,
+    GROUP,
     ROUNDOFF,
     UNDERFLOW,
-    gaps_from_products,
     keep_two_best,
+    margins_from_products,
     no_ranking,
+    pack,
+    squared_lengths,
 )
 
+# This leaves room below the largest int16 for what rounding adds to a length.
 FULL = 32_000
 
 
 @kernel
-def round_rows(
-    rows: Floats, picked: Ints, frame: Floats, tile: Floats, pairs: Ints, lengths: Floats
+def quantise_rows(
+    rows: Floats, picked: Ints, transform: Floats, tile: Floats, pairs: Ints, lengths: Floats
 ) -> None:
-    """Fill the tiles `pairs` with picked rows, and `lengths`; NaN where float32 can't hold it."""
+    """Fill `pairs` with the picked rows, and `lengths` with theirs: NaN if beyond float32."""
     n_pairs = pairs.shape[1]
     for number in range(len(pairs)):
-        pack(rows, picked, number * WIDTH, frame, tile)
+        pack(rows, picked, number * WIDTH, transform, tile)
         squares = squared_lengths(tile, rows.shape[1]) + UNDERFLOW
         usable = squares < 1 / UNDERFLOW
         length = where(usable, root(squares), np.nan)
@@ -54,41 +56,42 @@ def round_rows(
 
 
 @inline
-def _gaps(best: Any, second: Any, length: Any, slack: float, reach: float) -> Any:
-    """Gaps to the rounded prototypes: the better of two bounds on what rounding a row can do.
+def _margins(best: Any, second: Any, length: Any, slack: float, radius: float) -> Any:
+    """Margins to the rounded prototypes: the better of two bounds on what rounding a row can do.
 
-    It changes a score by at most its shift times the reach, which suits rows far outside the
-    prototypes, and a distance by at most its shift, which suits rows among them.
+    Shifting a row changes a score by at most the shift times the radius, which suits rows outside
+    the prototypes, and a distance by at most the shift, which suits rows among them.
     """
     squares, shift = length * length, length * slack
-    error = 8 * ROUNDOFF * (squares + reach * reach) + UNDERFLOW
-    outside = gaps_from_products(best, second, squares, error + shift * (reach * (1 + slack)))
-    among = gaps_from_products(best, second, squares, error) - 2 * shift
+    error = 8 * ROUNDOFF * (squares + radius * radius) + UNDERFLOW
+    outside = margins_from_products(best, second, squares, error + shift * (radius * (1 + slack)))
+    among = margins_from_products(best, second, squares, error) - 2 * shift
     return where(among > outside, among, outside)
 
 
 @kernel
-def screen_coarsely(
+def screen_quantised(
     pairs: Ints,
     lengths: Floats,
     prototypes: Ints,
     half_squares: Floats,
-    reach: float,
-    blur: float,
+    radius: float,
+    rounding: float,
     labels: Ints,
-    gaps: Floats,
+    margins: Floats,
 ) -> None:
-    """Fill `labels` and `gaps` for whole tiles of rows. An unsure row gets the label -1.
+    """Fill `labels` and `margins` for whole tiles of rows. An unsure row gets the label -1.
 
-    `reach` is the length of the longest prototype, and `blur` the farthest that rounding has moved
-    one. `half_squares` are those of the rounded prototypes.
+    `radius` is the length of the longest prototype, and `rounding` the farthest that quantising
+    has moved one. `half_squares` are half the squared lengths of the quantised prototypes.
     """
     n_pairs = pairs.shape[1]
-    slack = (np.sqrt(2 * n_pairs) / 2 + 0.1) / FULL  # how far rounding moves a row of length 1
+    # Rounding moves a row of length 1 by at most this much.
+    slack = (np.sqrt(2 * n_pairs) / 2 + 0.1) / FULL
     for number in range(len(pairs)):
         length = load(lengths, number * WIDTH)
-        unit, ranking = length * (-reach / FULL**2), no_ranking()
-        for j in range(0, len(prototypes), BLOCK):
+        scale, ranking = length * (-radius / FULL**2), no_ranking()
+        for j in range(0, len(prototypes), GROUP):
             a = b = c = d = fill(np.int32(0))
             for pair in range(n_pairs):
                 values = load(pairs, (number * n_pairs + pair) * WIDTH)
@@ -97,8 +100,10 @@ def screen_coarsely(
                 c = add_pair_products(c, values, prototypes[j + 2, pair])
                 d = add_pair_products(d, values, prototypes[j + 3, pair])
             for i, products in enumerate((a, b, c, d)):
-                scores = multiply_add(to_float(products), unit, half_squares[j + i])
+                scores = multiply_add(to_float(products), scale, half_squares[j + i])
                 ranking = keep_two_best(ranking, scores, j + i)
-        gap = _gaps(ranking[0], ranking[1], length * (1 + 2 * slack), slack, reach) - 2 * blur
-        store(labels, number * WIDTH, where(gap > 0, ranking[2], -1))
-        store(gaps, number * WIDTH, gap)
+        margin = (
+            _margins(ranking[0], ranking[1], length * (1 + 2 * slack), slack, radius) - 2 * rounding
+        )
+        store(labels, number * WIDTH, where(margin > 0, ranking[2], -1))
+        store(margins, number * WIDTH, margin)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from somlens.learn.kmeans.hamerly import BoundedAssignment
+from somlens.learn.kmeans.hamerly import HamerlyAssigner
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 from tests import naive
@@ -13,11 +13,11 @@ from tests.samples import KINDS
 def test_the_labels_are_those_of_brute_force_however_the_centres_move(kind, metric):
     rng = np.random.default_rng(0)
     X, weights = KINDS[kind](rng.normal(size=(1501, 12))), rng.random(12)
-    assignment = BoundedAssignment(ArrayRows(X), Search(X[:9], Space(metric, weights)))
+    assigner = HamerlyAssigner(ArrayRows(X), Search(X[:9], Space(metric, weights)))
     for step in range(40):
-        centres = assignment.middles()[0]
+        centres = assigner.next_centres()[0]
         if step % 15 == 14:
             centres[step % 9] = X[step]
-        assignment.move_to(centres)
+        assigner.move_to(centres)
         expected = naive.nearest(X, centres, metric, weights)
-        np.testing.assert_array_equal(assignment.finish()[0](), expected)
+        np.testing.assert_array_equal(assigner.finish()[0](), expected)

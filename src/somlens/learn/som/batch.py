@@ -1,0 +1,142 @@
+"""Kohonen's batch map: each epoch sums the rows by unit, and smooths those sums over the grid."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from somlens.arrays import Floats
+from somlens.kernels.dense import product
+from somlens.learn.sampling import sample
+from somlens.learn.som.grid import Grid
+from somlens.learn.som.map import weighted_total
+from somlens.learn.som.settings import SOMSettings
+from somlens.progress import track
+from somlens.rows.interface import Block, Rows
+from somlens.rows.local import ArrayRows
+from somlens.rows.passes import Tally, label_block
+from somlens.rows.search import Search, Space
+
+# A unit averages the rows of all units within about sigma, so a wide epoch needs few rows: this
+# many for each neighbourhood that fits on the map. Each column adds noise to those averages, which
+# wrinkles the map, so the number is multiplied by the square root of the number of columns.
+_ROWS_PER_NEIGHBOURHOOD = 100
+# Samples smaller than this save no time.
+_LEAST_SAMPLE = 2048
+# A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
+_LEAST_WEIGHT = 1e-290
+# An epoch's error is measured on about this many evenly spaced rows.
+_ERROR_ROWS = 4096
+
+
+def train_batch(
+    rows: Rows,
+    space: Space,
+    settings: SOMSettings,
+    grid: Grid,
+    codebook: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, list[float]]:
+    """The trained codebook, and the quantization error before each epoch."""
+    progress = np.linspace(0, 1, settings.epochs) if settings.epochs > 1 else np.ones(1)
+    sigmas, errors, summary = settings.sigmas(grid, progress), [], rows.summary
+    sizes = np.full(len(sigmas), rows.n_rows)
+    if settings.subsample:
+        sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
+    epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
+    for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
+        tally, error = tally_and_error(epoch_rows, Search(codebook, space), summary.has_blanks)
+        totals = np.hstack([tally.sums, tally.denominators])
+        totals = smooth(totals, grid, settings.neighborhood, sigma)
+        sums, weights = totals[:, : rows.n_columns], totals[:, rows.n_columns :]
+        moves = weights > _LEAST_WEIGHT
+        means = sums / np.where(moves, weights, 1)
+        # Rounding can put a mean just outside the values that it is the mean of.
+        codebook = np.where(moves, means.clip(summary.low, summary.high), codebook)
+        errors.append(error)
+    return codebook, errors
+
+
+def tally_and_error(rows: Rows, search: Search, blanks: bool) -> tuple[Tally, float]:
+    """The rows' sums by best-matching unit, and an estimate of their quantization error."""
+    step = max(rows.n_rows // _ERROR_ROWS, 1)
+
+    def in_block(block: Block) -> tuple[Tally, Floats]:
+        units, some = label_block(block, search), slice(-block.start % step, None, step)
+        weights = None if block.weights is None else block.weights[some]
+        distances = search.space.distances(search.costs(block.values[some], units[some]))
+        tally = Tally.of(block, units, len(search.prototypes), blanks)
+        return tally, weighted_total(distances, units[some], weights)
+
+    tally, sums = rows.reduce(in_block, lambda a, b: (a[0] + b[0], a[1] + b[1]), search.effort)
+    return tally, float(sums[0] / sums[1]) if sums[1] else 0.0
+
+
+def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str, n_columns: int) -> Floats:
+    units_in_reach = np.maximum((4 * np.pi if neighborhood == "gaussian" else 2) * sigmas**2, 1)
+    sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(n_columns) * grid.n_units / units_in_reach
+    return np.maximum(sizes, _LEAST_SAMPLE)
+
+
+def _samples(rows: Rows, sizes: list[int], rng: np.random.Generator) -> Iterator[Rows]:
+    """Each epoch's rows: all of them, or where half will do, a stretch of one shuffled sample."""
+    wanted = [size for size in sizes if 2 * size <= rows.n_rows]
+    if wanted:
+        pool = sample(rows, 2 * max(wanted), rng)
+        order = rng.permutation(pool.n_rows)
+        values = pool.values.take(order, axis=0)
+        weights = None if pool.weights is None else pool.weights[order]
+    stop = 0
+    for size in sizes:
+        if size not in wanted:
+            yield rows
+            continue
+        start = stop if stop + size <= len(values) else 0
+        stop = start + size
+        part = slice(start, stop)
+        yield ArrayRows(values[part], None if weights is None else weights[part], rows.n_jobs)
+
+
+def smooth(values: Floats, grid: Grid, neighborhood: str, sigma: float) -> Floats:
+    """For each unit, the sum of all units' `values` (units, m), weighted by the neighbourhood.
+
+    No units x units matrix is made. A Gaussian is the product of one factor down and one across.
+    The others reach only to `sigma`, and are a sum of such products, one for each distance down.
+    """
+    down = grid.squared_down(np.arange(grid.shape[0], dtype=np.float64)) / sigma**2
+    across = grid.squared_across(np.arange(grid.shape[1] * grid.phases) / grid.phases) / sigma**2
+    sheet = values.reshape(*grid.shape, -1)
+    if neighborhood == "gaussian":
+        return _convolved(sheet, np.exp(-down / 2), np.exp(-across / 2)).reshape(values.shape)
+    out = np.zeros_like(sheet)
+    for level in np.unique(down[down <= 1]):
+        ratios = across + level
+        if neighborhood == "bubble":
+            # The rim belongs to the bubble, however it rounds.
+            weights = ratios <= 1 + 1e-12
+        else:
+            weights = np.maximum(1 - (np.sqrt(ratios) if neighborhood == "triangle" else ratios), 0)
+        out += _convolved(sheet, down == level, weights)
+    return out.reshape(values.shape)
+
+
+def _convolved(sheet: Floats, down: Floats, across: Floats) -> Floats:
+    """A (rows, columns, m) sheet convolved with the weights `down`, and then those `across`.
+
+    On a hexagonal grid even and odd rows use alternate places across, so they go in two phases.
+    """
+    n_rows, n_columns, depth = sheet.shape
+    phases = len(across) // n_columns
+    down, across = _between_pairs(down), _between_pairs(across)
+    by_place, out = np.zeros((len(across), n_rows, depth)), np.empty_like(sheet)
+    turns = [slice(phase, None, phases) for phase in range(min(phases, n_rows))]
+    for turn in turns:
+        by_place[turn] = product(down[:, turn], sheet[turn]).swapaxes(0, 1)
+    for turn in turns:
+        out[turn] = product(across[turn], by_place[:, turn]).swapaxes(0, 1)
+    return out
+
+
+def _between_pairs(by_offset: Floats) -> Floats:
+    """A view whose [i, j] is `by_offset[|i - j|]`."""
+    return sliding_window_view(np.concatenate([by_offset[:0:-1], by_offset]), len(by_offset))[::-1]
