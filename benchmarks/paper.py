@@ -13,7 +13,7 @@ from somlens.columns.overrides import Overrides
 from somlens.explain.comparison import PAPERS_ENTRANTS, compare_methods
 from somlens.files.opening import read_table
 from somlens.files.table import Table
-from somlens.model.methods import own_map_settings
+from somlens.model.methods import METHODS
 from somlens.model.recipe import Recipe
 
 SETTINGS = tuple(product((4, 6, 8, 10, 15), (500, 2_000, 10_000)))
@@ -26,7 +26,7 @@ WIDER_START = 0.1  # as fair a reading of the paper's "small random values" as o
 
 def run(table: Table, side: int, n_steps: int, seed: int, start: float | None) -> list[list[float]]:
     """One fit under each distance, from the same seed: shape (`SCORES`, `RIVALS`)."""
-    som = replace(own_map_settings("chen2017"), shape=(side, side), n_steps=n_steps)
+    som = replace(METHODS["chen2017"].som, shape=(side, side), n_steps=n_steps)
     if start:
         som = replace(som, init=np.random.default_rng(seed).uniform(0, start, (side, side, 4)))
     recipe = Recipe(method="chen2017", som=som, columns=Overrides(truth="species"), seed=seed)

@@ -16,6 +16,8 @@ KINDS = {
     "flags": lambda X: 1.0 * (X > 1),
 }
 
+METHODS = ("refined", "two-stage", "chen2017", "kmeans")
+
 
 def three_blobs():
     """40 rows of unit noise around each of (0, 0), (20, 0) and (0, 20), and their classes."""

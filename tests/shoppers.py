@@ -6,8 +6,9 @@ import polars as pl
 from somlens.columns.overrides import Overrides
 from somlens.explain.findings import findings_from
 from somlens.explain.observations import observe
+from somlens.files.batches import Batch, Whole
 from somlens.files.frames import table_of
-from somlens.model.fitting import fit_model
+from somlens.model.fitting import fit
 from somlens.model.recipe import Recipe
 
 
@@ -33,7 +34,8 @@ def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=N
         weighting = {name: 0.01 for name in ("children", "town") if name in frame.columns}
         columns = {"truth": "group", "describe": "replied", **columns}
     recipe = Recipe(k, method, weighting, som=som, columns=Overrides(**columns))
-    return fit_model(table_of(frame), recipe, weights)
+    batch = Batch(table_of(frame), None if weights is None else np.asarray(weights, float))
+    return fit(Whole(batch), recipe, confidence=True).apply(batch)
 
 
 def findings_of(applied, refits=True):

@@ -74,9 +74,10 @@ STARTUP = Suite(
 def _through_somlens(X: np.ndarray, case: Case) -> Job:
     import polars as pl
 
+    from somlens.files.batches import Batch, Whole
     from somlens.files.opening import read_table
     from somlens.files.writing.output import write_table
-    from somlens.model.fitting import plan_for
+    from somlens.model.fitting import plan_of
     from somlens.model.recipe import Recipe
 
     path = Path(table_file(X, case))
@@ -84,7 +85,7 @@ def _through_somlens(X: np.ndarray, case: Case) -> Job:
 
     def job(seed: int) -> None:
         table = read_table(path)
-        plan_for(table, Recipe())
+        plan_of(Whole(Batch(table)), Recipe())
         write_table(table, added, Path("written.csv"))
 
     return job

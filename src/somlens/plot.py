@@ -23,9 +23,10 @@ from somlens.errors import InputError
 from somlens.estimators.som import SOM
 from somlens.explain.findings import evidence_for_k, findings_from
 from somlens.explain.picture import Picture, Plane, map_picture
+from somlens.files.batches import Batch
 from somlens.files.frames import table_of
 from somlens.learn.agreement import number_groups
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.rows.search import Search
 
 try:
@@ -186,7 +187,7 @@ def _map(estimator: Any, X: Any = None) -> Picture:
 def _units(estimator: Any, X: Any) -> Ints:
     if isinstance(estimator, SOM):
         return np.asarray(estimator.predict(X))
-    return np.asarray(_model(estimator).apply(table_of(X)).placement.unit)
+    return np.asarray(_model(estimator).apply(Batch(table_of(X))).placement.unit)
 
 
 def _names(som: SOM) -> list[str]:

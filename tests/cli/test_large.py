@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import somlens as library
 from somlens.files import opening
-from somlens.model.recipe import METHODS
+from tests.samples import METHODS
 from somlens.rows import spool
 from tests.files.samples import open_table, small_batches
 from tests.shoppers import shoppers

@@ -16,8 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from somlens import SOM, InputError, SOMClustering
 from somlens.metrics import accuracy
-from somlens.model.recipe import METHODS
-from tests.samples import column, same_partition, three_blobs, with_blanks
+from tests.samples import METHODS, column, same_partition, three_blobs, with_blanks
 from tests.shoppers import shoppers
 
 B, CLASSES = three_blobs()

@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.errors import InputError
-from somlens.model.recipe import METHODS
-from tests.samples import METRICS, with_blanks
+from tests.samples import METHODS, METRICS, with_blanks
 from tests.shoppers import shoppers
 
 RNG = np.random.default_rng(0)

@@ -8,8 +8,7 @@ import pytest
 
 from somlens import SOM, InputError, KMeans, SOMClustering, load
 from somlens.model import archive
-from somlens.model.recipe import METHODS
-from tests.samples import three_blobs
+from tests.samples import METHODS, three_blobs
 from tests.shoppers import shoppers
 
 B, CLASSES = three_blobs()

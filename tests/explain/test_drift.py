@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from somlens.explain.drift import count_batch, drift_of
+from somlens.files.batches import Batch
 from somlens.files.frames import table_of
 from somlens.model.baseline import Baseline
 from tests.shoppers import fitted, shoppers
@@ -17,7 +18,7 @@ def model():
 
 
 def drift(model, *frames):
-    counts = [count_batch(model.apply(table_of(frame))) for frame in frames]
+    counts = [count_batch(model.apply(Batch(table_of(frame)))) for frame in frames]
     return drift_of(model, reduce(Baseline.merge, counts))
 
 

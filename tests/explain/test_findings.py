@@ -11,11 +11,12 @@ from somlens.explain.findings import findings_from, profile_frame
 from somlens.explain.observations import Observations, observe
 from somlens.explain.stability import Stability
 from somlens.explain.verdict import verdict_on
+from somlens.files.batches import Batch
 from somlens.files.frames import table_of
 from somlens.learn.choosing import KChoice
 from somlens.learn.som.settings import SOMSettings
-from somlens.model.fitting import refit
-from somlens.model.recipe import METHODS
+from somlens.model.fitting import fit_rows
+from tests.samples import METHODS
 from tests.shoppers import findings_of, fitted, shoppers
 
 
@@ -72,12 +73,12 @@ def test_weights_that_decide_the_result_are_pointed_out():
 def test_refits_do_not_train_a_huge_map_again(monkeypatch):
     applied, units = fitted(shoppers(), som=SOMSettings(shape=(40, 40))), []
 
-    def watched_refit(*arguments):
-        model = refit(*arguments)
-        units.append(model.som.grid.n_units)
-        return model
+    def watched_refit(*arguments, **options):
+        found = fit_rows(*arguments, **options)
+        units.append(found.model.som.grid.n_units)
+        return found
 
-    monkeypatch.setattr("somlens.explain.stability.refit", watched_refit)
+    monkeypatch.setattr("somlens.explain.stability.fit_rows", watched_refit)
     assert findings_of(applied).stability.agreement > 0.95
     assert max(units) < 200
 
@@ -101,8 +102,8 @@ def test_batches_give_the_findings_of_the_whole_table():
     model = fitted(frame.sample(1_000, seed=0)).model
     starts = [0, 0, 1, 20_000, 45_000]
     batches = [table_of(frame[a:b], a) for a, b in pairwise(starts)]
-    merged = reduce(Observations.merge, [observe(model.apply(batch)) for batch in batches])
-    whole = findings_of(model.apply(table_of(frame)), refits=False)
+    merged = reduce(Observations.merge, [observe(model.apply(Batch(batch))) for batch in batches])
+    whole = findings_of(model.apply(Batch(table_of(frame))), refits=False)
     assert findings_from(model, merged, refits=False).to_json() == whole.to_json()
     assert whole.n_sampled < 21_000
     assert whole.unusual.rows[0].row == 44_000

@@ -10,8 +10,8 @@ import pytest
 from somlens import SOMClustering, load
 from somlens.cli.app import run
 from somlens.errors import InputError
-from somlens.model.recipe import METHODS
 from tests.files.generated import random_table
+from tests.samples import METHODS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 

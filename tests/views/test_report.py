@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from somlens.files.batches import Batch
 from somlens.learn.som.settings import SOMSettings
 from somlens.views.report import model_html, render_report
 from tests.shoppers import findings_of, fitted, shoppers
@@ -72,7 +73,7 @@ def test_a_cluster_that_leads_no_unit_is_named_under_the_map():
 def test_a_cluster_that_new_rows_never_reach_is_shown_as_empty():
     applied = fitted(shoppers())
     table = applied.table.take(np.flatnonzero(applied.placement.cluster != 1))
-    page = render_report(findings_of(applied.model.apply(table)))
+    page = render_report(findings_of(applied.model.apply(Batch(table))))
     assert "<b>0%</b> 0 rows" in page
     assert not re.search(r"\bnan\b", page)
 

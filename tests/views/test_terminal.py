@@ -5,6 +5,7 @@ import pytest
 from rich.console import Console
 
 from somlens.explain.drift import count_batch, drift_of
+from somlens.files.batches import Batch
 from somlens.files.frames import table_of
 from somlens.views.terminal import print_drift, print_findings
 from somlens.wording import printable
@@ -50,7 +51,7 @@ def test_users_text_is_neither_markup_nor_control_codes(applied):
 
 def test_drift_names_what_moved(applied):
     frame = shoppers(600, 1).rename({"income": HOSTILE}).filter(pl.col("group") == "high")
-    drift = drift_of(applied.model, count_batch(applied.model.apply(table_of(frame))))
+    drift = drift_of(applied.model, count_batch(applied.model.apply(Batch(table_of(frame)))))
     text = printed(print_drift, drift)
     assert text.count("moved") == 3 + 4 + 1
     assert r"[red]:smile:[/x]\x1b[2J > " in text

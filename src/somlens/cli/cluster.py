@@ -22,11 +22,7 @@ from somlens.files.atomic import atomic_write
 from somlens.progress import begin
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from somlens.explain.findings import Findings
-    from somlens.files.batches import Batch, Batches
-    from somlens.model.recipe import Recipe
 
 
 def cluster(
@@ -75,59 +71,39 @@ def cluster(
     check_replaceable([folder / name for name in written], [file], force)
     check_outside(folder / written[0], file)
 
-    from somlens.cli import settings
+    from somlens.cli import parsing
+    from somlens.explain.findings import findings_from
     from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
+    from somlens.jobs import cluster_table
     from somlens.model.recipe import Recipe
+    from somlens.model.storage import save_model
 
     recipe = Recipe(
-        n_clusters=settings.cluster_count(k),
+        n_clusters=parsing.cluster_count(k),
         method=method,
-        weighting=settings.weighting(weighting),
+        weighting=parsing.weighting(weighting),
         metric=metric,
-        som=settings.map_settings(method, shape, topology),
-        columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        som=parsing.map_settings(method, shape, topology),
+        columns=parsing.overrides(use, ignore, describe, categorical, truth, sample_weight),
         seed=seed,
     )
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
-    budget = settings.byte_count(memory)
+    budget = parsing.byte_count(memory)
     replacing = (folder / MODEL).exists()
     with output_folder(folder), working():
         begin("Reading")
-        with open_batches(file, reading, notice, budget, scheduler, folder) as batches:
-            findings = _fit(batches, recipe, folder / written[0], thorough=json or not no_report)
+        with open_batches(file, reading, notice, budget, scheduler, draft) as batches:
+            model, observations = cluster_table(batches, recipe, draft / written[0], notice)
+        save_model(model, draft / MODEL)
+        begin("Describing the clusters")
+        findings = findings_from(model, observations, refits=json or not no_report)
         if not no_report:
             write_report(findings, folder / REPORT, command_line(context))
     _show(findings, json)
     notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
     if replacing:
         notice(*_settle_leftovers(folder, written))
-
-
-def _fit(batches: "Batches", recipe: "Recipe", path: Path, thorough: bool) -> "Findings":
-    """Fit, and write the table of clusters to `path` with the model beside it."""
-    from somlens.cli.summary import describe_fit
-    from somlens.explain.findings import findings_from
-    from somlens.explain.observations import Observations, observe
-    from somlens.files.writing.output import check_output, write_results
-    from somlens.model.batched import fit_batches
-    from somlens.model.results import file_frame
-    from somlens.model.storage import save_model
-
-    def label(batch: "Batch") -> tuple["pl.DataFrame", Observations]:
-        applied = fitted.apply(batch)
-        return file_frame(applied), observe(applied)
-
-    outline = batches.outline
-    check_output(path, outline.n_rows, len(outline.names))
-    begin("Preparing the columns")
-    fitted = fit_batches(batches, recipe)
-    notice(*describe_fit(fitted.model))
-    rows, notices = write_results(batches, label, Observations.merge, path)
-    notice(*notices)
-    save_model(fitted.model, path.with_name(MODEL))
-    begin("Describing the clusters")
-    return findings_from(fitted.model, rows, refits=thorough)
 
 
 def write_report(findings: "Findings", path: Path, command: str) -> None:

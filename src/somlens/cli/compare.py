@@ -32,14 +32,14 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Score every method and weighting against known classes."""
-    from somlens.cli import settings
+    from somlens.cli import parsing
     from somlens.explain.comparison import compare_methods
     from somlens.files.opening import read_table
     from somlens.files.reading.source import ReadOptions
     from somlens.model.recipe import Recipe
     from somlens.views.terminal import print_comparison
 
-    columns = settings.overrides(use, ignore, None, categorical, truth, None)
+    columns = parsing.overrides(use, ignore, None, categorical, truth, None)
     recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)
     with working():
         table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))

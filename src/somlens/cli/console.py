@@ -1,12 +1,14 @@
 """What commands say: results on standard output, everything else on standard error."""
 
+import ast
 import json
+import re
 import shlex
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from typer import Context
@@ -20,13 +22,46 @@ if TYPE_CHECKING:
 # Shorter work is over before a bar could be read.
 LONG_WORK_SECONDS = 1.5
 
+# The parameters of `SOMClustering` that are options of the command too.
+PARAMETERS = (
+    "n_clusters", "method", "weighting", "metric", "use", "ignore", "describe", "categorical",
+    "truth", "sample_weight",
+)  # fmt: skip
 COMPILING = "Compiling kernels for this machine; later runs skip this."
 
 
 def notice(*lines: str) -> None:
-    """Tell the user something, with any control codes in it made harmless."""
+    """Tell the user something in the command's words, with any control codes made harmless."""
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        print(printable(as_flags(line)), file=sys.stderr)
+
+
+def as_flags(message: str) -> str:
+    """`message`, with the Python parameters that it names in backticks written as options.
+
+    >>> print(as_flags("Name it in `ignore=`, or pass `use=['age', 'net pay']`."))
+    Name it in --ignore, or pass --use='age,net pay'.
+    >>> print(as_flags("Try `weighting={'age': 2}` and `n_clusters=3`, but not `x=1`."))
+    Try --weighting=age=2 and --clusters=3, but not `x=1`.
+    """
+
+    def flag(match: re.Match[str]) -> str:
+        name = "clusters" if match[1] == "n_clusters" else match[1].replace("_", "-")
+        with suppress(ValueError, SyntaxError):  # The backticks may be a user's own text.
+            value = f"={shlex.quote(_typed(ast.literal_eval(match[2])))}" if match[2] else ""
+            return f"--{name}{value}"
+        return match[0]
+
+    return re.sub(rf"`({'|'.join(PARAMETERS)})=([^`]*)`", flag, message)
+
+
+def _typed(value: object) -> str:
+    """A parameter's value as it is typed after an option."""
+    if isinstance(value, dict):
+        return ",".join(f"{key}={_typed(own)}" for key, own in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(_typed, value))
+    return str(value)
 
 
 def print_json(results: dict[str, Any]) -> None:

@@ -31,23 +31,23 @@ def inspect(
     json: options.Json = False,
 ) -> None:
     """Show what `cluster` would do with each column, and why. Writes nothing."""
-    from somlens.cli import settings
+    from somlens.cli import parsing
     from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
-    from somlens.model.batched import weighted_plan
+    from somlens.model.fitting import weighted_plan
     from somlens.model.recipe import Recipe
     from somlens.model.results import column_frame
     from somlens.wording import counted
 
     recipe = Recipe(
         method=method,
-        weighting=settings.weighting(weighting),
+        weighting=parsing.weighting(weighting),
         metric=metric,
-        columns=settings.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        columns=parsing.overrides(use, ignore, describe, categorical, truth, sample_weight),
         seed=seed,
     )
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
-    with working(), open_batches(file, reading, notice, settings.byte_count(memory)) as batches:
+    with working(), open_batches(file, reading, notice, parsing.byte_count(memory)) as batches:
         plan, feature_weights, n_rows = weighted_plan(batches, recipe)
     columns = column_frame(plan, feature_weights, metric)
     notice(f"Read {counted(n_rows, 'row')}, {counted(len(columns), 'column')}.")

@@ -21,7 +21,7 @@ from somlens.wording import printable
 if TYPE_CHECKING:
     from somlens.explain.observations import Observations
     from somlens.files.batches import Batch
-    from somlens.model.fitted import Model
+    from somlens.model.model import Model
 
 
 def name(
@@ -98,7 +98,7 @@ def _fitted_rows(model: "Model", folder: Path) -> "Observations | None":
 def _observe(model: "Model", is_csv: bool, batch: "Batch") -> "Observations":
     from somlens.explain.observations import observe
     from somlens.files.writing.csv import unguarded
-    from somlens.model.batched import Fitted
+    from somlens.model.fitting import Fit
 
     as_typed = batch._replace(table=unguarded(batch.table)) if is_csv else batch
-    return observe(Fitted(model).apply(as_typed))
+    return observe(Fit(model, None).apply(as_typed))

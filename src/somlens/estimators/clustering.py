@@ -1,35 +1,48 @@
 """The estimator that takes a table as it is, and gives clusters that can be explained."""
 
+import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin, TransformerMixin, clone
+import polars as pl
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from somlens import jobs
 from somlens.arrays import Floats, Ints
+from somlens.columns.overrides import Overrides
+from somlens.errors import InputError
+from somlens.estimators import parameters
 from somlens.estimators.inputs import assigned, batches_of, is_batched
-from somlens.estimators.model_estimator import ModelEstimator
-from somlens.estimators.recipes import recipe_of
-from somlens.explain.drift import count_batch, drift_of
+from somlens.estimators.saving import Saving
+from somlens.estimators.som import SOM
 from somlens.explain.findings import Findings, findings_from, profile_frame
+from somlens.explain.observations import Observations
 from somlens.files.atomic import atomic_write
 from somlens.files.batches import Batches
-from somlens.files.frames import like, table_to_fit
-from somlens.model import scoring
-from somlens.model.baseline import Baseline
-from somlens.model.batched import Fitted, fit_batches, recut_batches
-from somlens.model.results import row_frame
+from somlens.files.frames import ArrayTable, like, table_to_fit
+from somlens.model import fitting
+from somlens.model.archive import Archive
+from somlens.model.methods import METHODS
+from somlens.model.model import Model
+from somlens.model.recipe import Recipe
+from somlens.model.results import column_frame, features_in_place, k_frame, row_frame
+from somlens.model.storage import model_in
 from somlens.views.progress_bar import progress_bar
 
 
 class SOMClustering(
     TransformerMixin,  # type: ignore[misc]
     ClusterMixin,  # type: ignore[misc]
-    ModelEstimator,
+    Saving,
+    BaseEstimator,  # type: ignore[misc]
 ):
     """Clusters of a table, found on a self-organizing map and numbered by falling size.
 
@@ -89,6 +102,9 @@ class SOMClustering(
     [1]
     """
 
+    model_: Model
+    """All of the fitted state but `labels_`. The other attributes are read off it."""
+
     def __init__(
         self,
         n_clusters: int | str = "auto",
@@ -120,36 +136,37 @@ class SOMClustering(
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of `X`. A row of weight 0 has no influence, but gets a cluster."""
-        recipe, data = recipe_of(self), X if is_batched(X) else table_to_fit(X)
+        recipe, data = _recipe_of(self), X if is_batched(X) else table_to_fit(X)
         batches = batches_of(data, sample_weight, self._threads)
         with progress_bar(self.verbose):
-            return self._keep(fit_batches(batches, recipe, brief=True), batches)
+            return self._keep(fitting.fit(batches, recipe), batches)
 
     def recut(self, X: Any, k: int | str, sample_weight: Any = None) -> Self:
         """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""
         batches = self._batches(X, sample_weight)
         with progress_bar(self.verbose):
-            fitted = recut_batches(batches, self.model_, k)  # type: ignore[arg-type]
+            fitted = fitting.recut(batches, self.model_, k)  # type: ignore[arg-type]
         other: Self = clone(self).set_params(n_clusters=k)
         return other._keep(fitted, batches)
 
     def predict(self, X: Any) -> Ints:
         """Each row's cluster; -1 for a row with nothing usable."""
-        return self._batches(X).map(self._asking(scoring.clusters))
+        return self._batches(X).map(self._model.clusters)
 
-    def _is_refined(self) -> bool:
-        if (self.model_.recipe if hasattr(self, "model_") else self).method != "refined":
+    def _gives_probabilities(self) -> bool:
+        method = METHODS.get((self.model_.recipe if hasattr(self, "model_") else self).method)
+        if not (method and method.gives_probabilities):
             raise AttributeError("Only method='refined' gives probabilities.")
         return True
 
-    @available_if(_is_refined)  # type: ignore[untyped-decorator]
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """The (n_samples, n_clusters_) probabilities; NaN for a row with nothing usable."""
-        return self._batches(X).map(self._asking(scoring.probabilities))
+        return self._batches(X).map(self._model.probabilities)
 
     def transform(self, X: Any) -> Floats:
         """The (n_samples, 2) map positions. "kmeans" has no map, and gives distances to centres."""
-        return self._batches(X).map(self._asking(scoring.positions))
+        return self._batches(X).map(self._model.positions)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns of `transform`."""
@@ -159,14 +176,11 @@ class SOMClustering(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X` about its clusters' centres, in the scaled, weighted space."""
         batches = self._batches(X, sample_weight)
-        return -batches.reduce(self._asking(scoring.inertia), lambda a, b: a + b, "Scoring")
+        return -batches.reduce(self._model.inertia, operator.add, "Scoring")
 
     def encode(self, X: Any) -> Floats:
         """The scaled features that the map sees, as float32 with NaN blanks."""
-        plan = self._model.plan
-        return self._batches(X).map(
-            lambda batch: plan.encode(batch.table, n_jobs=batch.n_jobs).values
-        )
+        return self._batches(X).map(self._model.encode)
 
     def assign(self, X: Any) -> Any:
         """A frame of each row's cluster, runner-up, confidence, map position and note.
@@ -175,11 +189,7 @@ class SOMClustering(
         gives a Polars frame of these alone, or a Dask array a Dask frame.
         """
         model = self._model
-        return assigned(
-            X,
-            self._batches(X),
-            lambda batch: row_frame(model.apply(batch.table, None, batch.n_jobs)),
-        )
+        return assigned(X, self._batches(X), lambda batch: row_frame(model.apply(batch)))
 
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
@@ -191,13 +201,7 @@ class SOMClustering(
 
     def drift(self, X: Any) -> dict[str, Any]:
         """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
-        model = self._model
-        counts = self._batches(X).reduce(
-            lambda batch: count_batch(model.apply(batch.table, None, batch.n_jobs)),
-            Baseline.merge,
-            "Counting",
-        )
-        return drift_of(model, counts).to_json()
+        return jobs.measure_drift(self._model, self._batches(X)).to_json()
 
     def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
@@ -212,16 +216,147 @@ class SOMClustering(
         self.model_ = self._model.named(names)
         return self
 
+    @property
+    def n_clusters_(self) -> int:
+        return self._model.n_clusters
+
+    @property
+    def cluster_names_(self) -> tuple[str, ...]:
+        return self._model.names
+
+    @property
+    def cluster_centers_(self) -> Floats:
+        return features_in_place(self._model).centres
+
+    @property
+    def feature_weights_(self) -> Floats:
+        return features_in_place(self._model).weights
+
+    @property
+    def feature_names_(self) -> list[str]:
+        return features_in_place(self._model).names
+
+    @property
+    def columns_(self) -> pl.DataFrame:
+        model = self._model
+        return column_frame(model.plan, model.feature_weights, model.space.metric)
+
+    @property
+    def k_scores_(self) -> pl.DataFrame | None:
+        choice = self._model.choice
+        return None if choice is None else k_frame(choice)
+
+    @property
+    def som_(self) -> SOM | None:
+        model, settings = self._model, self._model.recipe.map_settings
+        if model.som is None or settings is None:
+            return None
+        return SOM._of(settings, model.space, model.som, n_jobs=self.n_jobs)
+
+    @property
+    def n_features_in_(self) -> int:  # type: ignore[override]
+        return len(self._model.plan.columns)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        if not self._model.plan.named:
+            raise AttributeError("feature_names_in_: this estimator was fitted on an array.")
+        return np.array([column.name for column in self._model.plan.columns], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _repr_html_(self) -> str:
+        from somlens.views.report import model_html
+
+        return model_html(self.model_) if hasattr(self, "model_") else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _entries(self) -> dict[str, Any]:
+        return {"model": self.model_}
+
+    @classmethod
+    def _from_archive(cls, archive: Archive) -> Self:
+        model = model_in(archive)
+        estimator = cls(**_parameters_of(model.recipe))
+        estimator.model_ = model
+        return estimator
+
+    @property
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
+    @property
+    def _threads(self) -> int | None:
+        return parameters.threads(self.n_jobs)
+
+    def _batches(self, X: Any, sample_weight: Any = None) -> Batches:
+        expected, batches = self.n_features_in_, batches_of(X, sample_weight, self._threads)
+        if isinstance(table := batches.outline, ArrayTable) and len(table.names) != expected:
+            raise InputError(
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input. An array needs the fitted columns, in their order."
+            )
+        return batches
+
     def _findings(self, X: Any, sample_weight: Any) -> Findings:
         with progress_bar(self.verbose):
             return findings_from(self._model, self._observe(X, sample_weight))
 
-    def _keep(self, fitted: Fitted, batches: Batches) -> Self:
-        self.model_ = fitted.model
-        if fitted.whole:
-            self.labels_ = fitted.whole.placement.cluster
-        else:
-            self.labels_ = batches.map(self._asking(scoring.clusters))
+    def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
+        return jobs.observe_table(self._model, self._batches(X, sample_weight))
+
+    def _keep(self, fitted: fitting.Fit, batches: Batches) -> Self:
+        self.model_, placement = fitted
+        self.labels_ = placement.cluster if placement else batches.map(self.model_.clusters)
         if fitted.model.shortfall:
             warnings.warn(fitted.model.shortfall, ConvergenceWarning, stacklevel=3)
         return self
+
+
+def _recipe_of(estimator: SOMClustering) -> Recipe:
+    """The estimator's recipe. A seed is drawn if none is given, so any fit can be repeated."""
+    som, seed, weighting = estimator.som, estimator.random_state, estimator.weighting
+    if som is not None and not isinstance(som, SOM):
+        raise InputError(f"som={som!r} is not allowed. Use a somlens.SOM, or None.")
+    if isinstance(weighting, Mapping):
+        weighting = {int(k) if isinstance(k, Integral) else str(k): w for k, w in weighting.items()}
+    rng = parameters.generator(seed)
+    return Recipe(
+        n_clusters=estimator.n_clusters,
+        method=estimator.method,
+        weighting=weighting,
+        metric=estimator.metric,
+        som=None if som is None else som._settings(),
+        columns=Overrides(
+            estimator.use, estimator.ignore, estimator.describe, estimator.categorical
+        ),
+        seed=int(seed if isinstance(seed, Integral) else rng.integers(2**31)),
+    )
+
+
+def _parameters_of(recipe: Recipe) -> dict[str, Any]:
+    """The recipe as parameters. Columns of classes and weights are ignored, lest a fit use them."""
+    columns = recipe.columns
+    held_out = [name for name in (columns.truth, columns.sample_weight) if name is not None]
+    return {
+        "n_clusters": recipe.n_clusters,
+        "method": recipe.method,
+        "weighting": recipe.weighting,
+        "metric": recipe.metric,
+        "som": recipe.som and SOM(**vars(recipe.som)),
+        "use": None if columns.use is None else list(columns.use),
+        "ignore": list(dict.fromkeys([*columns.ignore, *held_out])) or None,
+        "describe": list(columns.describe) or None,
+        "categorical": list(columns.categorical) or None,
+        "random_state": recipe.seed,
+    }

@@ -11,10 +11,11 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.plan import Plan
 from somlens.columns.typed import truth_labels
 from somlens.errors import InputError
+from somlens.files.batches import Batch, Whole
 from somlens.files.table import Table
 from somlens.learn.agreement import confusion
 from somlens.learn.cohesion import Linkage, between_distance, within_distance
-from somlens.model.fitting import fit_rows, plan_for, rows_of
+from somlens.model.fitting import fit_rows, plan_of
 from somlens.model.recipe import Recipe
 from somlens.progress import track, watched_by
 from somlens.rows.local import ArrayRows
@@ -114,8 +115,8 @@ def compare_methods(
 
 
 def _prepare(table: Table, recipe: Recipe) -> tuple[Plan, ArrayRows]:
-    plan = plan_for(table, recipe)
-    return plan, rows_of(table, plan)[1]
+    plan = plan_of(Whole(Batch(table)), recipe)[0]
+    return plan, ArrayRows(plan.encode(table).values)
 
 
 def _classes(table: Table, name: str) -> tuple[Floats, int]:
@@ -142,9 +143,9 @@ def _cluster_count(recipe: Recipe, truth: str, n_classes: int) -> int:
 def _fit(plan: Plan, rows: ArrayRows, recipe: Recipe) -> tuple[Ints, list[float]]:
     """The rows' clusters and, if there is a map, the share of its units that are dead."""
     with watched_by(None):
-        model = fit_rows(rows, plan, recipe)
-    labels = rows.map(lambda block: model.rule.clusters(block.values), model.rule.effort)
-    return labels, [] if model.som is None else [float(np.mean(model.som.hits == 0))]
+        model, placement = fit_rows(plan, recipe, rows)
+    assert placement is not None
+    return placement.cluster, [] if model.som is None else [float(np.mean(model.som.hits == 0))]
 
 
 def _scores(

@@ -9,7 +9,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.model.baseline import Baseline, Counts
-from somlens.model.fitted import Applied, Model
+from somlens.model.model import Applied, Model
 from somlens.wording import Condition, counted, shortened
 
 FALSE_ALARMS = 0.01  # at most this share of unchanged tables is flagged anywhere

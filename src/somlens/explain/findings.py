@@ -21,7 +21,7 @@ from somlens.explain.verdict import verdict_on, warnings_on
 from somlens.learn.agreement import Confusion
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.som.map import quantization_error, topographic_error
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
 
 # What refits, the scatter and the map's measures work on: rows, but fewer of a wide table.

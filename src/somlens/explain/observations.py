@@ -12,7 +12,7 @@ from somlens.columns.typed import truth_labels, typed_values
 from somlens.explain.sample import Sample, whole_batch
 from somlens.explain.unusual import Ends, ends_of
 from somlens.files.table import Table
-from somlens.model.fitted import Applied
+from somlens.model.model import Applied
 
 # 20,000 rows give a share to half a point. Wide tables keep fewer, so that the cost stays level.
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 20_000, 3_000, 500_000

@@ -11,7 +11,7 @@ from somlens.kernels.dense import product
 from somlens.learn.pca import principal_components
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import u_matrix
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
 from somlens.wording import Condition, shortened
 

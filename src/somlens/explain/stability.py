@@ -8,8 +8,8 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.explain.sample import Sample, weigh
 from somlens.learn.agreement import Confusion
-from somlens.model.fitted import Model
-from somlens.model.fitting import refit
+from somlens.model.fitting import fit_rows
+from somlens.model.model import Model
 from somlens.progress import track
 from somlens.rows.local import ArrayRows
 
@@ -84,7 +84,9 @@ def _overlaps(
     weights = sample.weights * len(draws) / sample.weights.sum()
     rows = ArrayRows(sample.features[draws > 0], (weights * draws)[draws > 0])
     try:
-        clusters = refit(model, rows, seed, feature_weights).place(sample.features).cluster
+        recipe = replace(model.recipe, n_clusters=model.n_clusters, seed=seed)
+        refitted = fit_rows(model.plan, recipe, rows, feature_weights=feature_weights).model
+        clusters = refitted.rule.clusters(sample.features)
     except InputError:  # the draw holds fewer distinct rows than clusters
         return None
     k = model.n_clusters

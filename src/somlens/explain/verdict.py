@@ -6,7 +6,7 @@ from somlens.explain.profiles import Profile
 from somlens.explain.stability import Stability
 from somlens.explain.unusual import Unusual
 from somlens.learn.choosing import KChoice
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.wording import counted, percent, shortened
 
 # By the share of rows near a border. Two normal clusters 6 deviations apart have 1%; 4 apart, 7%.

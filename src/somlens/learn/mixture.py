@@ -1,9 +1,8 @@
-"""A fitted Gaussian mixture, as a rule that gives any row its cluster."""
+"""A fitted Gaussian mixture, and how it scores rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +12,15 @@ from somlens.kernels.dense import product
 from somlens.learn.projection import coordinates
 from somlens.rows.search import Search, Space
 
-_TILE_CELLS = 1 << 17  # of monomials: they stay in the second-level cache
-_LEAST_TILE = 256  # rows; fewer would leave the time to the interpreter
-
-
-class Assignment(NamedTuple):
-    """Each row's likeliest cluster, the next likeliest, and the probability of the first."""
-
-    labels: Ints
-    runner_up: Ints
-    confidence: Floats
+# Rows are scored in stretches of this many monomials, which stay in the second-level cache.
+_STRETCH_CELLS = 1 << 17
+# With fewer rows in a stretch, the time would go to the interpreter.
+_LEAST_STRETCH = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Gaussian clusters on a few principal axes.
+    """Gaussians on a few principal axes.
 
     Each sum runs in a fixed order, so a row gets the same bits alone as in any batch. A row with
     no observed feature of positive weight has the label -1 and NaN probabilities.
@@ -41,7 +34,7 @@ class Mixture:
     log_shares: Floats
     means: Floats
     precisions: Floats
-    """(clusters, components, components) inverse covariances."""
+    """(parts, components, components) inverse covariances."""
 
     def __post_init__(self) -> None:
         k, m, d = self.log_shares.size, len(np.atleast_1d(self.axes)), self.origin.size
@@ -53,55 +46,56 @@ class Mixture:
             object.__setattr__(self, field.name, np.ascontiguousarray(getattr(self, field.name)))
 
     @property
-    def n_clusters(self) -> int:
+    def n_parts(self) -> int:
         return len(self.means)
 
-    def nearest(self, values: Floats) -> Ints:
-        """Each row's likeliest cluster."""
-        labels = np.empty(len(values), np.int32)
-        for span, scores, placed in self._scored(values):
-            labels[span] = np.where(placed, scores.argmax(axis=0), -1)
-        return labels
+    @property
+    def effort(self) -> float:
+        """The `effort` of a pass that scores rows."""
+        return self._search.effort
 
-    def probabilities(self, values: Floats) -> Floats:
-        """The (rows, clusters) probabilities that each row belongs to each cluster."""
-        out = np.empty((len(values), self.n_clusters))
+    def nearest(self, values: Floats) -> Ints:
+        """Each row's likeliest Gaussian."""
+        parts = np.empty(len(values), np.int32)
         for span, scores, placed in self._scored(values):
-            out[span] = np.where(placed, posterior(scores), np.nan).T
+            parts[span] = np.where(placed, scores.argmax(axis=0), -1)
+        return parts
+
+    def probabilities(self, values: Floats, clusters: Ints) -> Floats:
+        """The (rows, clusters) probabilities, where `clusters` gives each Gaussian's cluster."""
+        out = np.empty((len(values), clusters.max() + 1))
+        for span, scores, placed in self._scored(values):
+            out[span] = np.where(placed, posterior(_by_cluster(scores, clusters)), np.nan).T
         return out
 
-    def assign(self, values: Floats) -> Assignment:
-        """Each row's cluster, runner-up (-1 if there is one cluster) and confidence."""
+    def classify(self, values: Floats, clusters: Ints) -> tuple[Ints, Ints, Floats]:
+        """Each row's cluster, the next likeliest (-1 if there is none), and its probability."""
         labels, runner_up = np.empty((2, len(values)), np.int32)
         confidence = np.empty(len(values))
-        for span, scores, placed in self._scored(values):
-            best = scores.argmax(axis=0)
+        for span, by_part, placed in self._scored(values):
+            best, scores = clusters[by_part.argmax(axis=0)], _by_cluster(by_part, clusters)
             labels[span] = np.where(placed, best, -1)
             confidence[span] = np.where(placed, posterior(scores).max(axis=0), np.nan)
             scores[best, np.arange(len(best))] = -np.inf
-            runner_up[span] = np.where(placed & (self.n_clusters > 1), scores.argmax(axis=0), -1)
-        return Assignment(labels, runner_up, confidence)
+            runner_up[span] = np.where(placed & (len(scores) > 1), scores.argmax(axis=0), -1)
+        return labels, runner_up, confidence
 
-    def reordered(self, order: Ints) -> "Mixture":
-        """The mixture whose cluster i is this one's cluster `order[i]`."""
-        shares, means, precisions = (
-            self.log_shares[order],
-            self.means[order],
-            self.precisions[order],
-        )
-        return replace(self, log_shares=shares, means=means, precisions=precisions)
+    def subset(self, parts: Ints) -> "Mixture":
+        """The mixture of these Gaussians alone."""
+        shares, means = self.log_shares[parts], self.means[parts]
+        return replace(self, log_shares=shares, means=means, precisions=self.precisions[parts])
 
     def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Flags]]:
-        """Tile by tile: its place, its (clusters, rows) log densities, and which rows count."""
-        step = max(_TILE_CELLS // self._coefficients.shape[1], _LEAST_TILE)
+        """For each stretch of rows: its place, (parts, rows) log densities, and which count."""
+        step = max(_STRETCH_CELLS // self._coefficients.shape[1], _LEAST_STRETCH)
         for start in range(0, len(values), step):
             span = slice(start, start + step)
-            tile, blank = values[span], np.isnan(values[span])
-            placed = np.ones(len(tile), bool)
+            rows, blank = values[span], np.isnan(values[span])
+            placed = np.ones(len(rows), bool)
             if blank.any():
-                units = self._search.nearest(tile)
-                tile, placed = np.where(blank, self.codebook[units], tile), units >= 0
-            points = coordinates(tile, self.origin, self.axes)
+                units = self._search.nearest(rows)
+                rows, placed = np.where(blank, self.codebook[units], rows), units >= 0
+            points = coordinates(rows, self.origin, self.axes)
             yield span, product(self._coefficients, monomials(points)), placed
 
     @cached_property
@@ -111,6 +105,19 @@ class Mixture:
     @cached_property
     def _search(self) -> Search:
         return Search(self.codebook, Space(feature_weights=self.feature_weights))
+
+
+def _by_cluster(scores: Floats, clusters: Ints) -> Floats:
+    """Each cluster's best score among its parts, from (parts, rows) scores.
+
+    Adding the parts' densities could favour another cluster than that of the likeliest part.
+    """
+    firsts = np.unique(clusters, return_index=True)[1]
+    best = scores[firsts]
+    if len(firsts) < len(clusters):
+        for part, cluster in enumerate(clusters):
+            np.maximum(best[cluster], scores[part], out=best[cluster])
+    return best
 
 
 def monomials(points: Floats) -> Floats:

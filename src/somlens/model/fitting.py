@@ -1,129 +1,163 @@
-"""Running a recipe: plan the columns, weigh them, train the map, cut it, number the clusters."""
+"""Running a recipe: plan the columns, weigh them, train the map, divide the rows, number them.
 
+There is one path for every table. One pass over its batches surveys the columns, and one encodes
+them into `Rows`, on which the rest runs. A table in memory is a single batch.
+"""
+
+import operator
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from somlens.arrays import Floats
-from somlens.columns.encoding import Encoded
 from somlens.columns.plan import Plan
-from somlens.columns.planning import plan_columns
-from somlens.columns.scaling import Scaling
+from somlens.columns.planning import plan_from
+from somlens.columns.survey import Survey, survey
 from somlens.columns.typed import row_weights
-from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
-from somlens.files.table import Table
+from somlens.files.batches import Batch, Batches, Whole
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.som.map import Map
-from somlens.model.baseline import measure_baseline
-from somlens.model.fitted import Applied, Model
-from somlens.model.methods import cut, train_map, weigh
-from somlens.model.numbering import Draft
+from somlens.learn.relevance import relevant_weights
+from somlens.learn.som.training import fit_som_with_tally
+from somlens.model.glimpse import Glimpse
+from somlens.model.methods import Mapped
+from somlens.model.model import Applied, Model
+from somlens.model.numbering import numbered
 from somlens.model.recipe import Recipe
-from somlens.model.rule import Rule
+from somlens.model.rule import Placement
 from somlens.rows.interface import Rows
-from somlens.rows.local import ArrayRows
-from somlens.rows.passes import Tally
 from somlens.rows.search import Space
 
 
-def scaling_of(recipe: Recipe) -> Scaling:
-    """The paper's procedure only scales the columns."""
-    return "minmax" if recipe.method == "chen2017" else "robust"
+class Fit(NamedTuple):
+    """A model and, if the fitted rows were in memory, their places, which the fit found anyway."""
+
+    model: Model
+    placement: Placement | None
+
+    def apply(self, batch: Batch) -> Applied:
+        """`Model.apply` for a batch of the fitted table, with the weights that it was fitted by."""
+        weighted = batch._replace(weights=_sample_weights(self.model.plan, batch))
+        return self.model.apply(weighted, placement=self.placement)
 
 
-def plan_for(
-    table: Table, recipe: Recipe, weights: ArrayLike | None = None, n_jobs: int | None = None
-) -> Plan:
-    """The plan of a table's columns."""
-    scaling = scaling_of(recipe)
-    return plan_columns(table, recipe.columns, weights=weights, scaling=scaling, n_jobs=n_jobs)
+def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
+    """Fit a table. `confidence` says whether a placement that is kept must have it."""
+    plan, glimpse = plan_of(batches, recipe)
+    found = _on_rows(batches, plan, partial(fit_rows, plan, recipe, confidence=confidence))
+    baseline = glimpse.baseline(found.model.plan, found.model.sizes)
+    return found._replace(model=replace(found.model, baseline=baseline))
 
 
-def rows_of(
-    table: Table, plan: Plan, weights: ArrayLike | None = None, n_jobs: int | None = None
-) -> tuple[Encoded, ArrayRows]:
-    """A table's features, and the same as weighted rows to fit on."""
-    encoded = plan.encode(table, n_jobs=n_jobs)
-    checked = (
-        row_weights(plan, table) if weights is None else checked_weights(weights, table.n_rows)
-    )
-    return encoded, ArrayRows(encoded.values, checked, n_jobs)
+def recut(batches: Batches, model: Model, n_clusters: int | Literal["auto"]) -> Fit:
+    """Divide a table again, on the model's columns, weights and map."""
+    recipe = replace(model.recipe, n_clusters=n_clusters)
 
+    def divide(rows: Rows, every_row: Rows) -> Fit:
+        _check_enough(rows, recipe)
+        mapped = Mapped(rows, model.space, model.som)
+        return _divided(mapped, every_row, model.plan, recipe, model.choice)
 
-def fit_model(
-    table: Table,
-    recipe: Recipe,
-    weights: ArrayLike | None = None,
-    n_jobs: int | None = None,
-    brief: bool = False,
-) -> Applied:
-    """Fit a whole table in memory, and place its rows; if `brief`, with no confidence."""
-    plan = plan_for(table, recipe, weights, n_jobs)
-    encoded, rows = rows_of(table, plan, weights, n_jobs)
-    return _applied(draft(_with_weight(rows), plan, recipe), table, encoded, rows, brief)
-
-
-def recut(
-    model: Model,
-    table: Table,
-    n_clusters: int | Literal["auto"],
-    weights: ArrayLike | None = None,
-    n_jobs: int | None = None,
-) -> Applied:
-    """Cluster a table again on the model's columns, weights and map."""
-    encoded, rows = rows_of(table, model.plan, weights, n_jobs)
-    return _applied(redraft(_with_weight(rows), model, n_clusters), table, encoded, rows, True)
+    glimpse = batches.reduce(lambda batch: Glimpse.of(batch.table), Glimpse.merge, "Reading")
+    found = _on_rows(batches, model.plan, divide)
+    baseline = glimpse.baseline(model.plan, found.model.sizes)
+    return found._replace(model=replace(found.model, baseline=baseline))
 
 
 def fit_rows(
-    rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None
-) -> Model:
-    """Fit encoded rows, wherever they live. The model has no baseline for drift."""
-    return draft(rows, plan, recipe, feature_weights).numbered(rows)[0]
-
-
-def refit(model: Model, rows: Rows, seed: int, feature_weights: Floats | None = None) -> Model:
-    """Fit other encoded rows with the model's plan, method and number of clusters."""
-    recipe = replace(model.recipe, n_clusters=model.n_clusters, seed=seed)
-    return fit_rows(rows, model.plan, recipe, feature_weights)
-
-
-def draft(rows: Rows, plan: Plan, recipe: Recipe, feature_weights: Floats | None = None) -> Draft:
-    """All of a fit but the numbering of its clusters."""
+    plan: Plan,
+    recipe: Recipe,
+    rows: Rows,
+    every_row: Rows | None = None,
+    *,
+    feature_weights: Floats | None = None,
+    confidence: bool = False,
+) -> Fit:
+    """Fit rows that `plan` has encoded. `every_row`, if given, also has those of weight 0."""
     _check_enough(rows, recipe)
     plan = plan.with_variances(rows.summary.variance)
     if feature_weights is None:
-        feature_weights = weigh(rows, plan, recipe)
-    space = Space(recipe.metric, feature_weights)
-    som, tally = (None, None) if recipe.method == "kmeans" else train_map(rows, space, recipe)
-    return Draft(recipe, plan, *_cut(rows, space, som, recipe, tally))
+        feature_weights = _feature_weights(rows, plan, recipe)
+    mapped = _mapped(rows, Space(recipe.metric, feature_weights), recipe)
+    return _divided(mapped, every_row or rows, plan, recipe, confidence=confidence)
 
 
-def redraft(rows: Rows, model: Model, n_clusters: int | Literal["auto"]) -> Draft:
-    """Another cut of the model's map."""
-    recipe = replace(model.recipe, n_clusters=n_clusters)
-    _check_enough(rows, recipe)
-    rule, choice = _cut(rows, model.space, model.som, recipe)
-    return Draft(recipe, model.plan, rule, choice or model.choice)
+def weighted_plan(batches: Batches, recipe: Recipe) -> tuple[Plan, Floats | None, int]:
+    """The plan and feature weights (if any column is usable) that a fit would use, and its rows."""
+    plan, glimpse = plan_of(batches, recipe)
+    if not plan.fitted:
+        return plan, None, glimpse.n_rows
+    with batches.rows(partial(_encode_weighty, plan)) as rows:
+        plan = plan.with_variances(rows.summary.variance)
+        return plan, _feature_weights(rows, plan, recipe), glimpse.n_rows
 
 
-def _with_weight(rows: ArrayRows) -> ArrayRows:
-    """Rows of weight 0 would still count towards the size of the map, and take up samples."""
-    if rows.weights is None or rows.weights.all():
-        return rows
-    return rows.take(np.flatnonzero(rows.weights))
+def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Glimpse]:
+    """The plan of a table's columns, and a sample of its rows."""
+    whole = isinstance(batches, Whole)
+
+    def look(batch: Batch) -> tuple[Survey, Glimpse]:
+        found = survey(batch.table, recipe.columns, batch.weights, whole=whole, n_jobs=batch.n_jobs)
+        return found, Glimpse.of(batch.table)
+
+    found, glimpse = batches.reduce(
+        look, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Planning the columns"
+    )
+    return plan_from(found, recipe.own.scaling), glimpse
 
 
-def _cut(
-    rows: Rows, space: Space, som: Map | None, recipe: Recipe, tally: Tally | None = None
-) -> tuple[Rule, KChoice | None]:
-    if recipe.n_clusters != "auto":
-        return cut(rows, space, som, recipe, int(recipe.n_clusters), tally), None
-    choice = choose_k(rows, space, recipe.rng("k"), som)
-    return cut(rows, space, som, recipe, choice.k, tally), choice
+def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -> Fit:
+    """Call `learn` with the encoded rows that have weight, and with all of them.
+
+    Rows of weight 0 get a cluster, but must not enlarge the map or take up places in samples.
+    """
+    with ExitStack() as stack:
+        rows = every_row = stack.enter_context(batches.rows(partial(_encode, plan)))
+        if rows.weighted and not rows.reduce(lambda b: b.kernel_weights.all(), operator.and_):
+            rows = stack.enter_context(batches.rows(partial(_encode_weighty, plan)))
+        return learn(rows, every_row)
+
+
+def _feature_weights(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
+    weighting = recipe.own.weighting if recipe.weighting == "auto" else recipe.weighting
+    weights = plan.weights(weighting)
+    if weighting != "auto":
+        return weights
+    return relevant_weights(rows, weights, plan.feature_columns, recipe.rng("weights"))
+
+
+def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:
+    if recipe.map_settings is None:
+        return Mapped(rows, space, None)
+    k = 0 if recipe.n_clusters == "auto" else recipe.n_clusters
+    settings = recipe.own.sized(recipe.map_settings, rows.n_rows, k)
+    return Mapped(rows, space, *fit_som_with_tally(rows, space, settings, recipe.rng("map")))
+
+
+def _divided(
+    mapped: Mapped,
+    every_row: Rows,
+    plan: Plan,
+    recipe: Recipe,
+    choice: KChoice | None = None,
+    confidence: bool = False,
+) -> Fit:
+    """The fit of the recipe's clusters. An earlier `choice` of k is kept if k is now given."""
+    k = recipe.n_clusters
+    if k == "auto":
+        choice = choose_k(mapped.rows, mapped.space, recipe.rng("k"), mapped.som)
+        k = choice.k
+    rule = recipe.own.divide(mapped, int(k), recipe.rng("clusters"))
+    rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence)
+    names = ("",) * len(sizes)
+    model = Model(
+        recipe, plan, rule, centres, sizes, every_row.n_rows, unit_clusters, names, choice
+    )
+    return Fit(model, placement)
 
 
 def _check_enough(rows: Rows, recipe: Recipe) -> None:
@@ -136,8 +170,17 @@ def _check_enough(rows: Rows, recipe: Recipe) -> None:
         )
 
 
-def _applied(found: Draft, table: Table, encoded: Encoded, rows: ArrayRows, brief: bool) -> Applied:
-    model, placed = found.numbered(rows, found.rule.place_rows(rows, brief))
-    placed = placed or model.rule.place_rows(rows, brief)
-    baseline = measure_baseline(model.plan, table, placed.cluster, model.n_clusters)
-    return Applied(replace(model, baseline=baseline), table, encoded, placed, rows.weights)
+def _sample_weights(plan: Plan, batch: Batch) -> Floats | None:
+    return row_weights(plan, batch.table) if batch.weights is None else batch.weights
+
+
+def _encode(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:
+    return plan.encode(batch.table, n_jobs=batch.n_jobs).values, _sample_weights(plan, batch)
+
+
+def _encode_weighty(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:
+    """`_encode` without the rows of weight 0."""
+    values, weights = _encode(plan, batch)
+    if weights is None or weights.all():
+        return values, weights
+    return values[np.flatnonzero(weights)], weights[weights > 0]

@@ -1,99 +1,130 @@
-"""What sets the four methods apart: their weights, their map, and how they cut it into parts."""
+"""The methods, a record each: how it prepares the columns, its map, and how it divides the rows."""
 
-from dataclasses import replace
-from math import ceil, sqrt
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import ceil, inf, sqrt
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from somlens.arrays import Floats
-from somlens.columns.plan import Plan
+from somlens.columns.scaling import Scaling
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.refined import fit_refined
-from somlens.learn.relevance import relevant_weights
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings, automatic_units
-from somlens.learn.som.training import fit_som_with_tally
-from somlens.model.recipe import Recipe
-from somlens.model.rule import ByCentre, ByUnit, Partition, Rule
+from somlens.model.rule import Rule
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
-from somlens.rows.passes import Tally
-from somlens.rows.search import Search, Space
+from somlens.rows.search import METRICS, Search, Space
 
-STARTS = 10  # of k-means, as in the paper
-UNITS_PER_CLUSTER = 4  # an automatic map grows to this, so that enough of its units hold rows
-
-# The paper gives no step count or starting range: these are ours.
-_PAPERS_MAP = SOMSettings(
-    topology="rectangular", algorithm="online", init="small", schedule="chen2017", n_steps=10_000
-)
+# K-means is started this many times, as in the paper.
+STARTS = 10
+# An automatic map has at least this many units a cluster, so that enough of them hold rows.
+UNITS_PER_CLUSTER = 4
 
 
-def own_map_settings(method: str) -> SOMSettings:
-    """The map that a method trains unless it is given another."""
-    return _PAPERS_MAP if method == "chen2017" else SOMSettings()
+class Mapped(NamedTuple):
+    """What a method divides: rows, the space that they are measured in, and their map."""
+
+    rows: Rows
+    space: Space
+    som: Map | None
+    tally: passes.Tally | None = None
+    """The rows' sums by unit, where training the map has just made them."""
 
 
-def weigh(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
-    """The feature weights that the recipe asks for."""
-    if recipe.weighting != "auto":
-        return plan.weights(recipe.weighting)
-    if recipe.method == "chen2017":
-        return plan.weights("cv")
-    return relevant_weights(rows, plan.weights("auto"), plan.feature_columns, recipe.rng("weights"))
+@dataclass(frozen=True)
+class Method:
+    """All that sets one method apart. No other code asks for a method by its name."""
+
+    divide: Callable[[Mapped, int, Generator], Rule]
+    """Gives a rule of at most so many clusters, in any order."""
+    som: SOMSettings | None
+    """The map that it trains unless it is given another; None if it has no map."""
+    square_map: bool = False
+    scaling: Scaling = "robust"
+    weighting: str = "auto"
+    """What the weighting "auto" stands for."""
+    metrics: tuple[str, ...] = METRICS
+    most_clusters: float = inf
+    gives_probabilities: bool = False
+
+    def sized(self, settings: SOMSettings, n_rows: int, n_clusters: int) -> SOMSettings:
+        """`settings`, with an automatic shape made large enough for `n_clusters`."""
+        usual, needed = automatic_units(n_rows), UNITS_PER_CLUSTER * n_clusters
+        automatic = settings.shape == "auto" and isinstance(settings.init, str)
+        if not (automatic and (self.square_map or needed > usual)):
+            return settings
+        side = max(round(sqrt(usual)), ceil(sqrt(needed)))
+        side += side % 2 if settings.toroidal else 0  # Hexagons wrap only in pairs of rows.
+        return replace(settings, shape=(side, side))
 
 
-def train_map(rows: Rows, space: Space, recipe: Recipe) -> tuple[Map, Tally]:
-    """The method's map of the rows, and their sums by unit."""
-    settings = recipe.som or own_map_settings(recipe.method)
-    if settings.shape == "auto" and isinstance(settings.init, str):
-        usual = automatic_units(rows.n_rows)
-        needed = 0 if recipe.n_clusters == "auto" else UNITS_PER_CLUSTER * recipe.n_clusters
-        if recipe.method == "chen2017" or needed > usual:
-            side = max(round(sqrt(usual)), ceil(sqrt(needed)))
-            side += side % 2 if settings.toroidal else 0  # hexagons wrap only in pairs of rows
-            settings = replace(settings, shape=(side, side))
-    return fit_som_with_tally(rows, space, settings, recipe.rng("map"))
+def _by_mixture(mapped: Mapped, k: int, rng: Generator) -> Rule:
+    """A Gaussian for each cluster."""
+    rows, space, som, _ = mapped
+    assert som is not None
+    mixture = fit_refined(rows, space, som, k, rng)
+    return Rule(space, som, mixture, np.arange(mixture.n_parts))
 
 
-def cut(
-    rows: Rows, space: Space, som: Map | None, recipe: Recipe, k: int, tally: Tally | None
-) -> Rule:
-    """Divide the rows into at most `k` parts, which are not yet numbered by size.
-
-    `tally` saves a pass, where the rows have already been summed by unit.
-    """
-    rng = recipe.rng("clusters")
-    partition: Partition
-    if som is None:
-        partition = ByCentre(_kmeans(rows, space, k, rng))
-    elif recipe.method == "refined":
-        partition = fit_refined(rows, space, som, k, rng)
-        k = partition.n_clusters
-    else:
-        tally = tally or passes.tally(rows, Search(som.codebook, space))
-        partition = _cut_units(tally, space, som, recipe.method, k, rng)
-        k = int(partition.parts.max()) + 1
-    return Rule(space, som, partition, np.arange(k))
+def _by_centres(mapped: Mapped, k: int, rng: Generator) -> Rule:
+    """K-means on the rows."""
+    centres = _kmeans(mapped.rows, mapped.space, k, rng)
+    return Rule(mapped.space, None, Search(centres, mapped.space), np.arange(k))
 
 
-def _cut_units(
-    tally: Tally, space: Space, som: Map, method: str, k: int, rng: np.random.Generator
-) -> ByUnit:
-    """K-means on the occupied units, each weighing as much as its rows.
-
-    The paper clusters the rows' positions on the map; the two-stage method, the units' means.
-    """
-    points = tally.means(otherwise=som.codebook)
-    if method == "chen2017":
-        points, space = som.grid.positions, Space()
+def _by_units(mapped: Mapped, k: int, rng: Generator, on_grid: bool = False) -> Rule:
+    """K-means on the means of the occupied units, each weighing as much as its rows."""
+    rows, space, som, tally = mapped
+    assert som is not None
+    search = Search(som.codebook, space)
+    tally = tally or passes.tally(rows, search)
+    points = som.grid.positions if on_grid else tally.means(otherwise=som.codebook)
+    measure = Space() if on_grid else space
     occupied = tally.mass > 0
     units = ArrayRows(points[occupied], tally.mass[occupied])
-    centres = _kmeans(units, space, min(k, units.n_rows), rng)
-    used = np.unique(Search(centres, space).nearest(points[occupied]))
-    return ByUnit(Search(centres[used], space).nearest(points))
+    centres = _kmeans(units, measure, min(k, units.n_rows), rng)
+    used = np.unique(Search(centres, measure).nearest(points[occupied]))
+    return Rule(space, som, search, Search(centres[used], measure).nearest(points))
 
 
-def _kmeans(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Floats:
+def _by_positions(mapped: Mapped, k: int, rng: Generator) -> Rule:
+    """K-means on the rows' positions on the map, as in the paper."""
+    return _by_units(mapped, k, rng, on_grid=True)
+
+
+def _kmeans(rows: Rows, space: Space, k: int, rng: Generator) -> Floats:
     return fit_kmeans(rows, space, KMeansSettings(n_clusters=k, n_init=STARTS), rng).centres
+
+
+METHODS = {
+    "refined": Method(
+        _by_mixture,
+        SOMSettings(),
+        metrics=("euclidean",),
+        # Each Gaussian has a matrix of its own, which every row is multiplied by.
+        most_clusters=1000,
+        gives_probabilities=True,
+    ),
+    "two-stage": Method(_by_units, SOMSettings()),
+    "chen2017": Method(
+        _by_positions,
+        # The paper gives no number of steps and no starting range: these are ours.
+        SOMSettings(
+            topology="rectangular",
+            algorithm="online",
+            init="small",
+            schedule="chen2017",
+            n_steps=10_000,
+        ),
+        square_map=True,
+        scaling="minmax",
+        weighting="cv",
+        metrics=("euclidean",),
+    ),
+    "kmeans": Method(_by_centres, None),
+}

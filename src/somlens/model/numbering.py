@@ -1,95 +1,89 @@
-"""The last step of a fit: count each part's rows, and number the parts as clusters."""
+"""The last step of a fit: count each cluster's rows, and number the clusters by falling size."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.columns.plan import Plan
-from somlens.learn.choosing import KChoice
-from somlens.learn.mixture import Mixture
-from somlens.model.fitted import Model
-from somlens.model.recipe import Recipe
-from somlens.model.rule import ByCentre, ByUnit, Placement, Rule
+from somlens.model.rule import Placement, Rule
 from somlens.rows.interface import Block, Rows
+from somlens.rows.local import is_resident
 from somlens.rows.passes import Tally
+from somlens.rows.search import Search
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A fit whose rows have not been counted yet."""
+class Census(NamedTuple):
+    """A rule, and how some rows divide under it. The fields are those of `Model`."""
 
-    recipe: Recipe
-    plan: Plan
     rule: Rule
-    choice: KChoice | None
-
-    def numbered(
-        self, rows: Rows, placed: Placement | None = None
-    ) -> tuple[Model, Placement | None]:
-        """The model whose clusters are the rule's non-empty parts, largest first.
-
-        `placed`, the draft's placement of the rows, saves searching them again. It comes back
-        renumbered, or as None if the rule had to change.
-        """
-        rule, census = self.rule, _take_census(rows, self.rule, placed)
-        if not census.tally.mass.all():
-            rule, placed = rule.keeping(np.flatnonzero(census.tally.mass)), None
-            census = _take_census(rows, rule)
-        means = census.tally.means(otherwise=np.tile(rows.summary.mean, (len(rule.numbers), 1)))
-        # Clusters of equal weight go by their means, which no seed or row order changes.
-        order = np.lexsort((means.sum(axis=1), -census.tally.mass))
-        rule = replace(rule, numbers=np.argsort(order))
-        centres = rule.partition.centres if isinstance(rule.partition, ByCentre) else means
-        model = Model(
-            recipe=self.recipe,
-            plan=self.plan,
-            rule=rule,
-            centres=centres[order],
-            sizes=census.sizes[order],
-            n_rows=rows.n_rows,
-            unit_clusters=_unit_clusters(rule, census.votes[:, order]),
-            names=("",) * len(order),
-            choice=self.choice,
-        )
-        return model, None if placed is None else placed.renumbered(rule.numbers)
+    centres: Floats
+    sizes: Ints
+    unit_clusters: Ints | None
+    placement: Placement | None
+    """Kept only of rows in memory."""
 
 
-@dataclass(frozen=True)
-class _Census:
-    """Each part's sums and row count, and its weight of rows in each map unit."""
+def numbered(rule: Rule, rows: Rows, confidence: bool) -> Census:
+    """The census of the rule's clusters that have rows, numbered from the largest."""
+    placement = rule.place_rows(rows, confidence) if is_resident(rows) else None
+    tally, sizes, votes = _count(rule, rows, placement)
+    if not tally.mass.all():
+        return numbered(rule.keeping(np.flatnonzero(tally.mass)), rows, confidence)
+    means = tally.means(otherwise=np.tile(rows.summary.mean, (len(sizes), 1)))
+    # Clusters of equal weight go by their means, which no seed or row order changes.
+    order = np.lexsort((means.sum(axis=1), -tally.mass))
+    numbers = np.argsort(order)
+    rule = rule.renumbered(numbers)
+    return Census(
+        rule,
+        _centres(rule, means[order]),
+        sizes[order],
+        _unit_clusters(rule, votes[:, order]),
+        placement and placement.renumbered(numbers),
+    )
 
+
+class _Counts(NamedTuple):
     tally: Tally
     sizes: Ints
     votes: Floats
-    """(units, parts). Only a mixture divides units, so other rules have no units here."""
+    """(units, clusters) weights of rows. It has no units where no unit can be divided."""
 
-    def merge(self, other: "_Census") -> "_Census":
-        return _Census(self.tally + other.tally, self.sizes + other.sizes, self.votes + other.votes)
+    def merge(self, other: "_Counts") -> "_Counts":
+        return _Counts(self.tally + other.tally, self.sizes + other.sizes, self.votes + other.votes)
 
 
-def _take_census(rows: Rows, rule: Rule, placed: Placement | None = None) -> _Census:
-    n_parts, blanks = len(rule.numbers), rows.summary.has_blanks
-    n_units = len(rule.search.prototypes) if isinstance(rule.partition, Mixture) else 0
+def _count(rule: Rule, rows: Rows, placement: Placement | None) -> _Counts:
+    k, blanks = rule.n_clusters, rows.summary.has_blanks
+    n_units = 0 if rule.som is None or rule.parts_are_units else rule.som.grid.n_units
 
-    def count(block: Block) -> _Census:
-        here = rule.place(block.values, brief=True) if placed is None else placed[block.span]
-        # Shifted by one, so that rows with no place fall in a first row and column.
-        sizes = np.bincount(here.cluster + 1, minlength=n_parts + 1)[1:]
-        votes: Any = np.zeros(n_parts + 1)
+    def in_block(block: Block) -> _Counts:
+        here = placement[block.span] if placement else rule.place(block.values, confidence=False)
+        sizes = np.bincount(here.cluster + 1, minlength=k + 1)[1:]
+        votes = np.zeros((0, k))
         if n_units and here.unit is not None:
-            cells = (here.unit.astype(np.intp) + 1) * (n_parts + 1) + here.cluster + 1
-            votes = np.bincount(cells, block.weights, (n_units + 1) * (n_parts + 1))
-        tally = Tally.of(block, here.cluster, n_parts, blanks)
-        return _Census(tally, sizes, votes.reshape(-1, n_parts + 1)[1:, 1:])
+            cells = (here.unit.astype(np.intp) + 1) * (k + 1) + here.cluster + 1
+            votes = np.bincount(cells, block.weights, (n_units + 1) * (k + 1))
+            votes = votes.reshape(-1, k + 1)[1:, 1:]
+        return _Counts(Tally.of(block, here.cluster, k, blanks), sizes, votes)
 
-    return rows.reduce(count, _Census.merge, rule.effort if placed is None else 1)
+    return rows.reduce(in_block, _Counts.merge, 1 if placement else rule.effort)
+
+
+def _centres(rule: Rule, means: Floats) -> Floats:
+    """The clusters' means, or k-means' own centres, which may be medians or directions."""
+    if (
+        rule.som is None
+        and isinstance(rule.parts, Search)
+        and len(rule.part_clusters) == len(means)
+    ):
+        return rule.parts.prototypes[np.argsort(rule.part_clusters)]
+    return means
 
 
 def _unit_clusters(rule: Rule, votes: Floats) -> Ints | None:
     if rule.som is None:
         return None
-    if isinstance(rule.partition, ByUnit):
-        return rule.numbers[rule.partition.parts]
+    if rule.parts_are_units:
+        return rule.part_clusters
     return np.where(votes.any(axis=1), votes.argmax(axis=1), rule.clusters(rule.som.codebook))

@@ -1,5 +1,6 @@
 """What the user asked for: the settings of one clustering, checked once."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Literal, get_args
@@ -10,10 +11,8 @@ from somlens.columns.overrides import Overrides
 from somlens.columns.plan import WEIGHTINGS
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
+from somlens.model.methods import METHODS, Method
 from somlens.rows.search import METRICS
-
-METHODS = ("refined", "two-stage", "chen2017", "kmeans")
-MOST_REFINED = 1000  # clusters; each has a matrix of its own, which every row is multiplied by
 
 Stage = Literal["weights", "map", "k", "clusters"]
 
@@ -36,24 +35,33 @@ class Recipe:
         _check_choice("metric", self.metric, METRICS)
         if not isinstance(self.weighting, dict):
             _check_choice("weighting", self.weighting, WEIGHTINGS, ", or give weights by column")
-        if self.metric != "euclidean" and self.method not in ("two-stage", "kmeans"):
+        own = self.own
+        if self.metric not in own.metrics:
+            others = " or ".join(repr(n) for n, m in METHODS.items() if self.metric in m.metrics)
             raise InputError(
                 f"The method {self.method!r} works with Euclidean distance only. "
-                f"For {self.metric} distance, use the method 'two-stage' or 'kmeans'."
+                f"For {self.metric} distance, use the method {others}."
             )
-        if (
-            self.method == "refined"
-            and self.n_clusters != "auto"
-            and self.n_clusters > MOST_REFINED
-        ):
+        if self.n_clusters != "auto" and self.n_clusters > own.most_clusters:
             raise InputError(
-                f"Cannot make {self.n_clusters:,} clusters by the method 'refined', which allows "
-                f"{MOST_REFINED:,}. Ask for fewer, or use the method 'kmeans'."
+                f"Cannot make {self.n_clusters:,} clusters by the method {self.method!r}, which "
+                f"allows {own.most_clusters:,}. Ask for fewer, or use the method 'kmeans'."
             )
-        if self.method == "kmeans" and self.som is not None:
+        if own.som is None and self.som is not None:
             raise InputError(
-                "The method 'kmeans' fits no map. Drop the map settings, or use another method."
+                f"The method {self.method!r} fits no map. "
+                "Drop the map settings, or use another method."
             )
+
+    @property
+    def own(self) -> Method:
+        """The method's record."""
+        return METHODS[self.method]
+
+    @property
+    def map_settings(self) -> SOMSettings | None:
+        """The given settings of the map, or else the method's own."""
+        return self.som or self.own.som
 
     def rng(self, stage: Stage) -> np.random.Generator:
         """A stream of its own for each stage, so that skipping one stage changes no other.
@@ -72,6 +80,6 @@ def _check_count(k: object) -> None:
         )
 
 
-def _check_choice(name: str, value: object, choices: tuple[str, ...], more: str = "") -> None:
+def _check_choice(name: str, value: object, choices: Collection[str], more: str = "") -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}{more}.")

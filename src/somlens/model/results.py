@@ -1,6 +1,7 @@
-"""A model's results as frames: a row for each row of the data, each column, or each k."""
+"""A model's results as tables: by row of the data, by column, by feature, or by k."""
 
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.encoding import NOTHING_USABLE
 from somlens.columns.plan import Plan
 from somlens.learn.choosing import KChoice
-from somlens.model.fitted import Applied
+from somlens.model.model import Applied, Model
 
 
 def row_frame(applied: Applied) -> pl.DataFrame:
@@ -55,3 +56,32 @@ def column_frame(plan: Plan, feature_weights: Floats | None, metric: str) -> pl.
 def k_frame(choice: KChoice) -> pl.DataFrame:
     """The evidence for each number of clusters."""
     return pl.DataFrame([asdict(score) for score in choice.scores])
+
+
+class Features(NamedTuple):
+    """The features' names and weights, and the (clusters, features) centres in their own units."""
+
+    names: list[str]
+    weights: Floats
+    centres: Floats
+
+
+def features_in_place(model: Model) -> Features:
+    """The fitted features, and among them the constant columns, which have weight 0.
+
+    Those keep their places so that the centres of images, say, are images too.
+    """
+    plan, place = model.plan, 0
+    places, names, values = [], [], []
+    for column in plan.columns:
+        place += len(column.features)
+        if column.constant is not None or (column.kind == "blank" and not plan.named):
+            places.append(place)
+            names.append(column.name)
+            values.append(np.nan if column.constant is None else column.constant)
+    fitted = np.array([feature.name for feature in plan.features], object)
+    return Features(
+        list(np.insert(fitted, places, names)),
+        np.insert(model.feature_weights, places, 0),
+        np.insert(plan.decode(model.centres), places, values, axis=1),
+    )

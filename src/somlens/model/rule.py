@@ -1,4 +1,7 @@
-"""How a row of features gets its cluster."""
+"""How a row of features gets its cluster: it goes to a part, and a table gives the part's cluster.
+
+A part is a centre, a unit of the map, or a Gaussian. A cluster can have any number of them.
+"""
 
 import operator
 from dataclasses import dataclass, fields, replace
@@ -19,15 +22,15 @@ class Placement:
 
     cluster: Ints
     unit: Ints | None = None
-    """None without a map."""
+    """The best-matching unit; None without a map."""
     runner_up: Ints | None = None
-    """This and `confidence` come from the refined method only."""
+    """The next likeliest cluster. Like `confidence`, it is None unless the parts are Gaussians."""
     confidence: Floats | None = None
 
     @classmethod
-    def joined(cls, parts: list["Placement"]) -> "Placement":
+    def joined(cls, blocks: list["Placement"]) -> "Placement":
         """The placement of consecutive blocks of rows."""
-        columns = [[getattr(part, field.name) for part in parts] for field in fields(cls)]
+        columns = [[getattr(block, field.name) for block in blocks] for field in fields(cls)]
         return cls(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
 
     def __getitem__(self, rows: slice) -> "Placement":
@@ -41,86 +44,85 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class ByCentre:
-    """A row belongs to the part with the nearest centre."""
-
-    centres: Floats
-
-
-@dataclass(frozen=True)
-class ByUnit:
-    """A row belongs to the part of its map unit."""
-
-    parts: Ints
-
-
-Partition = ByCentre | ByUnit | Mixture
-
-
-@dataclass(frozen=True)
 class Rule:
-    """A partition of the space, and the cluster number of each of its parts.
+    """The parts into which a space is divided, the cluster of each, and the map, if any.
 
-    Clusters are numbered by size once the rows have been counted. Renumbering the parts themselves
-    could break ties differently, and so change the sizes.
+    A row goes to the nearest prototype of a `Search`, or to the likeliest Gaussian of a `Mixture`.
     """
 
     space: Space
     som: Map | None
-    partition: Partition
-    numbers: Ints
+    parts: Search | Mixture
+    part_clusters: Ints
+    """Each part's cluster. Every number from 0 to the highest has at least one part."""
 
-    def place(self, values: Floats, brief: bool = False) -> Placement:
-        """Place each row of `values`. `brief` saves the time of runners-up and confidence."""
-        if isinstance(self.partition, ByCentre):
-            return Placement(self.clusters(values))
-        units = self.search.nearest(values)
-        if isinstance(self.partition, ByUnit):
-            return Placement(look_up(self.numbers[self.partition.parts], units), units)
-        if brief:
-            return Placement(self.clusters(values), units)
-        found = self.partition.assign(values)
-        placement = Placement(found.labels, units, found.runner_up, found.confidence)
-        return placement.renumbered(self.numbers)
+    @property
+    def n_clusters(self) -> int:
+        return int(self.part_clusters.max()) + 1
 
-    def place_rows(self, rows: Rows, brief: bool = False) -> Placement:
-        """`place`, on threads."""
-        if not rows.n_rows:
-            return self.place(np.empty((0, rows.n_columns), np.float32), brief)
-        parts = rows.reduce(
-            lambda block: [self.place(block.values, brief)], operator.add, self.effort
-        )
-        return Placement.joined(parts)
-
-    def clusters(self, values: Floats) -> Ints:
-        """Each row's cluster alone, which can be quicker to find."""
-        if isinstance(self.partition, Mixture):
-            return look_up(self.numbers, self.partition.nearest(values))
-        if isinstance(self.partition, ByUnit):
-            return look_up(self.numbers[self.partition.parts], self.search.nearest(values))
-        return look_up(self.numbers, self.search.nearest(values))
-
-    def keeping(self, parts: Ints) -> "Rule":
-        """The rule with these parts only. The others' rows go to the next best."""
-        partition = self.partition
-        assert not isinstance(partition, ByUnit), "its parts are made of occupied units"
-        if isinstance(partition, ByCentre):
-            partition = ByCentre(partition.centres[parts])
-        else:
-            partition = partition.reordered(parts)
-        return replace(self, partition=partition, numbers=np.arange(len(parts)))
+    @property
+    def mixture(self) -> Mixture | None:
+        """The parts, if they are Gaussians and so give probabilities."""
+        return self.parts if isinstance(self.parts, Mixture) else None
 
     @cached_property
-    def search(self) -> Search:
-        """The search of the map's units or, without a map, of the centres."""
-        if isinstance(self.partition, ByCentre):
-            return Search(self.partition.centres, self.space)
-        assert self.som is not None
-        return Search(self.som.codebook, self.space)
+    def parts_are_units(self) -> bool:
+        """Whether the parts are the map's units, so that one search finds both."""
+        if self.som is None or isinstance(self.parts, Mixture):
+            return False
+        return np.array_equal(self.parts.prototypes, self.som.codebook)
+
+    @cached_property
+    def map_search(self) -> Search | None:
+        """The search for each row's best-matching unit."""
+        return None if self.som is None else Search(self.som.codebook, self.space)
 
     @property
     def effort(self) -> float:
-        return float(self.search.effort)
+        """The `effort` of a pass that places rows."""
+        return (self.map_search or self.parts).effort
+
+    def clusters(self, values: Floats) -> Ints:
+        """Each row's cluster, and nothing else of its place."""
+        return look_up(self.part_clusters, self.parts.nearest(values))
+
+    def place(self, values: Floats, confidence: bool = True) -> Placement:
+        """Each row's place. Without `confidence` there is no runner-up either, which is quicker."""
+        if self.map_search is None:
+            return Placement(self.clusters(values))
+        units = self.map_search.nearest(values)
+        if self.parts_are_units:
+            return Placement(look_up(self.part_clusters, units), units)
+        if not (confidence and self.mixture):
+            return Placement(self.clusters(values), units)
+        clusters, runner_up, probability = self.mixture.classify(values, self.part_clusters)
+        return Placement(clusters, units, runner_up, probability)
+
+    def place_rows(self, rows: Rows, confidence: bool = True) -> Placement:
+        """`place` for all rows, on threads."""
+        if not rows.n_rows:
+            return self.place(np.empty((0, rows.n_columns), np.float32), confidence)
+        blocks = rows.reduce(
+            lambda block: [self.place(block.values, confidence)], operator.add, self.effort
+        )
+        return Placement.joined(blocks)
+
+    def renumbered(self, numbers: Ints) -> "Rule":
+        """The rule with cluster i called `numbers[i]`. Clusters of one number are merged.
+
+        Only the table changes. Reordering the parts could break ties differently, and move rows.
+        """
+        return replace(self, part_clusters=numbers[self.part_clusters])
+
+    def keeping(self, clusters: Ints) -> "Rule":
+        """The rule with only these rising `clusters`. Other rows go to the next best part."""
+        kept = np.flatnonzero(np.isin(self.part_clusters, clusters))
+        table = np.searchsorted(clusters, self.part_clusters[kept])
+        if isinstance(self.parts, Mixture):
+            return replace(self, parts=self.parts.subset(kept), part_clusters=table)
+        return replace(
+            self, parts=Search(self.parts.prototypes[kept], self.space), part_clusters=table
+        )
 
 
 def look_up(entries: Ints, positions: Ints) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from somlens.errors import InputError
 from somlens.model.archive import Archive, read_archive, reading, write_archive
 from somlens.model.checks import check_array, check_map, check_space
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.model.records import MismatchError
 from somlens.model.rule import ByCentre, ByUnit
 

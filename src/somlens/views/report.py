@@ -16,7 +16,7 @@ from somlens.explain.findings import Findings
 from somlens.explain.picture import map_picture
 from somlens.explain.traits import Trait
 from somlens.explain.verdict import MOST_WARNINGS
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.views import colours
 from somlens.views.svg import drawing_of
 from somlens.wording import printable

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from somlens.columns.plan import Plan
-from somlens.model.fitted import Model
+from somlens.model.model import Model
 from somlens.wording import counted, listed
 
 MOST_REMARKS = 5

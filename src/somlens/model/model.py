@@ -1,24 +1,29 @@
 """The frozen result of a fit, and what it says about a table."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.encoding import Encoded
 from somlens.columns.plan import Plan
 from somlens.errors import InputError
+from somlens.files.batches import Batch
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice
 from somlens.learn.som.map import Map
 from somlens.model.baseline import Baseline
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule
+from somlens.rows import passes
+from somlens.rows.interface import Block
 from somlens.rows.local import ArrayRows
-from somlens.rows.search import Space
-
-__all__ = ["Applied", "Model", "Placement"]
+from somlens.rows.search import Search, Space
 
 
 @dataclass(frozen=True)
@@ -69,17 +74,51 @@ class Model:
             f"asked for: too few rows differ enough.{hint}"
         )
 
-    def place(self, values: Floats) -> Placement:
-        """Place rows that are already encoded."""
-        return self.rule.place(values)
-
     def apply(
-        self, table: Table, rename: Mapping[str, str] | None = None, n_jobs: int | None = None
+        self,
+        batch: Batch,
+        rename: Mapping[str, str] | None = None,
+        placement: Placement | None = None,
     ) -> "Applied":
-        """Place the rows of a table, or of one batch. `rename` maps its names to the model's."""
-        encoded = self.plan.encode(table, rename, n_jobs)
-        placement = self.rule.place_rows(ArrayRows(encoded.values, n_jobs=n_jobs))
-        return Applied(self, table, encoded, placement)
+        """The batch with its features and, unless that is given, each row's place.
+
+        `rename` maps the batch's column names to the model's.
+        """
+        encoded = self.plan.encode(batch.table, rename, batch.n_jobs)
+        if placement is None:
+            placement = self.rule.place_rows(ArrayRows(encoded.values, n_jobs=batch.n_jobs))
+        return Applied(self, batch.table, encoded, placement, batch.weights)
+
+    def encode(self, batch: Batch) -> Floats:
+        """The batch's (rows, features) matrix."""
+        return self.plan.encode(batch.table, n_jobs=batch.n_jobs).values
+
+    def clusters(self, batch: Batch) -> Ints:
+        """Each row's cluster; -1 for a row with nothing usable."""
+        return self._each_block(batch, self.rule.clusters)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        """The (rows, clusters) probabilities. The rule must be a mixture."""
+        mixture, table = self.rule.mixture, self.rule.part_clusters
+        assert mixture is not None
+        return self._each_block(batch, lambda values: mixture.probabilities(values, table))
+
+    def positions(self, batch: Batch) -> Floats:
+        """Each row's x and y on the map or, without a map, its distance to each centre."""
+        som, search = self.som, self.rule.map_search
+        if som is None or search is None:
+            return passes.distances(self._rows(batch), Search(self.centres, self.space))
+        places = np.vstack([som.grid.positions, [np.nan, np.nan]])
+        return self._each_block(batch, lambda values: places[search.nearest(values)])
+
+    def inertia(self, batch: Batch) -> float:
+        """The weighted sum of each row's cost to the centre of its cluster."""
+        rule, centres = self.rule, Search(self.centres, self.space)
+
+        def in_block(block: Block) -> float:
+            return passes.fit_block(block, rule.clusters(block.values), centres)[0].cost
+
+        return self._rows(batch).reduce(in_block, lambda a, b: a + b, rule.effort)
 
     def named(self, names: Mapping[int, str] | Sequence[str]) -> "Model":
         """The model with these names for its clusters. An empty name removes one."""
@@ -100,6 +139,12 @@ class Model:
                 raise InputError(f"Two clusters would be named {name!r}. Give each its own name.")
         return replace(self, names=tuple(result))
 
+    def _rows(self, batch: Batch) -> ArrayRows:
+        return ArrayRows(self.encode(batch), batch.weights, batch.n_jobs)
+
+    def _each_block(self, batch: Batch, ask: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        return self._rows(batch).map(lambda block: ask(block.values), self.rule.effort)
+
 
 @dataclass(frozen=True)
 class Applied:
@@ -110,4 +155,3 @@ class Applied:
     encoded: Encoded
     placement: Placement
     weights: Floats | None = None
-    """The sample weights, where these are the rows that the model was fitted on."""

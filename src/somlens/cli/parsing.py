@@ -8,7 +8,7 @@ from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.settings import SOMSettings
-from somlens.model.methods import own_map_settings
+from somlens.model.recipe import Recipe
 
 
 def cluster_count(text: str) -> int | Literal["auto"]:
@@ -55,7 +55,7 @@ def map_settings(method: str, shape: str | None, topology: str | None) -> SOMSet
     """The method's own map with these changes, if there are any."""
     if shape is None and topology is None:
         return None
-    own = own_map_settings(method)
+    own = Recipe(method=method).map_settings or SOMSettings()
     changed = replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
     # Made here so that an impossible grid is refused before the file is read.
     Grid((1, 1) if isinstance(changed.shape, str) else changed.shape, changed.topology)
