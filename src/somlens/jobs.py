@@ -9,7 +9,7 @@ import polars as pl
 from somlens.explain.drift import Drift, count_batch, drift_of
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
-from somlens.files.writing.output import check_output
+from somlens.files.writing.output import check_output, write_results
 from somlens.model.baseline import Baseline
 from somlens.model.fitting import fit
 from somlens.model.model import Model
@@ -39,7 +39,7 @@ def cluster_table(
     begin("Preparing the columns")
     found = fit(batches, recipe, confidence=True)
     tell(*describe_fit(found.model))
-    observations, notices = batches.write(label, Observations.merge, path)
+    observations, notices = write_results(batches, label, Observations.merge, path)
     tell(*notices)
     return found.model, observations
 
@@ -90,6 +90,6 @@ def score_table(
         ]
         return added, Scoring(count_batch(applied, rename), len(noted), examples)
 
-    scoring, notices = batches.write(label, Scoring.merge, path)
+    scoring, notices = write_results(batches, label, Scoring.merge, path)
     tell(*notices, *scoring.remarks())
     return scoring

@@ -1,7 +1,6 @@
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from tests.shoppers import shoppers
 
 B, CLASSES = three_blobs()
 SHOPPERS = shoppers(307).drop("group")
-FORMATS = Path(__file__).parents[1] / "formats"
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +88,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_a_newer_format(saved, tmp_path):
-    document = json.dumps({"format": "somlens", "version": archive.FORMAT_VERSION + 1})
+    document = json.dumps({"format": "somlens", "version": 1000})
     with pytest.raises(InputError, match="Upgrade somlens"):
         load(rewritten(saved, tmp_path, {"model.json": document}))
 
@@ -120,9 +118,13 @@ def test_a_changed_byte_is_noticed_or_harmless(saved, tmp_path):
     assert refused > 100
 
 
-@pytest.mark.parametrize("kind", ["centres", "map", *METHODS])
-def test_an_array_that_does_not_fit_the_others_is_refused(kind, tmp_path):
-    path = FORMATS / str(archive.FORMAT_VERSION) / f"{kind}.somlens"
+@pytest.mark.parametrize(
+    "estimator",
+    [KMeans(3), SOM((3, 3)), *(SOMClustering(method=method) for method in METHODS)],
+    ids=str,
+)
+def test_an_array_that_does_not_fit_the_others_is_refused(estimator, tmp_path):
+    estimator.set_params(random_state=0).fit(B).save(path := tmp_path / "model")
     for name, content in members(path).items():
         if name.endswith(".npy") and (array := np.load(io.BytesIO(content))).ndim:
             for wrong in (array[..., None], array.astype(object), array.astype(str)):
@@ -131,20 +133,27 @@ def test_an_array_that_does_not_fit_the_others_is_refused(kind, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_mixture_that_gives_no_probabilities_is_refused(tmp_path):
-    path = FORMATS / str(archive.FORMAT_VERSION) / "refined.somlens"
-    arrays = {n: np.load(io.BytesIO(c)) for n, c in members(path).items() if n.endswith(".npy")}
-    zeros = {name: npy(0 * array) for name, array in arrays.items() if array.ndim == 3}
+def test_a_mixture_that_gives_no_probabilities_is_refused(saved, tmp_path):
+    name = "rule.parts.precisions.npy"
+    zeros = npy(0 * np.load(io.BytesIO(members(saved)[name])))
     with pytest.raises(InputError, match=r"damaged.*mixture"):
-        load(rewritten(path, tmp_path, zeros))
+        load(rewritten(saved, tmp_path, {name: zeros}))
 
 
 def test_a_scale_without_width_is_refused(saved, tmp_path):
-    document = json.loads(members(saved)[archive.DOCUMENT])
-    column = next(c for c in document["entries"]["model"]["plan"]["columns"] if c["scale"])
+    document = json.loads(members(saved)["model.json"])
+    column = next(c for c in document["plan"]["columns"] if c["kind"] == "number")
     column["scale"] |= {"floor": 0, "low": 0, "high": 5e-324, "log_shift": None}
     with pytest.raises(InputError, match=r"damaged.*width"):
-        load(rewritten(saved, tmp_path, {archive.DOCUMENT: json.dumps(document)}))
+        load(rewritten(saved, tmp_path, {"model.json": json.dumps(document)}))
+
+
+def test_a_field_with_a_default_may_be_absent_and_an_unknown_one_is_passed_over(saved, tmp_path):
+    document = json.loads(members(saved)["model.json"]) | {"remark": "from elsewhere"}
+    del document["choice"]
+    loaded = load(rewritten(saved, tmp_path, {"model.json": json.dumps(document)}))
+    assert loaded.k_scores_ is None
+    assert loaded.assign(SHOPPERS).equals(load(saved).assign(SHOPPERS))
 
 
 def test_a_failed_save_leaves_the_earlier_file_whole(saved, tmp_path, monkeypatch):

@@ -76,8 +76,8 @@ def cluster(
     from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
     from somlens.jobs import cluster_table
+    from somlens.model.archive import save_model
     from somlens.model.recipe import Recipe
-    from somlens.model.storage import save_model
 
     recipe = Recipe(
         n_clusters=parsing.cluster_count(k),
@@ -93,9 +93,9 @@ def cluster(
     replacing = (folder / MODEL).exists()
     with output_folder(folder), working():
         begin("Reading")
-        with open_batches(file, reading, notice, budget, scheduler, draft) as batches:
-            model, observations = cluster_table(batches, recipe, draft / written[0], notice)
-        save_model(model, draft / MODEL)
+        with open_batches(file, reading, notice, budget, scheduler, folder) as batches:
+            model, observations = cluster_table(batches, recipe, folder / written[0], notice)
+        save_model(model, folder / MODEL)
         begin("Describing the clusters")
         findings = findings_from(model, observations, refits=json or not no_report)
         if not no_report:

@@ -33,7 +33,7 @@ def name(
     ] = None,
 ) -> None:
     """Name clusters, in the model and its report. Without names, list them."""
-    from somlens.model.storage import load_model
+    from somlens.model.archive import load_model
 
     fitted = load_model(model).named(dict(map(_pair, names or [])))
     if names:
@@ -53,7 +53,7 @@ def _pair(text: str) -> tuple[int, str]:
 
 def _rewrite(model: "Model", path: Path, command: str) -> None:
     from somlens.explain.findings import findings_from
-    from somlens.model.storage import save_model
+    from somlens.model.archive import save_model
 
     report = path.with_name(REPORT)
     has_report = path.name == MODEL and report.exists()

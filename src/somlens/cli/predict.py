@@ -44,7 +44,7 @@ def predict(
     from somlens.files.reading.source import ReadOptions
     from somlens.files.writing.output import check_output
     from somlens.jobs import score_table
-    from somlens.model.storage import load_model
+    from somlens.model.archive import load_model
     from somlens.views.terminal import print_drift
 
     check_output(output)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
+from sklearn.base import ClusterMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.metaestimators import available_if
@@ -21,28 +21,26 @@ from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.inputs import assigned, batches_of, is_batched
-from somlens.estimators.saving import Saving
+from somlens.estimators.saving import SavedEstimator
 from somlens.estimators.som import SOM
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
 from somlens.files.atomic import atomic_write
 from somlens.files.batches import Batches
-from somlens.files.frames import ArrayTable, like, table_to_fit
+from somlens.files.frames import like, table_to_fit
 from somlens.model import fitting
-from somlens.model.archive import Archive
+from somlens.model.format import ClusteringRecord
 from somlens.model.methods import METHODS
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
 from somlens.model.results import column_frame, features_in_place, k_frame, row_frame
-from somlens.model.storage import model_in
 from somlens.views.progress_bar import progress_bar
 
 
 class SOMClustering(
     TransformerMixin,  # type: ignore[misc]
     ClusterMixin,  # type: ignore[misc]
-    Saving,
-    BaseEstimator,  # type: ignore[misc]
+    SavedEstimator,
 ):
     """Clusters of a table, found on a self-organizing map and numbered by falling size.
 
@@ -176,7 +174,7 @@ class SOMClustering(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X` about its clusters' centres, in the scaled, weighted space."""
         batches = self._batches(X, sample_weight)
-        return -batches.reduce(self._model.inertia, operator.add, "Scoring")
+        return -float(batches.reduce(self._model.inertia, operator.add, "Scoring"))
 
     def encode(self, X: Any) -> Floats:
         """The scaled features that the map sees, as float32 with NaN blanks."""
@@ -254,7 +252,7 @@ class SOMClustering(
         return SOM._of(settings, model.space, model.som, n_jobs=self.n_jobs)
 
     @property
-    def n_features_in_(self) -> int:  # type: ignore[override]
+    def n_features_in_(self) -> int:
         return len(self._model.plan.columns)
 
     @property
@@ -279,12 +277,12 @@ class SOMClustering(
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
-    def _entries(self) -> dict[str, Any]:
-        return {"model": self.model_}
+    def _record(self) -> ClusteringRecord:
+        return ClusteringRecord.of_model(self.model_)
 
     @classmethod
-    def _from_archive(cls, archive: Archive) -> Self:
-        model = model_in(archive)
+    def _from_record(cls, record: ClusteringRecord) -> Self:
+        model = record.build()
         estimator = cls(**_parameters_of(model.recipe))
         estimator.model_ = model
         return estimator
@@ -301,7 +299,7 @@ class SOMClustering(
 
     def _batches(self, X: Any, sample_weight: Any = None) -> Batches:
         expected, batches = self.n_features_in_, batches_of(X, sample_weight, self._threads)
-        if isinstance(table := batches.outline, ArrayTable) and len(table.names) != expected:
+        if not (table := batches.outline).is_named and len(table.names) != expected:
             raise InputError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input. An array needs the fitted columns, in their order."
@@ -323,7 +321,7 @@ class SOMClustering(
         return self
 
 
-def _recipe_of(estimator: SOMClustering) -> Recipe:
+def _recipe_of(estimator: Any) -> Recipe:
     """The estimator's recipe. A seed is drawn if none is given, so any fit can be repeated."""
     som, seed, weighting = estimator.som, estimator.random_state, estimator.weighting
     if som is not None and not isinstance(som, SOM):

@@ -12,6 +12,7 @@ from somlens.errors import InputError
 from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.model.format import KMeansRecord, checked
 from somlens.rows import passes
 from somlens.rows.search import Search
 from somlens.views.progress_bar import progress_bar
@@ -66,7 +67,6 @@ class KMeans(
     [0, 0, 1, 1, 0, 1]
     """
 
-    _saved = ("cluster_centers_", "inertia_", "n_iter_", "_space", "_unit")
     cluster_centers_: Floats
     inertia_: float
     n_iter_: int
@@ -134,6 +134,21 @@ class KMeans(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`."""
         return -self._inertia(passes.fit(self._rows_to_score(X, sample_weight), self._search).cost)
+
+    def _record(self) -> KMeansRecord:
+        return KMeansRecord(
+            **self._shared_fields(),
+            centres=self.cluster_centers_,
+            inertia=self.inertia_ if np.isfinite(self.inertia_) else "inf",
+            n_iter=self.n_iter_,
+        )
+
+    @classmethod
+    def _from_record(cls, record: KMeansRecord) -> Self:
+        kmeans, shape = super()._from_record(record), (len(record.centres), record.n_features)
+        kmeans.cluster_centers_ = checked("centres", record.centres, shape)
+        kmeans.inertia_, kmeans.n_iter_ = float(record.inertia), record.n_iter
+        return kmeans
 
     @property
     def _n_features_out(self) -> int:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,19 +13,21 @@ from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
 from somlens.estimators import inputs, parameters
 from somlens.estimators.magnitude import LARGEST, factor_for
-from somlens.estimators.saving import Saving
+from somlens.estimators.saving import SavedEstimator
+from somlens.model.format import SpaceRecord, checked
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import METRICS, Space
 
 
-class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
+class PrototypeEstimator(SavedEstimator):
     """An estimator whose model is a set of prototypes in a `Space`."""
 
     metric: str
     feature_weights: Any
     n_jobs: int | None
+    n_features_in_: int
 
     _space: Space
     _unit: float  # what rows are multiplied by before anything is computed; nearly always 1
@@ -37,7 +38,34 @@ class PrototypeEstimator(Saving, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, self._saved[0])
+        return hasattr(self, "_space")
+
+    def _shared_fields(self) -> dict[str, Any]:
+        """The fields of the estimator's record that `KMeans` and `SOM` both have."""
+        given = self.get_params(deep=False)
+        if not isinstance(given["random_state"], int | np.integer):
+            given["random_state"] = None
+        plain = str, int, float, np.generic, tuple, list, type(None)
+        arrays = {name for name, value in given.items() if not isinstance(value, plain)}
+        names = getattr(self, "feature_names_in_", None)
+        return {
+            "parameters": {name: value for name, value in given.items() if name not in arrays},
+            "array_parameters": {name: np.asarray(given[name]) for name in sorted(arrays)},
+            "n_features": self.n_features_in_,
+            "feature_names": None if names is None else list(names),
+            "space": SpaceRecord.of(self._space),
+            "factor": self._unit,
+        }
+
+    @classmethod
+    def _from_record(cls, record: Any) -> Self:
+        estimator = cls(**record.parameters, **record.array_parameters)
+        estimator.n_features_in_ = record.n_features
+        if record.feature_names is not None:
+            estimator.feature_names_in_ = np.array(record.feature_names, dtype=object)
+        estimator._space = record.space.build(record.n_features)
+        estimator._unit = checked("factor", record.factor, (), least=np.finfo(float).tiny)
+        return estimator
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

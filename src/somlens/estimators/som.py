@@ -17,6 +17,7 @@ from somlens.learn.som.grid import NEIGHBORHOODS, TOPOLOGIES
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
+from somlens.model.format import MapRecord, SOMRecord
 from somlens.rows import passes
 from somlens.rows.interface import Block
 from somlens.rows.search import Search, Space
@@ -88,7 +89,6 @@ class SOM(
     0.5
     """
 
-    _saved = ("_map", "_space", "_unit", "_unseen")
     _map: Map
     _unseen: Ints  # the columns that were all blank
 
@@ -225,6 +225,17 @@ class SOM(
     @property
     def errors_(self) -> Floats:
         return self._in_own_units(self._fitted[0].errors)  # type: ignore[no-any-return]
+
+    def _record(self) -> SOMRecord:
+        fitted = MapRecord.of_map(self._map)
+        return SOMRecord(**self._shared_fields(), som=fitted, blank_columns=self._unseen.tolist())
+
+    @classmethod
+    def _from_record(cls, record: SOMRecord) -> Self:
+        som = super()._from_record(record)
+        som._map = record.som.build(record.n_features)
+        som._unseen = np.array(record.blank_columns, np.int64)
+        return som
 
     @classmethod
     def _of(cls, settings: SOMSettings, space: Space, fitted: Map, **others: Any) -> Self:

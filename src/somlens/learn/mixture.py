@@ -52,7 +52,7 @@ class Mixture:
     @property
     def effort(self) -> float:
         """The `effort` of a pass that scores rows."""
-        return self._search.effort
+        return float(self._search.effort)
 
     def nearest(self, values: Floats) -> Ints:
         """Each row's likeliest Gaussian."""

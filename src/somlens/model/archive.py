@@ -1,72 +1,61 @@
-"""The model file's container: a ZIP archive of one JSON document and NumPy arrays."""
+"""Saving and loading. A model file is a ZIP archive of one JSON document and NumPy arrays."""
 
 import json
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from somlens import __version__
 from somlens.errors import InputError
 from somlens.files.atomic import atomic_write
-from somlens.model.records import Arrays, MismatchError, pack, unpack
+from somlens.model.format import UPGRADES, VERSION, AnyEstimator, ClusteringRecord, Record
+from somlens.model.model import Model
 
-FORMAT_VERSION = 1
 FILE_NAME = "model.somlens"
 DOCUMENT = "model.json"
-
 # A 100 x 100 map of 10,000 columns takes 0.8 GB, and the plan of that many columns 10 MB.
 MOST_ARRAY_BYTES = 2**30
 MOST_DOCUMENT_BYTES = 2**27
-
-# All that zipfile, json, NumPy and the records' constructors raise on bytes they can't make out.
+# This is all that zipfile, json, NumPy and the model's classes raise on what they can't make out.
 _DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    MismatchError,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
+    *(zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError),
+    *(msgspec.MsgspecError, MemoryError, OSError, RuntimeError, TypeError, ValueError),
 )
 
-
-@dataclass(frozen=True)
-class Archive:
-    """An opened model file: which estimator it holds, and its entries, still packed."""
-
-    path: Path
-    estimator: str
-    entries: dict[str, Any]
-    arrays: Arrays
-
-    def entry(self, name: str, kind: Any) -> Any:
-        """Return the entry `name`, which must be of the annotated type `kind`."""
-        with reading(self.path):
-            return unpack(self.entries[name], kind, self.arrays)
+Arrays = dict[str, np.ndarray]
 
 
-def write_archive(path: Path, estimator: str, entries: dict[str, Any]) -> None:
-    """Write `entries` to `path`, whole or not at all. Equal entries give equal bytes."""
+class _RefusedError(InputError):
+    """An error that already names the model file, its fault and the fix."""
+
+
+def save_model(model: Model, path: Path) -> None:
+    write_record(ClusteringRecord.of_model(model), path)
+
+
+def load_model(path: Path) -> Model:
+    """The `SOMClustering` model in a model file, or in a folder of results."""
+    with read_record(path) as record:
+        if isinstance(record, ClusteringRecord):
+            return record.build()
+    raise InputError(
+        f"{path} holds a {record.estimator}, which knows nothing of columns. "
+        "Read it in Python with somlens.load, or fit a SOMClustering."
+    )
+
+
+def write_record(record: AnyEstimator, path: Path) -> None:
+    """Write the file whole or not at all. Equal records give equal bytes."""
     arrays: Arrays = {}
-    document = {
-        "format": "somlens",
-        "version": FORMAT_VERSION,
-        "written_by": __version__,
-        "estimator": estimator,
-        "entries": {name: pack(value, arrays) for name, value in entries.items()},
-    }
+    document = {"format": "somlens", "version": VERSION, "written_by": __version__}
+    document |= _plain(record, (), arrays)
     text = json.dumps(document, allow_nan=False)
     _check_size(path, len(text), sum(array.nbytes for array in arrays.values()))
     with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -77,8 +66,12 @@ def write_archive(path: Path, estimator: str, entries: dict[str, Any]) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read_archive(path: Path) -> Archive:
-    """Open a model file, or the one in a folder of results."""
+@contextmanager
+def read_record(path: Path) -> Iterator[AnyEstimator]:
+    """The record, in the present version, of a model file or of the one in a folder of results.
+
+    Whatever goes wrong in the block that builds on it becomes one clear error.
+    """
     path = path / FILE_NAME if path.is_dir() else path
     try:
         file = path.open("rb")
@@ -87,33 +80,15 @@ def read_archive(path: Path) -> Archive:
             f"Cannot open the model {path}: {error.strerror}. "
             f"Give the folder that `somlens cluster` wrote, or its {FILE_NAME}."
         ) from None
-    with file, reading(path), zipfile.ZipFile(file) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        array_bytes = sum(member.file_size for member in members)
-        _check_size(path, archive.getinfo(DOCUMENT).file_size, array_bytes)
-        document = json.loads(_content(archive, archive.getinfo(DOCUMENT)))
-        _check_version(path, document)
-        arrays = {
-            member.filename: np.lib.format.read_array(BytesIO(_content(archive, member)))
-            for member in members
-        }
-        return Archive(path, str(document["estimator"]), document["entries"], arrays)
-
-
-def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """A member's bytes, with their checksum verified, and no more of them than it declares."""
-    # zipfile can stop unpacking at a given size under these two methods only.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise MismatchError("unknown compression")
-    with archive.open(member) as opened:
-        return opened.read(member.file_size)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in making sense of the file at `path` into one clear error."""
     try:
-        yield
+        with file, zipfile.ZipFile(file) as archive:
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+            array_bytes = sum(member.file_size for member in members)
+            _check_size(path, archive.getinfo(DOCUMENT).file_size, array_bytes)
+            document = json.loads(_content(archive, archive.getinfo(DOCUMENT)))
+            arrays = {member.filename: _array(_content(archive, member)) for member in members}
+        present = _upgraded(document, arrays, path)
+        yield msgspec.convert(present, AnyEstimator, dec_hook=lambda _, name: arrays[name])
     except _RefusedError:
         raise
     except _DAMAGE as error:
@@ -123,8 +98,51 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-class _RefusedError(InputError):
-    """An error that already names the file, its fault and the fix."""
+def _plain(value: Any, place: tuple[object, ...], arrays: Arrays) -> Any:
+    """`value` as JSON. Its arrays go into `arrays`, each named for its place in the document."""
+    if isinstance(value, Record):
+        config = value.__struct_config__
+        tag = {config.tag_field: config.tag} if config.tag_field else {}
+        value = tag | msgspec.structs.asdict(value)
+    if isinstance(value, dict):
+        return {key: _plain(item, (*place, key), arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, (*place, at), arrays) for at, item in enumerate(value)]
+    if isinstance(value, np.ndarray):
+        arrays[name := ".".join(map(str, (*place, "npy")))] = value
+        return name
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _upgraded(document: dict[str, Any], arrays: Arrays, path: Path) -> dict[str, Any]:
+    version = document["version"]
+    if document["format"] != "somlens" or version < 1:
+        raise ValueError("unknown format")
+    if version > VERSION:
+        raise _RefusedError(
+            f"{path} has model format {version}, and somlens {__version__} reads "
+            f"formats up to {VERSION}. Upgrade somlens to use it."
+        )
+    for upgrade in UPGRADES[version - 1 :]:
+        document = upgrade(document, arrays)
+    return document
+
+
+def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """A member's bytes, with their checksum verified, and no more of them than it declares."""
+    # zipfile can stop unpacking at a given size under these two methods only.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("unknown compression")
+    with archive.open(member) as opened:
+        return opened.read(member.file_size)
+
+
+def _array(content: bytes) -> np.ndarray:
+    """An array of numbers, in the byte order and layout that kernels take."""
+    array = np.lib.format.read_array(BytesIO(content))
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"unexpected array of {array.dtype}")
+    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
 
 
 def _check_size(path: Path, document_bytes: int, array_bytes: int) -> None:
@@ -133,14 +151,4 @@ def _check_size(path: Path, document_bytes: int, array_bytes: int) -> None:
             f"The model {path} is too large: a model file holds at most {MOST_ARRAY_BYTES >> 20:,} "
             f"MiB of arrays and {MOST_DOCUMENT_BYTES >> 20} MiB of JSON. "
             "Fit a smaller map, or fewer columns."
-        )
-
-
-def _check_version(path: Path, document: dict[str, Any]) -> None:
-    if document["format"] != "somlens" or document["version"] < 1:
-        raise MismatchError("unknown format")
-    if document["version"] > FORMAT_VERSION:
-        raise _RefusedError(
-            f"{path} has model format {document['version']}, and somlens {__version__} reads "
-            f"formats up to {FORMAT_VERSION}. Upgrade somlens to use it."
         )

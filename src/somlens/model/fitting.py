@@ -19,7 +19,7 @@ from somlens.columns.planning import plan_from
 from somlens.columns.survey import Survey, survey
 from somlens.columns.typed import row_weights
 from somlens.errors import InputError
-from somlens.files.batches import Batch, Batches, Whole
+from somlens.files.batches import Batch, Batches
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.relevance import relevant_weights
 from somlens.learn.som.training import fit_som_with_tally
@@ -98,7 +98,7 @@ def weighted_plan(batches: Batches, recipe: Recipe) -> tuple[Plan, Floats | None
 
 def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Glimpse]:
     """The plan of a table's columns, and a sample of its rows."""
-    whole = isinstance(batches, Whole)
+    whole = batches.is_whole
 
     def look(batch: Batch) -> tuple[Survey, Glimpse]:
         found = survey(batch.table, recipe.columns, batch.weights, whole=whole, n_jobs=batch.n_jobs)

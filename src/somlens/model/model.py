@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
@@ -108,8 +107,7 @@ class Model:
         som, search = self.som, self.rule.map_search
         if som is None or search is None:
             return passes.distances(self._rows(batch), Search(self.centres, self.space))
-        places = np.vstack([som.grid.positions, [np.nan, np.nan]])
-        return self._each_block(batch, lambda values: places[search.nearest(values)])
+        return self._each_block(batch, lambda values: som.grid.positions_of(search.nearest(values)))
 
     def inertia(self, batch: Batch) -> float:
         """The weighted sum of each row's cost to the centre of its cluster."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.learn.agreement import crosstab
 from somlens.model.rule import Placement, Rule
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import is_resident
@@ -60,11 +61,9 @@ def _count(rule: Rule, rows: Rows, placement: Placement | None) -> _Counts:
     def in_block(block: Block) -> _Counts:
         here = placement[block.span] if placement else rule.place(block.values, confidence=False)
         sizes = np.bincount(here.cluster + 1, minlength=k + 1)[1:]
-        votes = np.zeros((0, k))
+        votes: Floats = np.zeros((0, k))
         if n_units and here.unit is not None:
-            cells = (here.unit.astype(np.intp) + 1) * (k + 1) + here.cluster + 1
-            votes = np.bincount(cells, block.weights, (n_units + 1) * (k + 1))
-            votes = votes.reshape(-1, k + 1)[1:, 1:]
+            votes = crosstab(here.unit, here.cluster, (n_units, k), block.weights)[:-1, :-1]
         return _Counts(Tally.of(block, here.cluster, k, blanks), sizes, votes)
 
     return rows.reduce(in_block, _Counts.merge, 1 if placement else rule.effort)

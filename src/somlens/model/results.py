@@ -24,9 +24,11 @@ def row_frame(applied: Applied) -> pl.DataFrame:
         columns.append(_or_null("runner_up", placed.runner_up))
         columns.append(pl.Series("confidence", placed.confidence, pl.Float64, nan_to_null=True))
     if placed.unit is not None and model.som is not None:
-        positions = pl.DataFrame(model.som.grid.positions, ["map_x", "map_y"], orient="row")
-        unit = _or_null("unit", placed.unit)
-        columns += [axis.gather(unit) for axis in positions]
+        x, y = model.som.grid.positions_of(placed.unit).T
+        columns += [
+            pl.Series("map_x", x, nan_to_null=True),
+            pl.Series("map_y", y, nan_to_null=True),
+        ]
     unplaced = pl.when(pl.col("cluster").is_null()).then(pl.lit(NOTHING_USABLE))
     frame = pl.DataFrame([*columns, applied.encoded.notes])
     return frame.with_columns(pl.col("note").fill_null(unplaced))

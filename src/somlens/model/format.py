@@ -1,0 +1,426 @@
+"""The model file's schema, and the upgrades to it from every older version.
+
+The records here are the format, and no other class is. Each is made from the classes of the day by
+`of`, and gives them back by `build`, which checks all that a kernel would trust. A field with a
+default may be absent from a file. Any other change to a released version needs an upgrade.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict
+from numpy import ndarray
+
+from somlens.columns.column import Column, Feature
+from somlens.columns.overrides import Overrides
+from somlens.columns.plan import Plan
+from somlens.columns.scale import Scale
+from somlens.learn.choosing import KChoice, KScore
+from somlens.learn.mixture import Mixture
+from somlens.learn.som.grid import Grid
+from somlens.learn.som.map import Map
+from somlens.learn.som.settings import SOMSettings
+from somlens.model import version1
+from somlens.model.baseline import Baseline, Counts
+from somlens.model.model import Model
+from somlens.model.recipe import Recipe
+from somlens.model.rule import Rule
+from somlens.rows.search import Search, Space
+
+UPGRADES: list[Callable[[dict[str, Any], dict[str, ndarray]], dict[str, Any]]] = [version1.upgraded]
+"""Entry i takes a document of version i + 1, and gives the same model in the next version."""
+VERSION = len(UPGRADES) + 1
+
+
+class Record(msgspec.Struct):
+    """A JSON object. An `ndarray` field holds the name of a member of the archive."""
+
+    @classmethod
+    def of(cls, source: Any, /, **given: Any) -> Self:
+        """The record whose fields are as `given`, or else `source`'s attributes of their names."""
+        names = (name for name in cls.__struct_fields__ if name not in given)
+        return cls(**{name: getattr(source, name) for name in names}, **given)
+
+
+def checked(
+    name: str, array: Any, shape: tuple[int, ...], least: float = -np.inf, below: float = np.inf
+) -> Any:
+    """`array`, if it has this shape and range. With `below`, it must hold whole numbers."""
+    if np.shape(array) != shape or not np.size(array):
+        raise ValueError(f"wrong shape of {name}")
+    whole = below == np.inf or np.asarray(array).dtype.kind in "iu"
+    if not (whole and (np.isfinite(array) & (least <= array) & (array < below)).all()):
+        raise ValueError(f"impossible values in {name}")
+    return array
+
+
+# What all estimators share.
+
+
+class SpaceRecord(Record):
+    metric: Literal["euclidean", "manhattan", "cosine"]
+    feature_weights: ndarray | None
+
+    def build(self, n_features: int) -> Space:
+        space = Space(self.metric, self.feature_weights)
+        checked("feature weights", space.weights(n_features), (n_features,), least=0)
+        return space
+
+
+class MapRecord(Record):
+    shape: tuple[int, int]
+    topology: str
+    toroidal: bool
+    codebook: ndarray
+    hits: ndarray
+    errors: ndarray
+
+    @classmethod
+    def of_map(cls, som: Map) -> Self:
+        grid = som.grid
+        return cls.of(som, shape=grid.shape, topology=grid.topology, toroidal=grid.toroidal)
+
+    def build(self, n_features: int) -> Map:
+        grid = Grid(self.shape, self.topology, self.toroidal)
+        return Map(
+            grid,
+            checked("codebook", self.codebook, (grid.n_units, n_features)),
+            checked("hits", self.hits, (grid.n_units,), least=0),
+            checked("errors", self.errors, (self.errors.size,), least=0),
+        )
+
+
+# The kinds of column.
+
+
+class FeatureRecord(Record):
+    name: str
+    level: str | None
+    variance: float
+    cv: float | None
+
+
+class ScaleRecord(Record):
+    low: float
+    high: float
+    floor: float
+    ceiling: float
+    log_shift: float | None
+    least: float
+    greatest: float
+    capped: int = 0
+    sampled: bool = False
+
+
+class ColumnRecord(Record, tag_field="kind"):
+    name: str
+    use: Literal["fit", "describe", "skip", "truth", "weight"]
+    reason: str
+
+
+class SkippedRecord(ColumnRecord, tag="skipped"):
+    holds: str
+    constant: float | None = None
+
+    def build(self) -> Column:
+        return Column(self.name, self.holds, self.use, self.reason, constant=self.constant)  # type: ignore[arg-type]
+
+
+class NumberRecord(ColumnRecord, tag="number"):
+    is_flag: bool
+    blanks: int
+    features: list[FeatureRecord]
+    scale: ScaleRecord
+    unit: str = ""
+
+    def build(self) -> Column:
+        kind, scale = "flag" if self.is_flag else "number", Scale(**asdict(self.scale))
+        features = tuple(Feature(column=self.name, **asdict(f)) for f in self.features)
+        common = self.name, kind, self.use, self.reason, self.blanks
+        return Column(*common, scale, features=features, unit=self.unit)  # type: ignore[arg-type]
+
+
+class CategoryRecord(ColumnRecord, tag="category"):
+    is_flag: bool
+    blanks: int
+    features: list[FeatureRecord]
+    levels: tuple[str, ...]
+    counts: tuple[float, ...]
+
+    def build(self) -> Column:
+        kind = "flag" if self.is_flag else "category"
+        features = tuple(Feature(column=self.name, **asdict(f)) for f in self.features)
+        common = self.name, kind, self.use, self.reason, self.blanks
+        return Column(*common, None, self.levels, self.counts, features)  # type: ignore[arg-type]
+
+
+AnyColumn = SkippedRecord | NumberRecord | CategoryRecord
+
+
+def _column_record(column: Column) -> AnyColumn:
+    read = {
+        "is_flag": column.kind == "flag",
+        "features": list(map(FeatureRecord.of, column.features)),
+    }
+    if column.scale:
+        return NumberRecord.of(column, scale=ScaleRecord.of(column.scale), **read)
+    if column.levels:
+        return CategoryRecord.of(column, **read)
+    return SkippedRecord.of(column, holds=column.kind)
+
+
+class PlanRecord(Record):
+    columns: list[AnyColumn]
+    n_rows: int
+    named: bool
+
+    def build(self) -> Plan:
+        return Plan(tuple(column.build() for column in self.columns), self.n_rows, self.named)
+
+
+class HistogramRecord(Record):
+    """The fitted rows of one column, by bin or by level, for drift."""
+
+    name: str
+    cuts: tuple[float, ...] | None
+    counts: ndarray
+    mean: float | None
+
+    def build(self, column: Column) -> Counts:
+        if self.name != column.name or (self.cuts is None) != (column.scale is None):
+            raise ValueError("the baseline does not match its columns")
+        bins = len(column.levels if self.cuts is None else self.cuts) + 2
+        checked("baseline", self.mean or 0, ())
+        counts = checked("baseline", self.counts, (bins,), 0, 2**63)
+        return Counts(self.name, self.cuts, counts, self.mean)
+
+
+# The rule, and its kinds of part.
+
+
+class PartsRecord(Record, tag_field="kind"):
+    pass
+
+
+class UnitsRecord(PartsRecord, tag="units"):
+    """The parts are the map's units."""
+
+    def build(self, space: Space, som: Map, n_features: int) -> Search:
+        return Search(som.codebook, space)
+
+
+class CentresRecord(PartsRecord, tag="centres"):
+    centres: ndarray
+
+    def build(self, space: Space, som: Map | None, n_features: int) -> Search:
+        return Search(checked("centres", self.centres, (len(self.centres), n_features)), space)
+
+
+class GaussiansRecord(PartsRecord, tag="gaussians"):
+    origin: ndarray
+    axes: ndarray
+    log_shares: ndarray
+    means: ndarray
+    precisions: ndarray
+
+    def build(self, space: Space, som: Map, n_features: int) -> Mixture:
+        mixture = Mixture(space.weights(n_features), som.codebook, **asdict(self))
+        with np.errstate(all="ignore"):
+            odds = mixture.probabilities(self.origin[None], np.arange(mixture.n_parts))
+        checked("mixture", odds, (1, mixture.n_parts))
+        return mixture
+
+
+class RuleRecord(Record):
+    parts: UnitsRecord | CentresRecord | GaussiansRecord
+    part_clusters: ndarray
+
+    @classmethod
+    def of_rule(cls, rule: Rule) -> Self:
+        if isinstance(rule.parts, Mixture):
+            return cls.of(rule, parts=GaussiansRecord.of(rule.parts))
+        centres = CentresRecord(centres=rule.parts.prototypes)
+        return cls.of(rule, parts=UnitsRecord() if rule.parts_are_units else centres)
+
+    def build(self, space: Space, som: Any, n_features: int, n_clusters: int) -> Rule:
+        parts = self.parts.build(space, som, n_features)
+        n_parts = parts.n_parts if isinstance(parts, Mixture) else len(parts.prototypes)
+        table = checked("the parts' clusters", self.part_clusters, (n_parts,), 0, n_clusters)
+        if len(np.unique(table)) < n_clusters:
+            raise ValueError("a cluster has no part")
+        return Rule(space, som, parts, table)
+
+
+# What was asked for, and what was found on the way.
+
+
+class MapSettingsRecord(Record):
+    shape: str | tuple[int, int]
+    topology: str
+    toroidal: bool
+    algorithm: str
+    neighborhood: str
+    init: str | None
+    """None where `init_codebook` was given."""
+    init_codebook: ndarray | None
+    n_epochs: str | int
+    sigma: str | tuple[float, float]
+    subsample: str | bool
+    schedule: str
+    n_steps: int | None
+    learning_rate: str | float | tuple[float, float]
+
+    @classmethod
+    def of_settings(cls, settings: SOMSettings) -> Self:
+        if isinstance(settings.init, str):
+            return cls.of(settings, init_codebook=None)
+        return cls.of(settings, init=None, init_codebook=settings.init)
+
+    def build(self) -> SOMSettings:
+        given = asdict(self)
+        codebook = given.pop("init_codebook")
+        given["init"] = self.init or codebook
+        return SOMSettings(**given)
+
+
+class OverridesRecord(Record):
+    use: tuple[str | int, ...] | None = None
+    ignore: tuple[str | int, ...] = ()
+    describe: tuple[str | int, ...] = ()
+    categorical: tuple[str | int, ...] = ()
+    truth: str | None = None
+    sample_weight: str | None = None
+
+
+class RecipeRecord(Record):
+    n_clusters: int | Literal["auto"]
+    method: str
+    weighting: str | list[tuple[str | int, float]]
+    metric: str
+    som: MapSettingsRecord | None
+    columns: OverridesRecord
+    seed: int
+
+    @classmethod
+    def of_recipe(cls, recipe: Recipe) -> Self:
+        weighting = recipe.weighting
+        return cls.of(
+            recipe,
+            weighting=weighting if isinstance(weighting, str) else list(weighting.items()),
+            som=recipe.som and MapSettingsRecord.of_settings(recipe.som),
+            columns=OverridesRecord.of(recipe.columns),
+        )
+
+    def build(self) -> Recipe:
+        built: dict[str, Any] = {
+            "weighting": self.weighting
+            if isinstance(self.weighting, str)
+            else dict(self.weighting),
+            "som": self.som and self.som.build(),
+            "columns": Overrides(**asdict(self.columns)),
+        }
+        return Recipe(**asdict(self) | built)
+
+
+class ChoiceRecord(Record):
+    k: int
+    runners_up: tuple[int, ...]
+    clear: bool
+    scores: ndarray
+    """A row for each k: k, its evidence, its silhouette and its Davies-Bouldin index."""
+
+    @classmethod
+    def of_choice(cls, choice: KChoice) -> Self:
+        scores = [(s.k, s.evidence, s.silhouette, s.davies_bouldin) for s in choice.scores]
+        return cls.of(choice, scores=np.reshape(scores, (-1, 4)))
+
+    def build(self) -> KChoice:
+        scores = tuple(KScore(int(k), *map(float, rest)) for k, *rest in self.scores.tolist())
+        return KChoice(self.k, self.runners_up, self.clear, scores)
+
+
+# The estimators.
+
+
+class EstimatorRecord(Record, tag_field="estimator"):
+    @property
+    def estimator(self) -> str:
+        """The name of the public class."""
+        return str(self.__struct_config__.tag)
+
+
+class PrototypesRecord(EstimatorRecord):
+    parameters: dict[str, bool | int | float | str | tuple[Any, ...] | None]
+    array_parameters: dict[str, ndarray]
+    n_features: int
+    feature_names: list[str] | None
+    space: SpaceRecord
+    factor: float
+    """The power of two by which rows are multiplied before they are measured."""
+
+
+class KMeansRecord(PrototypesRecord, tag="KMeans"):
+    centres: ndarray
+    inertia: float | Literal["inf"]
+    n_iter: int
+
+
+class SOMRecord(PrototypesRecord, tag="SOM"):
+    som: MapRecord
+    blank_columns: list[int]
+
+
+class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
+    recipe: RecipeRecord
+    plan: PlanRecord
+    space: SpaceRecord
+    som: MapRecord | None
+    rule: RuleRecord
+    centres: ndarray
+    sizes: ndarray
+    n_rows: int
+    unit_clusters: ndarray | None
+    names: tuple[str, ...]
+    baseline: list[HistogramRecord]
+    choice: ChoiceRecord | None = None
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        assert model.baseline is not None
+        return cls.of(
+            model,
+            recipe=RecipeRecord.of_recipe(model.recipe),
+            plan=PlanRecord.of(model.plan, columns=list(map(_column_record, model.plan.columns))),
+            space=SpaceRecord.of(model.space),
+            som=model.som and MapRecord.of_map(model.som),
+            rule=RuleRecord.of_rule(model.rule),
+            baseline=list(map(HistogramRecord.of, model.baseline.columns)),
+            choice=model.choice and ChoiceRecord.of_choice(model.choice),
+        )
+
+    def build(self) -> Model:
+        plan, k = self.plan.build(), len(self.names)
+        d = len(plan.features)
+        som = self.som.build(d) if self.som else None
+        if som:
+            checked("unit clusters", self.unit_clusters, som.hits.shape, 0, k)
+        sizes = checked("sizes", self.sizes, (k,), 0, self.n_rows + 1)
+        pairs = zip(self.baseline, plan.fitted, strict=True)
+        histograms = tuple(histogram.build(column) for histogram, column in pairs)
+        return Model(
+            recipe=self.recipe.build(),
+            plan=plan,
+            rule=self.rule.build(self.space.build(d), som, d, k),
+            centres=checked("centres", self.centres, (k, d)),
+            sizes=sizes,
+            n_rows=self.n_rows,
+            unit_clusters=self.unit_clusters,
+            names=self.names,
+            choice=self.choice.build() if self.choice else None,
+            baseline=Baseline(np.append(sizes, self.n_rows - sizes.sum()), histograms),
+        )
+
+
+AnyEstimator = KMeansRecord | SOMRecord | ClusteringRecord
