@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 import somlens as library
 from somlens.files import opening
-from tests.samples import METHODS
 from somlens.rows import spool
 from tests.files.samples import open_table, small_batches
+from tests.samples import METHODS
 from tests.shoppers import shoppers
 
 TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) % 3)
