@@ -68,7 +68,7 @@ def test_being_stopped_leaves_nothing(somlens, files, stop):
         [*MAIN, "cluster", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE
     )
     with waiting:
-        while not list(Path().glob("stdin.somlens/*")) and waiting.poll() is None:
+        while not Path("stdin.somlens").exists() and waiting.poll() is None:
             time.sleep(0.02)
         waiting.send_signal(stop)
         assert waiting.wait(30) == 130
