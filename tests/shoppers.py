@@ -1,15 +1,13 @@
-"""A made-up table with three known groups, and a short way to fit any frame."""
+"""A made-up table with three known groups, and short ways to fit and report on any frame."""
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from somlens.columns.overrides import Overrides
-from somlens.explain.findings import findings_from
-from somlens.explain.observations import observe
-from somlens.files.batches import Batch, Whole
-from somlens.files.frames import table_of
-from somlens.model.fitting import fit
-from somlens.model.recipe import Recipe
+from somlens import SOMClustering, load
+from somlens.cli.app import run
 
 
 def shoppers(n_rows=600, seed=0):
@@ -28,15 +26,35 @@ def shoppers(n_rows=600, seed=0):
     )
 
 
-def fitted(frame, k=3, method="two-stage", weighting="auto", som=None, weights=None, **columns):
+def fitted(frame, k=3, method="two-stage", weights=None, **options):
     if "group" in frame.columns:
         # Set here, so that the groups are what is found whatever the default weights do.
         weighting = {name: 0.01 for name in ("children", "town") if name in frame.columns}
-        columns = {"truth": "group", "describe": "replied", **columns}
-    recipe = Recipe(k, method, weighting, som=som, columns=Overrides(**columns))
-    batch = Batch(table_of(frame), None if weights is None else np.asarray(weights, float))
-    return fit(Whole(batch), recipe, confidence=True).apply(batch)
+        options = {"ignore": "group", "describe": "replied", "weighting": weighting, **options}
+    model = SOMClustering(k, method=method, random_state=0, **options)
+    return model.fit(frame, sample_weight=weights)
 
 
-def findings_of(applied, refits=True):
-    return findings_from(applied.model, observe(applied), refits)
+def scored(frame, method="two-stage"):
+    """A model of shoppers that is scored against their groups, which only the command can make."""
+    weighting = ",".join(f"{name}=0.01" for name in ("children", "town") if name in frame.columns)
+    options = f"-k 3 --truth group --describe replied --no-report --method {method}".split()
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_parquet(file := f"{folder}/shop.parquet")
+        options += ["--weighting", weighting or "equal", "-o", f"{folder}/out"]
+        assert run(["cluster", file, *options]) == 0
+        return load(f"{folder}/out")
+
+
+def page_of(model, frame, weights=None):
+    with tempfile.TemporaryDirectory() as folder:
+        model.report(frame, path := Path(folder, "report.html"), weights)
+        return path.read_text("utf-8")
+
+
+def in_partitions(frame, starts):
+    """`frame` as a Dask frame, whose partitions begin at `starts`."""
+    import dask.dataframe as dd
+
+    rows, ends = frame.to_pandas(), [*starts[1:], len(frame)]
+    return dd.from_map(lambda start, end: rows.iloc[start:end], starts, ends, meta=rows.iloc[:0])

@@ -1,4 +1,6 @@
 import io
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from somlens import SOM, InputError, KMeans, SOMClustering, plot
-from somlens.views import colours, geometry
-from tests.shoppers import shoppers
+from tests.shoppers import page_of, shoppers
 
 FRAME = shoppers(300).drop("group", "replied").rename({"spend": "spend $ or $_"})
 GROUPS = shoppers(300)["group"]
@@ -37,11 +38,17 @@ def ax():
 
 def test_clusters_have_the_reports_cells_and_colours(clustering, ax):
     assert plot.clusters(clustering, ax=ax) is ax
-    model, cells = clustering.model_, ax.collections[0]
-    corners = [path.vertices[:6] for path in cells.get_paths()]
-    assert np.allclose(corners, geometry.cells(model.som.grid))
-    expected = map(colours.cluster_tint, model.unit_clusters, model.som.hits > 0)
-    assert list(map(to_hex, cells.get_facecolor())) == list(expected)
+    cells, som = ax.collections[0], clustering.som_
+    middles = np.array([path.vertices[:6].mean(axis=0) for path in cells.get_paths()])
+    units = som.predict(clustering.encode(FRAME))
+    assert np.allclose(middles[units], clustering.transform(FRAME))
+    fills = np.array(list(map(to_hex, cells.get_facecolor())))
+    page = page_of(clustering, FRAME)
+    paths = re.findall('class="cells" fill="(#[0-9a-f]+)" d="(M[^"]*)"', page)
+    assert Counter(fills.tolist()) == {fill: path.count("M") for fill, path in paths}
+    labelled = zip(fills[units], clustering.labels_, strict=True)
+    assert len({pair for pair, count in Counter(labelled).items() if count > 15}) == 3
+    assert not set(fills[som.hits_.ravel() == 0]) & set(fills[units])
     assert [text.get_text() for text in ax.texts] == ["0", "1", "2"]
 
 
@@ -95,19 +102,20 @@ def test_weights_come_heaviest_first(som, clustering, ax):
 def test_k_scores_are_those_of_the_model_or_of_given_rows(clustering, ax):
     automatic = SOMClustering(random_state=0).fit(FRAME)
     shown = plot.k_scores(automatic, ax=ax).lines[0].get_xydata().tolist()
-    assert shown == [[score.k, score.evidence] for score in automatic.model_.choice.scores]
+    assert shown == automatic.k_scores_["k", "evidence"].to_numpy().tolist()
     assert plot.k_scores(clustering, FRAME).get_legend().get_texts()[0].get_text() == "used: k=3"
 
 
 def test_mistakes_name_their_fix(som, clustering):
     for mistake, fix in [
-        (lambda: plot.clusters(som), "Pass rows and their labels"),
+        (lambda: plot.clusters(som), "Pass `X=` and `labels=`"),
         (lambda: plot.k_scores(som), "Use SOMClustering"),
-        (lambda: plot.k_scores(clustering), "Pass rows X"),
+        (lambda: plot.k_scores(clustering), "Pass rows as `X=`"),
         (lambda: plot.hits(KMeans(2).fit(NUMBERS)), "not for a KMeans"),
         (lambda: plot.component_plane(clustering, "incme"), "Choose from .*'income'"),
         (lambda: plot.class_pies(som, NUMBERS, GROUPS[:5]), "one for each row"),
         (lambda: plot.class_pies(som, NUMBERS, np.arange(300)), "300 classes"),
+        (lambda: plot.class_pies(som, NUMBERS * np.nan, GROUPS), "a place on the map"),
     ]:
         with pytest.raises(InputError, match=fix):
             mistake()

@@ -21,13 +21,15 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.estimators.som import SOM
-from somlens.explain.findings import evidence_for_k, findings_from
+from somlens.explain.findings import findings_from
 from somlens.explain.picture import Picture, Plane, map_picture
+from somlens.explain.trust import evidence_for_k
 from somlens.files.batches import Batch
 from somlens.files.frames import table_of
-from somlens.learn.agreement import number_groups
+from somlens.learn.agreement import crosstab, number_groups
 from somlens.model.model import Model
 from somlens.rows.search import Search
+from somlens.wording import listed
 
 try:
     from matplotlib import pyplot
@@ -62,7 +64,7 @@ def clusters(
         picture = replace(picture, clusters=_commonest(estimator, counts))
         names = dict(enumerate(classes))
     elif isinstance(estimator, SOM):
-        raise InputError("A SOM has no clusters. Pass rows and their labels, or use SOMClustering.")
+        raise InputError("A SOM has no clusters. Pass `X=` and `labels=`, or use SOMClustering.")
     else:
         picture = _picture(estimator, X)
         names = {c: f"{c} {name}".strip() for c, name in enumerate(_model(estimator).names)}
@@ -87,7 +89,7 @@ def hits(estimator: "SOM | SOMClustering", X: Any = None, *, ax: Axes | None = N
 def component_plane(
     estimator: "SOM | SOMClustering", column: str | int, X: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """One column across the map, in its own units. Only `method="kmeans"` needs `X`.
+    """One column across the map, in its own units of measure. Only `method="kmeans"` needs `X`.
 
     `column` is a name or a position in the fitted table, or a level such as "Island = Dream".
     """
@@ -112,7 +114,7 @@ def component_planes(
         planes = [plane for column in wanted for plane in _planes(estimator, picture, column)]
     axes = _panels(picture, len(planes)) if ax is None else np.ravel(ax)
     if len(axes) < len(planes):
-        raise InputError(f"{len(planes)} planes need as many axes, but ax holds {len(axes)}.")
+        raise InputError(f"{len(planes)} planes need as many axes, but `ax=` holds {len(axes)}.")
     for own, plane in zip(axes, planes, strict=False):
         figures.draw_plane(own, picture, plane)
     return np.asarray(axes[: len(planes)])
@@ -144,8 +146,8 @@ def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = Non
     choice = model.choice
     if choice is None:
         if X is None:
-            raise InputError("This model was given its k. Pass rows X to score each k.")
-        choice = evidence_for_k(model, estimator._observe(X).sample)
+            raise InputError("This model was given its k. Pass rows as `X=` to score each k.")
+        choice = evidence_for_k(model, estimator._observe(X).small_sample)
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 
@@ -162,7 +164,7 @@ def _picture(estimator: Any, X: Any) -> Picture:
     if isinstance(estimator, SOM) or _model(estimator).som is not None:
         return _map(estimator, X)
     if X is None:
-        raise InputError("The method 'kmeans' has no map. Pass rows X to draw them instead.")
+        raise InputError("This model has no map. Pass rows as `X=` to draw them instead.")
     return findings_from(_model(estimator), estimator._observe(X), refits=False).picture
 
 
@@ -172,10 +174,10 @@ def _map(estimator: Any, X: Any = None) -> Picture:
         som = estimator._fitted[0]
         columns = zip(_names(estimator), np.concatenate(estimator.codebook_).T, strict=True)
         planes = tuple(Plane(name, name, values, False) for name, values in columns)
-        none, distances = np.zeros(som.grid.n_units, int), estimator.u_matrix().ravel()
-        picture = Picture(som.grid, som.grid.positions, none, som.hits, planes, distances)
+        one_cluster, distances = np.zeros(som.grid.n_units, int), estimator.u_matrix().ravel()
+        picture = Picture(som.grid, som.grid.positions, one_cluster, som.hits, planes, distances)
     elif _model(estimator).som is None:
-        raise InputError("The method 'kmeans' has no map. Fit another method for this plot.")
+        raise InputError("This model has no map. Fit with another `method=` for this plot.")
     else:
         picture = map_picture(_model(estimator))
     if X is None:
@@ -185,6 +187,7 @@ def _map(estimator: Any, X: Any = None) -> Picture:
 
 
 def _units(estimator: Any, X: Any) -> Ints:
+    """Each row's best-matching unit, or -1."""
     if isinstance(estimator, SOM):
         return np.asarray(estimator.predict(X))
     return np.asarray(_model(estimator).apply(Batch(table_of(X))).placement.unit)
@@ -196,6 +199,7 @@ def _names(som: SOM) -> list[str]:
 
 
 def _planes(estimator: Any, picture: Picture, column: str | int) -> list[Plane]:
+    """The planes that a name, a position or a level stands for. A category has several."""
     name = column
     if not isinstance(column, str):
         is_som = isinstance(estimator, SOM)
@@ -203,23 +207,23 @@ def _planes(estimator: Any, picture: Picture, column: str | int) -> list[Plane]:
         name = dict(enumerate(names)).get(column, column)
     if planes := [plane for plane in picture.planes if name in (plane.column, plane.subject)]:
         return planes
-    some = ", ".join(repr(plane.subject) for plane in picture.planes[:MOST_PLANES])
+    some = listed((plane.subject for plane in picture.planes), MOST_PLANES, quote=True)
     raise InputError(f"The model was not fitted on a column {column!r}. Choose from {some}.")
 
 
 def _count_classes(estimator: Any, X: Any, y: Any) -> tuple[Ints, list[str]]:
     """The rows by unit and class, and the classes' names."""
     if X is None:
-        raise InputError("Pass the rows X that the labels belong to.")
+        raise InputError("Pass as `X=` the rows that the labels belong to.")
     units, y = _units(estimator, X), np.asarray(y)
     if y.shape != units.shape:
-        raise InputError(f"The labels have the shape {y.shape}. Give one for each row of X.")
+        raise InputError(f"The labels have the shape {y.shape}. Give one for each row of `X=`.")
     classes, codes = number_groups(y)
-    known = (units >= 0) & (codes >= 0)
-    if not known.any() or len(classes) > MOST_CLASSES:
+    if not 0 < len(classes) <= MOST_CLASSES:
         raise InputError(f"There are {len(classes):,} classes. Give 1 to {MOST_CLASSES} to colour.")
-    counts = np.zeros((len(_som(estimator)._fitted[0].codebook), len(classes)), int)
-    np.add.at(counts, (units[known], codes[known]), 1)
+    counts = crosstab(units, codes, (_som(estimator).hits_.size, len(classes)))[:-1, :-1]
+    if not counts.any():
+        raise InputError("No row of `X=` has both a class and a place on the map. Check the cells.")
     return counts, list(map(str, classes))
 
 
@@ -227,9 +231,9 @@ def _commonest(estimator: Any, counts: Ints) -> Ints:
     """Each unit's commonest class. An empty unit follows the occupied one most like it."""
     som, space = _som(estimator)._fitted
     occupied = counts.any(axis=1)
-    likest = Search(som.codebook[occupied], space).nearest(som.codebook)
+    nearest = Search(som.codebook[occupied], space).nearest(som.codebook)
     commonest = counts.argmax(axis=1)
-    return np.asarray(np.where(occupied, commonest, commonest[occupied][likest]))
+    return np.asarray(np.where(occupied, commonest, commonest[occupied][nearest]))
 
 
 def _som(estimator: Any) -> SOM:
@@ -241,6 +245,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _panels(picture: Picture, count: int) -> NDArray[Any]:
+    """The axes of a new figure, at most four across, each in the picture's proportions."""
     across = min(max(count, 1), 4)
     down = math.ceil(max(count, 1) / across)
     width, height = np.ptp(picture.positions, axis=0) + 1

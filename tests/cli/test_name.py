@@ -5,7 +5,7 @@ import pytest
 
 from somlens import load
 
-REPORT = Path("model/report.html")
+REPORT, FINDINGS = Path("model/report.html"), Path("model/findings.json")
 
 
 @pytest.fixture(autouse=True)
@@ -36,12 +36,58 @@ def test_names_are_kept_until_removed_and_can_be_listed(somlens, files):
     assert files() == before
 
 
-def test_the_report_is_not_redrawn_from_other_rows(somlens):
+@pytest.mark.parametrize("method", ["kmeans", "refined"])
+def test_only_the_names_and_the_commands_change_even_without_the_rows(somlens, method):
+    rows = pl.read_csv("shop.csv")
+    rows[17, "income"] = 6_666_666
+    Path("titled.csv").write_text(f"Our shoppers\n\n{rows.write_csv()}", "utf-8")
+    somlens(f"cluster titled.csv -k 3 --truth group --method {method} -o model --force")
+    before = REPORT.read_text("utf-8")
+    assert "row 21, where income is 6,666,666" in before
+    for table in ("titled.csv", "model/clusters.csv"):
+        Path(table).unlink()
+    somlens("name model 0=Thrifty")
+    assert "Thrifty" in REPORT.read_text("utf-8").partition("<pre>")[0]
+    somlens("name model 0=")
+    added = " &amp;&amp; somlens name model 0=Thrifty &amp;&amp; somlens name model 0="
+    assert REPORT.read_text("utf-8") == before.replace("</pre>", f"{added}</pre>")
+
+
+def from_another_model(somlens):
+    somlens("cluster shop.csv -k 3 --use income --method kmeans -o other")
+    Path("other/findings.json").replace(FINDINGS)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda _: FINDINGS.unlink(), "cannot be opened"),
+        (lambda _: FINDINGS.write_bytes(FINDINGS.read_bytes()[:999]), "is damaged"),
+        (lambda _: FINDINGS.write_bytes(FINDINGS.read_bytes().replace(b"300", b"30")), "edited"),
+        (from_another_model, "belongs to another model"),
+    ],
+)
+def test_without_its_own_findings_the_report_stays_and_the_model_is_named(somlens, spoil, cause):
     before = REPORT.read_bytes()
-    pl.read_csv("model/clusters.csv").head(200).write_csv("model/clusters.csv")
-    assert "keeps its old names" in somlens("name model 0=first").err
+    spoil(somlens)
+    status, _, err = somlens("name model 0=first")
+    assert status == 0
+    assert all(words in err for words in ("keeps its old names", cause, "--force"))
     assert REPORT.read_bytes() == before
     assert load("model").cluster_names_[0] == "first"
+
+
+def test_findings_go_with_a_report_that_is_removed(somlens):
+    somlens("cluster shop.csv -k 2 --method kmeans -o model --force --no-report")
+    assert not FINDINGS.exists()
+    assert somlens("name model 0=first").err == f"Wrote {Path('model/model.somlens')}\n"
+
+
+def test_a_file_name_in_another_encoding_stays_in_the_title(somlens):
+    Path("shop.csv").rename("caf\udce9.csv")
+    somlens("cluster caf\udce9.csv -k 3 --method kmeans -o model --force")
+    somlens("name model 0=Thrifty")
+    assert all(text in REPORT.read_text("utf-8") for text in ("Thrifty", r"in caf\udce9.csv"))
 
 
 def test_mistakes(refused):
@@ -49,17 +95,3 @@ def test_mistakes(refused):
     assert "from 0 to 2" in refused("name model 3=fourth")
     assert "Two clusters" in refused("name model 0=same 1=same")
     assert "must be text" in refused("name model 0=caf\udce9")
-
-
-@pytest.mark.parametrize(
-    ("header", "row"),
-    [("+/-;size", "{0}.{1};{1}"), ("a;b", "-{0}.{1} mm;=x{0}"), ("a;b", "{0},{1}25;{1},{0}75")],
-)
-def test_the_report_is_redrawn_from_the_cells_as_they_were_typed(somlens, header, row):
-    rows = [row.format(1 + 6 * (at % 2), at % 7) for at in range(60)]
-    Path("odd.csv").write_text("\n".join([header, *rows]), "utf-8")
-    assert somlens("cluster odd.csv -k 2 -o odd").status == 0
-    assert "keeps its old names" not in somlens("name odd 0=Renamed").err
-    page = Path("odd/report.html").read_text("utf-8")
-    assert "Renamed" in page.partition("<pre>")[0]
-    assert "&#39;=x" not in page

@@ -1,28 +1,31 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.preprocessing import minmax_scale
 
-from somlens import InputError, SOMClustering, metrics
-from somlens.columns.overrides import Overrides
-from somlens.explain.comparison import ENTRANTS, Entrant, compare_methods
-from somlens.files.frames import table_of
-from somlens.model.recipe import Recipe
+from somlens import SOMClustering, metrics
 
 X, SPECIES = load_iris(return_X_y=True)
 IRIS = pl.DataFrame(X).with_columns(kind=SPECIES)
 
 
-def compare(frame, runs=1, entrants=ENTRANTS, **settings):
-    recipe = Recipe(columns=Overrides(truth="kind"), **settings)
-    return compare_methods(table_of(frame), recipe, runs, entrants=entrants)
+@pytest.fixture
+def compare(somlens):
+    def call(frame, options="--runs 1"):
+        frame.write_parquet("rows.parquet")
+        return json.loads(somlens(f"compare rows.parquet --truth kind --json {options}").out)
+
+    return call
 
 
-@pytest.mark.parametrize("entrant", ENTRANTS, ids="-".join)
-def test_a_line_is_what_the_estimator_and_the_metrics_give(entrant):
-    [standing] = compare(IRIS, 2, [entrant], seed=5).methods
-    fits = [SOMClustering(3, **entrant._asdict(), random_state=seed).fit(X) for seed in (5, 6)]
+def test_each_line_is_what_the_estimator_and_the_metrics_give(compare):
+    comparison = compare(IRIS, "--runs 2 --seed 5")
+    assert comparison["columns_used"] == IRIS.columns[:4]
+    assert comparison["n_clusters"] == 3
+    assert len(comparison["methods"]) == 7
     scorers = {
         "accuracy": lambda labels: metrics.accuracy(SPECIES, labels),
         "ari": lambda labels: metrics.adjusted_rand_index(SPECIES, labels),
@@ -31,52 +34,49 @@ def test_a_line_is_what_the_estimator_and_the_metrics_give(entrant):
             minmax_scale(X), labels, "centroid"
         ),
     }
-    for name, score in scorers.items():
-        expected = [score(fit.labels_) for fit in fits]
-        assert getattr(standing, name).mean == pytest.approx(np.mean(expected), abs=1e-6)
-        assert getattr(standing, name).sd == pytest.approx(np.std(expected), abs=1e-6)
-    if entrant.method == "kmeans":
-        assert standing.dead_units is None
-    else:
-        dead = np.mean([fit.som_.hits_ == 0 for fit in fits])
-        assert standing.dead_units.mean == pytest.approx(dead)
-
-
-def test_the_truth_is_not_fitted_on_and_gives_k():
-    comparison = compare(IRIS, entrants=[Entrant("kmeans", "equal")])
-    assert comparison.columns_used == tuple(IRIS.columns[:4])
-    assert comparison.n_clusters == 3
-
-
-def test_undefined_cv_weights_cost_only_their_lines():
-    methods = compare(IRIS.with_columns(swing=np.arange(150) % 3 * 1.5 - 1.5)).methods
-    for standing in methods:
-        if standing.weighting == "cv":
-            assert "swing" in standing.problem
-            assert standing.accuracy is None
+    for line in comparison["methods"]:
+        settings = {"method": line["method"], "weighting": line["weighting"]}
+        fits = [SOMClustering(3, **settings, random_state=seed).fit(X) for seed in (5, 6)]
+        for name, score in scorers.items():
+            found = [score(fit.labels_) for fit in fits]
+            assert line[name] == pytest.approx(
+                {"mean": np.mean(found), "sd": np.std(found)}, abs=1e-6
+            )
+        if line["method"] == "kmeans":
+            assert line["dead_units"] is None
         else:
-            assert standing.problem is None
+            dead = np.mean([fit.som_.hits_ == 0 for fit in fits])
+            assert line["dead_units"]["mean"] == pytest.approx(dead)
 
 
-def test_blank_cells_rows_and_classes_are_taken_in_stride():
+def test_undefined_cv_weights_cost_only_their_lines(compare):
+    for line in compare(IRIS.with_columns(swing=np.arange(150) % 3 * 1.5 - 1.5))["methods"]:
+        if line["weighting"] == "cv":
+            assert "swing" in line["problem"]
+            assert line["accuracy"] is None
+        else:
+            assert line["problem"] is None
+
+
+def test_blank_cells_rows_and_classes_are_taken_in_stride(compare):
     values = X[:100].copy()
     values[::7, 1] = values[0] = np.nan
     kinds = [None if row % 10 == 5 else f"class {kind}" for row, kind in enumerate(SPECIES[:100])]
-    frame = pl.DataFrame(values).with_columns(kind=pl.Series(kinds))
-    comparison = compare(frame, entrants=[Entrant("two-stage", "cv")])
-    assert comparison.n_clusters == 2
-    assert comparison.methods[0].accuracy.mean == pytest.approx(89 / 90)
+    comparison = compare(pl.DataFrame(values).with_columns(kind=pl.Series(kinds)))
+    lines = {(line["method"], line["weighting"]): line for line in comparison["methods"]}
+    assert comparison["n_clusters"] == 2
+    assert lines["two-stage", "cv"]["accuracy"]["mean"] == pytest.approx(89 / 90)
 
 
 @pytest.mark.parametrize(
     ("frame", "k", "message"),
     [
-        (IRIS.head(50), "auto", "fewer than two classes"),
-        (pl.concat([IRIS, IRIS]).with_columns(kind=np.arange(300)), "auto", "300 different values"),
-        (IRIS, 1, "nothing to compare"),
-        (IRIS, 151, "151 clusters of 150 rows"),
+        (IRIS.head(50), "", "fewer than two classes"),
+        (pl.concat([IRIS, IRIS]).with_columns(kind=np.arange(300)), "", "300 different values"),
+        (IRIS, "-k 1", "nothing to compare"),
+        (IRIS, "-k 151", "151 clusters of 150 rows"),
     ],
 )
-def test_a_pointless_comparison_is_refused(frame, k, message):
-    with pytest.raises(InputError, match=message):
-        compare(frame, n_clusters=k)
+def test_a_pointless_comparison_is_refused(refused, frame, k, message):
+    frame.write_parquet("rows.parquet")
+    assert message in refused(f"compare rows.parquet --truth kind {k}")

@@ -1,50 +1,40 @@
 import json
-from functools import reduce
 
 import numpy as np
 import polars as pl
 import pytest
 
-from somlens.explain.drift import count_batch, drift_of
-from somlens.files.batches import Batch
-from somlens.files.frames import table_of
-from somlens.model.baseline import Baseline
-from tests.shoppers import fitted, shoppers
+from tests.shoppers import fitted, in_partitions, shoppers
 
 
 @pytest.fixture(scope="module")
 def model():
-    return fitted(shoppers(2_000)).model
-
-
-def drift(model, *frames):
-    counts = [count_batch(model.apply(Batch(table_of(frame)))) for frame in frames]
-    return drift_of(model, reduce(Baseline.merge, counts))
+    return fitted(shoppers(2_000))
 
 
 def moved(found):
-    return [column.shift.subject for column in found.columns if column.shift.flagged]
+    return [c["shift"]["subject"] for c in found["columns"] if c["shift"]["flagged"]]
 
 
 @pytest.mark.parametrize("n_rows", [1, 30, 3_000])
 def test_fresh_rows_from_the_same_source_are_not_flagged(model, n_rows):
-    verdicts = [drift(model, shoppers(n_rows, seed)).verdict for seed in range(1, 21)]
+    verdicts = [model.drift(shoppers(n_rows, seed))["verdict"] for seed in range(1, 21)]
     assert sum(not verdict.startswith("No drift") for verdict in verdicts) <= 1
 
 
 def test_a_changed_mix_moves_the_clusters_shares(model):
-    found = drift(model, shoppers(600, 1).filter(pl.col("group") != "high"))
-    assert found.clusters[2].flagged
-    assert found.clusters[2].now == 0
-    assert found.clusters[2].then == model.sizes[2] / 2_000
+    found = model.drift(shoppers(600, 1).filter(pl.col("group") != "high"))
+    assert found["clusters"][2]["flagged"]
+    assert found["clusters"][2]["now"] == 0
+    assert found["clusters"][2]["then"] == np.mean(model.labels_ == 2)
 
 
 def test_a_shifted_column_alone_is_flagged_with_its_means(model):
     frame = shoppers(600, 1).with_columns(pl.col("income") + 4_000)
-    found = drift(model, frame)
+    found = model.drift(frame)
     assert [subject.split()[0] for subject in moved(found)] == ["income"]
-    assert found.columns[0].mean_now == pytest.approx(frame["income"].mean())
-    assert found.columns[0].mean_then == pytest.approx(shoppers(2_000)["income"].mean())
+    assert found["columns"][0]["mean_now"] == pytest.approx(frame["income"].mean())
+    assert found["columns"][0]["mean_then"] == pytest.approx(shoppers(2_000)["income"].mean())
 
 
 @pytest.mark.parametrize(
@@ -53,7 +43,7 @@ def test_a_shifted_column_alone_is_flagged_with_its_means(model):
 )
 def test_new_levels_and_new_blanks_are_flagged(model, column, value, subject):
     changed = pl.when(pl.int_range(600) < 60).then(pl.lit(value)).otherwise(column).alias(column)
-    assert moved(drift(model, shoppers(600, 1).with_columns(changed))) == [subject]
+    assert moved(model.drift(shoppers(600, 1).with_columns(changed))) == [subject]
 
 
 def test_a_column_of_many_rare_levels_drifts_only_when_new_ones_come_faster():
@@ -63,16 +53,16 @@ def test_a_column_of_many_rare_levels_drifts_only_when_new_ones_come_faster():
         towns = [f"{prefix if rank > 2 else 'city'} {rank}" for rank in rng.zipf(1.9, n_rows)]
         return pl.DataFrame({"age": rng.normal(size=n_rows), "town": towns})
 
-    model = fitted(visitors(1_000), method="kmeans", weighting="equal").model
-    assert moved(drift(model, visitors(3_000))) == []
-    assert moved(drift(model, visitors(3_000, "village"))) == ["town of a new kind"]
+    model = fitted(visitors(1_000), method="kmeans", weighting="equal")
+    assert moved(model.drift(visitors(3_000))) == []
+    assert moved(model.drift(visitors(3_000, "village"))) == ["town of a new kind"]
 
 
 def test_batches_count_as_the_whole_does(model):
     frame = shoppers(500, 1)
-    whole, parts = drift(model, frame), drift(model, frame[:0], frame[:123], frame[123:])
-    assert parts.clusters == whole.clusters
-    assert [c.shift for c in parts.columns] == [c.shift for c in whole.columns]
-    means = [[c.mean_now for c in found.columns if c.mean_now] for found in (parts, whole)]
+    whole, parts = model.drift(frame), model.drift(in_partitions(frame, [0, 0, 123]))
+    assert parts["clusters"] == whole["clusters"]
+    assert [c["shift"] for c in parts["columns"]] == [c["shift"] for c in whole["columns"]]
+    means = [[c["mean_now"] for c in found["columns"] if c["mean_now"]] for found in (parts, whole)]
     assert means[0] == pytest.approx(means[1])
-    assert json.loads(json.dumps(parts.to_json(), allow_nan=False))["n_rows"] == 500
+    assert json.loads(json.dumps(parts, allow_nan=False))["n_rows"] == 500

@@ -6,7 +6,6 @@ import pytest
 from somlens.explain.picture import Picture
 from somlens.learn.som.grid import TOPOLOGIES, Grid
 from somlens.views import geometry
-from somlens.views.svg import MOST_UNITS, drawing_of
 
 
 def side(ends):
@@ -39,7 +38,7 @@ def test_a_ring_is_labelled_on_the_ring_and_not_in_its_hole():
 def test_a_huge_map_is_drawn_in_blocks_that_keep_every_row():
     grid = Grid((301, 200))
     clusters, ones = (grid.positions[:, 0] > 100) * 1, np.ones(grid.n_units)
-    merged = drawing_of(Picture(grid, grid.positions, clusters, ones, (), ones)).picture
-    assert MOST_UNITS / 2 < merged.grid.n_units <= MOST_UNITS
+    merged = geometry.in_blocks(Picture(grid, grid.positions, clusters, ones, (), ones), 2_500)
+    assert 1_250 < merged.grid.n_units <= 2_500
     assert merged.counts.sum() == grid.n_units
     assert merged.clusters.mean() == pytest.approx(0.5, abs=0.03)

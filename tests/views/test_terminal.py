@@ -1,58 +1,53 @@
-from dataclasses import replace
+import json
 
 import polars as pl
 import pytest
-from rich.console import Console
 
-from somlens.explain.drift import count_batch, drift_of
-from somlens.files.batches import Batch
-from somlens.files.frames import table_of
-from somlens.views.terminal import print_drift, print_findings
-from somlens.wording import printable
-from tests.shoppers import findings_of, fitted, shoppers
+from somlens import load
+from tests.shoppers import shoppers
 
 HOSTILE = "[red]:smile:[/x]\x1b[2J"
+ESCAPED = r"[red]:smile:[/x]\x1b[2J"
+CLUSTER = (
+    "cluster odd.csv -k 3 --method two-stage --truth group --describe replied "
+    "--weighting children=0.01,town=0.01 -o model --force"
+)
 
 
-def printed(show, data, width=200):
-    console = Console(width=width, color_system=None)
-    with console.capture() as captured:
-        show(data, console)
-    return captured.get()
+@pytest.fixture(autouse=True)
+def odd(somlens):
+    shoppers().rename({"income": HOSTILE}).write_csv("odd.csv")
 
 
-@pytest.fixture(scope="module")
-def applied():
-    applied = fitted(shoppers().rename({"income": HOSTILE}))
-    return replace(applied, model=applied.model.named({2: "[bold]富裕"}))
-
-
-def test_the_summary_has_each_cluster_the_score_and_the_verdict(applied):
-    findings = findings_of(applied)
-    text = printed(print_findings, findings)
-    for profile in findings.profiles:
-        assert any(str(profile.size) in line and "vs" in line for line in text.splitlines())
+def test_the_summary_has_each_cluster_the_score_and_the_verdict(somlens):
+    text, found = somlens(CLUSTER).out, json.loads(somlens(f"{CLUSTER} --json").out)
+    for size in found["sizes"]:
+        assert any(str(size) in line and "vs" in line for line in text.splitlines())
     assert "Against group: accuracy 100.0%" in text
-    assert findings.verdict in text
+    assert found["verdict"] in text
 
 
-def test_a_narrow_terminal_keeps_each_trait_on_one_line(applied):
-    findings = findings_of(applied, refits=False)
-    text = printed(print_findings, findings, width=90)
-    assert all(printable(str(trait)) in text for p in findings.profiles for trait in p.traits)
+def test_a_narrow_terminal_keeps_each_trait_on_one_line(somlens, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    text = somlens(f"{CLUSTER} --no-report").out
+    said = load("model").profiles(pl.read_csv("odd.csv"))["traits"].str.split("; ")
+    assert min(map(len, said)) > 2
+    assert all(trait.replace(HOSTILE, ESCAPED) in text for traits in said for trait in traits)
 
 
-def test_users_text_is_neither_markup_nor_control_codes(applied):
-    text = printed(print_findings, findings_of(applied, refits=False))
-    assert r"[red]:smile:[/x]\x1b[2J" in text
-    assert "2 [bold]富裕" in text
+def test_users_text_is_neither_markup_nor_control_codes(somlens):
+    text = somlens(f"{CLUSTER} --no-report").out
+    assert ESCAPED in text
     assert "\x1b" not in text
 
 
-def test_drift_names_what_moved(applied):
-    frame = shoppers(600, 1).rename({"income": HOSTILE}).filter(pl.col("group") == "high")
-    drift = drift_of(applied.model, count_batch(applied.model.apply(Batch(table_of(frame)))))
-    text = printed(print_drift, drift)
+def test_drift_names_what_moved(somlens):
+    somlens(f"{CLUSTER} --no-report")
+    somlens("name model 2=[bold]富裕")
+    rich = shoppers(600, 1).rename({"income": HOSTILE}).filter(pl.col("group") == "high")
+    rich.write_csv("rich.csv")
+    text = somlens("predict model rich.csv -o out.csv").out
     assert text.count("moved") == 3 + 4 + 1
-    assert r"[red]:smile:[/x]\x1b[2J > " in text
+    assert f"{ESCAPED} > " in text
+    assert "2 [bold]富裕" in text
     assert "Drift: 3 cluster shares and 4 columns" in text

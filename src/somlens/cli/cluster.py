@@ -10,6 +10,7 @@ from typer import Context, Option
 from somlens.cli import options
 from somlens.cli.console import command_line, notice, print_json, results_console, working
 from somlens.cli.folder import (
+    FINDINGS,
     MODEL,
     REPORT,
     TABLES,
@@ -18,11 +19,11 @@ from somlens.cli.folder import (
     default_folder,
     output_folder,
 )
-from somlens.files.atomic import atomic_write
 from somlens.progress import begin
 
 if TYPE_CHECKING:
     from somlens.explain.findings import Findings
+    from somlens.model.model import Model
 
 
 def cluster(
@@ -67,7 +68,7 @@ def cluster(
     """Find the clusters in a table. Write them, a model and a report."""
     folder = output or default_folder(file)
     format = format or ("csv" if scheduler is None else "parquet")
-    written = [TABLES[format], MODEL] + ([] if no_report else [REPORT])
+    written = [TABLES[format], MODEL] + ([] if no_report else [REPORT, FINDINGS])
     check_replaceable([folder / name for name in written], [file], force)
     check_outside(folder / written[0], file)
 
@@ -99,33 +100,34 @@ def cluster(
         begin("Describing the clusters")
         findings = findings_from(model, observations, refits=json or not no_report)
         if not no_report:
-            write_report(findings, folder / REPORT, command_line(context))
-    _show(findings, json)
+            _write_report(findings, model, folder, command_line(context))
+    _show(findings, model, json)
     notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
     if replacing:
         notice(*_settle_leftovers(folder, written))
 
 
-def write_report(findings: "Findings", path: Path, command: str) -> None:
-    from somlens.views.report import render_report
+def _write_report(findings: "Findings", model: "Model", folder: Path, command: str) -> None:
+    from somlens.views.contents import contents_of
+    from somlens.views.report import write_report
 
-    with atomic_write(path) as draft:
-        draft.write_text(render_report(findings, command), "utf-8", "backslashreplace")
+    write_report(contents_of(findings, model, command), model, folder / REPORT, folder / FINDINGS)
 
 
-def _show(findings: "Findings", as_json: bool) -> None:
+def _show(findings: "Findings", model: "Model", as_json: bool) -> None:
     if as_json:
-        print_json(findings.to_json())
+        print_json(findings.to_json(model))
     else:
         from somlens.views.terminal import print_findings
 
-        print_findings(findings, results_console())
+        print_findings(findings, model, results_console())
 
 
 def _settle_leftovers(folder: Path, written: list[str]) -> Iterator[str]:
     """An earlier run's report would now mislead. Its table may hold the user's work, and stays."""
     if REPORT not in written and (folder / REPORT).is_file():
         (folder / REPORT).unlink()
+        (folder / FINDINGS).unlink(missing_ok=True)
         yield f"Removed the earlier run's {REPORT}."
     for name in TABLES.values():
         if name not in written and (folder / name).exists():

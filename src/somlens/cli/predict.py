@@ -57,9 +57,9 @@ def predict(
     if json:
         sizes = scoring.counts.clusters[:-1].tolist()
         results = {"n_rows": drift.n_rows, "n_clusters": len(sizes), "sizes": sizes}
-        print_json({**results, "n_noted": scoring.n_noted, "drift": drift.to_json()})
+        print_json({**results, "n_noted": scoring.n_noted, "drift": drift.to_json(fitted)})
     else:
-        print_drift(drift, results_console())
+        print_drift(drift, fitted, results_console())
     notice(f"Wrote {output}")
 
 

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,6 @@ from somlens.estimators.saving import SavedEstimator
 from somlens.estimators.som import SOM
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
-from somlens.files.atomic import atomic_write
 from somlens.files.batches import Batches
 from somlens.files.frames import like, table_to_fit
 from somlens.model import fitting
@@ -195,19 +195,19 @@ class SOMClustering(
 
     def findings(self, X: Any, sample_weight: Any = None) -> dict[str, Any]:
         """What the report says of `X`, as in `somlens cluster --json`."""
-        return self._findings(X, sample_weight).to_json()
+        return self._findings(X, sample_weight).to_json(self._model)
 
     def drift(self, X: Any) -> dict[str, Any]:
         """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
-        return jobs.measure_drift(self._model, self._batches(X)).to_json()
+        return jobs.measure_drift(self._model, self._batches(X)).to_json(self._model)
 
     def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
-        from somlens.views.report import render_report
+        from somlens.views.contents import contents_of
+        from somlens.views.report import write_report
 
-        page = render_report(self._findings(X, sample_weight), repr(self))
-        with atomic_write(path) as draft:
-            draft.write_text(page, "utf-8")
+        contents = contents_of(self._findings(X, sample_weight), self._model, repr(self))
+        write_report(contents, self._model, Path(path))
 
     def name_clusters(self, names: Mapping[int, str] | Sequence[str]) -> Self:
         """Name some or all clusters. The names are saved, and shown wherever a cluster is."""

@@ -1,112 +1,204 @@
-"""How one column's values are spread within each cluster: what profiles and rules are read from."""
+"""A column of the sample cut into bins, and each cluster's weight in each bin.
+
+Traits, rules and contrasts are all read from these tables. A condition is "at most this cut" for
+an ordered column, and "at this level" for an unordered one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Flags, Floats, Ints
+from somlens.columns.column import Column
 from somlens.columns.cuts import round_cuts
-from somlens.explain.sample import Sample, quantiles, weigh
+from somlens.explain.observations import StratifiedSample
+from somlens.learn.agreement import crosstab
+from somlens.learn.quantiles import quantiles
 from somlens.wording import Condition, figure_within
 
-BINS = 50  # a threshold lands within 2% of the rows of its best place, at a round number
-FEWEST_ROWS = 3  # of a level or a cluster: to describe fewer would spell out particular rows
-FEW_VALUES = 4  # a median of no more values than this is too coarse to tell clusters apart
-MARKS = (0.02, 0.25, 0.5, 0.75, 0.98, 0, 1)
+# With this many bins, a threshold lands within 2% of the rows of its best place.
+BINS = 50
+# To describe a level or a cluster of fewer rows would spell out particular rows.
+FEWEST_ROWS = 3
+# A median of no more distinct values than this is too coarse to tell clusters apart.
+FEW_VALUES = 4
+
+
+class Percentiles(NamedTuple):
+    """The points of a distribution that the findings use."""
+
+    p2: float
+    p25: float
+    median: float
+    p75: float
+    p98: float
+    least: float
+    greatest: float
+
+    @property
+    def iqr(self) -> float:
+        """The interquartile range: the width of the middle half."""
+        return self.p75 - self.p25
+
+
+_SHARES = (0.02, 0.25, 0.5, 0.75, 0.98, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A column of the sample, cut into bins. Each of `points` ends or names one bin.
+    """What ordered and unordered columns share.
 
-    The bin after theirs holds the highest numbers or the rare levels, and the next the blanks.
+    Each of `points` is the cut that ends a bin, or the level that names it. One more bin holds the
+    highest numbers or the rare levels.
     """
 
     name: str
     points: Sequence[float] | Sequence[str]
     codes: Ints
-    sample: Sample
-    marks: Floats | None
-    """For numbers, the quantiles at `MARKS`: a line for each cluster, then one for everyone."""
+    """Each row's bin, or -1 for a blank."""
+    sample: StratifiedSample
+
+    def meeting(self, mass: Floats) -> Floats:
+        """The mass that meets each condition, from the mass in each bin along the last axis."""
+        raise NotImplementedError
+
+    def rows_meeting(self, at: int) -> Flags:
+        """The rows that meet the condition at one of `points`."""
+        raise NotImplementedError
+
+    def condition(self, at: int, negated: bool = False) -> Condition:
+        """The condition at one of `points`, or the one that all other rows but the blanks meet."""
+        raise NotImplementedError
+
+    @property
+    def strengths(self) -> Floats:
+        """For each cluster, the most that a level or a range is commoner there than elsewhere."""
+        raise NotImplementedError
+
+    @property
+    def digits(self) -> Ints:
+        """The significant digits that a reader must take in for each condition."""
+        return np.zeros(len(self.points), int)
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.points) + 1
 
     @cached_property
     def mass(self) -> Floats:
-        """Shape (clusters, bins), without the blanks."""
-        width = len(self.points) + 2
-        cells = self.sample.clusters * width + self.codes
-        counts = weigh(cells, self.sample.weights, len(self.sample.sizes) * width)
-        return counts.reshape(-1, width)[:, :-1]
-
-    def meeting(self, mass: Floats) -> Floats:
-        """From the mass in each bin (the last axis), the mass that meets each condition."""
-        return (mass if self.marks is None else np.cumsum(mass, axis=-1))[..., :-1]
-
-    def shares(self, mass: Floats) -> Floats:
-        """The share that meets each condition; NaN where there are only blanks."""
-        total = mass.sum(axis=-1, keepdims=True)
-        return self.meeting(mass) / np.where(total > 0, total, np.nan)
+        """The rows' summed weight, shape (clusters, bins). Blanks are left out."""
+        shape = len(self.sample.sizes), self.n_bins
+        return crosstab(self.sample.clusters, self.codes, shape, self.sample.weights)[:-1, :-1]
 
     @cached_property
     def inside(self) -> Floats:
-        """Shape (clusters, conditions)."""
-        return self.shares(self.mass)
+        """The share of each cluster that meets each condition, shape (clusters, conditions)."""
+        return self._shares(self.mass)
 
     @cached_property
     def overall(self) -> Floats:
-        return self.shares(self.mass.sum(axis=0))
+        """The share of all rows that meets each condition."""
+        return self._shares(self.mass.sum(axis=0))
 
     @cached_property
-    def gaps(self) -> Floats:
-        """How much more often each cluster meets each condition than the other clusters do."""
-        return np.nan_to_num(self.inside - self.shares(self.mass.sum(axis=0) - self.mass))
+    def differences(self) -> Floats:
+        """`inside`, less the same share among the other clusters' rows."""
+        return np.nan_to_num(self.inside - self._shares(self.mass.sum(axis=0) - self.mass))
 
-    @cached_property
-    def digits(self) -> Ints:
-        """The significant digits of each cut; 0 for a level."""
-        texts = ["" if isinstance(p, str) else f"{abs(p):.14e}"[:16] for p in self.points]
-        return np.array([len(text.replace(".", "").rstrip("0")) for text in texts])
+    def _shares(self, mass: Floats) -> Floats:
+        total = mass.sum(axis=-1, keepdims=True)
+        return self.meeting(mass) / np.where(total > 0, total, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedBins(Binned):
+    """Numbers, cut at round values near evenly spaced ranks and in the gaps between clusters."""
+
+    by_cluster: tuple[Percentiles, ...]
+    everyone: Percentiles
+
+    @classmethod
+    def of(cls, name: str, sample: StratifiedSample) -> "OrderedBins":
+        values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
+        groups = [*sample.members, np.arange(len(values))]
+        found = [quantiles(values[rows], sample.weights[rows], _SHARES).tolist() for rows in groups]
+        *by_cluster, everyone = percentiles = list(map(Percentiles._make, found))
+        ends = np.array([(own.least, own.greatest) for own in percentiles[:BINS]])
+        cuts = round_cuts(values, BINS, keep_apart=ends)
+        codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
+        return cls(name, cuts, codes, sample, tuple(by_cluster), everyone)
 
     @property
     def is_amount(self) -> bool:
         """Whether medians describe it. A flag or a count up to 3 is better told in per cent."""
-        return self.marks is not None and len(self.points) >= FEW_VALUES
+        return self.n_bins > FEW_VALUES
+
+    def text(self, value: float) -> str:
+        """`value` with as many digits as the column's spread calls for."""
+        return figure_within(value, self.everyone.iqr)
+
+    def meeting(self, mass: Floats) -> Floats:
+        return np.cumsum(mass, axis=-1)[..., :-1]
+
+    def rows_meeting(self, at: int) -> Flags:
+        return (self.codes >= 0) & (self.codes <= at)
 
     def condition(self, at: int, negated: bool = False) -> Condition:
-        """The condition at one of `points`, or the one that all other rows but the blanks meet."""
-        if self.marks is None:
-            return Condition(self.name, "≠" if negated else "=", self.points[at])
-        least, greatest = self.marks[-1, -2:].tolist()  # "= 0" reads better than "≤ 0"
-        if not negated and (self.points[at] == least or not (self.is_amount or at)):
+        # Where only one value meets it, "= 0" reads better than "≤ 0".
+        least, greatest = self.everyone.least, self.everyone.greatest
+        if not negated and (self.points[at] == least or (at == 0 and not self.is_amount)):
             return Condition(self.name, "=", least)
-        if negated and not self.is_amount and at == len(self.points) - 1:
+        if negated and at == len(self.points) - 1 and not self.is_amount:
             return Condition(self.name, "=", greatest)
         return Condition(self.name, ">" if negated else "≤", self.points[at])
 
-    def text(self, value: float) -> str:
-        """A number with as many digits as the column's spread calls for."""
-        assert self.marks is not None
-        low, high = self.marks[-1, [1, 3]].tolist()
-        return figure_within(value, high - low)
+    @property
+    def strengths(self) -> Floats:
+        """Kuiper's statistic, which finds a cluster in the middle as well as one at an end."""
+        highest = self.differences.max(axis=1, initial=0)
+        return np.asarray(highest - self.differences.min(axis=1, initial=0))
+
+    @cached_property
+    def digits(self) -> Ints:
+        mantissas = [f"{cut:.14e}".partition("e")[0] for cut in self.points]
+        return np.array([len(text.replace(".", "").strip("-0")) for text in mantissas])
 
 
-def bin_numbers(name: str, sample: Sample) -> Binned:
-    """Cut at round numbers near evenly spaced ranks, and in the gaps between clusters."""
-    values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
-    groups = [*sample.members, np.arange(len(values))]
-    marks = np.array([quantiles(values[g], sample.weights[g], MARKS) for g in groups])
-    cuts = round_cuts(values, BINS, keep_apart=marks[:BINS, -2:])
-    codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
-    return Binned(name, cuts, codes, sample, marks)
+class UnorderedBins(Binned):
+    """Levels, with a bin for each of the commonest."""
+
+    @classmethod
+    def of(cls, name: str, levels: Sequence[str], sample: StratifiedSample) -> "UnorderedBins":
+        values = sample.values[name]
+        counts = np.bincount(values[values >= 0], minlength=len(levels))
+        common = np.argsort(-counts, kind="stable")[:BINS]
+        common = common[counts[common] >= FEWEST_ROWS]
+        # Two more places serve the codes -2, an unseen level, and -1, a blank.
+        bins = np.full(len(levels) + 2, len(common))
+        bins[common], bins[-1] = np.arange(len(common)), -1
+        return cls(name, [levels[at] for at in common], bins[values], sample)
+
+    def meeting(self, mass: Floats) -> Floats:
+        return mass[..., :-1]
+
+    def rows_meeting(self, at: int) -> Flags:
+        return np.asarray(self.codes == at)
+
+    def condition(self, at: int, negated: bool = False) -> Condition:
+        return Condition(self.name, "≠" if negated else "=", self.points[at])
+
+    @property
+    def strengths(self) -> Floats:
+        return np.asarray(np.abs(self.differences).max(axis=1, initial=0))
 
 
-def bin_levels(name: str, levels: tuple[str, ...], sample: Sample) -> Binned:
-    """Give a bin to each of the commonest levels."""
-    values = sample.values[name]
-    counts = np.bincount(values[values >= 0], minlength=len(levels))
-    common = np.argsort(-counts, kind="stable")[:BINS]
-    common = common[counts[common] >= FEWEST_ROWS]
-    bins = np.full(len(levels) + 2, len(common))  # the codes -2 (unseen) and -1 index its end
-    bins[common], bins[-1] = np.arange(len(common)), len(common) + 1
-    return Binned(name, [levels[at] for at in common], bins[values], sample, None)
+def bin_columns(columns: Sequence[Column], sample: StratifiedSample) -> list[Binned]:
+    """The bins of those of `columns` that the sample holds."""
+    return [
+        OrderedBins.of(c.name, sample) if c.scale else UnorderedBins.of(c.name, c.levels, sample)
+        for c in columns
+        if c.name in sample.values
+    ]

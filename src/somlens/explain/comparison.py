@@ -20,8 +20,10 @@ from somlens.model.recipe import Recipe
 from somlens.progress import track, watched_by
 from somlens.rows.local import ArrayRows
 
-MOST_CLASSES = 200  # beyond this, the column is more likely an identifier or a measurement
-DISTANCE_SAMPLE = 2_000  # rows for pairwise distances; the error averages out over the runs
+# A column with more values is more likely an identifier or a measurement than classes.
+MOST_CLASSES = 200
+# Pairwise distances use this many rows. The sampling error averages out over the runs.
+DISTANCE_SAMPLE = 2_000
 
 
 class Entrant(NamedTuple):
@@ -40,7 +42,7 @@ ENTRANTS = (
 
 
 @dataclass(frozen=True)
-class Spread:
+class MeanAndSd:
     """A score's mean and standard deviation over the runs."""
 
     mean: float
@@ -53,18 +55,18 @@ class Standing:
 
     method: str
     weighting: str
-    accuracy: Spread | None = None
-    ari: Spread | None = None
-    within: Spread | None = None
-    between: Spread | None = None
-    dead_units: Spread | None = None
+    accuracy: MeanAndSd | None = None
+    ari: MeanAndSd | None = None
+    within: MeanAndSd | None = None
+    between: MeanAndSd | None = None
+    dead_units: MeanAndSd | None = None
     """The share of the map's units that win no row; None without a map."""
     problem: str | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Distances are measured alike for all: on the columns scaled to [0, 1], unweighted."""
+    """Every entrant's scores. All distances are on the columns scaled to [0, 1], unweighted."""
 
     truth: str
     n_rows: int
@@ -85,7 +87,7 @@ def compare_methods(
     linkage: Linkage = "centroid",
     entrants: Sequence[Entrant] = ENTRANTS,
 ) -> Comparison:
-    """Fit each entrant `runs` times, with seeds rising from the recipe's, and score the fits.
+    """The scores of `runs` fits of each entrant, with seeds rising from the recipe's.
 
     The recipe must name a truth column. An automatic k means the number of its classes.
     """
@@ -102,7 +104,7 @@ def compare_methods(
             prepared[entrant.method] = _prepare(table, settings)
         try:
             labels, dead = _fit(*prepared[entrant.method], settings)
-        except InputError as error:  # CV weights, for one, are undefined where a mean is zero
+        except InputError as error:  # For one, CV weights are undefined where a mean is zero.
             problems[entrant] = error
         else:
             found = _scores(truth, common.values, labels, linkage, settings.seed)
@@ -160,5 +162,5 @@ def _scores(
 def _standing(entrant: Entrant, runs: list[list[float]], problem: InputError | None) -> Standing:
     if problem:
         return Standing(*entrant, problem=str(problem))
-    spreads = [Spread(float(score.mean()), float(score.std())) for score in np.array(runs).T]
-    return Standing(*entrant, *spreads)  # type: ignore[arg-type]
+    scores = [MeanAndSd(float(score.mean()), float(score.std())) for score in np.array(runs).T]
+    return Standing(*entrant, *scores)  # type: ignore[arg-type]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import FEWEST_ROWS, Binned
+from somlens.explain.bins import FEWEST_ROWS, Binned, OrderedBins
 from somlens.wording import percent, shortened
 
-LEVELS_SHOWN = 3
+MOST_LEVELS = 3
 
 
 @dataclass(frozen=True)
@@ -31,30 +31,42 @@ class Contrast:
 
 
 def contrasts_of(columns: Iterable[Binned]) -> tuple[Contrast, ...]:
-    lines = [line for column in columns if column.points for line in _lines(column)]
+    """A line for each ordered column, and for the most telling levels of each other one."""
+    lines = []
+    for column in columns:
+        if column.points:
+            lines += [_by_rank(column)] if isinstance(column, OrderedBins) else _by_level(column)
     return tuple(sorted(lines, key=lambda line: -line.separation))
 
 
-def _lines(column: Binned) -> list[Contrast]:
+def _by_rank(column: OrderedBins) -> Contrast:
+    """The medians, or if they tell nothing the shares above the cut that best halves the rows."""
     total = column.mass.sum(axis=0)
-    if column.marks is None:
-        _, between, variance = _split(column.mass, np.eye(len(total))[:, :-1])
-        shown = np.argsort(-between.round(12), kind="stable")
-        shown = shown[: 1 if np.count_nonzero(total) == 2 else LEVELS_SHOWN]
-        separation = between.sum() / max(variance.sum(), 1e-12)
-        return [_share_line(column, int(at), separation) for at in shown]
     ranks = (np.cumsum(total) - total / 2) / total.sum()
-    leanings, between, variance = _split(column.mass, ranks[:, None])
+    leanings, between, variance = _anova(column.mass, ranks[:, None])
     separation = between[0] / max(variance[0], 1e-12)
-    medians = column.marks[:, 2]
+    medians = np.array([own.median for own in (*column.by_cluster, column.everyone)])
     if column.is_amount and np.nanmin(medians) < np.nanmax(medians):
         texts = ["" if np.isnan(median) else column.text(median) for median in medians.tolist()]
-        return [_line(column, shortened(column.name), separation, medians, texts, leanings[:, 0])]
-    return [_share_line(column, int(np.abs(column.overall - 0.5).argmin()), separation)]
+        return _line(column, shortened(column.name), separation, medians, texts, leanings[:, 0])
+    at = int(np.abs(column.overall - 0.5).argmin())
+    return _share_line(column, at, separation, negated=True)
 
 
-def _split(mass: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each way of scoring the bins: the leanings, and the variance between and in all."""
+def _by_level(column: Binned) -> list[Contrast]:
+    """The shares of the levels that differ most. Of two levels, one tells all."""
+    _, between, variance = _anova(column.mass, np.eye(column.n_bins)[:, :-1])
+    separation = between.sum() / max(variance.sum(), 1e-12)
+    count = 1 if np.count_nonzero(column.mass.sum(axis=0)) == 2 else MOST_LEVELS
+    shown = np.argsort(-between.round(12), kind="stable")[:count].tolist()
+    return [_share_line(column, at, separation, negated=False) for at in shown]
+
+
+def _anova(mass: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """The clusters' standardised means, the variance between clusters, and the whole variance.
+
+    Each column of `scores` gives a number to every bin, and is analysed by itself.
+    """
     total = mass.sum(axis=0) / mass.sum()
     centred = scores - total @ scores
     variance = total @ centred**2
@@ -63,12 +75,12 @@ def _split(mass: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
     return means / np.sqrt(np.maximum(variance, 1e-12)), sizes @ means**2 / sizes.sum(), variance
 
 
-def _share_line(column: Binned, at: int, separation: float) -> Contrast:
-    condition, shares = column.condition(at), np.append(column.inside[:, at], column.overall[at])
-    if column.marks is not None:
-        condition, shares = column.condition(at, negated=True), 1 - shares
+def _share_line(column: Binned, at: int, separation: float, negated: bool) -> Contrast:
+    shares = np.append(column.inside[:, at], column.overall[at])
+    shares = 1 - shares if negated else shares
     leanings = (shares[:-1] - shares[-1]) / np.sqrt(max(shares[-1] * (1 - shares[-1]), 1e-12))
-    return _line(column, str(condition), separation, shares, map(percent, shares), leanings)
+    subject = str(column.condition(at, negated))
+    return _line(column, subject, separation, shares, map(percent, shares), leanings)
 
 
 def _line(

@@ -12,8 +12,10 @@ from somlens.model.baseline import Baseline, Counts
 from somlens.model.model import Applied, Model
 from somlens.wording import Condition, counted, shortened
 
-FALSE_ALARMS = 0.01  # at most this share of unchanged tables is flagged anywhere
-LEAST_POINTS, LEAST_RATIO = 0.02, 1.5  # millions of rows make even a trifle significant
+# At most this share of unchanged tables is flagged anywhere.
+FALSE_ALARMS = 0.01
+# Millions of rows make any trifle significant, so a share must also move by one of these.
+LEAST_POINTS, LEAST_RATIO = 0.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -38,47 +40,48 @@ class ColumnDrift:
 @dataclass(frozen=True)
 class Drift:
     n_rows: int
-    names: tuple[str, ...]
     clusters: tuple[Shift, ...]
     columns: tuple[ColumnDrift, ...]
     """Every fitted column, the most surely changed first."""
     verdict: str
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_json(self, model: Model) -> dict[str, Any]:
+        return {"n_rows": self.n_rows, "names": model.names} | asdict(self)
 
 
 def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Baseline:
+    """The rows of a batch, counted in the bins in which the fitted rows were."""
     model = applied.model
     assert model.baseline is not None
     return model.baseline.recount(model.plan, applied.table, applied.placement.cluster, rename)
 
 
 def drift_of(model: Model, now: Baseline) -> Drift:
-    """Test every share at once, with the bar raised for how many there are (Bonferroni)."""
+    """The shifts from the fitted rows to those counted in `now`, by Bonferroni-corrected tests."""
     then = model.baseline
     assert then is not None
     n_tests = len(then.clusters) + sum(len(column.counts) for column in then.columns)
-    bar = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * n_tests))
-    shares = np.stack([_of_all(then.clusters), _of_all(now.clusters)])[..., :-1]
-    clusters = [_shift(f"cluster {c}", shares[..., c], bar) for c in range(model.n_clusters)]
+    threshold = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * n_tests))
+    shares = np.stack([_in_and_out(then.clusters), _in_and_out(now.clusters)])[..., :-1]
+    clusters = [_shift(f"cluster {c}", shares[..., c], threshold) for c in range(model.n_clusters)]
     ranked = []
     for old, new in zip(then.columns, now.columns, strict=True):
         subjects = _subjects(old, model.plan[old.name].levels)
-        shares = np.stack([_shares(_with_novelty(old, new)), _shares(new)])
-        surprise = np.minimum(_surprise(shares), np.where(_matters(shares), np.inf, bar))
-        at = int(surprise.argmax())
-        shift = _shift(subjects[at], shares[..., at], bar)
-        ranked.append((surprise[at], ColumnDrift(old.name, shift, old.mean, new.mean)))
+        shares = np.stack([_shares(_allowing_for_new_levels(old, new)), _shares(new)])
+        # A trifling shift ranks below every flagged one, however sure it is.
+        z_scores = np.minimum(_z_scores(shares), np.where(_matters(shares), np.inf, threshold))
+        at = int(z_scores.argmax())
+        shift = _shift(subjects[at], shares[..., at], threshold)
+        ranked.append((z_scores[at], ColumnDrift(old.name, shift, old.mean, new.mean)))
     columns = tuple(column for _, column in sorted(ranked, key=lambda pair: -pair[0]))
     verdict = _verdict(sum(s.flagged for s in clusters), sum(c.shift.flagged for c in columns))
-    return Drift(int(now.clusters.sum()), model.names, tuple(clusters), columns, verdict)
+    return Drift(int(now.clusters.sum()), tuple(clusters), columns, verdict)
 
 
-def _with_novelty(then: Counts, now: Counts) -> Counts:
-    """Count levels that were seen once as unseen, as far as that explains the unseen ones now.
+def _allowing_for_new_levels(then: Counts, now: Counts) -> Counts:
+    """The fitted counts, with as many once-seen levels called unseen as would match those `now`.
 
-    A column with many rare levels keeps bringing new ones, at that very rate (Good and Turing).
+    A column keeps bringing new levels about as often as it held one only once (Good and Turing).
     """
     if then.cuts is not None:
         return then
@@ -90,15 +93,16 @@ def _with_novelty(then: Counts, now: Counts) -> Counts:
     return replace(then, counts=counts)
 
 
-def _of_all(counts: Ints) -> Ints:
+def _in_and_out(counts: Ints) -> Ints:
+    """The rows in each bin, and under them the rows in all the others."""
     return np.stack([counts, counts.sum() - counts])
 
 
 def _shares(column: Counts) -> Ints:
-    """Shape (2, subjects): the rows that are, and are not, what each of `_subjects` says."""
+    """The rows that are, and are not, what each of `_subjects` says: shape (2, subjects)."""
     known = column.counts[:-1]
     met = known if column.cuts is None else known.sum() - np.cumsum(known)[:-1]
-    return np.hstack([np.stack([met, known.sum() - met]), _of_all(column.counts)[:, -1:]])
+    return np.hstack([np.stack([met, known.sum() - met]), _in_and_out(column.counts)[:, -1:]])
 
 
 def _subjects(column: Counts, levels: tuple[str, ...]) -> list[str]:
@@ -109,10 +113,10 @@ def _subjects(column: Counts, levels: tuple[str, ...]) -> list[str]:
     return [*(str(Condition(name, "=", level)) for level in levels), unseen, blank]
 
 
-def _surprise(counts: Ints) -> Floats:
-    """The root of the G statistic of 2 x 2 tables (the first two axes): a z score.
+def _z_scores(counts: Ints) -> Floats:
+    """The root of the G statistic of each 2 x 2 table, given along the first two axes.
 
-    Unlike Pearson's, it does not take one stray row at a rare level for a change.
+    Unlike Pearson's statistic, it does not take one stray row at a rare level for a change.
     """
     totals = counts.sum(axis=(0, 1), dtype=float)
     expected = counts.sum(axis=0) / np.maximum(totals, 1) * counts.sum(axis=1, keepdims=True)
@@ -121,14 +125,15 @@ def _surprise(counts: Ints) -> Floats:
 
 
 def _matters(counts: Ints) -> Flags:
+    """Whether each 2 x 2 table's shift is large enough to care about."""
     then, now = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     scaled = np.maximum(then, now) > LEAST_RATIO * np.minimum(then, now)
     return np.asarray(((np.abs(now - then) >= LEAST_POINTS) | scaled).any(axis=0))
 
 
-def _shift(subject: str, counts: Ints, bar: float) -> Shift:
+def _shift(subject: str, counts: Ints, threshold: float) -> Shift:
     then, now = (counts[:, 0] / np.maximum(counts.sum(axis=1), 1)).tolist()
-    return Shift(subject, then, now, bool(_surprise(counts) > bar and _matters(counts)))
+    return Shift(subject, then, now, bool(_z_scores(counts) > threshold and _matters(counts)))
 
 
 def _verdict(clusters: int, columns: int) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.explain.sample import Sample, weigh
-from somlens.kernels.dense import product
+from somlens.explain.observations import StratifiedSample
+from somlens.learn.blanks import filled_by_prototype
 from somlens.learn.pca import principal_components
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import u_matrix
@@ -15,14 +15,17 @@ from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
 from somlens.wording import Condition, shortened
 
-COMPONENTS = 16  # enough to tell clusters apart, and few enough to whiten on a small sample
-LATTICE = 64  # a scatter's marks are this many apart along its first axis, so they reveal no row
-LEADING_LEVELS = 3  # a category's other planes come last, so as not to crowd out other columns
+# This many principal components tell clusters apart, and a small sample gives their covariance.
+COMPONENTS = 16
+# A scatter's rows are rounded to this many steps along its longer side, so that it reveals none.
+LATTICE = 64
+# A category's further planes come last, so that they do not crowd out other columns.
+LEADING_LEVELS = 3
 
 
 @dataclass(frozen=True)
 class Plane:
-    """One column over the marks, in its own units, or the share of rows at one of its levels."""
+    """A component plane: one column's value at each mark, or the share of one of its levels."""
 
     column: str
     subject: str
@@ -41,6 +44,8 @@ class Picture:
     planes: tuple[Plane, ...]
     distances: Floats | None = None
     """The U-matrix of a map."""
+    is_in_blocks: bool = False
+    """Whether each mark stands for a block of a large map's units."""
 
 
 def map_picture(model: Model, hits: Ints | None = None, order: Sequence[str] = ()) -> Picture:
@@ -54,14 +59,18 @@ def map_picture(model: Model, hits: Ints | None = None, order: Sequence[str] = (
     return Picture(som.grid, som.grid.positions, clusters, counts, planes, distances)
 
 
-def scatter_picture(model: Model, sample: Sample, scores: Floats, order: Sequence[str]) -> Picture:
+def scatter_picture(
+    model: Model, sample: StratifiedSample, scores: Floats, order: Sequence[str]
+) -> Picture:
     """The first two components of the sample, gathered on a lattice."""
     flat = np.pad(scores, ((0, 0), (0, 1)))[:, :2]
     points = np.rint((flat - flat.min(axis=0)) * LATTICE / (np.ptp(flat, axis=0).max() or 1))
     keys = np.column_stack([sample.clusters, points]).astype(np.int64)
     marks, mark_of = np.unique(keys, axis=0, return_inverse=True)
     kept = np.bincount(sample.clusters, minlength=model.n_clusters)
-    counts = weigh(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
+    counts = np.bincount(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters]).astype(
+        float
+    )
     sums = np.zeros((len(marks), sample.features.shape[1]))
     np.add.at(sums, mark_of, _filled(model, sample))
     means = sums / np.bincount(mark_of)[:, None]
@@ -71,18 +80,17 @@ def scatter_picture(model: Model, sample: Sample, scores: Floats, order: Sequenc
     return Picture(None, marks[:, 1:].astype(float), marks[:, 0], counts, planes)
 
 
-def component_scores(model: Model, sample: Sample) -> Floats:
+def component_scores(model: Model, sample: StratifiedSample) -> Floats:
     """The sample's leading principal components, in the space where distances are measured."""
     filled = _filled(model, sample)
     count = min(COMPONENTS, *filled.shape)
     _, axes = principal_components(ArrayRows(filled, sample.weights), model.space, count)
-    return product(filled * model.space.scales(filled.shape[1]), axes.T)
+    return np.asarray(filled * model.space.scales(filled.shape[1]) @ axes.T)
 
 
-def _filled(model: Model, sample: Sample) -> Floats:
-    """A blank takes its cluster's value: everyone's would drag the row towards a border."""
-    centres = model.centres.astype(sample.features.dtype)[sample.clusters]
-    return np.where(np.isnan(sample.features), centres, sample.features)
+def _filled(model: Model, sample: StratifiedSample) -> Floats:
+    centres = model.centres.astype(sample.features.dtype)
+    return filled_by_prototype(sample.features, centres, sample.clusters)
 
 
 def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, ...]:

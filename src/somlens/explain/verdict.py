@@ -3,31 +3,38 @@
 from collections.abc import Iterator, Sequence
 
 from somlens.explain.profiles import Profile
-from somlens.explain.stability import Stability
+from somlens.explain.trust import Stability
 from somlens.explain.unusual import Unusual
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Model
-from somlens.wording import counted, percent, shortened
+from somlens.wording import counted, listed, percent, shortened
 
-# By the share of rows near a border. Two normal clusters 6 deviations apart have 1%; 4 apart, 7%.
+# Words for the share of rows near a border, up to each limit. Two normal clusters have 1% there
+# when they are 6 standard deviations apart, and 7% at 4.
 APART = 0.03
 SEPARATION = ((APART, "are well separated"), (0.10, "are distinct, but touch"), (1.0, "overlap"))
-STABLE = 0.9  # adjusted Rand index: about 1 row in 30 changes cluster
+# Words for the adjusted Rand index of refits, from each limit. At 0.9, 1 row in 30 changes cluster.
+STABLE = 0.9
 AGREEMENT = ((STABLE, "agree"), (0.7, "mostly agree"), (0.5, "only partly agree"), (-1, "disagree"))
-UNSTABLE = 0.6  # a cluster that shares less with its best match has in effect dissolved
-MOST_WARNINGS = 3  # shown at once: more would go unread
-TINY = 5  # rows
-DOMINANT = 0.8  # of the rows in one cluster: the others are then hardly more than its fringe
-HEAVY = 0.6  # of the distance from one column: the clusters are then little but its ranges
+# A cluster whose Jaccard index with its best match is lower has in effect dissolved.
+UNSTABLE = 0.6
+# The views show this many warnings, since more would go unread.
+MOST_WARNINGS = 3
+TINY_ROWS = 5
+# When one cluster has more than this share of the rows, the others are little but its fringe.
+DOMINANT = 0.8
+# When one column has more than this share of the distance, clusters are little but its ranges.
+HEAVY = 0.6
 
 
 def verdict_on(
     n_clusters: int, near_border: float, stability: Stability | None, choice: KChoice | None
 ) -> str:
+    """A sentence on whether the clusters stand apart and come back, and on other plausible k."""
     if n_clusters == 1:
         return "All rows are in one cluster."
     separation = next(words for most, words in SEPARATION if near_border <= most)
-    # The search for gaps misses some, but an empty border that every refit finds is one.
+    # The choice of k can miss a gap. An empty border that every refit finds again overrules it.
     is_plain = near_border <= APART and stability and stability.agreement >= STABLE
     unclear = choice is not None and not choice.clear and not is_plain
     verdict = f"These clusters {separation}"
@@ -38,7 +45,7 @@ def verdict_on(
         verdict += f"; refits on resampled rows {agree} ({max(stability.agreement, 0):.2f} of 1)"
     others = [k for k in (choice.k, *choice.runners_up) if k != n_clusters] if choice else []
     if others and not unclear:
-        verdict += f". Also plausible: {', '.join(f'k={k}' for k in others[:2])}"
+        verdict += f". Also plausible: {listed(f'k={k}' for k in others[:2])}"
     return verdict + "."
 
 
@@ -49,6 +56,7 @@ def warnings_on(
     unusual: Unusual,
     stability: Stability | None,
 ) -> tuple[str, ...]:
+    """Sentences on what to beware of, the gravest first."""
     return (
         *_on_clusters(profiles, stability),
         *_on_rows(n_rows - sum(profile.size for profile in profiles), unusual),
@@ -61,8 +69,8 @@ def _on_clusters(profiles: Sequence[Profile], stability: Stability | None) -> It
     if unstable := [c for c, overlap in overlaps if overlap is not None and overlap < UNSTABLE]:
         yield f"Refits often split or merge {_clusters(unstable)}, which may be chance."
     sizes = [profile.size for profile in profiles]
-    if tiny := [c for c, size in enumerate(sizes) if size < min(TINY, sum(sizes) / 20)]:
-        yield f"Fewer than {TINY} rows fall in {_clusters(tiny)}: too few to call a group."
+    if tiny := [c for c, size in enumerate(sizes) if size < min(TINY_ROWS, sum(sizes) / 20)]:
+        yield f"Fewer than {TINY_ROWS} rows fall in {_clusters(tiny)}: too few to call a group."
     if len(sizes) > 2 and (share := max(sizes) / sum(sizes)) > DOMINANT:
         yield f"Cluster {sizes.index(max(sizes))} holds {percent(share)} of the rows."
 
@@ -94,7 +102,6 @@ def _on_weights(model: Model, stability: Stability | None) -> Iterator[str]:
 
 
 def _clusters(numbers: list[int]) -> str:
-    if len(numbers) == 1:
-        return f"cluster {numbers[0]}"
-    last = numbers[-1] if len(numbers) <= 6 else f"{len(numbers) - 5} more"
-    return f"clusters {', '.join(map(str, numbers[:-1][:5]))} and {last}"
+    noun = "cluster" if len(numbers) == 1 else "clusters"
+    # Six are all named, since "and 1 more" is no shorter.
+    return f"{noun} {listed(numbers, 6 if len(numbers) == 6 else 5, last=' and ')}"

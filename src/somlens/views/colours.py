@@ -36,13 +36,13 @@ def _ramp(*stops: str) -> tuple[str, ...]:
     )
 
 
-# Each runs from light to dark, so it reads in grey print and is mistaken for no cluster.
+# Each ramp runs from light to dark, so it reads in grey print and is mistaken for no cluster.
 VALUES = _ramp("#f7efdf", "#d5c2dd", "#9c83c2", "#58409a")
 DISTANCES = _ramp("#eff1f5", "#b0b8c5", "#465062")
 
 
 def cluster_colour(cluster: int) -> str:
-    """Beyond the twelfth, colours come round again, darker and then lighter."""
+    """A cluster's colour. Beyond the twelfth they come round again, darker and then lighter."""
     turn, place = divmod(cluster, len(CLUSTERS))
     return blend(CLUSTERS[place], (PAPER, INK, PAPER)[turn % 3], 0.35 if turn % 3 else 0)
 
@@ -59,11 +59,12 @@ def ink_on(colour: str) -> str:
 
 
 def leaning_colour(deviations: float) -> str:
-    """Purple above everyone and sand below, never too dark for text."""
+    """A background for text: purple for standard deviations above everyone, sand for below."""
     return blend(PAPER, "#a98fd3" if deviations > 0 else "#e8b873", min(abs(deviations) / 1.5, 1))
 
 
-def steps_of(values: Floats, low: float, high: float) -> Ints:
-    """Each value's step on a ramp that runs from `low` to `high`."""
-    shares = (values / 2 - low / 2) / ((high / 2 - low / 2) or 1)  # halves cannot overflow
-    return np.asarray(np.clip(np.nan_to_num(shares) * STEPS, 0, STEPS - 1).astype(int))
+def steps_of(values: Floats) -> Ints:
+    """Each value's step on a ramp that runs from the least to the greatest."""
+    # Halving keeps the difference between values near -1e308 and 1e308 finite.
+    heights = values / 2 - values.min() / 2
+    return np.asarray(np.minimum(heights / (heights.max() or 1) * STEPS, STEPS - 1), int)

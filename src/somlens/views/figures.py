@@ -74,8 +74,9 @@ def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) 
     legend = ax.legend(
         keys, [""] * len(keys), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
+    # Labels are set afterwards, because `legend` would drop one that begins with "_".
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, family=_fonts())  # `legend` could drop a name that begins with "_"
+        text.set(text=label, family=_fonts())
     _finish(ax, picture, "Classes in each unit")
 
 
@@ -154,7 +155,7 @@ def _finish(ax: Axes, picture: Picture, title: str) -> None:
             LineCollection(sides, colors=colours.INK, linewidths=1.2, capstyle="round")
         )
     (left, top), (right, bottom) = geometry.bounds(picture)
-    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # row 0 is at the top
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # Row 0 is at the top.
     ax.set_axis_off()
     ax.set_title(title, loc="left", family=_fonts())
 
@@ -165,5 +166,5 @@ def _fonts() -> list[str]:
 
 
 def _plain(text: str, length: int = 40) -> str:
-    """Users' text, which Matplotlib would read as a formula between two dollar signs."""
+    """A user's text, escaped so that Matplotlib reads no formula between two dollar signs."""
     return printable(shortened(text, length)).replace("$", r"\$")

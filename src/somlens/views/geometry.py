@@ -1,6 +1,7 @@
 """Where a map's cells, borders and labels go, in grid steps. The report and the plots share it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,8 +52,25 @@ def dot_sizes(counts: Floats, on_map: bool = True) -> Floats:
     return np.asarray(0.8 * roots if on_map else 0.6 + roots)
 
 
-def merged_units(grid: Grid, most: int) -> tuple[Grid, Ints]:
-    """A grid of at most about `most` units, and the one of them that covers each of `grid`'s."""
+def in_blocks(picture: Picture, most: int) -> Picture:
+    """The picture of a map in at most `most` square blocks of units."""
+    assert picture.grid is not None
+    assert picture.distances is not None
+    grid, blocks = _blocks(picture.grid, most)
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(blocks, values) / np.bincount(blocks)
+
+    # A block shows the cluster of its fullest unit, which is written last.
+    clusters, by_count = np.zeros(grid.n_units, int), np.argsort(picture.counts, kind="stable")
+    clusters[blocks[by_count]] = picture.clusters[by_count]
+    planes = tuple(replace(plane, values=mean(plane.values)) for plane in picture.planes)
+    counts = np.bincount(blocks, picture.counts).astype(float)
+    return Picture(grid, grid.positions, clusters, counts, planes, mean(picture.distances), True)
+
+
+def _blocks(grid: Grid, most: int) -> tuple[Grid, Ints]:
+    """A coarser grid of at most `most` units, and which of them covers each unit of `grid`."""
     rows, columns = grid.shape
     step = next(
         step
@@ -71,7 +89,7 @@ def _touching(grid: Grid) -> Flags:
 
 
 def _depth(grid: Grid, clusters: Ints) -> Floats:
-    """How deep each unit lies in its cluster: what is left as heat leaks out at every border."""
+    """How deep each unit lies in its cluster: the log of the heat left as it leaks at borders."""
     same = _touching(grid) & (clusters[grid.neighbours] == clusters[:, None])
     heat = np.ones(grid.n_units)
     for _ in range(min(max(grid.shape), 50)):

@@ -8,7 +8,8 @@ from somlens.model.model import Model
 from somlens.wording import counted, listed
 
 MOST_REMARKS = 5
-MOST_NAMED = 3  # skipped columns of one kind; more are counted
+# This many skipped columns of one kind are named, and the others counted.
+MOST_NAMED = 3
 
 _KINDS = {"blank": "mostly blank", "text": "free text", "unread": "left out", "other": "objects"}
 

@@ -1,7 +1,9 @@
 """A progress bar on standard error."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from threading import Timer
 
 from somlens.progress import watched_by
@@ -17,26 +19,36 @@ def progress_bar(enabled: bool, after: float = 0.0) -> Iterator[None]:
     if not enabled:
         yield
         return
-    # Imported here so that nobody who asks for no bar pays for one.
+    # Rich is imported here so that nobody who asks for no bar pays for one.
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
 
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
+    started = time.monotonic()
+    state: tuple[str, int, int | None] = "Working", 0, None
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal state
+        state = stage, done, total
+
+    def line() -> Table:
+        stage, done, total = state
+        elapsed = timedelta(seconds=int(time.monotonic() - started))
+        cells = Table.grid(padding=(0, 1))
+        cells.add_row(Text(stage), ProgressBar(total, done, width=40), Text(str(elapsed), "yellow"))
+        return cells
+
+    # Rich's Progress cannot go back to an unknown total, which many stages have.
+    bar = Live(
+        get_renderable=line,
         console=Console(stderr=True),
+        refresh_per_second=10,
         transient=after > 0,
         redirect_stdout=False,
     )
-    bar.add_task("Working", total=None)
-    (task,) = bar.tasks
-
-    def show(stage: str, done: int, total: int | None) -> None:
-        # Progress.update can't go back to an unknown total.
-        task.description, task.completed, task.total = stage, done, total
-
-    timer = Timer(after, bar.start)
+    timer = Timer(after, bar.start, kwargs={"refresh": True})
     timer.start()
     try:
         if not after:
@@ -47,5 +59,4 @@ def progress_bar(enabled: bool, after: float = 0.0) -> Iterator[None]:
     finally:
         timer.cancel()
         timer.join()
-        if bar.live.is_started:
-            bar.stop()
+        bar.stop()

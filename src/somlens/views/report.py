@@ -1,52 +1,51 @@
-"""The report: one HTML page that needs no other file and makes no request."""
+"""HTML: the report, which needs no other file and makes no request, and a notebook's display."""
 
-import platform
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path
 
 import jinja2
-import numba
 import numpy as np
-import polars as pl
 from markupsafe import Markup
 
-import somlens
 from somlens import wording
-from somlens.explain.findings import Findings
 from somlens.explain.picture import map_picture
 from somlens.explain.traits import Trait
-from somlens.explain.verdict import MOST_WARNINGS
+from somlens.files.atomic import atomic_write
 from somlens.model.model import Model
 from somlens.views import colours
-from somlens.views.svg import drawing_of
-from somlens.wording import printable
+from somlens.views.contents import MOST_CLUSTERS, Contents, encode_contents, shown_picture
+from somlens.views.svg import Drawing
 
-# What keeps a page bounded. The findings' JSON has everything.
-LIMITS = {"clusters": 48, "contrasts": 40, "columns": 500, "classes": 48}
+MOST_COLUMNS = 500
+NOTEBOOK_COLUMNS = 6
 
 
-def render_report(findings: Findings, command: str = "") -> str:
-    """The page, to be saved as UTF-8. `command` is the line or call that made the model."""
-    model = findings.model
-    weights = model.feature_weights
-    versions = {"somlens": somlens.__version__, "Python": platform.python_version()}
-    versions |= {"NumPy": np.__version__, "Numba": numba.__version__, "Polars": pl.__version__}
-    return template("report.html").render(
-        findings=findings,
-        model=model,
-        title=PurePath(findings.source).name,
-        profiles=findings.profiles[: LIMITS["clusters"]],
-        warnings=findings.warnings[:MOST_WARNINGS],
-        drawing=drawing_of(findings.picture),
-        weights=model.plan.column_weights(weights),
-        shares=model.plan.shares(weights, model.space.metric),
-        command=command,
-        versions=versions,
+def write_report(contents: Contents, model: Model, page: Path, saved: Path | None = None) -> None:
+    """Write the report to `page`, and to `saved` the contents from which it can be drawn again."""
+    html = _render(
+        "report.html",
+        model,
+        **vars(contents),
+        profiles=contents.findings.profiles,
+        drawing=Drawing(contents.findings.picture),
+        weights=model.plan.column_weights(model.feature_weights),
     )
+    with atomic_write(page) as draft:
+        draft.write_text(html, "utf-8")
+    if saved:
+        with atomic_write(saved) as draft:
+            draft.write_bytes(encode_contents(contents, model))
 
 
-def template(name: str) -> jinja2.Template:
-    return _environment().get_template(name)
+def model_html(model: Model) -> str:
+    """A notebook's display of the model alone, with no script: sizes, heaviest columns and map."""
+    drawing = model.som and Drawing(shown_picture(map_picture(model), NOTEBOOK_COLUMNS))
+    return _render("notebook.html", model, drawing=drawing, most_columns=NOTEBOOK_COLUMNS)
+
+
+def _render(template: str, model: Model, **values: object) -> str:
+    shares = model.plan.shares(model.feature_weights, model.space.metric)
+    return _environment().get_template(template).render(model=model, shares=shares, **values)
 
 
 @cache
@@ -54,13 +53,15 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("somlens.views"),
         autoescape=True,
-        finalize=_shown,
+        finalize=_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals.update(colours=colours, limits=LIMITS)
+    environment.globals.update(
+        colours=colours, most_clusters=MOST_CLUSTERS, most_columns=MOST_COLUMNS
+    )
     environment.filters.update(
         figure=wording.figure,
         percent=wording.percent,
@@ -72,25 +73,16 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _shown(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def _printable(value: object) -> object:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.printable(str(value)) if is_text else value
 
 
 def _lanes(trait: Trait) -> list[list[float]]:
     """For the cluster and for everyone: where a bar starts, is marked and ends, in per cent."""
     if trait.kind == "share":
         return [[0, *[round(100 * share, 1)] * 2] for share in (trait.value, trait.everyone)]
-    halves = np.array(trait.quantiles) / 2  # their differences cannot overflow
-    low, high = min(halves[0, 1], halves[1, 0]), max(halves[0, 3], halves[1, 4])
-    return list(((halves[:, 1:4] - low) / ((high - low) or 1) * 100).round(1).tolist())
-
-
-PLANES = 6
-
-
-def model_html(model: Model) -> str:
-    """The clusters' sizes and the heaviest columns, with the map and its planes if there is one."""
-    drawing = None if model.som is None else drawing_of(map_picture(model), PLANES)
-    shares = model.plan.shares(model.feature_weights, model.space.metric)
-    heaviest = sorted(shares.items(), key=lambda pair: -pair[1])[:PLANES]
-    return template("notebook.html").render(model=model, drawing=drawing, heaviest=heaviest)
+    # Halving keeps the difference between values near -1e308 and 1e308 finite.
+    low, high = np.array(trait.axis) / 2
+    quartiles = np.array(trait.quantiles)[:, 1:4] / 2
+    return list(((quartiles - low) / ((high - low) or 1) * 100).round(1).tolist())

@@ -1,7 +1,6 @@
 """A picture as SVG paths. One path holds all the marks of one colour, which keeps a page small."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,14 +8,12 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture, Plane
-from somlens.explain.sample import weigh
 from somlens.views import geometry
 from somlens.views.colours import steps_of
 from somlens.wording import figure_within
 
-STEP = 30  # drawing units to a grid step: a hexagon's corners then fall on whole numbers, nearly
-MOST_UNITS = 2_500  # a larger map is drawn in blocks, as its cells would be under ten pixels wide
-MOST_PLANES, MOST_CELLS = 48, 25_000  # a cell takes about 45 bytes
+# One grid step is this long in SVG coordinates, which puts a hexagon's corners near whole numbers.
+STEP = 30
 
 
 class Shading(NamedTuple):
@@ -29,8 +26,9 @@ class Shading(NamedTuple):
 
 @dataclass(frozen=True)
 class Drawing:
+    """The paths and labels of a picture, for the templates."""
+
     picture: Picture
-    is_merged: bool
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -62,6 +60,7 @@ class Drawing:
         return np.array([f"M{x} {y}" for x, y in self.points], object)
 
     def path(self, marks: Flags, shape: str = "") -> str:
+        """One path that draws `shape`, or else a cell, at each of the chosen `marks`."""
         shape = shape or self.shape
         return shape.join([*self._starts[marks], ""])
 
@@ -94,7 +93,7 @@ class Drawing:
 
     def shading(self, values: Floats, is_share: bool = False) -> Shading:
         low, high = float(values.min()), float(values.max())
-        steps = steps_of(values, low, high)
+        steps = steps_of(values)
         paths = {step: self.path(steps == step) for step in np.unique(steps).tolist()}
         return Shading(paths, *_texts([low, high], high - low, is_share))
 
@@ -102,7 +101,7 @@ class Drawing:
     def data(self) -> dict[str, Any]:
         """What the script needs. A scatter's marks can be single rows, so they get no values."""
         picture = self.picture
-        is_whole_map = picture.grid is not None and not self.is_merged
+        is_whole_map = picture.grid is not None and not picture.is_in_blocks
         return {
             "shape": self.shape,
             "reach": STEP * (0.75 if picture.grid else 2),
@@ -114,26 +113,6 @@ class Drawing:
         }
 
 
-def drawing_of(picture: Picture, most_planes: int = MOST_PLANES) -> Drawing:
-    """A drawing of bounded size: of merged units if there are very many, and the first planes."""
-    n_marks = min(len(picture.counts), MOST_UNITS)
-    picture = replace(picture, planes=picture.planes[: min(most_planes, MOST_CELLS // n_marks)])
-    if picture.grid is None or picture.grid.n_units <= MOST_UNITS:
-        return Drawing(picture, False)
-    assert picture.distances is not None
-    grid, cover = geometry.merged_units(picture.grid, MOST_UNITS)
-
-    def mean(values: Floats) -> Floats:
-        return weigh(cover, values) / np.bincount(cover)
-
-    clusters, by_count = np.zeros(grid.n_units, int), np.argsort(picture.counts, kind="stable")
-    clusters[cover[by_count]] = picture.clusters[by_count]  # the fullest unit is written last
-    planes = tuple(replace(plane, values=mean(plane.values)) for plane in picture.planes)
-    counts = weigh(cover, picture.counts)
-    merged = Picture(grid, grid.positions, clusters, counts, planes, mean(picture.distances))
-    return Drawing(merged, True)
-
-
 def _plane_texts(plane: Plane) -> list[str]:
     values = plane.values.tolist()
     return _texts(values, max(values) - min(values), plane.is_share)
@@ -142,5 +121,4 @@ def _plane_texts(plane: Plane) -> list[str]:
 def _texts(values: list[float], spread: float, is_share: bool) -> list[str]:
     if is_share:
         return [f"{value:.0%}" for value in values]
-    decimals = 2 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 300
-    return [figure_within(round(value, decimals), spread) for value in values]
+    return [figure_within(value, spread) for value in values]

@@ -1,30 +1,37 @@
-"""Findings and drift as short tables for a terminal."""
+"""Findings, drift and the comparison of methods, as short tables for a terminal."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions
 from rich.table import Table
 from rich.text import Text
 
-from somlens.explain.comparison import Comparison, Spread, Standing
-from somlens.explain.drift import ColumnDrift, Drift, Shift
-from somlens.explain.findings import Findings
 from somlens.explain.verdict import MOST_WARNINGS
 from somlens.views.colours import cluster_colour
 from somlens.wording import counted, figure_within, percent, printable, shortened
 
+if TYPE_CHECKING:
+    from somlens.explain.comparison import Comparison, MeanAndSd, Standing
+    from somlens.explain.drift import ColumnDrift, Drift, Shift
+    from somlens.explain.findings import Findings
+    from somlens.model.model import Model
+
+# The table of drift lists the columns that moved, but no fewer and no more than these.
 FEWEST_COLUMNS, MOST_COLUMNS = 3, 10
 
 
-def print_findings(findings: Findings, console: Console) -> None:
+def print_findings(findings: Findings, model: Model, console: Console) -> None:
     """Print a line for each cluster, the score against known classes, the verdict and warnings."""
     share = ">Weight" if findings.weighted else ">"
     table = _table("", ">Rows", share, "What sets it apart (its median or share vs everyone's)")
     for profile in findings.profiles:
         traits = [str(trait) for trait in profile.traits + profile.described]
-        label = _label(profile.cluster, profile.name)
+        label = _label(profile.cluster, model.names[profile.cluster])
         table.add_row(
             label,
             f"{profile.size:,}",
@@ -33,7 +40,7 @@ def print_findings(findings: Findings, console: Console) -> None:
         )
     console.print("", table, "", sep="")
     if confusion := findings.confusion:
-        truth = shortened(findings.model.plan.truth or "")
+        truth = shortened(model.plan.truth or "")
         scores = f"accuracy {confusion.accuracy:.1%}, adjusted Rand index {confusion.ari:.2f}"
         _say(console, f"Against {truth}: {scores}.")
     _say(console, findings.verdict)
@@ -41,10 +48,10 @@ def print_findings(findings: Findings, console: Console) -> None:
         _say(console, warning, "yellow")
 
 
-def print_drift(drift: Drift, console: Console) -> None:
+def print_drift(drift: Drift, model: Model, console: Console) -> None:
     """Print the clusters and the most changed columns, then and now, and the verdict."""
     clusters = _table("Cluster", ">Then", ">Now", "")
-    for cluster, (name, shift) in enumerate(zip(drift.names, drift.clusters, strict=True)):
+    for cluster, (name, shift) in enumerate(zip(model.names, drift.clusters, strict=True)):
         clusters.add_row(_label(cluster, name), *_shift_cells(shift))
     moved = sum(column.shift.flagged for column in drift.columns)
     columns = _table("Most changed columns", ">Then", ">Now", "", "")
@@ -52,6 +59,19 @@ def print_drift(drift: Drift, console: Console) -> None:
         columns.add_row(_text(column.shift.subject), *_shift_cells(column.shift), _means(column))
     console.print("", clusters, "", columns, "", sep="")
     _say(console, drift.verdict)
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    """Print a line for each method, then what the figures mean and why any are missing."""
+    table = Table("Method", "Weights", box=None, header_style="bold", pad_edge=False)
+    for header in ("Accuracy", "ARI", "Within", "Between", "Dead"):
+        table.add_column(header, justify="right", overflow="fold")
+    for standing in comparison.methods:
+        table.add_row(standing.method, standing.weighting, *_standing_cells(standing))
+    console.print("", table, "", sep="")
+    problems = dict.fromkeys(f"Not run: {one.problem}" for one in comparison.methods if one.problem)
+    for line in [*_legend(comparison), *problems]:
+        _say(console, line)
 
 
 def _shift_cells(shift: Shift) -> tuple[str, str, Text]:
@@ -105,20 +125,7 @@ def _say(console: Console, words: str, style: str = "") -> None:
     console.print(_text(words, style), soft_wrap=True)
 
 
-def print_comparison(comparison: Comparison, console: Console) -> None:
-    """Print a line for each method, then what the figures mean and why any are missing."""
-    table = Table("Method", "Weights", box=None, header_style="bold", pad_edge=False)
-    for header in ("Accuracy", "ARI", "Within", "Between", "Dead"):
-        table.add_column(header, justify="right", overflow="fold")
-    for standing in comparison.methods:
-        table.add_row(standing.method, standing.weighting, *_cells(standing))
-    console.print("", table, "", sep="")
-    problems = dict.fromkeys(f"Not run: {one.problem}" for one in comparison.methods if one.problem)
-    for line in [*_legend(comparison), *problems]:
-        console.print(Text(printable(line)), soft_wrap=True)
-
-
-def _cells(standing: Standing) -> list[str]:
+def _standing_cells(standing: Standing) -> list[str]:
     if not (standing.accuracy and standing.ari and standing.within and standing.between):
         return ["not run"]
     return [
@@ -130,8 +137,8 @@ def _cells(standing: Standing) -> list[str]:
     ]
 
 
-def _distance(spread: Spread) -> str:
-    return f"{spread.mean:.3f} ± {spread.sd:.3f}"
+def _distance(score: MeanAndSd) -> str:
+    return f"{score.mean:.3f} ± {score.sd:.3f}"
 
 
 def _legend(comparison: Comparison) -> list[str]:

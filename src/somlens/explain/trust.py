@@ -1,0 +1,193 @@
+"""How far the clusters can be trusted.
+
+Do they stand apart, do refits find them again, is their number right, is the map faithful, and do
+they match known classes?
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.columns.levels import in_natural_order
+from somlens.errors import InputError
+from somlens.explain.observations import StratifiedSample
+from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
+from somlens.learn.choosing import KChoice, choose_k
+from somlens.learn.som.map import quantization_error, topographic_error
+from somlens.model.fitting import fit_rows
+from somlens.model.model import Model
+from somlens.progress import track
+from somlens.rows.local import ArrayRows
+
+REFITS = 5
+# A refit has few rows, so a larger map or a longer online training would be wasted on it.
+MOST_UNITS, MOST_STEPS = 1_000, 50_000
+# A row is near a border within this share of the way from the border to its own centre.
+# One Gaussian cut in two has 16% of its rows there.
+BORDER = 0.25
+# Adding this share of the mean variance keeps a flat direction from counting for everything.
+RIDGE = 0.05
+
+
+@dataclass(frozen=True)
+class Stability:
+    """The agreement of the model with refits. Each figure is 1 for the very same clusters."""
+
+    agreement: float
+    """The mean adjusted Rand index of refits on rows drawn with replacement."""
+    clusters: tuple[float | None, ...]
+    """Each cluster's mean Jaccard index with its best match in a refit; None if it is empty."""
+    equal_weights: float | None
+    """The adjusted Rand index of a refit with equal weights; None if the model's own are equal."""
+    refits: int
+    n_rows: int
+    """The rows from which each refit drew."""
+
+
+@dataclass(frozen=True)
+class MapQuality:
+    shape: tuple[int, ...]
+    topology: str
+    quantization_error: float
+    topographic_error: float
+    empty_units: float
+    """The share of units that no row falls in."""
+
+
+@dataclass(frozen=True)
+class ScoredConfusion:
+    """The rows of each known class in each cluster, and how well the two agree."""
+
+    classes: tuple[str, ...]
+    counts: tuple[tuple[int, ...], ...]
+    accuracy: float
+    ari: float
+
+
+def border_share(scores: Floats, sample: StratifiedSample) -> float:
+    """The share of rows near or across a border between clusters, given their principal components.
+
+    Distances are Mahalanobis', by the pooled covariance within clusters, so that long clusters
+    lying side by side count as apart.
+    """
+    present = np.flatnonzero(sample.mass)
+    if len(present) < 2:
+        return 0.0
+    groups = [sample.members[cluster] for cluster in present]
+    centres = np.array([np.average(scores[g], axis=0, weights=sample.weights[g]) for g in groups])
+    own = np.searchsorted(present, sample.clusters)
+    offsets = scores - centres[own]
+    covariance = (offsets.T * sample.weights) @ offsets / sample.weights.sum()
+    covariance += np.eye(len(covariance)) * (RIDGE * covariance.diagonal().mean() + 1e-12)
+    discriminants = np.linalg.solve(covariance, centres.T).T
+    gram = centres @ discriminants.T
+    squared_distances = (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)[own]
+    # A row's progress towards another centre is 0 at its own, and the squared distance at that one.
+    projections = offsets @ discriminants.T
+    progress = projections - projections[np.arange(len(own)), own, None]
+    near = (progress > squared_distances / 2 * (1 - BORDER)).any(axis=1)
+    return float(np.average(near, weights=sample.weights))
+
+
+def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
+    """The agreement with bootstrap refits; None for one cluster, or with too few rows to refit."""
+    if model.n_clusters == 1:
+        return None
+    model = _with_bounded_map(model)
+    rng = np.random.default_rng(model.recipe.seed)
+    n_rows = len(sample.clusters)
+    tables = []
+    for _ in track(range(REFITS), "Checking stability", REFITS):
+        draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+        if (table := _against_refit(model, sample, draws, int(rng.integers(2**31)))) is not None:
+            tables.append(table)
+    if not tables:
+        return None
+    jaccard = np.mean([_best_jaccard(table) for table in tables], axis=0).tolist()
+    return Stability(
+        agreement=float(np.mean([adjusted_rand(table) for table in tables])),
+        clusters=tuple(j if mass else None for j, mass in zip(jaccard, sample.mass, strict=True)),
+        equal_weights=_against_equal_weights(model, sample),
+        refits=len(tables),
+        n_rows=n_rows,
+    )
+
+
+def evidence_for_k(model: Model, sample: StratifiedSample) -> KChoice:
+    """The k that the sample favours, with a score for each k that was tried."""
+    rng = np.random.default_rng(model.recipe.seed)
+    return choose_k(ArrayRows(sample.features, sample.weights), model.space, rng, model.som)
+
+
+def map_quality(model: Model, sample: StratifiedSample, hits: Ints | None) -> MapQuality | None:
+    """The map's errors on the sample; None if the model has no map."""
+    if model.som is None:
+        return None
+    rows, grid = ArrayRows(sample.features, sample.weights), model.som.grid
+    return MapQuality(
+        tuple(map(int, grid.shape)),
+        grid.topology,
+        float(quantization_error(rows, model.som, model.space)),
+        float(topographic_error(rows, model.som, model.space)),
+        float(np.mean(hits == 0)),
+    )
+
+
+def confusion_of(classes: Counter[tuple[str, int]], n_clusters: int) -> ScoredConfusion | None:
+    """The table and scores of rows counted by class and cluster; None if no class is known."""
+    if not classes:
+        return None
+    names = tuple(in_natural_order(list({name for name, _ in classes})))
+    table = np.array([[classes[name, c] for c in (*range(n_clusters), -1)] for name in names])
+    found = Confusion(names, tuple(range(n_clusters)), table[:, :-1], unplaced=table[:, -1])
+    counts = tuple(map(tuple, found.counts.tolist()))
+    return ScoredConfusion(names, counts, found.accuracy, found.ari)
+
+
+def _with_bounded_map(model: Model) -> Model:
+    settings = model.recipe.som
+    if settings is None or model.som is None:
+        return model
+    if model.som.grid.n_units > MOST_UNITS:
+        init = settings.init if isinstance(settings.init, str) else "pca"
+        settings = replace(settings, shape="auto", init=init, sigma="auto")
+    settings = replace(settings, n_steps=settings.n_steps and min(settings.n_steps, MOST_STEPS))
+    return replace(model, recipe=replace(model.recipe, som=settings))
+
+
+def _against_equal_weights(model: Model, sample: StratifiedSample) -> float | None:
+    own, equal = model.feature_weights, model.plan.weights("equal")
+    if np.allclose(own / own.sum(), equal / equal.sum()):
+        return None
+    table = _against_refit(model, sample, np.ones_like(sample.clusters), model.recipe.seed, equal)
+    return None if table is None else adjusted_rand(table)
+
+
+def _against_refit(
+    model: Model,
+    sample: StratifiedSample,
+    draws: Ints,
+    seed: int,
+    feature_weights: Floats | None = None,
+) -> Floats | None:
+    """The sample's `crosstab` of old clusters by new, after a refit on each row `draws` times.
+
+    None if the draw holds fewer distinct rows than there are clusters.
+    """
+    weights = sample.weights * len(draws) / sample.weights.sum()
+    rows = ArrayRows(sample.features[draws > 0], (weights * draws)[draws > 0])
+    recipe = replace(model.recipe, n_clusters=model.n_clusters, seed=seed)
+    try:
+        refitted = fit_rows(model.plan, recipe, rows, feature_weights=feature_weights).model
+    except InputError:
+        return None
+    clusters = refitted.rule.clusters(sample.features)
+    return crosstab(sample.clusters, clusters, (model.n_clusters, model.n_clusters), weights)
+
+
+def _best_jaccard(table: Floats) -> Floats:
+    """For each old cluster of a `crosstab`, its highest Jaccard index with a new one."""
+    either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
+    return np.asarray((table / np.where(either > 0, either, 1))[:-1, :-1].max(axis=1))
