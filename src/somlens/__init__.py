@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from somlens.estimators.som import SOM
 
 __all__ = ["SOM", "InputError", "KMeans", "SOMClustering", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use: importing scikit-learn takes longer than a whole small job.
 _HOMES = {

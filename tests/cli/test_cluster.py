@@ -132,9 +132,9 @@ def test_a_run_that_stops_at_its_last_file_changes_nothing(
     ("options", "message"),
     [
         ("-k three", "-k takes a whole number"),
-        ("-k 0", "from 1 up"),
+        ("-k 0", "1 or more"),
         ("-k 301", "301 clusters of 300 rows"),
-        ("--method ward", "Choose from refined"),
+        ("--method ward", "Use 'refined', 'two-stage'"),
         ("--metric cosine", "'two-stage' or 'kmeans'"),
         ("--weighting spend=much", "'age=2,income=0.5'"),
         ("--shape big", "12x8"),

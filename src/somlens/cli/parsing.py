@@ -6,7 +6,6 @@ from typing import Literal
 
 from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
-from somlens.learn.som.grid import Grid
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.recipe import Recipe
 
@@ -56,10 +55,7 @@ def map_settings(method: str, shape: str | None, topology: str | None) -> SOMSet
     if shape is None and topology is None:
         return None
     own = Recipe(method=method).map_settings or SOMSettings()
-    changed = replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
-    # Made here so that an impossible grid is refused before the file is read.
-    Grid((1, 1) if isinstance(changed.shape, str) else changed.shape, changed.topology)
-    return changed
+    return replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
 
 
 def _shape(text: str) -> str | tuple[int, int]:

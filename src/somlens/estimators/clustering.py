@@ -16,11 +16,10 @@ from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from somlens import jobs
+from somlens import jobs, parameters
 from somlens.arrays import Floats, Ints
 from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
-from somlens.estimators import parameters
 from somlens.estimators.inputs import assigned, batches_of, is_batched
 from somlens.estimators.saving import SavedEstimator
 from somlens.estimators.som import SOM

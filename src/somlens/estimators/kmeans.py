@@ -1,15 +1,16 @@
 """The k-means estimator."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.model.format import KMeansRecord, checked
@@ -163,22 +164,13 @@ class KMeans(
         return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))
 
     def _settings(self) -> KMeansSettings:
-        n_clusters = parameters.count("n_clusters", self.n_clusters)
-        init: str | Floats
-        if isinstance(self.init, str):
-            init = parameters.one_of("init", self.init, ("k-means++", "random"), " or centres")
-        else:
-            init = self._start(parameters.finite_array("init", self.init, 2, "an array of centres"))
-            if init.shape != (shape := (n_clusters, self.n_features_in_)):
-                raise InputError(
-                    f"init has the shape {init.shape}, not (n_clusters, n_features): {shape}."
-                )
-        automatic = parameters.is_auto(self.n_init)
-        return KMeansSettings(
-            n_clusters,
-            init,
-            parameters.switch("subsample", self.subsample, auto=True),
-            None if automatic else parameters.count("n_init", self.n_init, " or 'auto'"),
-            parameters.count("max_iter", self.max_iter),
-            parameters.number("tol", self.tol, 0),
+        settings = KMeansSettings(
+            self.n_clusters, self.init, self.subsample, self.n_init, self.max_iter, self.tol
         )
+        if isinstance(settings.init, str):
+            return settings
+        if settings.init.shape != (shape := (settings.n_clusters, self.n_features_in_)):
+            raise InputError(
+                f"init has the shape {settings.init.shape}, not (n_clusters, n_features): {shape}."
+            )
+        return replace(settings, init=self._start(settings.init))

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from somlens import parameters
 from somlens.arrays import Floats
 from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
-from somlens.estimators import inputs, parameters
+from somlens.estimators import inputs
 from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import SavedEstimator
 from somlens.model.format import SpaceRecord, checked

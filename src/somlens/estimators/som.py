@@ -1,19 +1,18 @@
 """The self-organizing map estimator."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.estimators import parameters
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.agreement import confusion
 from somlens.learn.som import map as map_measures
-from somlens.learn.som.grid import NEIGHBORHOODS, TOPOLOGIES
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
@@ -22,10 +21,6 @@ from somlens.rows import passes
 from somlens.rows.interface import Block
 from somlens.rows.search import Search, Space
 from somlens.views.progress_bar import progress_bar
-
-_LEAST_SIGMA, _MOST_SIGMA = 1e-6, 1e6
-_LEAST_RATE = 1e-9
-_MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12  # more is a slip, and would exhaust memory or time
 
 
 class SOM(
@@ -260,35 +255,6 @@ class SOM(
         return len(self._map.grid.shape)
 
     def _settings(self) -> SOMSettings:
-        p = parameters
-        given: dict[str, Any] = {
-            "topology": p.one_of("topology", self.topology, TOPOLOGIES),
-            "toroidal": p.switch("toroidal", self.toroidal),
-            "algorithm": p.one_of("algorithm", self.algorithm, ("batch", "online")),
-            "neighborhood": p.one_of("neighborhood", self.neighborhood, NEIGHBORHOODS),
-            "subsample": p.switch("subsample", self.subsample, auto=True),
-            "schedule": p.one_of("schedule", self.schedule, ("geometric", "linear", "chen2017")),
-        }
-        if isinstance(self.init, str):
-            starts = "pca", "sample", "random", "small"
-            given["init"] = p.one_of("init", self.init, starts, " or a codebook")
-        else:
-            given["init"] = p.finite_array("init", self.init, 3, "(rows, columns, n_features)")
-        if not p.is_auto(self.shape):
-            sides = p.pair("shape", self.shape, "(rows, columns)")
-            given["shape"] = tuple(p.count("a side of shape", side) for side in sides)
-        if not p.is_auto(self.n_epochs):
-            given["n_epochs"] = p.count("n_epochs", self.n_epochs, " or 'auto'", _MOST_EPOCHS)
-        if self.n_steps is not None:
-            given["n_steps"] = p.count("n_steps", self.n_steps, " or None", _MOST_STEPS)
-        if not p.is_auto(self.sigma):
-            ends = p.pair("sigma", self.sigma, "(first, last)")
-            given["sigma"] = tuple(p.number("sigma", s, _LEAST_SIGMA, _MOST_SIGMA) for s in ends)
-        if isinstance(self.learning_rate, tuple | list):
-            ends = p.pair("learning_rate", self.learning_rate, "(first, last)")
-            given["learning_rate"] = tuple(
-                p.number("learning_rate", r, _LEAST_RATE, 1) for r in ends
-            )
-        elif not p.is_auto(self.learning_rate):
-            given["learning_rate"] = p.number("learning_rate", self.learning_rate, _LEAST_RATE, 1)
-        return SOMSettings(**given)
+        return SOMSettings(
+            **{field.name: getattr(self, field.name) for field in fields(SOMSettings)}
+        )

@@ -1,12 +1,11 @@
 """What the user asked for: the settings of one clustering, checked once."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Literal, get_args
 
 import numpy as np
 
+from somlens import parameters as p
 from somlens.columns.overrides import Overrides
 from somlens.columns.plan import WEIGHTINGS
 from somlens.errors import InputError
@@ -30,11 +29,12 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_count(self.n_clusters)
-        _check_choice("method", self.method, METHODS)
-        _check_choice("metric", self.metric, METRICS)
+        if not p.is_auto(self.n_clusters):
+            p.settle(self, n_clusters=p.count("n_clusters", self.n_clusters, " or 'auto'"))
+        p.one_of("method", self.method, METHODS)
+        p.one_of("metric", self.metric, METRICS)
         if not isinstance(self.weighting, dict):
-            _check_choice("weighting", self.weighting, WEIGHTINGS, ", or give weights by column")
+            p.one_of("weighting", self.weighting, WEIGHTINGS, ", or weights by column")
         own = self.own
         if self.metric not in own.metrics:
             others = " or ".join(repr(n) for n, m in METHODS.items() if self.metric in m.metrics)
@@ -69,17 +69,3 @@ class Recipe:
         Choosing k, being given the same k, and cutting the map again at k therefore all agree.
         """
         return np.random.default_rng([self.seed, get_args(Stage).index(stage)])
-
-
-def _check_count(k: object) -> None:
-    if isinstance(k, str) and k == "auto":
-        return
-    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
-        raise InputError(
-            f"The number of clusters must be a whole number from 1 up, or 'auto'; got {k!r}."
-        )
-
-
-def _check_choice(name: str, value: object, choices: Collection[str], more: str = "") -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}{more}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from somlens import parameters as p
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
@@ -49,10 +50,27 @@ class KMeansSettings:
 
     n_clusters: int = 8
     init: str | Floats = "k-means++"
-    subsample: bool = True
-    n_init: int | None = None
+    subsample: str | bool = "auto"
+    n_init: str | int = "auto"
     max_iter: int = 300
     tol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        init: str | Floats
+        if isinstance(self.init, str):
+            init = p.one_of("init", self.init, ("k-means++", "random"), " or centres")
+        else:
+            init = p.finite_array("init", self.init, 2, "an array of centres")
+        starts = self.n_init
+        p.settle(
+            self,
+            n_clusters=p.count("n_clusters", self.n_clusters),
+            init=init,
+            subsample=p.switch("subsample", self.subsample, auto=True),
+            n_init=starts if p.is_auto(starts) else p.count("n_init", starts, " or 'auto'"),
+            max_iter=p.count("max_iter", self.max_iter),
+            tol=p.number("tol", self.tol, 0),
+        )
 
 
 def fit_kmeans(
@@ -68,7 +86,7 @@ def fit_kmeans(
     if not isinstance(settings.init, str):
         return run.iterate(rows, settings.init)
     pilot, *later = [*run.samples(), rows] if settings.subsample else [rows]
-    n_init = settings.n_init or run.automatic_starts(pilot)
+    n_init = run.automatic_starts(pilot) if isinstance(settings.n_init, str) else settings.n_init
     starts = track(range(n_init), "Trying starts", n_init)
     fit = min((run.improve(pilot, run.seed(pilot)) for _ in starts), key=lambda fit: fit.inertia)
     for stage in later:

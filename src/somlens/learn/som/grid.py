@@ -8,6 +8,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
+from somlens.parameters import one_of
 
 TOPOLOGIES = ("hexagonal", "rectangular")
 # The kernels number the neighbourhood functions in this order.
@@ -32,8 +33,7 @@ class Grid:
 
     def __post_init__(self) -> None:
         rows, columns = self.shape
-        if self.topology not in TOPOLOGIES:
-            raise InputError(f"`topology={self.topology!r}` is unknown: use one of {TOPOLOGIES}.")
+        one_of("topology", self.topology, TOPOLOGIES)
         if min(self.shape) < 1 or max(self.shape) > LONGEST_SIDE or self.n_units > MOST_UNITS:
             raise InputError(
                 f"A map of {rows:,} x {columns:,} units is out of range. Choose a shape with sides "

@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from somlens import parameters as p
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.learn.som.grid import Grid
+from somlens.learn.som.grid import TOPOLOGIES, Grid
 
 # More units than this show a reader nothing new, and every pass costs rows x units.
 _MOST_AUTO_UNITS = 1024
 # An automatic map's sides follow the two principal deviations, up to this ratio.
 _MOST_AUTO_RATIO = 3.0
 _EPOCHS = 20
+# A setting beyond these limits is a slip, and would exhaust precision, memory or time.
+_LEAST_SIGMA, _MOST_SIGMA, _LEAST_RATE = 1e-6, 1e6, 1e-9
+_MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12
 # Training ends at the least sigma at which each neighbourhood holds adjacent units together.
 _LAST_SIGMA = {"gaussian": 0.5, "bubble": 1.0, "triangle": 1.2, "epanechnikov": 1.1}
 
@@ -36,6 +41,9 @@ class SOMSettings:
     learning_rate: str | float | tuple[float, float] = "auto"
 
     def __post_init__(self) -> None:
+        self._check_each()
+        if not isinstance(self.shape, str):
+            self.grid(0, None)  # An impossible grid is refused before any row is read.
         if not self.online and (self.n_steps is not None or self.learning_rate != "auto"):
             raise InputError(
                 "`n_steps=` and `learning_rate=` belong to online training. "
@@ -45,6 +53,39 @@ class SOMSettings:
             raise InputError(
                 "`schedule='chen2017'` sets sigma from the learning rate. Leave `sigma=` out."
             )
+
+    def _check_each(self) -> None:
+        given: dict[str, Any] = {
+            "topology": p.one_of("topology", self.topology, TOPOLOGIES),
+            "toroidal": p.switch("toroidal", self.toroidal),
+            "algorithm": p.one_of("algorithm", self.algorithm, ("batch", "online")),
+            "neighborhood": p.one_of("neighborhood", self.neighborhood, _LAST_SIGMA),
+            "subsample": p.switch("subsample", self.subsample, auto=True),
+            "schedule": p.one_of("schedule", self.schedule, ("geometric", "linear", "chen2017")),
+        }
+        if isinstance(self.init, str):
+            starts = "pca", "sample", "random", "small"
+            given["init"] = p.one_of("init", self.init, starts, " or a codebook")
+        else:
+            given["init"] = p.finite_array("init", self.init, 3, "(rows, columns, n_features)")
+        if not p.is_auto(self.shape):
+            sides = p.pair("shape", self.shape, "(rows, columns)")
+            given["shape"] = tuple(p.count("shape", side, " for each side") for side in sides)
+        if not p.is_auto(self.n_epochs):
+            given["n_epochs"] = p.count("n_epochs", self.n_epochs, " or 'auto'", _MOST_EPOCHS)
+        if self.n_steps is not None:
+            given["n_steps"] = p.count("n_steps", self.n_steps, " or None", _MOST_STEPS)
+        if not p.is_auto(self.sigma):
+            ends = p.pair("sigma", self.sigma, "(first, last)")
+            given["sigma"] = tuple(p.number("sigma", s, _LEAST_SIGMA, _MOST_SIGMA) for s in ends)
+        if isinstance(self.learning_rate, tuple | list):
+            ends = p.pair("learning_rate", self.learning_rate, "(first, last)")
+            given["learning_rate"] = tuple(
+                p.number("learning_rate", r, _LEAST_RATE, 1) for r in ends
+            )
+        elif not p.is_auto(self.learning_rate):
+            given["learning_rate"] = p.number("learning_rate", self.learning_rate, _LEAST_RATE, 1)
+        p.settle(self, **given)
 
     @property
     def online(self) -> bool:

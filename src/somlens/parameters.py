@@ -1,4 +1,4 @@
-"""Checks on the parameters that users give, made once at the door."""
+"""Checks on the parameters that users give. Each returns the value in its plain Python type."""
 
 import math
 import sys
@@ -52,10 +52,10 @@ def pair(name: str, value: Any, meaning: str) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def switch(name: str, value: Any, auto: bool = False) -> bool:
-    """`value`, if it is True or False. Where `auto` is allowed, it means True."""
+def switch(name: str, value: Any, auto: bool = False) -> Any:
+    """`value`, if it is True, False or, where that is allowed, "auto"."""
     if auto and is_auto(value):
-        return True
+        return value
     if not isinstance(value, bool | np.bool_):
         raise _refusal(name, value, "'auto' or False" if auto else "True or False")
     return bool(value)
@@ -91,5 +91,10 @@ def threads(n_jobs: Any) -> int | None:
     return None if n_jobs is None else int(n_jobs)
 
 
+def settle(record: Any, **checked: Any) -> None:
+    """Replace fields of a frozen dataclass, while it is being made, by their checked values."""
+    vars(record).update(checked)
+
+
 def _refusal(name: str, value: Any, wanted: str) -> InputError:
-    return InputError(f"{name}={value!r} is not allowed. Use {wanted}.")
+    return InputError(f"`{name}={value!r}` is not allowed. Use {wanted}.")
