@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from somlens.explain.drift import Drift, count_batch, drift_of
+from somlens.explain.drift import Drift, RowCounts, count_batch, drift_of
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
 from somlens.files.writing.output import check_output, write_results
-from somlens.model.baseline import Baseline
 from somlens.model.fitting import fit
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
@@ -53,14 +52,14 @@ def observe_table(model: Model, batches: Batches) -> Observations:
 
 def measure_drift(model: Model, batches: Batches) -> Drift:
     """How a table's rows differ from those that the model was fitted on."""
-    counts = batches.reduce(lambda b: count_batch(model.apply(b)), Baseline.merge, "Counting")
+    counts = batches.reduce(lambda b: count_batch(model.apply(b)), RowCounts.merge, "Counting")
     return drift_of(model, counts)
 
 
 class Scoring(NamedTuple):
     """What there is to say about some new rows once they are placed."""
 
-    counts: Baseline
+    counts: RowCounts
     n_noted: int
     examples: list[str]
 

@@ -25,6 +25,15 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{rounded:,.15g}" if abs(rounded) >= 10_000 else f"{rounded:.15g}"
 
 
+def figure_in_full(value: float) -> str:
+    """`value` with every whole digit, as a cell would show it, or four digits if it is small.
+
+    >>> figure_in_full(666_666), figure_in_full(9e6), figure_in_full(0.123456)
+    ('666,666', '9,000,000', '0.1235')
+    """
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def figure_within(value: float, spread: float) -> str:
     """`value` with enough digits to tell it from others that lie within `spread` of it.
 

@@ -1,14 +1,18 @@
+import json
+
 import numpy as np
+import polars as pl
 import pytest
 
-from somlens.columns.overrides import Overrides
-from somlens.errors import InputError
+from somlens import InputError
+from tests.columns.planned import fit
 
-NAMES = ["age", "area", "size [cm]", "x, y", "class"]
+TABLE = pl.DataFrame({name: [1, 5, 2] for name in ["age", "area", "size [cm]", "x, y", "class"]})
+USES = {"number": "fit", "skipped": "skip", "described": "describe"}
 
 
-def uses(**options):
-    return " ".join(wish.use for wish in Overrides(**options).wishes(NAMES).values())
+def uses(table=TABLE, **options):
+    return " ".join(USES[role] for role in fit(table, **options).columns_["role"])
 
 
 @pytest.mark.parametrize(
@@ -23,7 +27,6 @@ def uses(**options):
         ({"use": "age", "ignore": "*"}, "fit skip skip skip skip"),
         ({"use": "*", "describe": "a*", "ignore": "ar*"}, "describe skip fit fit fit"),
         ({"use": "age", "describe": "class"}, "fit skip skip skip describe"),
-        ({"use": "*", "truth": "class", "sample_weight": "area"}, "fit weight fit fit truth"),
     ],
 )
 def test_names_globs_and_positions(options, expected):
@@ -31,17 +34,25 @@ def test_names_globs_and_positions(options, expected):
 
 
 def test_a_number_is_a_name_before_it_is_a_position():
-    assert Overrides(ignore=1).wishes(["1", "0"])["1"].use == "skip"
+    assert uses({"1": [1, 5, 2], "0": [1, 5, 2]}, ignore=1) == "skip fit"
+
+
+def test_the_truth_and_the_weights_outrank_a_glob(somlens, refused):
+    TABLE.write_csv("t.csv")
+    shown = somlens("inspect t.csv --use '*' --truth class --sample-weight area --json").out
+    roles = [column["role"] for column in json.loads(shown)["columns"]]
+    assert roles == ["number", "weights", "number", "number", "truth"]
+    assert "(--truth). Did you mean 'class'" in refused("inspect t.csv --truth clas")
+    assert "(--use). Did you mean 'age'" in refused("inspect t.csv --use Agee")
+    assert "both" in refused("inspect t.csv --truth age --sample-weight age")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"use": "Agee"}, r"'Agee' \(use\). Did you mean 'age'"),
+        ({"use": "Agee"}, r"'Agee' \(`use=`\). Did you mean 'age'"),
         ({"categorical": "zz*"}, "The columns are 'age', 'area'"),
-        ({"truth": "clas"}, "Did you mean 'class'"),
         ({"use": "age", "ignore": "age"}, "Name it in one"),
-        ({"truth": "age", "sample_weight": "age"}, "both"),
         ({"ignore": 5}, "0 to 4"),
         ({"ignore": [True, False]}, "names, globs or positions"),
     ],

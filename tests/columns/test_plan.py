@@ -1,5 +1,7 @@
 import json
-from dataclasses import replace
+import zipfile
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pytest
@@ -7,12 +9,8 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
-from somlens.columns.overrides import Overrides
-from somlens.columns.plan import Plan
-from somlens.columns.planning import plan_columns
-from somlens.errors import InputError
-from somlens.files.frames import table_of
-from somlens.model.records import pack, unpack
+from somlens import InputError, load
+from tests.columns.planned import columns_of, fit, levels_of
 
 
 @pytest.fixture(scope="module")
@@ -28,69 +26,70 @@ def columns():
 
 
 @pytest.fixture(scope="module")
-def plan(columns):
-    return plan_columns(table_of(columns))
+def model(columns):
+    return fit(columns)
 
 
 def test_uci_iris_gives_the_papers_weights():
     iris = load_iris().data
     iris[[34, 37]] = 4.9, 3.1, 1.5, 0.1
-    for scaling in ("minmax", "robust"):
-        weights = plan_columns(table_of(iris), scaling=scaling).weights("cv")
+    for method in ("chen2017", "kmeans"):
+        weights = fit(iris, method=method, weighting="cv").feature_weights_
         np.testing.assert_allclose(weights, [0.14124, 0.14150, 0.46786, 0.63455], atol=1e-5)
 
 
 def test_cv_is_raw_and_unbounded():
     values = np.array([[-1.0, 0], [-2, 0], [-3, 0], [-4, 1]] * 5 + [[-900, 0]])
     expected = values.std(axis=0) / abs(values.mean(axis=0))
-    np.testing.assert_allclose(plan_columns(table_of(values)).weights("cv"), expected)
+    np.testing.assert_allclose(fit(values, weighting="cv").feature_weights_, expected)
 
 
 def test_a_mean_of_zero_fails_cv_but_not_the_default():
-    plan = plan_columns(table_of({"a": [-3, -2, -1], "b": [-1, 0, 1]}))
+    table = {"a": [-3, -2, -1], "b": [-1, 0, 1]}
     with pytest.raises(InputError, match="'b' has a mean of zero"):
-        plan.weights("cv")
-    np.testing.assert_array_equal(plan.weights(), [1, 1])
+        fit(table, weighting="cv")
+    assert fit(table, weighting="auto").feature_weights_.tolist() == [1, 1]
 
 
-def test_standard_and_equal(plan, columns):
-    values = plan.encode(table_of(columns)).values
-    np.testing.assert_allclose(plan.weights("standard"), 1 / values.var(axis=0), rtol=1e-5)
-    assert plan.with_variances(np.full(6, 0.25)).weights("standard").tolist() == [4] * 6
-    assert plan.weights("equal").tolist() == [1] * 6
+def test_standard_and_equal(model, columns):
+    standard = fit(columns, weighting="standard").feature_weights_
+    np.testing.assert_allclose(standard, 1 / model.encode(columns).var(axis=0), rtol=1e-5)
+    assert model.feature_weights_.tolist() == [1] * 6
 
 
-def test_given_weights_go_by_name_then_glob_then_one(plan):
-    weights = plan.weights({"size": 3, "s*": 2, 3: 0})
-    assert plan.column_weights(weights) == {"height": 1, "spent": 2, "member": 0, "size": 3}
-    assert plan.weights({"*": 2}).tolist() == [2] * 6
+def test_given_weights_go_by_name_then_glob_then_one(columns):
+    given = fit(columns, weighting={"size": 3, "s*": 2, 3: 0})
+    assert given.columns_["weight"].to_list() == [None, 1, 2, 0, 3]
+    assert fit(columns, weighting={"*": 2}).feature_weights_.tolist() == [2] * 6
 
 
 @pytest.mark.parametrize(
     ("weighting", "message"),
     [
-        ("cvv", "Choose from 'auto', 'cv'"),
+        ("cvv", "Choose from '?auto'?, '?cv"),
         (np.ones(6), "weights by column"),
         ({"hieght": 1}, "Did you mean 'height'"),
         ({"id": 1}, "not fitted on"),
         ({"height": -1}, "0 or more"),
         ({"height": np.nan}, "0 or more"),
+        ({"height": 1e101}, "up to 1e"),
         ({"*": 0}, "Every column has weight 0"),
     ],
 )
-def test_bad_weightings_are_named(plan, weighting, message):
+def test_bad_weightings_are_named(columns, weighting, message):
     with pytest.raises(InputError, match=message):
-        plan.weights(weighting)
+        fit(columns, weighting=weighting)
 
 
 @pytest.mark.parametrize(
     ("metric", "power", "slack"), [("euclidean", 2, 1e-5), ("manhattan", 1, 0.01)]
 )
-def test_shares_are_those_of_the_distances_between_rows(plan, columns, metric, power, slack):
-    values, weights = plan.encode(table_of(columns)).values, plan.weights()
-    terms = (weights * abs(values[:, None] - values) ** power).sum(axis=(0, 1))
+def test_shares_are_those_of_the_distances_between_rows(columns, metric, power, slack):
+    model = fit(columns, metric=metric, weighting={"member": 0.15, "size": 0.075})
+    values = model.encode(columns)
+    terms = (model.feature_weights_ * abs(values[:, None] - values) ** power).sum(axis=(0, 1))
     expected = np.array([*terms[:3], terms[3:].sum()]) / terms.sum()
-    assert list(plan.shares(weights, metric).values()) == pytest.approx(expected, abs=slack)
+    assert model.columns_["share"].to_list()[1:] == pytest.approx(expected, abs=slack)
 
 
 @pytest.mark.parametrize("offset", [0, 1000])
@@ -99,60 +98,91 @@ def test_shares_are_those_of_the_distances_between_rows(plan, columns, metric, p
 def test_an_unrelated_flag_leaves_blobs_alone(n_set, swapped, offset):
     rng, classes = np.random.default_rng(0), np.arange(120) // 40
     blobs = rng.normal(np.array([[0, 0], [20, 0], [0, 20]])[classes]) + offset
-    table = table_of(np.column_stack([blobs, (rng.permutation(120) < n_set) ^ swapped]))
-    plan = plan_columns(table)
-    weighted = plan.encode(table).values * np.sqrt(plan.weights())
+    table = np.column_stack([blobs, (rng.permutation(120) < n_set) ^ swapped])
+    model = fit(table, weighting="auto")
+    weighted = model.encode(table) * np.sqrt(model.feature_weights_)
     labels = KMeans(3, n_init=5, random_state=0).fit_predict(weighted)
     assert adjusted_rand_score(classes, labels) == 1
 
 
-def test_the_order_of_columns_changes_nothing(plan, columns):
-    backwards = plan_columns(table_of(dict(reversed(columns.items()))))
-    assert backwards.columns == plan.columns[::-1]
-    assert backwards.shares(backwards.weights()) == pytest.approx(plan.shares(plan.weights()))
+def test_a_flag_and_indicators_weigh_less_than_a_number_that_they_agree_with():
+    group = np.arange(120) // 40
+    rng, words = np.random.default_rng(0), np.array(["a", "b", "c"])
+    table = {"x": rng.normal(20 * group), "flag": group > 0, "word": words[group]}
+    weights = fit(table, weighting="auto").feature_weights_
+    assert weights.tolist() == pytest.approx([1, 0.15, 0.075, 0.075, 0.075])
 
 
-def test_decode_undoes_encode(plan, columns):
-    decoded = plan.decode(plan.encode(table_of(columns)).values)
-    capped = columns["spent"].clip(max=plan["spent"].scale.high)
-    expected = [columns["height"], capped, columns["member"], columns["size"] == "L"]
-    np.testing.assert_allclose(decoded[:, :4].T, expected, rtol=1e-6)
+def test_the_order_of_columns_changes_nothing(model, columns):
+    backwards = fit(dict(reversed(columns.items())))
+    assert backwards.columns_.drop("share").rows() == model.columns_.drop("share").rows()[::-1]
+    shares = backwards.columns_["share"].to_list()[::-1]
+    assert shares == pytest.approx(model.columns_["share"].to_list())
+    np.testing.assert_array_equal(
+        backwards.encode(columns)[:, [5, 4, 3, 0, 1, 2]], model.encode(columns)
+    )
 
 
-def test_described_columns_are_typed_but_not_encoded(columns):
-    plan = plan_columns(table_of(columns), Overrides(describe="s*", truth="member"))
-    assert [column.role for column in plan.columns] == [
-        "skipped", "number", "described", "truth", "described",
-    ]  # fmt: skip
-    assert [feature.name for feature in plan.features] == ["height"]
-    assert (plan.truth, plan.described[1].levels) == ("member", ("L", "M", "S"))
+def test_centres_are_in_the_columns_own_terms(model, columns):
+    # Each scaled logarithm is a share of the way from the least value to the fence.
+    logs, scaled = np.log(columns["spent"]), model.encode(columns)[:, 1]
+    fence = logs.min() + (logs[0] - logs.min()) / scaled[0]
+    geometric_mean = np.exp(logs.clip(max=fence).mean())
+    shares = [columns["member"].mean(), (columns["size"] == "L").mean()]
+    expected = [columns["height"].mean(), geometric_mean, *shares]
+    np.testing.assert_allclose(model.cluster_centers_[0, :4], expected, rtol=1e-6)
+
+
+def test_described_columns_are_not_encoded(columns):
+    model = fit(columns, describe="s*")
+    assert " ".join(model.columns_["role"]) == "skipped number described flag described"
+    assert model.feature_names_ == ["height", "member"]
 
 
 def test_a_table_with_nothing_to_fit_says_why():
-    plan = plan_columns(table_of({"a": [5, 5, 5]}))
     with pytest.raises(InputError, match=r"No column can be clustered on \('a': constant \(5\)\)"):
-        plan.weights()
+        fit({"a": [5, 5, 5]})
 
 
-def test_survives_json(plan):
-    assert unpack(json.loads(json.dumps(pack(plan, {}), allow_nan=False)), Plan, {}) == plan
+def test_every_kind_survives_saving(columns, tmp_path):
+    table = columns | {"mm": [f"{row % 7} mm" for row in range(200)], "bit": np.arange(200) % 2}
+    model = fit(table)
+    model.save(tmp_path / "m.somlens")
+    loaded = load(tmp_path / "m.somlens")
+    assert columns_of(loaded) == columns_of(model)
+    assert levels_of(loaded, "size") == ("L", "M", "S")
+    np.testing.assert_array_equal(loaded.encode(table), model.encode(table))
+    assert loaded.drift(table) == model.drift(table)
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("path", "value"),
     [
-        lambda plan: replace(plan, columns=plan.columns * 2),
-        lambda plan: replace(plan["height"], scale=None),
-        lambda plan: replace(plan["height"], features=()),
-        lambda plan: replace(plan["height"], features=plan["spent"].features),
-        lambda plan: replace(plan["size"], levels=("a", "b", "c")),
-        lambda plan: replace(plan["size"], counts=()),
-        lambda plan: replace(plan["height"].scale, high=0.0),
-        lambda plan: replace(plan["height"].scale, ceiling=np.inf),
-        lambda plan: replace(plan["spent"].scale, floor=0.0),
-        lambda plan: replace(plan.features[0], variance=np.nan),
+        (["columns", 0, "name"], "height"),
+        (["columns", 0, "use"], "fit"),
+        (["columns", 1, "use"], "skip"),
+        (["columns", 1, "kind", "cv"], -1),
+        (["columns", 1, "kind", "scale", "high"], 0),
+        (["columns", 1, "kind", "scale", "ceiling"], None),
+        (["columns", 2, "kind", "scale", "floor"], 0),
+        (["columns", 4, "kind", "kind"], "flag"),
+        (["columns", 4, "kind", "levels"], ["a", "a", "c"]),
+        (["columns", 4, "kind", "counts"], []),
+        (["columns", 4, "kind", "counts"], [0, 1, 1]),
+        (["columns", 4, "kind", "max_indicators"], 0),
+        (["variances", 0], -1),
+        (["variances"], [1]),
+        (["variances"], []),
     ],
 )
-def test_a_damaged_record_is_refused(plan, damage):
-    with pytest.raises(ValueError, match=r"must|agree"):
-        damage(plan)
+def test_a_damaged_plan_is_refused(model, tmp_path, path, value):
+    model.save(tmp_path / "m.somlens")
+    with zipfile.ZipFile(tmp_path / "m.somlens") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["model.json"])
+    reduce(getitem, path[:-1], document["plan"])[path[-1]] = value
+    with zipfile.ZipFile(tmp_path / "damaged.somlens", "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+    with pytest.raises(InputError, match="is damaged"):
+        load(tmp_path / "damaged.somlens")

@@ -1,17 +1,21 @@
+"""The survey is an algorithm whose naive twin is one look at the whole table."""
+
 from dataclasses import asdict
 from functools import reduce
 from itertools import pairwise
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
 
+from somlens import InputError
+from somlens.columns.baseline import baseline_of
 from somlens.columns.overrides import Overrides
-from somlens.columns.planning import plan_columns, plan_from
-from somlens.columns.survey import SAMPLE_ROWS, survey
-from somlens.columns.weights import checked_weights
-from somlens.errors import InputError
+from somlens.columns.plan import plan_from
+from somlens.columns.survey import SAMPLE_ROWS, survey_of
 from somlens.files.frames import table_of
+from tests.columns.planned import columns_of, fit, levels_of
 
 N = 70_000
 
@@ -30,6 +34,7 @@ def frame():
             "late change": last.astype(int),
             "late start": np.where(rows < N // 3, np.nan, rng.normal(5, 1, N)),
             "late level": np.where(last, "rare", rng.choice(["a", "b"], N)),
+            "member": rng.random(N) < 0.3,
             "codes first": np.where(rows < N // 3, "1", rng.choice(["x", "y"], N)),
             "weight": rng.integers(0, 3, N) + last,
         }
@@ -38,7 +43,7 @@ def frame():
 
 def surveys(frame, cuts, overrides):
     parts = pairwise([0, *cuts, len(frame)])
-    return [survey(table_of(frame[start:stop], start), overrides) for start, stop in parts]
+    return [survey_of(table_of(frame[start:stop], start), overrides) for start, stop in parts]
 
 
 def flat(record):
@@ -49,50 +54,70 @@ def flat(record):
     return [float(f"{record:.8g}") if isinstance(record, float) else record]
 
 
+def scales(plan):
+    return [getattr(column.kind, "scale", None) for column in plan.columns]
+
+
+def counts(survey):
+    baseline = baseline_of(plan_from(survey), survey)
+    return [(column.name, column.cuts, column.counts.tolist(), column.mean) for column in baseline]
+
+
 def assert_same_plan(first, second):
     assert flat(asdict(first)) == flat(asdict(second))
-    assert [column.scale for column in first.columns] == [column.scale for column in second.columns]
+    assert scales(first) == scales(second)
 
 
 @pytest.mark.parametrize("as_text", [False, True])
 @pytest.mark.parametrize("overrides", [Overrides(), Overrides(sample_weight="weight")])
 def test_batches_merged_in_any_grouping_give_the_plan_of_the_whole(frame, overrides, as_text):
     frame = frame.cast(pl.String) if as_text else frame
-    whole = plan_columns(table_of(frame), overrides)
+    whole = survey_of(table_of(frame), overrides, whole=True)
     parts = surveys(frame, [0, 1, 9000, 9000, 50_000, N - 1], overrides)
     for merged in (
         reduce(lambda merged, part: merged.merge(part), parts),
         reduce(lambda merged, part: part.merge(merged), parts[::-1]),
     ):
         assert len(merged.sample.rows) == SAMPLE_ROWS
-        assert_same_plan(plan_from(merged), whole)
+        assert merged.n_read == N
+        assert_same_plan(plan_from(merged), plan_from(whole))
+        assert counts(merged) == counts(whole)
 
 
 def test_late_surprises_are_seen(frame):
-    plan = plan_columns(table_of(frame))
-    assert plan["n"].kind == "identifier"
-    assert plan["late fraction"].kind == "number"
-    assert plan["late change"].kind == "flag"
-    assert plan["late start"].blanks == N // 3
-    assert plan["late level"].levels == ("a", "b", "rare")
-    assert plan["codes first"].levels == ("1", "x", "y")
-    assert plan["far"].scale.high > 500
+    model = fit(frame)
+    columns = columns_of(model)
+    assert columns["n"].treatment == "an identifier: it counts the rows"
+    assert (columns["late fraction"].role, columns["late change"].role) == ("number", "flag")
+    assert columns["late start"].remark == f"{N // 3:,} blanks"
+    assert levels_of(model, "late level") == ("a", "b", "rare")
+    assert levels_of(model, "codes first") == ("1", "x", "y")
+    assert columns["far"].remark == ""
     q10, q90 = np.quantile(frame["sorted"], [0.1, 0.9])
-    assert plan["sorted"].scale.high == pytest.approx(q90 + 3 * (q90 - q10), rel=0.01)
-    assert plan["sorted"].remark.startswith("about 1,")
+    first_capped = frame["sorted"][int(model.encode(frame)[:, 0].argmax())]
+    assert first_capped == pytest.approx(q90 + 3 * (q90 - q10), rel=0.01)
+    assert columns["sorted"].remark.startswith("about 1,")
 
 
 def test_threads_change_nothing(frame):
-    one, two = (plan_columns(table_of(frame), n_jobs=n_jobs) for n_jobs in (1, 2))
-    assert one == two
+    one, two = (fit(frame, n_jobs=n_jobs, weighting="cv") for n_jobs in (1, 2))
+    assert columns_of(one) == columns_of(two)
+    np.testing.assert_array_equal(one.encode(frame), two.encode(frame))
+
+
+def test_drift_is_judged_alike_after_a_fit_in_memory_and_one_in_batches(frame):
+    table = frame.select("sorted", "member", "late level", code=pl.col("weight") / 2).to_pandas()
+    whole, batched = (fit(data, categorical="code") for data in (table, dd.from_pandas(table, 3)))
+    assert whole.drift(table[:500]) == batched.drift(table[:500])
+    assert whole.drift(table)["verdict"].startswith("No drift")
 
 
 def test_moments_are_exact_across_tiles_and_far_from_zero():
     rng = np.random.default_rng(0)
-    matrix, weights = rng.normal(1.7e9, 1, (9000, 40)), rng.integers(0, 3, 9000)
+    matrix, weights = rng.normal(1.7e9, 1, (9000, 40)), rng.integers(0, 3, 9000) * 1.0
     matrix[rng.random(matrix.shape) < 0.1] = np.nan
-    moments = survey(table_of(matrix), Overrides(), weights).moments
-    repeated = matrix.repeat(weights, axis=0) - 1.7e9
+    moments = survey_of(table_of(matrix), Overrides(), weights).moments
+    repeated = matrix.repeat(weights.astype(int), axis=0) - 1.7e9
     np.testing.assert_allclose(moments.mean - 1.7e9, np.nanmean(repeated, axis=0), atol=1e-6)
     np.testing.assert_allclose(moments.sd, np.nanstd(repeated, axis=0), rtol=1e-7)
     np.testing.assert_array_equal(moments.high - 1.7e9, np.nanmax(repeated, axis=0))
@@ -100,9 +125,9 @@ def test_moments_are_exact_across_tiles_and_far_from_zero():
 
 def test_a_batch_of_blanks_has_no_say_in_a_column_type():
     parts = [{"a": [None, None]}, {"a": [True, False, True]}, {"a": [None]}]
-    first, second, third = (survey(table_of(part), Overrides()) for part in parts)
+    first, second, third = (survey_of(table_of(part), Overrides()) for part in parts)
     column = plan_from(first.merge(second).merge(third))["a"]
-    assert (column.levels, column.blanks) == (("false", "true"), 3)
+    assert (column.kind.levels, column.blanks) == (("false", "true"), 3)
 
 
 def test_the_first_bad_cell_is_named_by_its_row_in_the_whole():
@@ -113,7 +138,7 @@ def test_the_first_bad_cell_is_named_by_its_row_in_the_whole():
 
 
 def test_batches_must_have_the_same_columns():
-    first, second = (survey(table_of({name: [1]}), Overrides()) for name in "ab")
+    first, second = (survey_of(table_of({name: [1]}), Overrides()) for name in "ab")
     with pytest.raises(InputError, match="different columns"):
         first.merge(second)
 
@@ -122,25 +147,36 @@ def test_rows_of_weight_zero_leave_no_trace():
     kept = {"a": ["1", "2", "4"], "b": [0, 1, 0], "c": ["x", "y", "x"], "d": [5, 5, 5]}
     extra = {"a": "oops", "b": np.inf, "c": "z", "d": 6}
     padded = {name: [extra[name], *cells] for name, cells in kept.items()}
-    assert_same_plan(
-        plan_columns(table_of(padded), weights=[0, 1, 1, 1]), plan_columns(table_of(kept))
-    )
+    with_extra = survey_of(table_of(padded), Overrides(), np.array([0.0, 1, 1, 1]))
+    without = survey_of(table_of(kept), Overrides())
+    assert_same_plan(plan_from(with_extra), plan_from(without))
+    assert counts(with_extra) == counts(without)
 
 
 @pytest.mark.parametrize(
-    ("cells", "given", "message"),
+    ("cells", "message"),
     [
-        (["1", "-2"], None, "row 1, column 'w' is negative"),
-        (["1", None], None, "row 1, column 'w' is blank"),
-        (["1", "lots"], None, "'lots' is not a number"),
-        (["0", "0"], None, "all weights are zero"),
-        (["1", "1"], [1, 1], "given twice"),
-        (None, [1], r"shape \(1,\)"),
-        (None, [1, np.nan], "row 1 is nan"),
+        (["1", "-2"], "row 3, column 'w' is negative"),
+        (["1", None], "row 3, column 'w' is blank"),
+        (["1", "1e101"], "row 3, column 'w' is too large"),
+        (["1", "lots"], "'lots' is not a number"),
+        (["0", "0"], "all weights are zero"),
     ],
 )
-def test_bad_weights_are_named(cells, given, message):
-    table = table_of({"a": [1, 2], "w": cells or [1, 1]})
-    overrides = Overrides(sample_weight="w" if cells else None)
+def test_a_bad_column_of_weights_is_named(cells, message, refused):
+    pl.DataFrame({"a": [1, 2], "w": cells}).write_csv("t.csv")
+    assert message in refused("inspect t.csv --sample-weight w")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [([1], r"shape \(1,\)"), ([1, np.nan], "row 1 is nan"), ([1, 1e101], "up to 1e")],
+)
+def test_bad_sample_weights_are_named(given, message):
     with pytest.raises(InputError, match=message):
-        plan_columns(table, overrides, weights=checked_weights(given, 2))
+        fit({"a": [1, 2]}, given)
+
+
+def test_weights_are_not_taken_twice():
+    with pytest.raises(InputError, match="given twice"):
+        survey_of(table_of({"a": [1, 2], "w": [1, 1]}), Overrides(sample_weight="w"), np.ones(2))

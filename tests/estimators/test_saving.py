@@ -142,7 +142,7 @@ def test_a_mixture_that_gives_no_probabilities_is_refused(saved, tmp_path):
 
 def test_a_scale_without_width_is_refused(saved, tmp_path):
     document = json.loads(members(saved)["model.json"])
-    column = next(c for c in document["plan"]["columns"] if c["kind"] == "number")
+    column = next(c["kind"] for c in document["plan"]["columns"] if "scale" in c["kind"])
     column["scale"] |= {"floor": 0, "low": 0, "high": 5e-324, "log_shift": None}
     with pytest.raises(InputError, match=r"damaged.*width"):
         load(rewritten(saved, tmp_path, {"model.json": json.dumps(document)}))

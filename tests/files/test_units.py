@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from somlens.columns.overrides import Overrides
-from somlens.columns.planning import plan_columns, plan_from
-from somlens.columns.survey import Survey, survey
+from somlens.columns.plan import plan_from
+from somlens.columns.survey import Survey, survey_of
 from somlens.errors import InputError
 from somlens.files.frames import table_of
 from somlens.files.opening import read_table
@@ -13,6 +13,10 @@ from somlens.files.writing.output import write_table
 from tests.files.samples import read, save_workbook, values
 
 SIZES = [36.5, -4, 12, 7.25, 90, 41, 8, 15, 22, 3, 64, 50]
+
+
+def plan_columns(table):
+    return plan_from(survey_of(table, Overrides(), whole=True))
 
 
 def sizes(form, *more):
@@ -56,8 +60,8 @@ def test_signs_that_agree_may_be_mixed_with_bare_numbers():
 
 
 def test_batches_must_agree_on_the_unit():
-    surveys = [survey(sizes(form), Overrides()) for form in ("{} mm", "{} mm", "{} cm")]
-    assert plan_from(reduce(Survey.merge, surveys[:2]))["size"].unit == "mm"
+    surveys = [survey_of(sizes(form), Overrides()) for form in ("{} mm", "{} mm", "{} cm")]
+    assert plan_from(reduce(Survey.merge, surveys[:2]))["size"].kind.symbol == "mm"
     with pytest.raises(InputError, match="one unit"):
         plan_from(reduce(Survey.merge, surveys))
 

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.overrides import find
 from somlens.errors import InputError
 from somlens.files.cells import DOUBTFUL, is_doubtful, labels_of, parse_numbers
 from somlens.files.table import Table
 
-# Beyond this a column holds names or notes, not groups; and a model file stores every level.
+# With more levels than this a column holds names or notes, and its model file would be large.
 MAX_LEVELS = 1000
 
 BLANK = -1
@@ -22,8 +23,9 @@ UNSEEN = -2
 
 _TRUTHS = {"false": "0", "no": "0", "n": "0", "f": "0", "true": "1", "yes": "1", "y": "1", "t": "1"}
 _TIDY_FORMS = {"’": "'", "–": "-", "\0": "", "\u200b": "", "\ufeff": ""}
+# Beside more other values than this, None stands for "no remark" and counts as a blank.
 _MOST_BESIDE_NONE = 30
-"""Beside more values than this, None is what was typed for "no remark"."""
+# Each spelling of NA is a value (North America, sodium) beside other values of this form.
 _LIKE_NA = {"NA": "[A-Z]{2}|EMEA|APAC|LATAM|Europe|Asia", "Na": "[A-Z][a-z]", "na": "[a-z]{2}"}
 
 
@@ -33,7 +35,7 @@ class Levels(NamedTuple):
     masses: dict[str, float]
     blanks: int
     doubtful: Counter[str]
-    """The rows at each of the levels that may turn out to be blanks."""
+    """The number of rows at each level, such as `None`, that may turn out to mean "missing"."""
 
     def merge(self, other: "Levels") -> "Levels | None":
         """The levels of both sets of rows, or None if there are too many."""
@@ -44,7 +46,7 @@ class Levels(NamedTuple):
         return merged if len(masses) <= MAX_LEVELS else None
 
     def settled(self, marks_blanks: Callable[[str], bool]) -> "Levels":
-        """With spellings merged, and `None` and `NA` either kept as values or counted as blanks.
+        """The levels with spellings merged, and each doubtful one kept or counted as blank.
 
         `marks_blanks` says whether the table uses a word for "missing" elsewhere.
         """
@@ -56,7 +58,7 @@ class Levels(NamedTuple):
 
 
 def _is_value(word: str, others: list[str]) -> bool:
-    """`None` is one beside a few other words, and `NA` beside codes like it."""
+    """Whether a doubtful word is a value: `None` beside a few others, `NA` beside codes like it."""
     if not others or {_TRUTHS.get(level.lower()) for level in others} == {"0", "1"}:
         return False
     if word.lower() == "na":
@@ -65,23 +67,24 @@ def _is_value(word: str, others: list[str]) -> bool:
 
 
 def holds_objects(dtype: pl.DataType) -> bool:
+    """Whether cells of this type are lists, bytes or the like, which cannot be levels."""
     return dtype.is_nested() or dtype in (pl.Binary, pl.Object)
 
 
 def count_levels(cells: pl.Series, weights: Floats | None) -> Levels | None:
-    """Count a column's levels exactly. None if there are over `MAX_LEVELS`, or it holds objects."""
+    """A column's exact levels, or None if there are over `MAX_LEVELS` or it holds objects."""
     if holds_objects(cells.dtype):
         return None
     if weights is not None and not weights.all():
         cells, weights = cells.filter(weights > 0), weights[weights > 0]
     if labels_of(cells.head(2 * MAX_LEVELS)).drop_nulls().n_unique() > MAX_LEVELS:
         return None
-    levels = all_levels(cells, weights)
+    levels = _all_levels(cells, weights)
     return levels if len(levels.masses) <= MAX_LEVELS else None
 
 
-def all_levels(cells: pl.Series, weights: Floats | None = None) -> Levels:
-    """Count a column's levels, however many there are."""
+def _all_levels(cells: pl.Series, weights: Floats | None = None) -> Levels:
+    """A column's levels, however many there are."""
     if weights is None:
         groups = cells.alias("cell").value_counts(name="rows").with_columns(mass="rows")
     else:
@@ -101,7 +104,7 @@ def all_levels(cells: pl.Series, weights: Floats | None = None) -> Levels:
 
 
 def in_natural_order(labels: Sequence[str]) -> tuple[str, ...]:
-    """Numeric codes by value, then words by the alphabet.
+    """The labels sorted: numeric codes by value, and then words by the alphabet.
 
     >>> in_natural_order(["b", "10", "A", "9"])
     ('9', '10', 'A', 'b')
@@ -112,7 +115,7 @@ def in_natural_order(labels: Sequence[str]) -> tuple[str, ...]:
 
 
 def _merge_spellings(masses: Mapping[str, float]) -> dict[str, float]:
-    """Count the spellings of one value under the commonest of them.
+    """The masses with all the spellings of one value counted under the commonest of them.
 
     Case matters only in a column of short codes, such as the genotypes AA, Aa and aa, and not
     even there if ignoring it leaves a pair, such as m and f.
@@ -136,11 +139,17 @@ def _merge_spellings(masses: Mapping[str, float]) -> dict[str, float]:
 
 def codes_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
     """A column's cells as positions in `levels`."""
-    return level_codes(simple_column(table, name), levels, table.decimal_of(name))
+    return level_codes(_plain_column(table, name), levels, table.decimal_of(name))
 
 
-def simple_column(table: Table, name: str) -> pl.Series:
-    """A column whose cells can be levels."""
+def truth_labels(table: Table, name: str) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's known class as a position among the classes' names (-1 if blank), and those."""
+    cells = _plain_column(table, find(name, table.names, "--truth"))
+    classes = in_natural_order(list(_all_levels(cells).settled(lambda word: False).masses))
+    return level_codes(cells, classes), classes
+
+
+def _plain_column(table: Table, name: str) -> pl.Series:
     cells = table.column(name)
     if holds_objects(cells.dtype):
         raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
@@ -177,7 +186,7 @@ def level_codes(cells: pl.Series, levels: Sequence[str], decimal: str = ".") -> 
 
 
 def _tidied(labels: pl.Series) -> pl.Series:
-    """Without what the keyboard or the program decides: accents' form, width, spacing, a stop."""
+    """The labels in one Unicode form, with single spaces and no final full stop or ".0"."""
     labels = labels.str.normalize("NFKC").str.replace_many(_TIDY_FORMS)
     return labels.str.replace_all(r"\s+", " ").str.replace(r"(?:^(-?\d+)\.0+|\.)$", "$1")
 

@@ -8,8 +8,10 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 
 _TINY = np.finfo(np.float64).tiny
-# So many rows show a third value in nearly every column that has one, which spares a full check.
-GLANCE = 32
+# Nearly every column with a third value shows one in this many rows, which spares a full check.
+FIRST_ROWS = 32
+# Centring a float32 column leaves a mean this close to zero, relative to its spread.
+ZERO_MEAN = 1e-7
 
 
 class Moments(NamedTuple):
@@ -21,9 +23,14 @@ class Moments(NamedTuple):
     high: Floats
     mean: Floats
     sd: Floats
-    """Not the variance, which overflows for values that are themselves in range."""
+    """The standard deviation. The variance would overflow for values beyond 1e154."""
     between: Flags
     """Whether any value lies strictly between `low` and `high`."""
+
+    def cv(self, column: int) -> float | None:
+        """A column's coefficient of variation (Chen 2017, formula 8), or None if its mean is 0."""
+        size, sd = abs(float(self.mean[column])), float(self.sd[column])
+        return sd / size if size > ZERO_MEAN * sd else None
 
 
 def moments_of(values: Floats, weights: Floats | None = None) -> Moments:
@@ -37,7 +44,7 @@ def moments_of(values: Floats, weights: Floats | None = None) -> Moments:
         values, weights = np.compress(weights > 0, values, axis=1), weights[weights > 0]
     width, length = values.shape
     low, high = extremes(values)
-    between = _any_between(values[:, :GLANCE], low, high)
+    between = _any_between(values[:, :FIRST_ROWS], low, high)
     if len(unsure := np.flatnonzero(~between)):
         between[unsure] = _any_between(values[unsure], low[unsure], high[unsure])
     count = np.full(width, length)

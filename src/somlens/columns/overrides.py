@@ -8,18 +8,19 @@ from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 from somlens.errors import InputError
+from somlens.wording import listed
 
 Use = Literal["fit", "describe", "skip", "truth", "weight"]
 Patterns = tuple[str | int, ...]
 
 
-class Wish(NamedTuple):
+class Request(NamedTuple):
     """What the overrides ask for one column."""
 
     use: Use = "fit"
     reason: str = ""
     named: bool = False
-    """Asked for by its own name, which outranks a guess that it is an identifier, say."""
+    """Whether it was asked for by its own name. That outranks any guess about the column."""
     categorical: bool = False
 
 
@@ -29,8 +30,8 @@ class Overrides:
 
     The first four fields also take a lone pattern, a string of several with commas, or a list.
 
-    >>> wishes = Overrides(use=("a*",), describe=("ab",)).wishes(["aa", "ab", "b"])
-    >>> [wish.use for wish in wishes.values()]
+    >>> requests = Overrides(use=("a*",), describe=("ab",)).requests(["aa", "ab", "b"])
+    >>> [request.use for request in requests.values()]
     ['fit', 'describe', 'skip']
     """
 
@@ -47,48 +48,49 @@ class Overrides:
             if given is not None or option != "use":
                 object.__setattr__(self, option, _as_patterns(given, option))
 
-    def wishes(self, names: Sequence[str]) -> dict[str, Wish]:
-        """The wish for each column. A name outranks a glob; among globs, ignoring comes first."""
-        unasked = Wish() if self.use is None else Wish("skip", "not among the columns to use")
-        wishes = dict.fromkeys(names, unasked)
-        for option, wish in _OPTIONS.items():
-            for name, named in select(getattr(self, option) or (), names, option).items():
-                if named and wishes[name].named:
+    def requests(self, names: Sequence[str]) -> dict[str, Request]:
+        """The request for each column. A name outranks a glob; among globs, `ignore` wins."""
+        unasked = Request() if self.use is None else Request("skip", "not among the columns to use")
+        requests = dict.fromkeys(names, unasked)
+        for option, request in _OPTIONS.items():
+            for name, named in select(getattr(self, option) or (), names, f"`{option}=`").items():
+                if named and requests[name].named:
                     raise InputError(
-                        f"Column {name!r} is named in {option} and in another of use, describe"
-                        " and ignore. Name it in one of them."
+                        f"Column {name!r} is named in `{option}=` and in another of `use=`,"
+                        " `describe=` and `ignore=`. Name it in one of them."
                     )
-                if not wishes[name].named:
-                    wishes[name] = wish._replace(named=named)
-        for name, named in select(self.categorical, names, "categorical").items():
-            wishes[name] = wishes[name]._replace(
-                categorical=True, named=named or wishes[name].named
+                if not requests[name].named:
+                    requests[name] = request._replace(named=named)
+        for name, named in select(self.categorical, names, "`categorical=`").items():
+            requests[name] = requests[name]._replace(
+                categorical=True, named=named or requests[name].named
             )
         if self.truth is not None:
-            wishes[find(self.truth, names, "truth")] = _TRUTH
+            requests[find(self.truth, names, "--truth")] = _TRUTH
         if self.sample_weight is not None:
-            name = find(self.sample_weight, names, "sample weight")
-            if wishes[name] is _TRUTH:
+            name = find(self.sample_weight, names, "`sample_weight=`")
+            if requests[name] is _TRUTH:
                 raise InputError(f"Column {name!r} can't be both the truth and the sample weight.")
-            wishes[name] = _WEIGHT
-        return wishes
+            requests[name] = _WEIGHT
+        return requests
 
 
 _OPTIONS = {
-    "use": Wish(),
-    "describe": Wish("describe", "profiled, not fitted on"),
-    "ignore": Wish("skip", "ignored on request"),
+    "use": Request(),
+    "describe": Request("describe", "profiled, not fitted on"),
+    "ignore": Request("skip", "ignored on request"),
 }
-_TRUTH = Wish("truth", "known classes: scored against, not fitted on")
-_WEIGHT = Wish("weight", "the rows' weights")
+_TRUTH = Request("truth", "known classes: scored against, not fitted on")
+_WEIGHT = Request("weight", "the rows' weights")
 
 
 def select(patterns: Iterable[str | int], names: Sequence[str], option: str) -> dict[str, bool]:
     """The columns that `patterns` match, each with whether it was named outright.
 
     A pattern that is a column's name means that column, whatever commas or stars it holds.
+    `option` is what an error calls the source of the patterns.
 
-    >>> select(["size [cm]", "a*, 2"], ["age", "size [cm]", "2", "area"], "use")
+    >>> select(["size [cm]", "a*, 2"], ["age", "size [cm]", "2", "area"], "`use=`")
     {'size [cm]': True, 'age': False, 'area': False, '2': True}
     """
     known = set(names)
@@ -113,7 +115,8 @@ def find(name: str, names: Sequence[str], option: str) -> str:
         return name.strip()
     if nearest := closest(name, names):
         raise InputError(f"No column matches {name!r} ({option}). Did you mean {nearest!r}?")
-    raise InputError(f"No column matches {name!r} ({option}). The columns are {listing(names)}.")
+    known = listed(names, 8, quote=True)
+    raise InputError(f"No column matches {name!r} ({option}). The columns are {known}.")
 
 
 def closest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
@@ -121,12 +124,6 @@ def closest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | Non
     folded = {other.casefold(): other for other in names}
     matches = get_close_matches(name.casefold(), folded, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
-
-
-def listing(names: Sequence[str], most: int = 8) -> str:
-    """The first few names, quoted, for a message."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
 
 
 def _at_position(position: int, names: Sequence[str], option: str) -> str:
@@ -145,5 +142,5 @@ def _as_patterns(given: object, option: str) -> Patterns:
     )
     for item in items:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
-            raise InputError(f"{option} takes column names, globs or positions, not {item!r}.")
+            raise InputError(f"`{option}=` takes column names, globs or positions, not {item!r}.")
     return tuple(str(item) if isinstance(item, str) else int(item) for item in items)

@@ -1,23 +1,62 @@
-"""The plan for a table's columns: what is fitted on, how it is encoded, and what it weighs."""
+"""The plan for a table's columns: the kind and use of each, and how any such table is encoded."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
-from typing import Any
+from itertools import accumulate
+from math import inf
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.columns.column import Column, Feature
+from somlens.columns.detection import detect
 from somlens.columns.encoding import Encoded, encode
-from somlens.columns.overrides import Use, closest, find, listing, select
-from somlens.columns.scale import Scales
-from somlens.columns.weights import WEIGHT_RULE, distance_shares, even_weights, first_bad_weight
+from somlens.columns.kinds import Feature, Kind, Skipped, Target, Values
+from somlens.columns.overrides import Use, closest, find
+from somlens.columns.scale import Scaling
+from somlens.columns.survey import Survey
+from somlens.columns.weights import weights_in
 from somlens.errors import InputError
 from somlens.files.table import Table
+from somlens.wording import counted, listed
 
-WEIGHTINGS = ("auto", "cv", "standard", "equal")
+_ROLES = {"describe": "described", "skip": "skipped", "truth": "truth", "weight": "weights"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a column holds (`kind`), what is done with it (`use`), and why (`reason`)."""
+
+    name: str
+    kind: Kind
+    use: Use
+    reason: str = ""
+    blanks: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.kind, Skipped) == (self.use in ("fit", "describe")):
+            raise ValueError(f"the kind and the use of column {self.name!r} must agree")
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """What it becomes in the encoded matrix; nothing, unless it is fitted."""
+        return self.kind.features(self.name) if self.use == "fit" else ()
+
+    @property
+    def role(self) -> str:
+        """One word: the kind of a fitted column, or else its use."""
+        return _ROLES.get(self.use, self.kind.name)
+
+    @property
+    def treatment(self) -> str:
+        """How the cells become features, or why they don't."""
+        return self.kind.describe() if self.use == "fit" else self.reason
+
+    @property
+    def remark(self) -> str:
+        """What a reader should know about the cells of a fitted column; often nothing."""
+        blanks = [counted(self.blanks, "blank")] if self.blanks else []
+        return "; ".join(blanks + self.kind.remarks()) if self.use == "fit" else ""
 
 
 @dataclass(frozen=True)
@@ -28,20 +67,19 @@ class Plan:
     n_rows: int
     named: bool = True
     """False if the table was an array, whose columns go by position."""
+    variances: tuple[float, ...] = ()
+    """Of each feature over the fitted rows; empty until those have been encoded."""
 
     def __post_init__(self) -> None:
         if len(self._by_name) < len(self.columns):
             raise ValueError("a plan's columns must have different names")
+        if self.variances and len(self.variances) != len(self.features):
+            raise ValueError("a plan must have a variance for each feature")
+        if not all(0 <= variance < inf for variance in self.variances):
+            raise ValueError("a plan's variances must be finite and not negative")
 
     def __getitem__(self, name: str) -> Column:
         return self._by_name[name]
-
-    @cached_property
-    def _by_name(self) -> dict[str, Column]:
-        return {column.name: column for column in self.columns}
-
-    def _used_for(self, use: Use) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.use == use)
 
     @cached_property
     def fitted(self) -> tuple[Column, ...]:
@@ -67,86 +105,85 @@ class Plan:
     @property
     def feature_columns(self) -> Ints:
         """For each feature, the position of its column in `fitted`."""
-        counts = [len(column.features) for column in self.fitted]
-        return np.repeat(np.arange(len(counts)), np.array(counts, int))
+        return np.repeat(np.arange(len(self.fitted)), np.diff(self._starts))
 
     @property
     def two_valued(self) -> Flags:
-        return np.array([self[feature.column].kind != "number" for feature in self.features], bool)
-
-    @property
-    def variances(self) -> Floats:
-        return np.array([feature.variance for feature in self.features])
+        """Which features are 0 or 1."""
+        return np.array([feature.level is not None for feature in self.features], bool)
 
     def with_variances(self, variances: Floats) -> "Plan":
-        """The plan with variances measured on all encoded rows, in place of the sample's."""
-        measured = iter(variances.tolist())
-        columns = (
-            replace(c, features=tuple(replace(f, variance=next(measured)) for f in c.features))
-            for c in self.columns
-        )
-        return replace(self, columns=tuple(columns))
+        """The plan with the variances that were measured on the encoded rows."""
+        return replace(self, variances=tuple(variances.tolist()))
 
-    def weights(self, weighting: str | Mapping[Any, float] = "auto") -> Floats:
-        """Each feature's weight on squared differences. "auto" is yet to be screened."""
-        self._check_usable()
-        if isinstance(weighting, Mapping):
-            return self._given_weights(weighting)
-        if not isinstance(weighting, str) or weighting not in WEIGHTINGS:
-            raise InputError(
-                f"Unknown weighting {weighting!r}. Choose from {listing(WEIGHTINGS)}, or give"
-                " weights by column."
-            )
-        if weighting == "auto":
-            return even_weights(self.two_valued, self.feature_columns)
-        if weighting == "cv":
-            return np.array([_raw_cv(feature) for feature in self.features])
-        if weighting == "standard":
-            return 1 / np.where(self.variances > 0, self.variances, 1)
-        return np.ones(len(self.features))
-
-    def shares(self, feature_weights: Floats, metric: str = "euclidean") -> dict[str, float]:
-        """Each fitted column's share of the mean squared (or Manhattan) distance between rows."""
-        spreads = self.variances
-        if metric == "manhattan":
-            # The mean absolute difference: exact for two values, and that of a normal otherwise.
-            spreads = np.where(self.two_valued, 2 * spreads, 2 * np.sqrt(spreads / np.pi))
-        return self._by_column(distance_shares(feature_weights, spreads, self.feature_columns))
-
-    def column_weights(self, feature_weights: Floats) -> dict[str, float]:
-        """Each fitted column's weight: for a category, the mean over its indicators."""
+    def column_weights(self, weights: Floats) -> dict[str, float]:
+        """Each fitted column's weight: the mean of its features' `weights`."""
         columns = self.feature_columns
-        return self._by_column(np.bincount(columns, feature_weights) / np.bincount(columns))
+        return self._by_column(np.bincount(columns, weights) / np.bincount(columns))
+
+    def shares(self, weights: Floats, metric: str = "euclidean") -> dict[str, float]:
+        """Each fitted column's share of the mean squared (or Manhattan) distance between rows."""
+        spreads = np.array(self.variances)
+        if metric == "manhattan":
+            # This mean absolute difference is exact for two values, and else that of a normal.
+            spreads = np.where(self.two_valued, 2 * spreads, 2 * np.sqrt(spreads / np.pi))
+        parts = np.bincount(self.feature_columns, weights * spreads).astype(np.float64)
+        return self._by_column(parts / (parts.sum() or 1.0))
+
+    def parse(self, table: Table, rename: Mapping[str, str] | None = None) -> dict[str, Values]:
+        """The values of the fitted and described columns that `table` has, by the plan's names."""
+        return {
+            name: self[name].kind.parse(table, source)
+            for name, source in self.match(table, rename).items()
+            if self[name].use in ("fit", "describe")
+        }
 
     def encode(
         self, table: Table, rename: Mapping[str, str] | None = None, n_jobs: int | None = None
     ) -> Encoded:
         """The features of any table with the fitted columns. `rename` maps its names to ours."""
         self._check_usable()
-        return encode(self.fitted, self.match(table, rename), table, n_jobs)
+        sources, placed = self.match(table, rename), zip(self.fitted, self._starts, strict=False)
+        targets = [Target(column.kind, sources[column.name], start) for column, start in placed]
+        return encode(targets, len(self.features), table, n_jobs)
 
     def decode(self, values: Floats) -> Floats:
-        """Encoded (rows, features) in the columns' own units. An indicator stays a share."""
-        decoded = np.array(values, np.float64)
-        scales = {j: s for j, f in enumerate(self.features) if (s := self[f.column].scale)}
-        if scales:
-            positions = list(scales)
-            decoded[:, positions] = Scales([*scales.values()]).backward(decoded[:, positions].T).T
-        return decoded
+        """Encoded (rows, features) in the columns' own terms. An indicator stays a share."""
+        parts = np.split(np.array(values, np.float64), self._starts[1:-1], axis=1)
+        return np.hstack([c.kind.decode(part) for c, part in zip(self.fitted, parts, strict=True)])
+
+    def row_weights(self, table: Table) -> Floats | None:
+        """The rows' weights, if the plan names a column of them."""
+        return None if self.sample_weight is None else weights_in(table, self.sample_weight)
 
     def match(self, table: Table, rename: Mapping[str, str] | None = None) -> dict[str, str]:
         """The table's name for each of our columns that it has. It must have the fitted ones."""
         names = table.names
         sources = {name: name for name in names if name not in (rename or {})}
         for old, new in (rename or {}).items():
-            sources[find(new, list(self._by_name), "rename")] = find(old, names, "rename")
+            sources[find(new, list(self._by_name), "--rename")] = find(old, names, "--rename")
         missing = [column.name for column in self.fitted if column.name not in sources]
         if not table.is_named or (missing and not self.named):
             return self._match_positions(names)
         if missing:
-            spare = [name for name in names if name not in self._by_name]
-            raise InputError(_missing(missing, spare, names, table.source))
+            unknown = [name for name in names if name not in self._by_name]
+            raise _missing_error(table, missing, unknown)
         return {name: sources[name] for name in self._by_name if name in sources}
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The position of each fitted column's first feature, and then the number of features."""
+        return list(accumulate((len(column.features) for column in self.fitted), initial=0))
+
+    def _used_for(self, use: Use) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.use == use)
+
+    def _by_column(self, values: Floats) -> dict[str, float]:
+        return dict(zip((column.name for column in self.fitted), values.tolist(), strict=True))
 
     def _match_positions(self, names: list[str]) -> dict[str, str]:
         if len(names) != len(self.columns):
@@ -156,58 +193,56 @@ class Plan:
             )
         return dict(zip(self._by_name, names, strict=True))
 
-    def _by_column(self, values: Floats) -> dict[str, float]:
-        return dict(zip((column.name for column in self.fitted), values.tolist(), strict=True))
-
-    def _given_weights(self, given: Mapping[Any, float]) -> Floats:
-        weights = dict.fromkeys((column.name for column in self.fitted), 1.0)
-        outright: dict[str, float] = {}
-        for key, weight in given.items():
-            if not isinstance(weight, Real) or first_bad_weight(np.array([weight], float)) == 0:
-                raise InputError(f"The weight of {key!r} is {weight!r}. {WEIGHT_RULE}")
-            pattern = key if isinstance(key, int) else str(key)
-            for name, named in select([pattern], list(self._by_name), "weighting").items():
-                if named and name not in weights:
-                    raise InputError(
-                        f"Column {name!r} is given a weight but is not fitted on"
-                        f" ({self[name].reason}). Drop its weight, or name it in --use."
-                    )
-                (outright if named else weights)[name] = float(weight)
-        weights |= outright
-        chosen = np.array([weights[feature.column] for feature in self.features])
-        if not chosen.any():
-            raise InputError("Every column has weight 0. Give at least one a positive weight.")
-        return chosen
-
     def _check_usable(self) -> None:
         if not self.fitted:
-            reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:6])
-            more = "; ..." if len(self.columns) > 6 else ""
+            reasons = listed(f"{column.name!r}: {column.reason}" for column in self.columns)
             raise InputError(
-                f"No column can be clustered on ({reasons}{more}). Clustering needs numbers or"
-                " categories that vary; --use takes a skipped column by name."
+                f"No column can be clustered on ({reasons}). Clustering needs numbers or"
+                " categories that vary; `use=` takes a skipped column by name."
             )
 
 
-def _raw_cv(feature: Feature) -> float:
-    if feature.cv is None:
-        raise InputError(
-            f"Column {feature.column!r} has a mean of zero, so its coefficient of variation is"
-            " undefined. Choose the weighting 'standard' or 'equal', or ignore the column."
-        )
-    return feature.cv
+def plan_from(survey: Survey, scaling: Scaling = "robust") -> Plan:
+    """The plan for a table whose batches have all been surveyed and merged.
+
+    >>> from somlens.columns.overrides import Overrides
+    >>> from somlens.columns.survey import survey_of
+    >>> from somlens.files.frames import table_of
+    >>> table = table_of({"id": [1, 2, 3], "kg": [4.5, 9.0, 6.2], "pet": ["cat", "dog", "cat"]})
+    >>> for column in plan_from(survey_of(table, Overrides())).columns:
+    ...     print(f"{column.role}: {column.treatment}")
+    skipped: an identifier, by its name
+    number: scaled to 0..1
+    flag: cat as 0, dog as 1
+    """
+    if not survey.requests:
+        raise InputError("The table has no columns.")
+    if not survey.n_rows:
+        raise InputError("There are no rows to fit: the table is empty, or all weights are zero.")
+    columns = tuple(_column(survey, name, scaling) for name in survey.requests)
+    return Plan(columns, survey.n_rows, survey.named)
 
 
-def _missing(missing: list[str], spare: list[str], names: list[str], source: str) -> str:
-    """A lone renamed column is among the `spare` ones, unknown to the plan, however unlike."""
+def _column(survey: Survey, name: str, scaling: Scaling) -> Column:
+    request = survey.requests[name]
+    if name not in survey.dtypes:
+        return Column(name, Skipped("unread"), request.use, request.reason)
+    kind, reason, blanks = detect(survey, name, scaling)
+    return Column(name, kind, "skip" if reason else request.use, reason or request.reason, blanks)
+
+
+def _missing_error(table: Table, missing: list[str], unknown: list[str]) -> InputError:
+    """The error for a table that lacks fitted columns, and has the `unknown` ones instead."""
     first, is_alone = missing[0], len(missing) == 1
-    message = f"{source or 'The table'} lacks the column{'s' * (not is_alone)} {listing(missing)}."
-    if nearest := closest(first, spare, likeness=0) if is_alone else closest(first, spare):
-        fix = f"pass --rename '{nearest}={first}'" if source else "rename it"
-        return (
+    columns = f"column{'s' * (not is_alone)} {listed(missing, 8, quote=True)}"
+    message = f"{table.source or 'The table'} lacks the {columns}."
+    # A lone missing column was most likely renamed, however unlike its new name is.
+    if nearest := closest(first, unknown, likeness=0) if is_alone else closest(first, unknown):
+        fix = f"pass --rename '{nearest}={first}'" if table.source else "rename it"
+        return InputError(
             f"{message} The closest name to {first!r} is {nearest!r}: if they are the same, {fix}."
         )
-    nearest = closest(first, names)
+    nearest = closest(first, table.names)
     hint = f" The closest name to {first!r} is {nearest!r}." if nearest else ""
-    other = ", or use --rename OLD=NEW" if source else ""
-    return f"{message}{hint} Add what is missing (blank cells will do){other}."
+    other = ", or use --rename OLD=NEW" if table.source else ""
+    return InputError(f"{message}{hint} Add what is missing (blank cells will do){other}.")

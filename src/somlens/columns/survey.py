@@ -1,166 +1,187 @@
 """One look at a table: exact statistics and a bounded sample, which both merge across batches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import Levels, count_levels
 from somlens.columns.moments import Moments, moments_of, pooled
-from somlens.columns.overrides import Overrides, Wish
-from somlens.columns.reservoir import lowest_keys, row_budget
-from somlens.columns.tiles import (
-    UNIT_FIX,
+from somlens.columns.numbers import (
+    MIXED_SYMBOLS_FIX,
     NumberColumns,
     Tile,
     infinity_error,
-    misfit_error,
+    not_a_number_error,
     numbers_in,
 )
-from somlens.columns.typed import weights_in
+from somlens.columns.overrides import Overrides, Request
+from somlens.columns.reservoir import lowest_keys, row_budget
+from somlens.columns.weights import weights_in
 from somlens.errors import InputError
-from somlens.files.cells import Numbers, blanks, is_text, read_numbers, split_units
+from somlens.files.cells import Numbers, blanks, is_text, labels_of, read_numbers, split_units
 from somlens.files.limits import check_width
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
 
-# Enough rows to hold several of any group above 0.02% of the table. Wide tables take fewer.
+# This many rows hold several of any group above 0.02% of the table. Wide tables get fewer.
 SAMPLE_ROWS = 32_768
 SAMPLE_CELLS = 2**22
 LEAST_SAMPLE_ROWS = 2048
-# Text nearly always shows itself this early, which spares parsing the rest as numbers.
+# Text nearly always shows itself in this many rows, which spares parsing the rest as numbers.
 SCREEN_ROWS = 64
 
 _COUNTED_TYPES = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
 
-NUMBER_FIX = "Correct it, or pass the column to --ignore or --categorical."
+NUMBER_FIX = "Correct it, or name the column in `ignore=` or `categorical=`."
 
 
-class Unit(NamedTuple):
-    """What the numbers of a column carry, and the place of the first cell that does."""
+class Symbol(NamedTuple):
+    """The unit of measure or sign on a column's numbers, and the first cell that has it."""
 
     name: str
     place: str
 
 
-NO_UNIT = Unit("", "")
-
-
-class Sample(NamedTuple):
-    """The rows that come first in a fixed scramble of the row numbers, in the table's order."""
+class SampledRows(NamedTuple):
+    """The rows with the lowest keys (see `reservoir.py`), in the table's order."""
 
     rows: Ints
     weights: Floats | None
     numbers: Floats
     """(surveyed columns, rows), NaN where a cell is not a number."""
     text: pl.DataFrame
-    """The cells of the surveyed columns that are typed as text."""
+    """The cells of the surveyed columns that are typed as text or may be categories."""
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """All that a plan is made from. Rows of weight 0 leave no trace in it."""
+    """All that a plan is made from. Rows of weight 0 count only in `n_read`."""
 
-    wishes: dict[str, Wish]
-    """For every column. Those to fit or describe are the surveyed ones."""
+    requests: dict[str, Request]
+    """What the user asks for every column. Only those to fit or describe are surveyed."""
     dtypes: dict[str, pl.DataType]
-    """Of the surveyed columns, in the order of `moments` and `sample.numbers`."""
+    """The type of each surveyed column."""
     named: bool
     decimals: dict[str, str]
     """The decimal mark of each column that is typed as text."""
+    n_read: int
+    """The number of rows, with those of weight 0."""
     n_rows: int
     mass: float
     moments: Moments
     levels: dict[str, Levels | None]
-    """Of the columns that may be categories. None where there are too many."""
-    misfits: dict[str, str]
+    """The levels of each column that may be a category, or None where there are too many."""
+    non_numbers: dict[str, str]
     """For a column with text in it, the message that names the first such cell."""
     infinities: dict[str, str]
-    units: dict[str, Unit]
-    sample: Sample
+    """The same for a column with infinity in it."""
+    symbols: dict[str, Symbol]
+    sample: SampledRows
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Where each surveyed column is in `moments` and `sample.numbers`."""
+        return {name: position for position, name in enumerate(self.dtypes)}
+
+    def sampled_numbers(self, name: str) -> Floats:
+        """A column's sampled cells as numbers, with NaN for the rest."""
+        return np.asarray(self.sample.numbers[self.positions[name]])
 
     def merge(self, other: "Survey") -> "Survey":
         """The survey of this one's rows followed by `other`'s."""
-        if list(other.wishes) != list(self.wishes):
+        if list(other.requests) != list(self.requests):
             raise InputError("The parts of the table have different columns. Give all the same.")
+        n_read = self.n_read + other.n_read
         if not (self.n_rows and other.n_rows):
-            return self if self.n_rows else other
+            return replace(self if self.n_rows else other, n_read=n_read)
         levels = {
             name: ours.merge(theirs) if ours and (theirs := other.levels.get(name)) else None
             for name, ours in self.levels.items()
         }
         clashes = {
-            name: f"{unit.place} is in {unit.name}, not {self.units[name].name}. {UNIT_FIX}"
-            for name, unit in other.units.items()
-            if self.units.get(name, unit).name != unit.name
+            name: f"{later.place} is in {later.name}, not {first.name}. {MIXED_SYMBOLS_FIX}"
+            for name, later in other.symbols.items()
+            if (first := self.symbols.get(name, later)).name != later.name
         }
         return Survey(
-            self.wishes,
+            self.requests,
             {name: _wider(dtype, other.dtypes[name]) for name, dtype in self.dtypes.items()},
             self.named,
             other.decimals | self.decimals,
+            n_read,
             self.n_rows + other.n_rows,
             self.mass + other.mass,
             pooled([self.moments, other.moments]),
             levels,
-            clashes | other.misfits | self.misfits,
+            clashes | other.non_numbers | self.non_numbers,
             other.infinities | self.infinities,
-            other.units | self.units,
+            other.symbols | self.symbols,
             _merge_samples(self.sample, other.sample),
         )
 
 
-def survey(
+def survey_of(
     table: Table,
     overrides: Overrides,
-    weights: ArrayLike | None = None,
+    weights: Floats | None = None,
     *,
     whole: bool = False,
     n_jobs: int | None = None,
 ) -> Survey:
-    """Survey a batch, which starts at row `table.start`, or with `whole` the entire table."""
+    """The survey of a batch that starts at row `table.start`. `whole` says it is the only one."""
     check_width(len(table.names), table.source or "The table")
-    wishes = overrides.wishes(table.names)
-    row_weights = _row_weights(table, wishes, weights)
+    requests = overrides.requests(table.names)
+    row_weights = _row_weights(table, requests, weights)
     live = np.arange(table.n_rows) if row_weights is None else np.flatnonzero(row_weights)
-    dtypes = _dtypes(table, [n for n, wish in wishes.items() if wish.use in ("fit", "describe")])
+    surveyed = [name for name, request in requests.items() if request.use in ("fit", "describe")]
+    dtypes = _dtypes(table, surveyed)
     text = [name for name, dtype in dtypes.items() if is_text(dtype)]
-    found = run_all(lambda j: _first_misfit(table, text[j], row_weights), range(len(text)), n_jobs)
-    misfits = {name: message for name, message in zip(text, found, strict=True) if message}
+    found = run_all(
+        lambda j: _first_non_number(table, text[j], row_weights), range(len(text)), n_jobs
+    )
+    non_numbers = {name: message for name, message in zip(text, found, strict=True) if message}
 
-    numeric = {n: j for j, n in enumerate(dtypes) if _is_plain(dtypes[n]) and n not in misfits}
-    numbers = NumberColumns(table, list(numeric))
-    moments = _moments(numbers, list(numeric.values()), len(dtypes), row_weights, n_jobs)
-
-    rows = live[_first_in_scramble(live + table.start, len(dtypes))]
-    sampled = np.full((len(dtypes), len(rows)), np.nan)
-    sampled[list(numeric.values())] = numbers.take(rows)
-    cells = table.cells[text][rows].cast(pl.String) if text else pl.DataFrame()
-    sampled_weights = None if row_weights is None else row_weights[rows]
+    positions = [
+        j for j, n in enumerate(dtypes) if _can_be_numeric(dtypes[n]) and n not in non_numbers
+    ]
+    numeric = [surveyed[j] for j in positions]
+    numbers = NumberColumns(table, numeric, lambda j: table.numbers(numeric[j]).values, n_jobs)
+    moments = _moments(numbers, positions, len(dtypes), row_weights)
 
     # A batch of numeric codes may be followed by one of words, and then its levels are needed.
-    counted = {*misfits, *(() if whole else text)}
-    counted |= {n for n in dtypes if wishes[n].categorical or dtypes[n] in _COUNTED_TYPES}
+    counted = {*non_numbers, *(() if whole else text)}
+    counted |= {n for n in dtypes if requests[n].categorical or dtypes[n] in _COUNTED_TYPES}
+    levels = {name: count_levels(table.column(name), row_weights) for name in counted}
+
+    rows = live[_sampled(live + table.start, len(dtypes))]
+    sampled = np.full((len(dtypes), len(rows)), np.nan)
+    sampled[positions] = numbers.take(rows)
+    cells = [table.column(name)[rows].cast(pl.String) for name in text]
+    cells += [labels_of(table.column(n)[rows]) for n in counted.difference(text) if levels[n]]
+    sampled_weights = None if row_weights is None else row_weights[rows]
     return Survey(
-        wishes=wishes,
+        requests=requests,
         dtypes=dtypes,
         named=table.is_named,
         decimals={name: table.decimal_of(name) for name in text},
+        n_read=table.n_rows,
         n_rows=len(live),
         mass=len(live) if row_weights is None else float(row_weights.sum()),
         moments=moments,
-        levels={name: count_levels(table.column(name), row_weights) for name in counted},
-        misfits=misfits,
-        infinities=_infinities(table, list(dtypes), moments, row_weights),
-        units=_units(table, [name for name in text if name not in misfits]),
-        sample=Sample(rows + table.start, sampled_weights, sampled, cells),
+        levels=levels,
+        non_numbers=non_numbers,
+        infinities=_infinities(table, surveyed, moments, row_weights),
+        symbols=_symbols(table, [name for name in text if name not in non_numbers]),
+        sample=SampledRows(rows + table.start, sampled_weights, sampled, pl.DataFrame(cells)),
     )
 
 
-def _is_plain(dtype: pl.DataType) -> bool:
+def _can_be_numeric(dtype: pl.DataType) -> bool:
+    """Whether a column of this type may hold numbers."""
     return dtype.is_numeric() or dtype == pl.Boolean or is_text(dtype)
 
 
@@ -171,10 +192,10 @@ def _wider(first: pl.DataType, second: pl.DataType) -> pl.DataType:
     return first
 
 
-def _row_weights(table: Table, wishes: dict[str, Wish], given: ArrayLike | None) -> Floats | None:
-    column = next((name for name, wish in wishes.items() if wish.use == "weight"), None)
+def _row_weights(table: Table, requests: dict[str, Request], given: Floats | None) -> Floats | None:
+    column = next((name for name, request in requests.items() if request.use == "weight"), None)
     if column is None:
-        return None if given is None else np.asarray(given, np.float64)
+        return given
     if given is not None:
         raise InputError(f"Sample weights are given twice: as an array and as column {column!r}.")
     return weights_in(table, column)
@@ -188,14 +209,22 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
     return {name: schema[name] for name in names}
 
 
-def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None:
+def _first_non_number(table: Table, name: str, weights: Floats | None) -> str | None:
+    """The message that names the first cell that is not a number, if any is."""
+
     def first(numbers: Numbers) -> str | None:
-        misfits = numbers.invalid
+        non_numbers = numbers.invalid
         if weights is not None:
-            misfits = misfits.filter(weights[misfits.to_numpy()] > 0)
-        if len(misfits) > numbers.values.count() and (clash := _unit_clash(table, name, misfits)):
+            non_numbers = non_numbers.filter(weights[non_numbers.to_numpy()] > 0)
+        if len(non_numbers) > numbers.values.count() and (
+            clash := _symbol_clash(table, name, non_numbers)
+        ):
             return clash
-        return str(misfit_error(table, misfits[0], name, NUMBER_FIX)) if len(misfits) else None
+        return (
+            str(not_a_number_error(table, non_numbers[0], name, NUMBER_FIX))
+            if len(non_numbers)
+            else None
+        )
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
@@ -204,29 +233,26 @@ def _first_misfit(table: Table, name: str, weights: Floats | None) -> str | None
     return first(table.numbers(name))
 
 
-def _unit_clash(table: Table, name: str, misfits: pl.Series) -> str | None:
-    """In a column of quantities, the cell to name is the first that lacks the first one's unit."""
-    cells = table.column(name).head(misfits[-1] + SCREEN_ROWS).cast(pl.String)
-    if unit := split_units(cells.gather(misfits[0]))[1].item():
-        for row in (split_units(cells)[1].ne_missing(unit) & ~blanks(cells)).arg_true().head(1):
-            return f"{table.place(row, name)}: {cells[row][:60]!r} is not in {unit}. {UNIT_FIX}"
+def _symbol_clash(table: Table, name: str, non_numbers: pl.Series) -> str | None:
+    """The message that names the first cell without the symbol that the column starts with."""
+    cells = table.column(name).head(non_numbers[-1] + SCREEN_ROWS).cast(pl.String)
+    if symbol := split_units(cells.gather(non_numbers[0]))[1].item():
+        for row in (split_units(cells)[1].ne_missing(symbol) & ~blanks(cells)).arg_true().head(1):
+            place, cell = table.place(row, name), cells[row][:60]
+            return f"{place}: {cell!r} is not in {symbol}. {MIXED_SYMBOLS_FIX}"
     return None
 
 
-def _units(table: Table, names: list[str]) -> dict[str, Unit]:
+def _symbols(table: Table, names: list[str]) -> dict[str, Symbol]:
     return {
-        name: Unit(numbers.symbol, table.place(numbers.formatted[0], name))
+        name: Symbol(numbers.symbol, table.place(numbers.formatted[0], name))
         for name in names
         if (numbers := table.numbers(name)).symbol
     }
 
 
 def _moments(
-    numbers: NumberColumns,
-    positions: list[int],
-    width: int,
-    weights: Floats | None,
-    n_jobs: int | None,
+    numbers: NumberColumns, positions: list[int], width: int, weights: Floats | None
 ) -> Moments:
     """The moments of `width` columns: `numbers` at `positions`, and all blank elsewhere."""
 
@@ -235,7 +261,7 @@ def _moments(
 
     moments = moments_of(np.empty((width, 0)))
     if numbers.n_rows:
-        for group, parts in zip(numbers.groups, numbers.map(measure, n_jobs), strict=True):
+        for group, parts in zip(numbers.groups, numbers.map(measure), strict=True):
             for field, values in zip(moments, pooled(parts), strict=True):
                 field[positions[group]] = values
     return moments
@@ -253,14 +279,14 @@ def _infinities(
     return messages
 
 
-def _first_in_scramble(rows: Ints, n_columns: int) -> Ints:
-    """Where in `rows` the sampled ones are. A row's chance depends on its number alone."""
+def _sampled(rows: Ints, n_columns: int) -> Ints:
+    """The positions in `rows` of those to keep in the sample."""
     return lowest_keys(rows, row_budget(n_columns, SAMPLE_CELLS, LEAST_SAMPLE_ROWS, SAMPLE_ROWS))
 
 
-def _merge_samples(first: Sample, second: Sample) -> Sample:
+def _merge_samples(first: SampledRows, second: SampledRows) -> SampledRows:
     rows = np.concatenate([first.rows, second.rows])
-    kept = _first_in_scramble(rows, len(first.numbers))
+    kept = _sampled(rows, len(first.numbers))
     kept = kept[np.argsort(rows[kept], kind="stable")]
     weights = None
     if first.weights is not None and second.weights is not None:
@@ -270,9 +296,10 @@ def _merge_samples(first: Sample, second: Sample) -> Sample:
         pl.concat([_text(first, name), _text(second, name)]).gather(kept)
         for name in dict.fromkeys([*first.text.columns, *second.text.columns])
     )
-    return Sample(rows[kept], weights, numbers, text)
+    return SampledRows(rows[kept], weights, numbers, text)
 
 
-def _text(sample: Sample, name: str) -> pl.Series:
+def _text(sample: SampledRows, name: str) -> pl.Series:
+    """A column's sampled text. It is all null if this batch held the column as numbers."""
     blank = pl.Series(name, dtype=pl.String).extend_constant(None, len(sample.rows))
     return sample.text.get_column(name, default=blank)

@@ -1,11 +1,20 @@
-"""How much each feature counts in the distance, and the one check of any weights."""
+"""Weights: each way to weigh the features, and the one check of any weights that users give."""
 
-from typing import Any
+from collections.abc import Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import Floats
+from somlens.columns.numbers import not_a_number_error, numbers_in
+from somlens.columns.overrides import find, select
 from somlens.errors import InputError
+from somlens.files.table import Table
+from somlens.wording import listed
+
+if TYPE_CHECKING:
+    from somlens.columns.plan import Plan
 
 # Up to this weight, weighted sums of squares stay finite.
 MAX_WEIGHT = 1e100
@@ -14,8 +23,77 @@ WEIGHT_RULE = f"Each weight must be a number, 0 or more, up to {MAX_WEIGHT:g}."
 # A balanced flag has about five times the variance of a typical column scaled to 0..1, and
 # splits any table in two. At this factor it counts a little less than such a column.
 TWO_VALUED_FACTOR = 0.15
-# Centring a float32 column leaves a mean this close to zero, relative to its spread.
-ZERO_MEAN = 1e-7
+
+
+def weights_for(plan: "Plan", weighting: str | Mapping[Any, float]) -> Floats:
+    """Each feature's weight on squared differences. Those of "auto" are yet to be screened."""
+    if isinstance(weighting, Mapping):
+        return _by_column(plan, weighting)
+    if not isinstance(weighting, str) or weighting not in WEIGHTINGS:
+        raise InputError(
+            f"Unknown weighting {weighting!r}. Choose from {listed(WEIGHTINGS, quote=True)}, or"
+            " give weights by column."
+        )
+    return WEIGHTINGS[weighting](plan)
+
+
+def _even(plan: "Plan") -> Floats:
+    """1 for each number, and less for the flags and category indicators beside them."""
+    two_valued, columns = plan.two_valued, plan.feature_columns
+    flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR
+    # Rows of two categories differ in two indicators, so each counts half.
+    indicator = np.bincount(columns)[columns] > 1
+    return np.where(two_valued, np.where(indicator, flag / 2, flag), 1.0)
+
+
+def _coefficients_of_variation(plan: "Plan") -> Floats:
+    for feature in plan.features:
+        if feature.cv is None:
+            raise InputError(
+                f"Column {feature.column!r} has a mean of zero, so its coefficient of variation is"
+                " undefined. Use `weighting='standard'` or `weighting='equal'`, or name the column"
+                " in `ignore=`."
+            )
+    return np.array([feature.cv for feature in plan.features])
+
+
+def _inverse_variances(plan: "Plan") -> Floats:
+    return np.array([1 / (variance or 1) for variance in plan.variances])
+
+
+def _equal(plan: "Plan") -> Floats:
+    return np.ones(len(plan.features))
+
+
+WEIGHTINGS = {
+    "auto": _even,
+    "cv": _coefficients_of_variation,
+    "standard": _inverse_variances,
+    "equal": _equal,
+}
+
+
+def _by_column(plan: "Plan", given: Mapping[Any, float]) -> Floats:
+    """The weight given to each feature's column by its name, or else by a glob, or else 1."""
+    names = [column.name for column in plan.columns]
+    by_glob: dict[str, float] = {}
+    by_name: dict[str, float] = {}
+    for key, weight in given.items():
+        if not isinstance(weight, Real) or _first_bad(np.array([weight], float)) is not None:
+            raise InputError(f"The weight of {key!r} is {weight!r}. {WEIGHT_RULE}")
+        pattern = key if isinstance(key, int) else str(key)
+        for name, named in select([pattern], names, "`weighting=`").items():
+            if named and plan[name].use != "fit":
+                raise InputError(
+                    f"Column {name!r} is given a weight but is not fitted on"
+                    f" ({plan[name].reason}). Drop its weight, or name it in `use=`."
+                )
+            (by_name if named else by_glob)[name] = float(weight)
+    chosen = by_glob | by_name
+    weights = np.array([chosen.get(feature.column, 1.0) for feature in plan.features])
+    if not weights.any():
+        raise InputError("Every column has weight 0. Give at least one a positive weight.")
+    return weights
 
 
 def checked_weights(
@@ -31,7 +109,7 @@ def checked_weights(
         raise InputError(f"{wanted}: {error}.") from None
     if weights.shape != (size,):
         raise InputError(f"{wanted}, {size:,} in all, but has the shape {weights.shape}.")
-    if (at := first_bad_weight(weights)) is not None:
+    if (at := _first_bad(weights)) is not None:
         raise InputError(f"`{name}=` for {per} {at} is {weights[at]:g}. {WEIGHT_RULE}")
     check_extreme_weights(0, weights.max(initial=0), name)
     return weights
@@ -39,7 +117,7 @@ def checked_weights(
 
 def check_extreme_weights(least: float, greatest: float, name: str = "sample_weight") -> None:
     """Refuse weights by their extremes, which is all that is known of lazy ones."""
-    if first_bad_weight(np.array([least, greatest])) is not None:
+    if _first_bad(np.array([least, greatest])) is not None:
         raise InputError(f"`{name}=` runs from {least:g} to {greatest:g}. {WEIGHT_RULE}")
     if greatest < 1 / MAX_WEIGHT:
         raise InputError(
@@ -48,40 +126,19 @@ def check_extreme_weights(least: float, greatest: float, name: str = "sample_wei
         )
 
 
-def first_bad_weight(weights: Floats) -> int | None:
+def weights_in(table: Table, name: str) -> Floats:
+    """The sample weights in a column. They may all be zero, since `table` may be one batch."""
+    name = find(name, table.names, "`sample_weight=`")
+    weights = numbers_in(table, name)
+    if (row := _first_bad(weights)) is not None:
+        if np.isnan(weights[row]) and table.column(name)[row] is not None:
+            raise not_a_number_error(table, row, name, WEIGHT_RULE)
+        fault = "negative" if weights[row] < 0 else "too large" if weights[row] > 0 else "blank"
+        raise InputError(f"{table.place(row, name)} is {fault}. {WEIGHT_RULE}")
+    return weights
+
+
+def _first_bad(weights: Floats) -> int | None:
     """The position of the first weight that is blank, negative or over `MAX_WEIGHT`, if any."""
     good = (weights >= 0) & (weights <= MAX_WEIGHT)
     return None if good.all() else int(good.argmin())
-
-
-def coefficient_of_variation(mean: float, sd: float) -> float | None:
-    """The spread relative to the mean (Chen 2017, formula 8), or None where the mean is zero.
-
-    >>> coefficient_of_variation(-4.0, 1.0), coefficient_of_variation(0.0, 1.0)
-    (0.25, None)
-    """
-    return sd / abs(mean) if abs(mean) > ZERO_MEAN * sd else None
-
-
-def even_weights(two_valued: Flags, columns: Ints) -> Floats:
-    """1 for each number, and less for the flags and category indicators beside them.
-
-    Rows of two categories differ in two indicators, so each counts half. `columns` numbers the
-    column that each feature came from.
-
-    >>> even_weights(np.array([False, True, True, True, True]), np.array([0, 1, 2, 2, 2]))
-    array([1.   , 0.15 , 0.075, 0.075, 0.075])
-    """
-    flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR
-    indicator = np.bincount(columns)[columns] > 1
-    return np.where(two_valued, np.where(indicator, flag / 2, flag), 1.0)
-
-
-def distance_shares(weights: Floats, spreads: Floats, columns: Ints) -> Floats:
-    """Each column's share of the mean distance between rows, from its features' spreads.
-
-    >>> distance_shares(np.array([2.0, 1, 1]), np.array([3.0, 1, 1]), np.array([0, 1, 1]))
-    array([0.75, 0.25])
-    """
-    parts = np.bincount(columns, weights * spreads).astype(np.float64)
-    return parts / (parts.sum() or 1.0)

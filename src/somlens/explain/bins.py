@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.columns.column import Column
-from somlens.columns.cuts import round_cuts
+from somlens.columns.numbers import round_cuts
+from somlens.columns.plan import Column
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import crosstab
 from somlens.learn.quantiles import quantiles
@@ -198,7 +198,9 @@ class UnorderedBins(Binned):
 def bin_columns(columns: Sequence[Column], sample: StratifiedSample) -> list[Binned]:
     """The bins of those of `columns` that the sample holds."""
     return [
-        OrderedBins.of(c.name, sample) if c.scale else UnorderedBins.of(c.name, c.levels, sample)
+        UnorderedBins.of(c.name, c.kind.levels, sample)
+        if c.kind.levels
+        else OrderedBins.of(c.name, sample)
         for c in columns
         if c.name in sample.values
     ]

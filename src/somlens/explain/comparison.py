@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.levels import truth_labels
 from somlens.columns.plan import Plan
-from somlens.columns.typed import truth_labels
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Whole
 from somlens.files.table import Table

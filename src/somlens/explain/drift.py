@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.model.baseline import Baseline, Counts
+from somlens.columns.baseline import Baseline, Counts, recount
 from somlens.model.model import Applied, Model
 from somlens.wording import Condition, counted, shortened
 
@@ -49,24 +49,36 @@ class Drift:
         return {"n_rows": self.n_rows, "names": model.names} | asdict(self)
 
 
-def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Baseline:
+@dataclass(frozen=True)
+class RowCounts:
+    """The rows in each cluster (last, in none) and along each fitted column."""
+
+    clusters: Ints
+    columns: Baseline
+
+    def merge(self, other: "RowCounts") -> "RowCounts":
+        columns = tuple(map(Counts.merge, self.columns, other.columns))
+        return RowCounts(self.clusters + other.clusters, columns)
+
+
+def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> RowCounts:
     """The rows of a batch, counted in the bins in which the fitted rows were."""
     model = applied.model
-    assert model.baseline is not None
-    return model.baseline.recount(model.plan, applied.table, applied.placement.cluster, rename)
+    clusters = np.bincount(applied.placement.cluster + 1, minlength=model.n_clusters + 1)
+    columns = recount(model.baseline, model.plan, applied.table, rename)
+    return RowCounts(np.roll(clusters, -1), columns)
 
 
-def drift_of(model: Model, now: Baseline) -> Drift:
+def drift_of(model: Model, now: RowCounts) -> Drift:
     """The shifts from the fitted rows to those counted in `now`, by Bonferroni-corrected tests."""
-    then = model.baseline
-    assert then is not None
+    then = RowCounts(np.append(model.sizes, model.n_rows - model.sizes.sum()), model.baseline)
     n_tests = len(then.clusters) + sum(len(column.counts) for column in then.columns)
     threshold = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * n_tests))
     shares = np.stack([_in_and_out(then.clusters), _in_and_out(now.clusters)])[..., :-1]
     clusters = [_shift(f"cluster {c}", shares[..., c], threshold) for c in range(model.n_clusters)]
     ranked = []
     for old, new in zip(then.columns, now.columns, strict=True):
-        subjects = _subjects(old, model.plan[old.name].levels)
+        subjects = _subjects(old, model.plan[old.name].kind.levels)
         shares = np.stack([_shares(_allowing_for_new_levels(old, new)), _shares(new)])
         # A trifling shift ranks below every flagged one, however sure it is.
         z_scores = np.minimum(_z_scores(shares), np.where(_matters(shares), np.inf, threshold))

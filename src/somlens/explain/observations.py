@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.levels import truth_labels
 from somlens.columns.reservoir import row_budget, row_keys
-from somlens.columns.typed import truth_labels, typed_values
 from somlens.errors import InputError
 from somlens.files.table import Table
 from somlens.model.model import Applied
@@ -146,7 +146,7 @@ def observe(applied: Applied) -> Observations:
     extremes = {
         (column.name, sign): end
         for column in model.plan.fitted
-        if column.kind == "number"
+        if column.kind.is_amount
         for sign, end in _extremes(every_row.values[column.name], rows, placement.cluster).items()
     }
     hits = None
@@ -164,7 +164,7 @@ def _every_row(applied: Applied) -> StratifiedSample:
     keys[(clusters < 0) | (weights == 0)] = np.inf
     sizes = np.bincount(clusters + 1, minlength=k + 1)[1:]
     mass = np.bincount(clusters + 1, weights, k + 1)[1:].astype(float)
-    values = typed_values(applied.model.plan, table)
+    values = applied.model.plan.parse(table)
     return StratifiedSample(sizes, mass, keys, clusters, weights, applied.encoded.values, values)
 
 

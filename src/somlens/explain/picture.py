@@ -101,7 +101,7 @@ def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, 
     by_column: dict[str, list[Plane]] = {name: [] for name in order}
     for feature, own, values in zip(model.plan.features, scaled.T, decoded.T, strict=True):
         column = model.plan[feature.column]
-        level = column.scale.high if column.scale and column.kind == "flag" else feature.level
+        level = feature.level
         if level is None:
             plane = Plane(column.name, shortened(column.name), values, False)
         else:

@@ -11,6 +11,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import in_natural_order
+from somlens.columns.weights import weights_for
 from somlens.errors import InputError
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
@@ -158,7 +159,7 @@ def _with_bounded_map(model: Model) -> Model:
 
 
 def _against_equal_weights(model: Model, sample: StratifiedSample) -> float | None:
-    own, equal = model.feature_weights, model.plan.weights("equal")
+    own, equal = model.feature_weights, weights_for(model.plan, "equal")
     if np.allclose(own / own.sum(), equal / equal.sum()):
         return None
     table = _against_refit(model, sample, np.ones_like(sample.clusters), model.recipe.seed, equal)

@@ -14,16 +14,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.columns.plan import Plan
-from somlens.columns.planning import plan_from
-from somlens.columns.survey import Survey, survey
-from somlens.columns.typed import row_weights
+from somlens.columns.baseline import baseline_of
+from somlens.columns.plan import Plan, plan_from
+from somlens.columns.survey import Survey, survey_of
+from somlens.columns.weights import weights_for
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.relevance import relevant_weights
 from somlens.learn.som.training import fit_som_with_tally
-from somlens.model.glimpse import Glimpse
 from somlens.model.methods import Mapped
 from somlens.model.model import Applied, Model
 from somlens.model.numbering import numbered
@@ -47,9 +46,9 @@ class Fit(NamedTuple):
 
 def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
     """Fit a table. `confidence` says whether a placement that is kept must have it."""
-    plan, glimpse = plan_of(batches, recipe)
+    plan, survey = plan_of(batches, recipe)
+    baseline = baseline_of(plan, survey)
     found = _on_rows(batches, plan, partial(fit_rows, plan, recipe, confidence=confidence))
-    baseline = glimpse.baseline(found.model.plan, found.model.sizes)
     return found._replace(model=replace(found.model, baseline=baseline))
 
 
@@ -62,10 +61,8 @@ def recut(batches: Batches, model: Model, n_clusters: int | Literal["auto"]) -> 
         mapped = Mapped(rows, model.space, model.som)
         return _divided(mapped, every_row, model.plan, recipe, model.choice)
 
-    glimpse = batches.reduce(lambda batch: Glimpse.of(batch.table), Glimpse.merge, "Reading")
     found = _on_rows(batches, model.plan, divide)
-    baseline = glimpse.baseline(model.plan, found.model.sizes)
-    return found._replace(model=replace(found.model, baseline=baseline))
+    return found._replace(model=replace(found.model, baseline=model.baseline))
 
 
 def fit_rows(
@@ -88,26 +85,23 @@ def fit_rows(
 
 def weighted_plan(batches: Batches, recipe: Recipe) -> tuple[Plan, Floats | None, int]:
     """The plan and feature weights (if any column is usable) that a fit would use, and its rows."""
-    plan, glimpse = plan_of(batches, recipe)
+    plan, survey = plan_of(batches, recipe)
     if not plan.fitted:
-        return plan, None, glimpse.n_rows
+        return plan, None, survey.n_read
     with batches.rows(partial(_encode_weighty, plan)) as rows:
         plan = plan.with_variances(rows.summary.variance)
-        return plan, _feature_weights(rows, plan, recipe), glimpse.n_rows
+        return plan, _feature_weights(rows, plan, recipe), survey.n_read
 
 
-def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Glimpse]:
-    """The plan of a table's columns, and a sample of its rows."""
-    whole = batches.is_whole
+def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Survey]:
+    """The plan of a table's columns, and the survey that it was made from."""
+    overrides, whole = recipe.columns, batches.is_whole
 
-    def look(batch: Batch) -> tuple[Survey, Glimpse]:
-        found = survey(batch.table, recipe.columns, batch.weights, whole=whole, n_jobs=batch.n_jobs)
-        return found, Glimpse.of(batch.table)
+    def look(batch: Batch) -> Survey:
+        return survey_of(batch.table, overrides, batch.weights, whole=whole, n_jobs=batch.n_jobs)
 
-    found, glimpse = batches.reduce(
-        look, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Planning the columns"
-    )
-    return plan_from(found, recipe.own.scaling), glimpse
+    survey = batches.reduce(look, Survey.merge, "Planning the columns")
+    return plan_from(survey, recipe.own.scaling), survey
 
 
 def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -> Fit:
@@ -124,7 +118,7 @@ def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -
 
 def _feature_weights(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
     weighting = recipe.own.weighting if recipe.weighting == "auto" else recipe.weighting
-    weights = plan.weights(weighting)
+    weights = weights_for(plan, weighting)
     if weighting != "auto":
         return weights
     return relevant_weights(rows, weights, plan.feature_columns, recipe.rng("weights"))
@@ -171,7 +165,7 @@ def _check_enough(rows: Rows, recipe: Recipe) -> None:
 
 
 def _sample_weights(plan: Plan, batch: Batch) -> Floats | None:
-    return row_weights(plan, batch.table) if batch.weights is None else batch.weights
+    return plan.row_weights(batch.table) if batch.weights is None else batch.weights
 
 
 def _encode(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:

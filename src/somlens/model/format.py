@@ -6,16 +6,17 @@ default may be absent from a file. Any other change to a released version needs 
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import msgspec
 import numpy as np
 from msgspec.structs import asdict
 from numpy import ndarray
 
-from somlens.columns.column import Column, Feature
+from somlens.columns.baseline import Counts
+from somlens.columns.kinds import Category, Flag, Kind, Number, NumberFlag, Skipped
 from somlens.columns.overrides import Overrides
-from somlens.columns.plan import Plan
+from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scale
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.mixture import Mixture
@@ -23,7 +24,6 @@ from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.model import version1
-from somlens.model.baseline import Baseline, Counts
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Rule
@@ -95,13 +95,6 @@ class MapRecord(Record):
 # The kinds of column.
 
 
-class FeatureRecord(Record):
-    name: str
-    level: str | None
-    variance: float
-    cv: float | None
-
-
 class ScaleRecord(Record):
     low: float
     high: float
@@ -114,70 +107,76 @@ class ScaleRecord(Record):
     sampled: bool = False
 
 
-class ColumnRecord(Record, tag_field="kind"):
-    name: str
-    use: Literal["fit", "describe", "skip", "truth", "weight"]
-    reason: str
+class KindRecord(Record, tag_field="kind"):
+    """The fields of a kind of column, under their own names."""
+
+    builds: ClassVar[type[Kind]]
+
+    def build(self) -> Kind:
+        return self.builds(**asdict(self))
 
 
-class SkippedRecord(ColumnRecord, tag="skipped"):
-    holds: str
+class SkippedRecord(KindRecord, tag="skipped"):
+    builds = Skipped
+    cause: Literal["identifier", "date", "text", "constant", "blank", "other", "unread"]
     constant: float | None = None
 
-    def build(self) -> Column:
-        return Column(self.name, self.holds, self.use, self.reason, constant=self.constant)  # type: ignore[arg-type]
 
-
-class NumberRecord(ColumnRecord, tag="number"):
-    is_flag: bool
-    blanks: int
-    features: list[FeatureRecord]
+class NumberRecord(KindRecord, tag="number"):
+    builds = Number
     scale: ScaleRecord
-    unit: str = ""
+    symbol: str = ""
+    cv: float | None = None
 
-    def build(self) -> Column:
-        kind, scale = "flag" if self.is_flag else "number", Scale(**asdict(self.scale))
-        features = tuple(Feature(column=self.name, **asdict(f)) for f in self.features)
-        common = self.name, kind, self.use, self.reason, self.blanks
-        return Column(*common, scale, features=features, unit=self.unit)  # type: ignore[arg-type]
+    def build(self) -> Kind:
+        fields: dict[str, Any] = asdict(self) | {"scale": Scale(**asdict(self.scale))}
+        return self.builds(**fields)
 
 
-class CategoryRecord(ColumnRecord, tag="category"):
-    is_flag: bool
-    blanks: int
-    features: list[FeatureRecord]
+class NumberFlagRecord(NumberRecord, tag="number_flag"):
+    builds = NumberFlag
+
+
+class CategoryRecord(KindRecord, tag="category"):
+    builds = Category
     levels: tuple[str, ...]
     counts: tuple[float, ...]
+    max_indicators: int = 30
+
+
+class FlagRecord(CategoryRecord, tag="flag"):
+    builds = Flag
+
+
+AnyKind = SkippedRecord | NumberRecord | NumberFlagRecord | CategoryRecord | FlagRecord
+_KIND_RECORDS = {record.builds: record for record in get_args(AnyKind)}
+
+
+class ColumnRecord(Record):
+    name: str
+    kind: AnyKind
+    use: Literal["fit", "describe", "skip", "truth", "weight"]
+    reason: str = ""
+    blanks: int = 0
+
+    @classmethod
+    def of_column(cls, column: Column) -> Self:
+        record = _KIND_RECORDS[type(column.kind)]
+        return cls.of(column, kind=msgspec.convert(column.kind, record, from_attributes=True))
 
     def build(self) -> Column:
-        kind = "flag" if self.is_flag else "category"
-        features = tuple(Feature(column=self.name, **asdict(f)) for f in self.features)
-        common = self.name, kind, self.use, self.reason, self.blanks
-        return Column(*common, None, self.levels, self.counts, features)  # type: ignore[arg-type]
-
-
-AnyColumn = SkippedRecord | NumberRecord | CategoryRecord
-
-
-def _column_record(column: Column) -> AnyColumn:
-    read = {
-        "is_flag": column.kind == "flag",
-        "features": list(map(FeatureRecord.of, column.features)),
-    }
-    if column.scale:
-        return NumberRecord.of(column, scale=ScaleRecord.of(column.scale), **read)
-    if column.levels:
-        return CategoryRecord.of(column, **read)
-    return SkippedRecord.of(column, holds=column.kind)
+        return Column(self.name, self.kind.build(), self.use, self.reason, self.blanks)
 
 
 class PlanRecord(Record):
-    columns: list[AnyColumn]
+    columns: list[ColumnRecord]
     n_rows: int
     named: bool
+    variances: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)]
 
     def build(self) -> Plan:
-        return Plan(tuple(column.build() for column in self.columns), self.n_rows, self.named)
+        columns = tuple(column.build() for column in self.columns)
+        return Plan(columns, self.n_rows, self.named, self.variances)
 
 
 class HistogramRecord(Record):
@@ -189,9 +188,9 @@ class HistogramRecord(Record):
     mean: float | None
 
     def build(self, column: Column) -> Counts:
-        if self.name != column.name or (self.cuts is None) != (column.scale is None):
+        if self.name != column.name or (self.cuts is None) != bool(column.kind.levels):
             raise ValueError("the baseline does not match its columns")
-        bins = len(column.levels if self.cuts is None else self.cuts) + 2
+        bins = len(column.kind.levels if self.cuts is None else self.cuts) + 2
         checked("baseline", self.mean or 0, ())
         counts = checked("baseline", self.counts, (bins,), 0, 2**63)
         return Counts(self.name, self.cuts, counts, self.mean)
@@ -388,15 +387,15 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
-        assert model.baseline is not None
+        columns = list(map(ColumnRecord.of_column, model.plan.columns))
         return cls.of(
             model,
             recipe=RecipeRecord.of_recipe(model.recipe),
-            plan=PlanRecord.of(model.plan, columns=list(map(_column_record, model.plan.columns))),
+            plan=PlanRecord.of(model.plan, columns=columns),
             space=SpaceRecord.of(model.space),
             som=model.som and MapRecord.of_map(model.som),
             rule=RuleRecord.of_rule(model.rule),
-            baseline=list(map(HistogramRecord.of, model.baseline.columns)),
+            baseline=list(map(HistogramRecord.of, model.baseline)),
             choice=model.choice and ChoiceRecord.of_choice(model.choice),
         )
 
@@ -419,7 +418,7 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
             unit_clusters=self.unit_clusters,
             names=self.names,
             choice=self.choice.build() if self.choice else None,
-            baseline=Baseline(np.append(sizes, self.n_rows - sizes.sum()), histograms),
+            baseline=histograms,
         )
 
 

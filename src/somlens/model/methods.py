@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from somlens.arrays import Floats
-from somlens.columns.scaling import Scaling
+from somlens.columns.scale import Scaling
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.refined import fit_refined
 from somlens.learn.som.map import Map

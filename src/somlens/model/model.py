@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
+from somlens.columns.baseline import Baseline
 from somlens.columns.encoding import Encoded
 from somlens.columns.plan import Plan
 from somlens.errors import InputError
@@ -16,7 +17,6 @@ from somlens.files.batches import Batch
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice
 from somlens.learn.som.map import Map
-from somlens.model.baseline import Baseline
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule
 from somlens.rows import passes
@@ -44,7 +44,7 @@ class Model:
     """One for each cluster; empty where the user has given none."""
     choice: KChoice | None = None
     """The evidence for each k, if k was ever chosen on this map."""
-    baseline: Baseline | None = None
+    baseline: Baseline = ()
 
     @property
     def n_clusters(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from somlens import parameters as p
 from somlens.columns.overrides import Overrides
-from somlens.columns.plan import WEIGHTINGS
+from somlens.columns.weights import WEIGHTINGS
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.methods import METHODS, Method

@@ -8,6 +8,7 @@ import polars as pl
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.encoding import NOTHING_USABLE
+from somlens.columns.kinds import Skipped
 from somlens.columns.plan import Plan
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Applied, Model
@@ -77,10 +78,11 @@ def features_in_place(model: Model) -> Features:
     places, names, values = [], [], []
     for column in plan.columns:
         place += len(column.features)
-        if column.constant is not None or (column.kind == "blank" and not plan.named):
+        constant = column.kind.constant if isinstance(column.kind, Skipped) else None
+        if constant is not None or (column.kind.name == "blank" and not plan.named):
             places.append(place)
             names.append(column.name)
-            values.append(np.nan if column.constant is None else column.constant)
+            values.append(np.nan if constant is None else constant)
     fitted = np.array([feature.name for feature in plan.features], object)
     return Features(
         list(np.insert(fitted, places, names)),

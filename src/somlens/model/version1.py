@@ -52,7 +52,7 @@ def _clustering(model: Json, arrays: dict[str, np.ndarray]) -> Json:
         scores = [[float(score[key]) for key in keys] for score in choice["scores"]]
         arrays["scores"], choice["scores"] = np.reshape(scores, (-1, 4)), "scores"
     return model | {
-        "plan": plan | {"columns": list(map(_column, plan["columns"]))},
+        "plan": _plan(plan),
         "space": rule["space"],
         "som": rule["som"] and _map(rule["som"]),
         "rule": _rule(rule["partition"], rule["numbers"], arrays),
@@ -64,11 +64,25 @@ def _map(som: Json) -> Json:
     return som | dict(som["grid"])
 
 
-def _column(column: Json) -> Json:
-    if not (column["scale"] or column["levels"]):
-        return column | {"kind": "skipped", "holds": column["kind"]}
-    kind = "number" if column["scale"] else "category"
-    return column | {"kind": kind, "is_flag": column["kind"] == "flag"}
+def _plan(plan: Json) -> Json:
+    columns = plan["columns"]
+    return plan | {
+        "columns": [column | {"kind": _kind(column)} for column in columns],
+        "variances": [feature["variance"] for column in columns for feature in column["features"]],
+    }
+
+
+def _kind(column: Json) -> Json:
+    """Format 1 listed each column's features. They now follow from its kind."""
+    is_flag = column["kind"] == "flag"
+    if column["scale"]:
+        cv = column["features"][0]["cv"] if column["features"] else None
+        number = {"scale": column["scale"], "symbol": column["unit"], "cv": cv}
+        return number | {"kind": "number_flag" if is_flag else "number"}
+    if column["levels"]:
+        category = {"levels": column["levels"], "counts": column["counts"], "max_indicators": 30}
+        return category | {"kind": "flag" if is_flag else "category"}
+    return {"kind": "skipped", "cause": column["kind"], "constant": column["constant"]}
 
 
 def _rule(partition: Json, numbers: str, arrays: dict[str, np.ndarray]) -> Json:

@@ -39,6 +39,6 @@ def _skipped(plan: Plan) -> Iterator[str]:
     names = defaultdict(list)
     for column in plan.columns:
         if column.use == "skip":
-            names[_KINDS.get(column.kind, column.kind)].append(column.name)
+            names[_KINDS.get(column.kind.name, column.kind.name)].append(column.name)
     for kind, group in names.items():
         yield f"{listed(group, MOST_NAMED)} ({kind})"

@@ -1,15 +1,13 @@
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from somlens.columns.overrides import Overrides
-from somlens.columns.planning import plan_columns
-from somlens.errors import InputError
-from somlens.files.frames import table_of
-from somlens.files.table import Table
+from somlens import InputError
+from tests.columns.planned import columns_of, fit, levels_of
 
 N = 60
 ROWS = np.arange(N)
@@ -20,10 +18,22 @@ def cycle(*values):
     return [values[row % len(values)] for row in ROWS]
 
 
+def fitted(name, cells, **options):
+    """A fit on one column, beside another that is always usable."""
+    return fit({name: cells, "other": np.arange(len(cells)) / 7}, **options)
+
+
 def column(name, cells, **options):
-    return plan_columns(table_of({name: cells}), Overrides(**options))[name]
+    return columns_of(fitted(name, cells, **options))[name]
 
 
+REASONS = {
+    "identifier": "^an identifier",
+    "date": "^dates",
+    "text": "^free text",
+    "constant": "^constant",
+    "blank": "^(all|mostly) blank",
+}
 KINDS = [
     ("income", UNIQUE, "number"),
     ("income", np.sort(UNIQUE), "number"),
@@ -86,52 +96,55 @@ KINDS = [
 
 @pytest.mark.parametrize(("name", "cells", "kind"), KINDS)
 def test_kinds_are_told_apart_typed_or_as_text(name, cells, kind):
-    typed = table_of({name: cells})
-    for table in (typed, Table(typed.cells.cast(pl.String))):
-        found = plan_columns(table)[name]
-        assert found.kind == kind
-        assert (
-            (found.use == "fit") == (kind in ("number", "flag", "category")) == (not found.reason)
-        )
+    as_text = [None if cell is None else str(cell) for cell in np.array(cells, object)]
+    for found in (column(name, cells), column(name, as_text)):
+        assert found.role == ("skipped" if kind in REASONS else kind)
+        assert re.search(REASONS.get(kind, "."), found.treatment)
 
 
 def test_neighbouring_float32_values_are_constant():
     cells = np.array([3000.3, np.nextafter(np.float32(3000.3), np.float32(4000))], np.float32)
-    assert column("x", cells).reason == "constant (3,000)"
-    assert column("x", cells).constant == cells[0]
+    assert column("x", cells).treatment == "constant (3,000)"
+    assert fitted("x", cells).cluster_centers_[0, 0] == cells[0]
 
 
 def test_an_array_has_no_identifiers_and_keeps_sparse_columns():
     matrix = np.column_stack([ROWS, np.where(ROWS % 4, np.nan, UNIQUE)])
-    assert [found.role for found in plan_columns(table_of(matrix)).columns] == ["number"] * 2
+    assert fit(matrix).columns_["role"].to_list() == ["number"] * 2
 
 
 def test_a_declared_category_of_numbers_is_a_category():
     frame = pd.DataFrame({"cylinders": pd.Categorical(cycle(4, 10, 6))})
-    assert plan_columns(table_of(frame))["cylinders"].levels == ("4", "6", "10")
+    assert levels_of(fit(frame), "cylinders") == ("4", "6", "10")
 
 
 def test_lists_and_bytes_are_skipped():
     for frame in (pl.DataFrame, pd.DataFrame):
-        plan = plan_columns(table_of(frame({"a": [[1], [2, 3]], "b": [b"\xff", b"a"]})))
-        assert [found.kind for found in plan.columns] == ["other", "other"]
+        model = fit(frame({"a": [[1], [2, 3]], "b": [b"\xff", b"a"], "c": [1, 2]}))
+        assert (
+            model.columns_["treatment"].to_list()[:2] == ["holds lists, bytes or other objects"] * 2
+        )
 
 
 def test_a_name_overrules_a_guess_but_a_glob_does_not():
     assert column("id", UNIQUE, use="id").role == "number"
-    assert column("id", UNIQUE, use="i*").role == "skipped"
-    assert column("rare", cycle(1, 2, 3, *[None] * 7), use="rare").blanks == 42
-    assert column("id", cycle(7.0, 30.0, 100.0), categorical="id").levels == ("7", "30", "100")
+    assert column("id", UNIQUE, use="i*,other").role == "skipped"
+    assert column("rare", cycle(1, 2, 3, *[None] * 7), use="rare").remark == "42 blanks"
+    model = fitted("id", cycle(7.0, 30.0, 100.0), categorical="id")
+    assert levels_of(model, "id") == ("7", "30", "100")
 
 
 @pytest.mark.parametrize("row", [0, 1100, 39_999])
-def test_text_among_numbers_is_named_unless_the_user_decides(row):
+def test_text_among_numbers_is_named_unless_the_user_decides(row, refused):
     cells = pl.Series("age", np.arange(40_000) % 50).cast(pl.String).scatter(row, "ten")
-    table = Table(cells.to_frame(), "pets.csv")
-    with pytest.raises(InputError, match=f"pets.csv, row {row + 1}, column 'age': 'ten'.*--ignore"):
-        plan_columns(table)
-    assert plan_columns(table, Overrides(ignore="age"))["age"].role == "skipped"
-    assert len(plan_columns(table, Overrides(categorical="age"))["age"].levels) == 51
+    frame = pl.DataFrame({"age": cells, "kg": np.arange(40_000) / 7})
+    with pytest.raises(InputError, match=f"row {row}, column 'age': 'ten'.*`ignore=`"):
+        fit(frame)
+    frame.write_csv("pets.csv")
+    message = refused("inspect pets.csv")
+    assert re.search(f"pets.csv, row {row + 2}, column 'age': 'ten'.*--ignore", message)
+    assert columns_of(fit(frame, ignore="age"))["age"].role == "skipped"
+    assert columns_of(fit(frame, categorical="age"))["age"].treatment.endswith("of 51 values")
 
 
 def test_decimal_commas_in_a_frame_are_neither_labels_nor_categories():
@@ -143,12 +156,12 @@ def test_infinity_is_named():
     matrix = np.ones((5, 2))
     matrix[3, 1] = -np.inf
     with pytest.raises(InputError, match="row 3, column 'x1' holds infinity"):
-        plan_columns(table_of(matrix))
+        fit(matrix)
 
 
 def test_too_many_levels_are_skipped_or_refused():
     towns = [f"town{row // 3}" for row in range(3003)]
-    assert column("town", towns[:3000]).kind == "category"
+    assert column("town", towns[:3000]).role == "category"
     assert column("town", towns).role == "skipped"
     with pytest.raises(InputError, match="'town' has over 1,000 different values"):
         column("town", towns, categorical="town")

@@ -1,15 +1,16 @@
+import re
+
 import numpy as np
 import pytest
 import scipy.stats
 
-from somlens.columns.planning import plan_columns
-from somlens.files.frames import table_of
+from tests.columns.planned import columns_of, fit
 
 
 def scaled(values, **options):
-    table = table_of(np.reshape(values, (-1, 1)))
-    plan = plan_columns(table, **options)
-    return plan.columns[0], plan.encode(table).values[:, 0]
+    table = np.reshape(values, (-1, 1))
+    model = fit(table, **options)
+    return columns_of(model)["x0"], model.encode(table)[:, 0]
 
 
 def naive_capped(values, ceiling):
@@ -50,18 +51,18 @@ SHAPES = {
 @pytest.mark.parametrize("n", [40, 333, 2000])
 def test_matches_the_naive_recipe_in_any_unit(shape, n):
     values = SHAPES[shape](np.random.default_rng(n), n)
-    for unit in (1, 2.54, 1e200, 1e-200):
-        column, encoded = scaled(values * unit)
+    for factor in (1, 2.54, 1e200, 1e-200):
+        column, encoded = scaled(values * factor, weighting="standard")
         np.testing.assert_allclose(encoded, naive_scaled(values), atol=1e-7)
-        assert column.features[0].variance == pytest.approx(naive_scaled(values).var())
+        assert 1 / column.weight == pytest.approx(naive_scaled(values).var())
 
 
 @pytest.mark.parametrize(
     "values", [[0, 1e-20, 2e-20], [-1e308, 0, 1e308], [1e15, 1e15 + 1, 1e15 + 2]]
 )
-@pytest.mark.parametrize("scaling", ["robust", "minmax"])
-def test_extreme_ranges_scale_exactly(values, scaling):
-    assert scaled(values, scaling=scaling)[1].tolist() == [0, 0.5, 1]
+@pytest.mark.parametrize("method", ["kmeans", "chen2017"])
+def test_extreme_ranges_scale_exactly(values, method):
+    assert scaled(values, method=method)[1].tolist() == [0, 0.5, 1]
 
 
 def test_rounding_noise_is_no_spread_to_fence_by():
@@ -79,7 +80,7 @@ def test_a_skewed_column_at_the_edge_of_precision_stays_finite(values):
 
 def test_minmax_neither_fences_nor_logs():
     values = np.random.default_rng(0).lognormal(0, 2, 200)
-    column, encoded = scaled(values, scaling="minmax")
+    column, encoded = scaled(values, method="chen2017")
     np.testing.assert_allclose(encoded, (values - values.min()) / np.ptp(values), atol=1e-7)
     assert column.treatment == "scaled to 0..1"
 
@@ -91,10 +92,10 @@ def test_a_wild_cell_is_capped_and_described():
     assert encoded[-1] == 1
 
 
-@pytest.mark.parametrize("slip", [1e4, -1e4])
-def test_one_slip_leaves_the_other_cells_where_they_were(slip):
+@pytest.mark.parametrize("typo", [1e4, -1e4])
+def test_one_typo_leaves_the_other_cells_where_they_were(typo):
     values = np.random.default_rng(0).normal(50, 5, 150)
-    np.testing.assert_array_equal(scaled(np.r_[values, slip])[1][:-1], scaled(values)[1])
+    np.testing.assert_array_equal(scaled(np.r_[values, typo])[1][:-1], scaled(values)[1])
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -104,25 +105,25 @@ def test_a_small_far_cluster_stays_far(n, far, sign):
     values = sign * np.r_[rng.normal(10, 1, n), rng.normal(1000, 1, far), 1e9]
     column, encoded = scaled(values)
     assert abs(encoded[n:-1].mean() - encoded[:n].mean()) > 900 * encoded[:n].std()
-    assert column.scale.capped == 1
+    assert re.fullmatch(r"(about )?1 extreme value \(-?1,000,000,000\) capped", column.remark)
 
 
 def test_several_small_clusters_beyond_the_fence_stay_apart():
     centres = np.repeat([0, 10, 20, 30], [2000, 30, 30, 30])
-    assert scaled(np.random.default_rng(0).normal(centres))[0].scale.capped == 0
+    assert scaled(np.random.default_rng(0).normal(centres))[0].remark == ""
 
 
 def test_long_tails_are_not_taken_for_clusters():
     for seed in range(50):
         values = np.random.default_rng(seed).standard_cauchy(2000)
-        assert scaled(values)[0].scale.high < 40
+        assert float(re.search(r"capped at ([\d.]+)", scaled(values)[0].treatment)[1]) < 40
 
 
 def test_weight_two_is_a_repeated_row():
     rng = np.random.default_rng(1)
     values, weights = rng.lognormal(0, 1.5, 300), rng.integers(0, 4, 300)
-    weighted, repeated = scaled(values, weights=weights)[0], scaled(values.repeat(weights))[0]
-    assert weighted.treatment == repeated.treatment != "scaled to 0..1"
-    for field in ("variance", "cv"):
-        expected = getattr(repeated.features[0], field)
-        assert getattr(weighted.features[0], field) == pytest.approx(expected)
+    for weighting in ("standard", "cv"):
+        weighted = scaled(values, sample_weight=weights, weighting=weighting)[0]
+        repeated = scaled(values.repeat(weights), weighting=weighting)[0]
+        assert weighted.treatment == repeated.treatment != "scaled to 0..1"
+        assert weighted.weight == pytest.approx(repeated.weight)

@@ -1,0 +1,175 @@
+"""Columns of numbers: reading and scaling many at once in cache-sized tiles, and cutting them."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from somlens.arrays import Floats, Ints
+from somlens.columns.moments import extremes
+from somlens.columns.scale import Scale, Scales, roundest
+from somlens.errors import InputError
+from somlens.files.cells import parse_numbers
+from somlens.files.table import Table
+from somlens.rows.threads import run_all
+
+T = TypeVar("T")
+
+# A tile of at most a megabyte stays in cache through the several NumPy passes made over it.
+TILE_CELLS = 2**17
+TILE_COLUMNS = 32
+
+MIXED_SYMBOLS_FIX = "Give the whole column one unit, or name it in `ignore=` or `categorical=`."
+
+
+class Tile(NamedTuple):
+    """Some rows of some columns."""
+
+    values: Floats
+    """(columns, rows), float64 with NaN blanks. It is a copy, which a task may overwrite."""
+    columns: slice
+    rows: slice
+
+
+class NumberColumns:
+    """Some columns of a table as numbers, whether it keeps them in a matrix, typed or as text.
+
+    `parse(j)` gives the numbers of `names[j]`. It is called for the columns that are not numeric.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        names: Sequence[str],
+        parse: Callable[[int], pl.Series],
+        n_jobs: int | None,
+    ) -> None:
+        self.n_rows, self._n_jobs = table.n_rows, n_jobs
+        self._step = TILE_CELLS // max(min(len(names), TILE_COLUMNS), 1)
+        self.groups = [
+            slice(first, min(first + TILE_COLUMNS, len(names)))
+            for first in range(0, len(names), TILE_COLUMNS)
+        ]
+        if table.matrix is not None:
+            positions = [table.positions[name] for name in names]
+            self._readers = [_matrix_reader(table.matrix, positions[g]) for g in self.groups]
+        else:
+            columns = [table.column(name) for name in names]
+            text = [j for j, column in enumerate(columns) if not _is_numeric(column.dtype)]
+            found = run_all(lambda at: parse(text[at]), range(len(text)), n_jobs) if text else []
+            for j, parsed in zip(text, found, strict=True):
+                columns[j] = parsed
+            self._readers = [_series_reader(columns[group]) for group in self.groups]
+
+    def map(self, task: Callable[[Tile], T]) -> list[list[T]]:
+        """For each of `groups`, the results of `task` on its tiles in the order of the rows."""
+        starts, count = range(0, self.n_rows, self._step), len(self.groups)
+
+        def run(number: int) -> T:
+            start, group = starts[number // count], number % count
+            rows = slice(start, min(start + self._step, self.n_rows))
+            return task(Tile(self._readers[group](rows), self.groups[group], rows))
+
+        results = run_all(run, range(len(starts) * count), self._n_jobs)
+        return [results[group::count] for group in range(count)]
+
+    def take(self, rows: Ints) -> Floats:
+        """Some rows of every column, as (columns, rows)."""
+        return np.concatenate([np.empty((0, len(rows))), *(read(rows) for read in self._readers)])
+
+    def scale_into(
+        self,
+        out: Floats,
+        positions: Sequence[int],
+        scales: Sequence[Scale],
+        usual: Callable[[int], tuple[float, float]],
+    ) -> dict[int, tuple[Ints, Floats]]:
+        """For each column j with values outside the range `usual(j)`, their rows and those values.
+
+        Column j is written to `out[:, positions[j]]`, on `scales[j]`.
+        """
+        by_group = {g.start: (Scales(scales[g]), _index(positions[g])) for g in self.groups}
+
+        def write(tile: Tile) -> list[tuple[int, Ints, Floats]]:
+            own, index = by_group[tile.columns.start]
+            least, greatest = extremes(tile.values)
+            outside = np.flatnonzero((least < own.low) | (greatest > own.high)).tolist()
+            far = []
+            for column in outside:
+                j, values = tile.columns.start + column, tile.values[column]
+                low, high = usual(j)
+                if least[column] < low or greatest[column] > high:
+                    rows = np.flatnonzero((values < low) | (values > high))
+                    far.append((j, rows + tile.rows.start, values[rows]))
+            out[tile.rows, index] = own.forward(tile.values, outside).T
+            return far
+
+        found: dict[int, tuple[list[Ints], list[Floats]]] = {}
+        for j, rows, values in (far for group in self.map(write) for tile in group for far in tile):
+            found.setdefault(j, ([], []))[0].append(rows)
+            found[j][1].append(values)
+        return {j: (np.concatenate(rows), np.concatenate(v)) for j, (rows, v) in found.items()}
+
+
+def numbers_in(table: Table, name: str) -> Floats:
+    """One column as float64, with NaN where a cell is no number. It is not copied if possible."""
+    if table.matrix is not None:
+        return np.asarray(table.matrix[:, table.positions[name]], np.float64)
+    column = table.column(name)
+    numbers = column if _is_numeric(column.dtype) else table.numbers(name).values
+    return np.asarray(numbers.to_numpy(), np.float64)
+
+
+def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> list[float]:
+    """Rising round numbers near evenly spaced ranks, or between all the values if there are few.
+
+    No two of `keep_apart` share a bin. Blanks are ignored.
+
+    >>> round_cuts(np.array([1.4, 1.9, 3.3, np.nan, 48.2]), bins=10)
+    [1.6, 3.0, 30.0]
+    """
+    known = np.sort(values[np.isfinite(values)])
+    knots = np.unique(known)
+    if len(knots) > bins + 1:
+        knots = known[np.linspace(0, len(known) - 1, bins + 1).astype(int)]
+        knots = np.union1d(knots, [] if keep_apart is None else keep_apart[np.isfinite(keep_apart)])
+    return [roundest(low, high) for low, high in pairwise(knots.tolist())]
+
+
+def not_a_number_error(table: Table, row: int, name: str, fix: str) -> InputError:
+    """The error for a cell that is not a number, or is one with another symbol than the rest."""
+    cell, place = str(table.column(name)[row]), table.place(row, name)
+    shown = cell if len(cell) <= 60 else f"{cell[:60]}…"
+    if parse_numbers(pl.Series([cell]), table.decimal_of(name)).values.count():
+        return InputError(f"{place}: {shown!r} is unlike other cells. {MIXED_SYMBOLS_FIX}")
+    return InputError(f"{place}: {shown!r} is not a number. {fix}")
+
+
+def infinity_error(table: Table, row: int, name: str) -> InputError:
+    """The error for an infinite cell."""
+    return InputError(f"{table.place(row, name)} holds infinity. Make it a number or a blank.")
+
+
+def _is_numeric(dtype: pl.DataType) -> bool:
+    """Whether NumPy can hold a column of this type as it is. It has no 128-bit integers."""
+    return dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
+
+
+def _index(positions: Sequence[int]) -> slice | list[int]:
+    """An index for these positions: a slice where they are consecutive, as that is far faster."""
+    first, count = positions[0], len(positions)
+    consecutive = list(positions) == list(range(first, first + count))
+    return slice(first, first + count) if consecutive else list(positions)
+
+
+def _matrix_reader(matrix: Floats, positions: list[int]) -> Callable[[Ints | slice], Floats]:
+    first = min(positions)
+    span = matrix[:, first : max(positions) + 1]
+    index = _index([position - first for position in positions])
+    return lambda rows: np.array(span[rows][:, index].T, np.float64, order="C")
+
+
+def _series_reader(columns: list[pl.Series]) -> Callable[[Ints | slice], Floats]:
+    return lambda rows: np.array([column[rows].to_numpy() for column in columns], np.float64)
