@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette_score
 
 from benchmarks.quality import separated_blobs
+from somlens import SOMClustering
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.cohesion import davies_bouldin, silhouette
 from somlens.rows.local import ArrayRows
@@ -10,14 +11,26 @@ from somlens.rows.search import Space
 from tests.samples import column, three_blobs, with_blanks
 
 
-def choice(X, weights=None, metric="euclidean"):
-    return choose_k(ArrayRows(X, weights), Space(metric), np.random.default_rng(0))
+def fitted(X, weights=None):
+    model = SOMClustering(method="kmeans", weighting="equal", random_state=0)
+    return model.fit(X, sample_weight=weights)
+
+
+def verdict(X):
+    """The number of clusters, whether they are called clear, and the verdict's words."""
+    found = fitted(X).findings(X)
+    return found["n_clusters"], "no clear clusters" not in found["verdict"], found["verdict"]
+
+
+def unscaled_choice(X, metric="euclidean"):
+    """The choice on `X` as it is, for tests of a geometry that scaling the columns would change."""
+    return choose_k(ArrayRows(X), Space(metric), np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("k", range(2, 13))
 @pytest.mark.parametrize(("n_columns", "ratio"), [(2, 10), (10, 1)])
 def test_separated_blobs_are_counted(k, n_columns, ratio):
-    found = choice(separated_blobs(k, n_columns, ratio, np.random.default_rng(k)))
+    found = unscaled_choice(separated_blobs(k, n_columns, ratio, np.random.default_rng(k)))
     assert (found.k, found.clear) == (k, True)
     assert max(found.scores, key=lambda score: score.evidence).k == k
     assert k + 1 not in found.runners_up
@@ -25,16 +38,16 @@ def test_separated_blobs_are_counted(k, n_columns, ratio):
 
 def test_a_lattice_of_many_blobs_is_not_taken_for_flat_noise():
     lattice = np.repeat(np.indices((5, 5)).reshape(2, -1).T * 8, 40, axis=0)
-    assert choice(np.random.default_rng(0).normal(lattice)).k == 25
+    assert fitted(np.random.default_rng(0).normal(lattice)).n_clusters_ == 25
 
 
 @pytest.mark.parametrize("shape", [(100, 2), (500, 1), (500, 10), (5000, 3)])
 def test_shapeless_rows_have_no_clear_clusters_and_still_get_a_split(shape):
     rng = np.random.default_rng(0)
     for X in rng.random(shape), rng.normal(size=shape) @ rng.normal(size=(shape[1],) * 2):
-        found = choice(X)
-        assert not found.clear
-        assert found.k >= 2
+        k, clear, _ = verdict(X)
+        assert not clear
+        assert k >= 2
 
 
 @pytest.mark.parametrize("spreads", [(1, 1, 4), (4, 1, 1, 1, 1, 1)])
@@ -42,56 +55,57 @@ def test_the_widest_of_some_far_blobs_is_not_halved(spreads):
     k = len(spreads)
     centres = 200 * np.c_[np.cos(np.arange(k)), np.sin(np.arange(k))].repeat(200, axis=0)
     X = np.random.default_rng(0).normal(centres, np.repeat(spreads, 200)[:, None])
-    found = choice(X)
-    assert (found.k, found.runners_up) == (k, ())
+    found, _, words = verdict(X)
+    assert found == k
+    assert "Also plausible" not in words
 
 
 @pytest.mark.parametrize("copies", [6, 30])
 def test_copies_of_the_rows_make_no_more_clusters(copies):
-    assert choice(np.tile(three_blobs()[0], (copies, 1))).k == 3
+    assert fitted(np.tile(three_blobs()[0], (copies, 1))).n_clusters_ == 3
 
 
 def test_common_patterns_of_flags_are_clear_clusters():
     patterns = np.eye(4).repeat(3, axis=1).repeat(100, axis=0)
-    found = choice(np.abs(patterns - (np.random.default_rng(0).random(patterns.shape) < 0.02)))
-    assert (found.k, found.clear) == (4, True)
+    X = np.abs(patterns - (np.random.default_rng(0).random(patterns.shape) < 0.02))
+    assert verdict(X)[:2] == (4, True)
 
 
 @pytest.mark.parametrize("shape", [(12, 150), (30, 1000)])
 def test_a_few_wide_rows_are_clear_clusters_only_if_they_are_in_groups(shape):
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape)
-    assert not choice(X).clear
-    found = choice(X + 2 * rng.normal(size=(3, shape[1]))[np.arange(len(X)) % 3])
-    assert (found.k, found.clear) == (3, True)
+    assert not verdict(X)[1]
+    X = X + 2 * rng.normal(size=(3, shape[1]))[np.arange(len(X)) % 3]
+    assert verdict(X)[:2] == (3, True)
 
 
 def test_a_stray_row_is_no_clear_cluster_but_a_small_group_is():
     X = np.random.default_rng(0).normal(size=(1000, 2))
     X[0] += 12
-    assert not choice(X).clear
+    assert not verdict(X)[1]
     X[1:15] += 12
-    assert (choice(X).k, choice(X).clear) == (2, True)
+    assert verdict(X)[:2] == (2, True)
 
 
 def test_rows_of_no_weight_and_blanks_make_no_cluster():
     X, classes = three_blobs()
-    assert choice(X, 1.0 * (classes > 0)).k == 2
-    assert choice(with_blanks(np.tile(X, 3), 0.03, np.random.default_rng(0))).k == 3
+    assert fitted(X, 1.0 * (classes > 0)).n_clusters_ == 2
+    assert fitted(with_blanks(np.tile(X, 3), 0.03, np.random.default_rng(0))).n_clusters_ == 3
 
 
 def test_under_cosine_directions_are_counted():
     rng = np.random.default_rng(0)
     X = rng.normal(np.eye(3).repeat(60, axis=0), 0.03) * rng.choice([1, 10], (180, 1))
-    assert choice(X, metric="cosine").k == 3
+    assert unscaled_choice(X, "cosine").k == 3
 
 
 def test_the_smallest_tables():
-    assert choice(column(5, 5, 5)) == KChoice(1, (), False, ())
+    assert unscaled_choice(column(5, 5, 5)) == KChoice(1, (), False, ())
     for X in column(0, 1), column(0, 1, 10, 11), column(*[0, 1] * 50):
-        found = choice(X)
-        assert found.k == 2
-        assert all(np.isfinite(list(vars(score).values())).all() for score in found.scores)
+        model = fitted(X)
+        assert model.n_clusters_ == 2
+        assert np.isfinite(model.k_scores_.to_numpy()).all()
 
 
 def test_the_classic_scores_are_scikit_learns():

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 from somlens import SOMClustering
-from somlens.learn.relevance import relevant_weights
-from somlens.rows.local import ArrayRows
 from tests.samples import same_partition, three_blobs, with_blanks
 
 NOISE = {
@@ -17,10 +15,10 @@ NOISE = {
 }
 
 
-def kept(X, weights=None, columns=None):
-    columns = np.arange(X.shape[1]) if columns is None else np.array(columns)
-    rows, rng = ArrayRows(X, weights), np.random.default_rng(0)
-    return np.flatnonzero(relevant_weights(rows, np.ones(X.shape[1]), columns, rng)).tolist()
+def kept(X, weights=None):
+    """The features to which the automatic weights leave some weight."""
+    model = SOMClustering(2, method="kmeans", random_state=0).fit(X, sample_weight=weights)
+    return np.flatnonzero(model.feature_weights_).tolist()
 
 
 @pytest.mark.parametrize("kind", NOISE)
@@ -59,10 +57,10 @@ def test_a_flag_that_follows_the_clusters_counts():
 
 
 def test_the_indicators_of_a_category_do_not_vouch_for_each_other():
-    (X, classes), columns = three_blobs(), [0, 1, 2, 2, 2]
-    at_random = np.random.default_rng(1).permutation(classes)
-    assert kept(np.c_[X, np.eye(3)[at_random]], columns=columns) == [0, 1]
-    assert kept(np.c_[X, np.eye(3)[classes]], columns=columns) == [0, 1, 2, 3, 4]
+    X, classes = three_blobs()
+    table, kinds = {"x": X[:, 0], "y": X[:, 1]}, np.array(["a", "b", "c"])[classes]
+    assert kept(table | {"kind": np.random.default_rng(1).permutation(kinds)}) == [0, 1]
+    assert kept(table | {"kind": kinds}) == [0, 1, 2, 3, 4]
 
 
 def test_where_nothing_stands_out_every_column_stays():

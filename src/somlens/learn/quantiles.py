@@ -24,24 +24,22 @@ def quantiles(
     """
     if not values.shape[-1]:
         return np.full((*values.shape[:-1], len(shares)), np.nan)
-    observed = (values == values).sum(axis=-1, keepdims=True)
+    shape, values = values.shape[:-1], values.reshape(-1, values.shape[-1])
+    each = np.arange(len(values))[:, None]
     least, most = np.subtract(shares, slack), np.add(shares, slack)
+    order = None if weights is None else values.argsort()
+    ordered = np.sort(values) if order is None else np.take_along_axis(values, order, axis=1)
+    known = ordered == ordered
+    observed = known.sum(axis=1, keepdims=True, dtype=np.int32)
     if weights is None:
-        ordered = np.sort(values)
-        places = np.ceil(least * observed) - 1, most * observed
+        lower, upper = np.ceil(least * observed) - 1, most * observed
     else:
-        order = np.argsort(values)
-        ordered = np.take_along_axis(values, order, axis=-1)
-        reached = np.where(ordered == ordered, weights[order], 0).cumsum(axis=-1)[..., None, :]
+        reached = np.where(known, weights[order], 0).cumsum(axis=1)[:, None]
         whole = reached[..., -1:]
-        places = (
-            (reached < least[:, None] * whole).sum(axis=-1),
-            (reached <= most[:, None] * whole).sum(axis=-1),
-        )
-    below, above = (
-        np.take_along_axis(ordered, place.clip(0, observed - 1).astype(np.intp), axis=-1)
-        for place in places
-    )
+        lower = (reached < least[:, None] * whole).sum(axis=2, dtype=np.int32)
+        upper = (reached <= most[:, None] * whole).sum(axis=2, dtype=np.int32)
+    places = np.minimum(np.maximum([lower, upper], 0), observed - 1).astype(np.intp)
     # Halving first keeps the sum of two huge values finite.
-    midpoints: Floats = below.astype(np.float64) / 2 + above.astype(np.float64) / 2
+    below, above = ordered[each, places].astype(np.float64) / 2
+    midpoints: Floats = (below + above).reshape(*shape, len(shares))
     return midpoints
