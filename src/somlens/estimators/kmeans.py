@@ -134,7 +134,9 @@ class KMeans(
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`."""
-        return -self._inertia(passes.fit(self._rows_to_score(X, sample_weight), self._search).cost)
+        return -self._inertia(
+            passes.inertia(self._rows_to_score(X, sample_weight), self._search).total
+        )
 
     def _record(self) -> KMeansRecord:
         return KMeansRecord(

@@ -12,7 +12,7 @@ from somlens.kernels.lanes import WIDTH
 
 Linkage = Literal["average", "within-groups", "centroid", "ward"]
 
-# This many rows make 12 million pairs, which take a tenth of a second and err by about 1%.
+# This many rows make 12 million pairs, whose mean errs by about 1%.
 SAMPLE_SIZE = 5_000
 # A cluster's mean is summed in blocks of this many cells, so that its rows are never all copied.
 _BLOCK_CELLS = 2**17
@@ -45,7 +45,7 @@ def silhouette(distances: Floats, labels: Ints, weights: Floats) -> float:
     """Rousseeuw's silhouette, a weighted mean, from all pairwise distances. A lone row scores 0."""
     members = (labels == np.unique(labels)[:, None]) * weights
     own, mass = members > 0, members.sum(axis=1, keepdims=True)
-    others = mass - members  # a row is not its own neighbour
+    others = mass - members  # A row is not its own neighbour.
     means = product(members, distances) / np.where(others > 0, others, np.nan)
     within, between = np.where(own, means, 0).sum(axis=0), np.where(own, np.inf, means).min(axis=0)
     with np.errstate(invalid="ignore"):
@@ -110,7 +110,8 @@ def _distance_totals(rows: Floats, others: Floats) -> Floats:
 def _members(labels: Ints) -> list[Ints]:
     """The row numbers of each cluster that has any."""
     sizes = np.bincount(labels + 1)
-    order = np.argsort(labels.astype(np.min_scalar_type(-len(sizes))), kind="stable")  # radix sort
+    # NumPy sorts narrow integers by radix, in linear time.
+    order = np.argsort(labels.astype(np.min_scalar_type(-len(sizes))), kind="stable")
     return [rows for rows in np.split(order, np.cumsum(sizes))[1:] if len(rows)]
 
 

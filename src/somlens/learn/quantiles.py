@@ -11,11 +11,16 @@ _SLACK = 1e-10
 
 
 def quantiles(
-    values: Floats, weights: Floats | None, shares: Sequence[float], slack: float = _SLACK
+    values: Floats,
+    weights: Floats | None,
+    shares: Sequence[float],
+    slack: float = _SLACK,
+    overwrite: bool = False,
 ) -> Floats:
     """The quantiles along the last axis, shape (..., shares), leaving out blanks; NaN if all are.
 
-    A share that falls between two values gives their midpoint, as the usual median does.
+    A share that falls between two values gives their midpoint, as the usual median does. With
+    `overwrite`, `values` may be sorted in place, which saves a copy.
 
     >>> quantiles(np.array([4.0, 1, np.nan, 2]), np.array([2.0, 1, 9, 1]), (0.5, 1))
     array([3., 4.])
@@ -27,8 +32,12 @@ def quantiles(
     shape, values = values.shape[:-1], values.reshape(-1, values.shape[-1])
     each = np.arange(len(values))[:, None]
     least, most = np.subtract(shares, slack), np.add(shares, slack)
-    order = None if weights is None else values.argsort()
-    ordered = np.sort(values) if order is None else np.take_along_axis(values, order, axis=1)
+    if weights is None:
+        ordered = values if overwrite else values.copy()
+        ordered.sort()
+    else:
+        order = values.argsort()
+        ordered = np.take_along_axis(values, order, axis=1)
     known = ordered == ordered
     observed = known.sum(axis=1, keepdims=True, dtype=np.int32)
     if weights is None:

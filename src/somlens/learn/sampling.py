@@ -87,7 +87,7 @@ def _draw(
         shares = [(weights > 0) / n_rows, weights / mass]
         if spread:
             shares.append(
-                passes.fit_block(block, np.zeros(len(weights), np.int32), spread)[1] / mass
+                passes.block_inertia(block, np.zeros(len(weights), np.int32), spread)[1] / mass
             )
         odds = np.fmin(np.add.reduce(shares) * (size / len(shares)), 1)
         hit = np.flatnonzero(np.random.default_rng([seed, block.start]).random(len(odds)) < odds)

@@ -114,7 +114,7 @@ class Model:
         rule, centres = self.rule, Search(self.centres, self.space)
 
         def in_block(block: Block) -> float:
-            return passes.fit_block(block, rule.clusters(block.values), centres)[0].cost
+            return passes.block_inertia(block, rule.clusters(block.values), centres)[0].total
 
         return self._rows(batch).reduce(in_block, lambda a, b: a + b, rule.effort)
 

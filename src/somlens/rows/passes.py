@@ -123,7 +123,7 @@ def tally(rows: Rows, search: Search) -> Tally:
     )
 
 
-class Fit(NamedTuple):
+class Inertia(NamedTuple):
     """Each prototype's weight of rows and their weighted cost, and the largest cost of one row."""
 
     mass: Floats
@@ -131,29 +131,33 @@ class Fit(NamedTuple):
     worst: float
 
     @property
-    def cost(self) -> float:
+    def total(self) -> float:
         """The weighted cost of all rows."""
         return float(self.errors.sum())
 
-    def merge(self, other: "Fit") -> "Fit":
-        """The fit of two blocks together."""
-        return Fit(self.mass + other.mass, self.errors + other.errors, max(self.worst, other.worst))
+    def merge(self, other: "Inertia") -> "Inertia":
+        """The inertia of two blocks together."""
+        return Inertia(
+            self.mass + other.mass, self.errors + other.errors, max(self.worst, other.worst)
+        )
 
 
-def fit(rows: Rows, search: Search) -> Fit:
-    """How well the prototypes fit the rows."""
+def inertia(rows: Rows, search: Search) -> Inertia:
+    """The rows' weighted costs to their nearest prototypes."""
     return rows.reduce(
-        lambda block: fit_block(block, label_block(block, search), search)[0],
-        Fit.merge,
+        lambda block: block_inertia(block, label_block(block, search), search)[0],
+        Inertia.merge,
         search.effort,
     )
 
 
-def fit_block(block: Block, labels: Ints, search: Search) -> tuple[Fit, Floats]:
-    """The fit of a block by int32 `labels`, and each row's weighted cost; 0 for label -1."""
+def block_inertia(block: Block, labels: Ints, search: Search) -> tuple[Inertia, Floats]:
+    """The inertia of a block by int32 `labels`, and each row's weighted cost; 0 for label -1."""
     costs, size = search.costs(block.values, labels), len(search.prototypes)
     mass, errors = np.zeros(size), np.zeros(size)
-    return Fit(mass, errors, add_costs(costs, labels, block.kernel_weights, mass, errors)), costs
+    return Inertia(
+        mass, errors, add_costs(costs, labels, block.kernel_weights, mass, errors)
+    ), costs
 
 
 class Farthest(NamedTuple):
@@ -169,7 +173,7 @@ def farthest(rows: Rows, search: Search, count: int) -> Farthest:
     """The `count` rows, at most, that the prototypes fit worst. Rows of cost 0 are left out."""
 
     def in_block(block: Block) -> Farthest:
-        costs = fit_block(block, label_block(block, search), search)[1]
+        costs = block_inertia(block, label_block(block, search), search)[1]
         if search.space.metric == "cosine":
             # No centre could fit a row of zeros, which has no direction.
             costs *= block.values.any(axis=1)

@@ -53,15 +53,16 @@ class Assigner:
         """Whether there were running sums to recompute, so that `next_centres` may change."""
         return False
 
-    def finish(self) -> tuple[Callable[[], Ints], passes.Fit]:
+    def finish(self) -> tuple[Callable[[], Ints], passes.Inertia]:
         """A function that gives each row's label, and how well the centres fit."""
         if not isinstance(self.rows, ArrayRows):
-            return self._labels, passes.fit(self.rows, self.search)
+            return self._labels, passes.inertia(self.rows, self.search)
         labels, search = self._labels(), self.search
-        fit = self.rows.reduce(
-            lambda block: passes.fit_block(block, labels[block.span], search)[0], passes.Fit.merge
+        costs = self.rows.reduce(
+            lambda block: passes.block_inertia(block, labels[block.span], search)[0],
+            passes.Inertia.merge,
         )
-        return lambda: labels, fit
+        return lambda: labels, costs
 
     def _labels(self) -> Ints:
         return passes.nearest(self.rows, self.search)

@@ -51,6 +51,7 @@ class HamerlyAssigner(Assigner):
 
     def __init__(self, rows: ArrayRows, search: Search) -> None:
         super().__init__(rows, search)
+        # The running sums are of these rows, which under cosine have other weights.
         if self.space.metric == "cosine":
             weights = rows.map(
                 lambda block: weighted_as_directions(block, self.space).kernel_weights

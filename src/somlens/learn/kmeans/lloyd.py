@@ -26,7 +26,7 @@ class KMeansFit:
 
     search: Search
     find_labels: Callable[[], Ints]
-    quality: passes.Fit
+    costs: passes.Inertia
     n_iter: int
 
     @property
@@ -42,12 +42,12 @@ class KMeansFit:
     @property
     def mass(self) -> Floats:
         """The weight of each cluster's rows."""
-        return self.quality.mass
+        return self.costs.mass
 
     @property
     def inertia(self) -> float:
         """The weighted cost of all rows."""
-        return self.quality.cost
+        return self.costs.total
 
 
 def lloyd(rows: Rows, space: Space, centres: Floats, max_iter: int, tol: float) -> KMeansFit:

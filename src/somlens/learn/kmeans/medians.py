@@ -43,7 +43,7 @@ def select_medians(rows: ArrayRows, labels: Ints, centres: Floats) -> Floats:
             return _plain_medians(columns)
         weights = None if rows.weights is None else rows.weights[members]
         # The histograms allow no slack for rounding either, and the two ways must agree.
-        found = quantiles(columns, weights, [0.5], slack=0)[:, 0]
+        found = quantiles(columns, weights, [0.5], slack=0, overwrite=True)[:, 0]
         return np.where(np.isnan(found), centres[cluster], found)
 
     n_jobs = rows.n_jobs if rows.values.size > _THREADED_CELLS else 1

@@ -39,10 +39,10 @@ def split_and_merge(fit: KMeansFit, sample: ArrayRows) -> Floats | None:
     """The centres after each merge and split that pays on `sample`, or None if none does."""
     search, centres = fit.search, fit.centres
     merges = _merges(search, fit.mass)
-    if not _can_pay(fit.quality.errors, merges):
+    if not _can_pay(fit.costs.errors, merges):
         return None
     halves, saved = _trial_splits(sample, search)
-    gains = saved * fit.quality.errors
+    gains = saved * fit.costs.errors
     moved, used = centres.copy(), set[int]()
     cheapest = np.argsort(merges.losses, kind="stable").tolist()
     for split in np.argsort(-gains, kind="stable").tolist():
@@ -68,7 +68,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     search, merges = fit.search, _merges(fit.search, fit.mass)
     merge = merges.losses.argmin()
     price = merges.losses[merge] + _WORTHWHILE * fit.inertia
-    if fit.quality.worst * count <= price:
+    if fit.costs.worst * count <= price:
         return None
     far = passes.farthest(rows, search, count)
     if not len(far.values):
@@ -110,7 +110,7 @@ def _trial_splits(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
     """Two centres for each cluster, (clusters, 2, columns), and the share of its error saved."""
     centres, blanks = search.prototypes, rows.summary.has_blanks
     labels = passes.nearest(rows, search)
-    whole, costs = passes.fit_block(Block(rows.values, rows.weights, 0), labels, search)
+    whole, costs = passes.block_inertia(Block(rows.values, rows.weights, 0), labels, search)
     # Start by cutting each cluster through its centre, across the line to its worst row.
     peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
@@ -129,6 +129,8 @@ def _trial_splits(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
 
     for _ in range(_SPLIT_STEPS):
         split = Search(rows.reduce(tally, Tally.__add__, 3).means(split.prototypes), search.space)
-    parts = rows.reduce(lambda b: passes.fit_block(b, sides(b), split)[0], passes.Fit.merge, 3)
+    parts = rows.reduce(
+        lambda b: passes.block_inertia(b, sides(b), split)[0], passes.Inertia.merge, 3
+    )
     saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
     return split.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)
