@@ -16,7 +16,7 @@ def figure(value: float, digits: int = 3) -> str:
     >>> figure(50_123_456), figure(-1.766e9), figure(50_123_456, digits=8)
     ('50.1M', '-1.77B', '50,123,456')
     """
-    rounded = float(f"{value:.{digits}g}") + 0.0  # adding zero turns -0 into 0
+    rounded = float(f"{value:.{digits}g}") + 0.0  # Adding zero turns -0 into 0.
     if not 1e-4 <= abs(rounded) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     if abs(rounded) >= 1e6 and rounded == float(f"{rounded:.4g}"):

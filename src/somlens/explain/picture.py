@@ -94,21 +94,19 @@ def _filled(model: Model, sample: StratifiedSample) -> Floats:
 
 
 def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, ...]:
+    """A plane for each feature of the (marks, features) `scaled`. Levels that vary most lead."""
     if not order:
         shares = model.plan.shares(model.feature_weights)
         order = sorted(shares, key=lambda name: -shares[name])
     decoded = np.asarray(model.plan.decode(scaled), float)
     by_column: dict[str, list[Plane]] = {name: [] for name in order}
     for feature, own, values in zip(model.plan.features, scaled.T, decoded.T, strict=True):
-        column = model.plan[feature.column]
-        level = feature.level
+        name, level = feature.column, feature.level
         if level is None:
-            plane = Plane(column.name, shortened(column.name), values, False)
+            plane = Plane(name, shortened(name), values, False)
         else:
-            plane = Plane(
-                column.name, str(Condition(column.name, "=", level)), own.clip(0, 1), True
-            )
-        by_column.setdefault(column.name, []).append(plane)
+            plane = Plane(name, str(Condition(name, "=", level)), own.clip(0, 1), True)
+        by_column.setdefault(name, []).append(plane)
     for planes in by_column.values():
         planes.sort(key=lambda plane: -float(plane.values.var()) if plane.is_share else 0)
     leading = [plane for planes in by_column.values() for plane in planes[:LEADING_LEVELS]]

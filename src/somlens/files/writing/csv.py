@@ -6,7 +6,6 @@ import io
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from somlens.files.cells import parse_numbers
-from somlens.files.table import Table, unique_names
+from somlens.files.table import Table
 from somlens.wording import counted
 
 _FORMULA = r"(\s*[=+\-@]|[\t\r]\s*\S)"
@@ -51,16 +50,6 @@ def write_csv(
         f"Put an apostrophe before {cells} that a spreadsheet would run as a formula. "
         "Parquet and xlsx output keep such text unchanged."
     ]
-
-
-def unguarded(table: Table) -> Table:
-    """A table that `write_csv` wrote, without the apostrophes that it put before formulas."""
-
-    def bare(text: pl.Series) -> pl.Series:
-        return text.str.replace(f"^'{_FORMULA}", "$1")
-
-    names = unique_names(bare(pl.Series(table.names)).to_list())[0]
-    return replace(table, data=pl.DataFrame([*map(pl.Series.alias, map(bare, table.cells), names)]))
 
 
 def as_text(column: pl.Series) -> pl.Series:
