@@ -53,6 +53,17 @@ def test_batches_give_what_the_whole_table_gives(somlens, options):
     assert drifts[0] == drifts[1]
 
 
+def test_batches_and_the_whole_table_agree_where_rows_are_sampled(somlens, monkeypatch):
+    small_batches(monkeypatch, parquet_bytes=1_000_000)
+    shoppers(60_000).sort("group").write_parquet("long.parquet")
+    said = []
+    for name, memory in ("whole", "1GB"), ("parts", "0"):
+        somlens(f"cluster long.parquet -k 3 -o {name} --memory {memory} --no-report")
+        said.append(somlens(f"predict {name} shop.csv -o {name}.csv --json"))
+    assert Path("parts/clusters.csv").read_bytes() == Path("whole/clusters.csv").read_bytes()
+    assert json.loads(said[0].out) == json.loads(said[1].out)
+
+
 @pytest.mark.parametrize(
     "command", ["predict shop.somlens big.csv -o out.csv --force", "inspect big.csv"]
 )
