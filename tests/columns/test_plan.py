@@ -66,7 +66,7 @@ def test_given_weights_go_by_name_then_glob_then_one(columns):
 @pytest.mark.parametrize(
     ("weighting", "message"),
     [
-        ("cvv", "Choose from '?auto'?, '?cv"),
+        ("cvv", "Use 'auto', 'cv'"),
         (np.ones(6), "weights by column"),
         ({"hieght": 1}, "Did you mean 'height'"),
         ({"id": 1}, "not fitted on"),

@@ -135,53 +135,49 @@ def survey_of(
     """The survey of a batch that starts at row `table.start`. `whole` says it is the only one."""
     check_width(len(table.names), table.source or "The table")
     requests = overrides.requests(table.names)
-    row_weights = _row_weights(table, requests, weights)
-    live = np.arange(table.n_rows) if row_weights is None else np.flatnonzero(row_weights)
+    weights = _row_weights(table, requests, weights)
+    counting = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     surveyed = [name for name, request in requests.items() if request.use in ("fit", "describe")]
     dtypes = _dtypes(table, surveyed)
     text = [name for name, dtype in dtypes.items() if is_text(dtype)]
-    found = run_all(
-        lambda j: _first_non_number(table, text[j], row_weights), range(len(text)), n_jobs
-    )
+    found = run_all(lambda j: _first_non_number(table, text[j], weights), range(len(text)), n_jobs)
     non_numbers = {name: message for name, message in zip(text, found, strict=True) if message}
 
-    positions = [
-        j for j, n in enumerate(dtypes) if _can_be_numeric(dtypes[n]) and n not in non_numbers
-    ]
+    positions = [j for j, n in enumerate(dtypes) if _is_plain(dtypes[n]) and n not in non_numbers]
     numeric = [surveyed[j] for j in positions]
     numbers = NumberColumns(table, numeric, lambda j: table.numbers(numeric[j]).values, n_jobs)
-    moments = _moments(numbers, positions, len(dtypes), row_weights)
+    moments = _moments(numbers, positions, len(dtypes), weights)
 
     # A batch of numeric codes may be followed by one of words, and then its levels are needed.
     counted = {*non_numbers, *(() if whole else text)}
     counted |= {n for n in dtypes if requests[n].categorical or dtypes[n] in _COUNTED_TYPES}
-    levels = {name: count_levels(table.column(name), row_weights) for name in counted}
+    levels = {name: count_levels(table.column(name), weights) for name in counted}
 
-    rows = live[_sampled(live + table.start, len(dtypes))]
+    rows = counting[_sampled(counting + table.start, len(dtypes))]
     sampled = np.full((len(dtypes), len(rows)), np.nan)
     sampled[positions] = numbers.take(rows)
     cells = [table.column(name)[rows].cast(pl.String) for name in text]
     cells += [labels_of(table.column(n)[rows]) for n in counted.difference(text) if levels[n]]
-    sampled_weights = None if row_weights is None else row_weights[rows]
+    sampled_weights = None if weights is None else weights[rows]
     return Survey(
         requests=requests,
         dtypes=dtypes,
         named=table.is_named,
         decimals={name: table.decimal_of(name) for name in text},
         n_read=table.n_rows,
-        n_rows=len(live),
-        mass=len(live) if row_weights is None else float(row_weights.sum()),
+        n_rows=len(counting),
+        mass=len(counting) if weights is None else float(weights.sum()),
         moments=moments,
         levels=levels,
         non_numbers=non_numbers,
-        infinities=_infinities(table, surveyed, moments, row_weights),
+        infinities=_infinities(table, surveyed, moments, weights),
         symbols=_symbols(table, [name for name in text if name not in non_numbers]),
         sample=SampledRows(rows + table.start, sampled_weights, sampled, pl.DataFrame(cells)),
     )
 
 
-def _can_be_numeric(dtype: pl.DataType) -> bool:
-    """Whether a column of this type may hold numbers."""
+def _is_plain(dtype: pl.DataType) -> bool:
+    """Whether this type is numbers, booleans or text, any of which may be read as numbers."""
     return dtype.is_numeric() or dtype == pl.Boolean or is_text(dtype)
 
 
@@ -213,18 +209,12 @@ def _first_non_number(table: Table, name: str, weights: Floats | None) -> str | 
     """The message that names the first cell that is not a number, if any is."""
 
     def first(numbers: Numbers) -> str | None:
-        non_numbers = numbers.invalid
+        rows = numbers.invalid
         if weights is not None:
-            non_numbers = non_numbers.filter(weights[non_numbers.to_numpy()] > 0)
-        if len(non_numbers) > numbers.values.count() and (
-            clash := _symbol_clash(table, name, non_numbers)
-        ):
+            rows = rows.filter(weights[rows.to_numpy()] > 0)
+        if len(rows) > numbers.values.count() and (clash := _symbol_clash(table, name, rows)):
             return clash
-        return (
-            str(not_a_number_error(table, non_numbers[0], name, NUMBER_FIX))
-            if len(non_numbers)
-            else None
-        )
+        return str(not_a_number_error(table, rows[0], name, NUMBER_FIX)) if len(rows) else None
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
@@ -233,10 +223,10 @@ def _first_non_number(table: Table, name: str, weights: Floats | None) -> str | 
     return first(table.numbers(name))
 
 
-def _symbol_clash(table: Table, name: str, non_numbers: pl.Series) -> str | None:
+def _symbol_clash(table: Table, name: str, invalid: pl.Series) -> str | None:
     """The message that names the first cell without the symbol that the column starts with."""
-    cells = table.column(name).head(non_numbers[-1] + SCREEN_ROWS).cast(pl.String)
-    if symbol := split_units(cells.gather(non_numbers[0]))[1].item():
+    cells = table.column(name).head(invalid[-1] + SCREEN_ROWS).cast(pl.String)
+    if symbol := split_units(cells.gather(invalid[0]))[1].item():
         for row in (split_units(cells)[1].ne_missing(symbol) & ~blanks(cells)).arg_true().head(1):
             place, cell = table.place(row, name), cells[row][:60]
             return f"{place}: {cell!r} is not in {symbol}. {MIXED_SYMBOLS_FIX}"

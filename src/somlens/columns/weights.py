@@ -11,7 +11,6 @@ from somlens.columns.numbers import not_a_number_error, numbers_in
 from somlens.columns.overrides import find, select
 from somlens.errors import InputError
 from somlens.files.table import Table
-from somlens.wording import listed
 
 if TYPE_CHECKING:
     from somlens.columns.plan import Plan
@@ -27,14 +26,9 @@ TWO_VALUED_FACTOR = 0.15
 
 def weights_for(plan: "Plan", weighting: str | Mapping[Any, float]) -> Floats:
     """Each feature's weight on squared differences. Those of "auto" are yet to be screened."""
-    if isinstance(weighting, Mapping):
-        return _by_column(plan, weighting)
-    if not isinstance(weighting, str) or weighting not in WEIGHTINGS:
-        raise InputError(
-            f"Unknown weighting {weighting!r}. Choose from {listed(WEIGHTINGS, quote=True)}, or"
-            " give weights by column."
-        )
-    return WEIGHTINGS[weighting](plan)
+    return (
+        WEIGHTINGS[weighting](plan) if isinstance(weighting, str) else _by_column(plan, weighting)
+    )
 
 
 def _even(plan: "Plan") -> Floats:
