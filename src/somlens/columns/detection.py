@@ -189,7 +189,8 @@ def _from_numbers(column: _Evidence, scaling: Scaling) -> Detected:
     else:
         scale = robust_scale(column.numbers, survey.sample.weights, low, high, filled)
     symbol = survey.symbols[column.name].name if column.name in survey.symbols else ""
-    kind = (NumberFlag if is_flag else Number)(scale, symbol, moments.cv(position))
+    decimal = survey.decimals.get(column.name, "")
+    kind = (NumberFlag if is_flag else Number)(scale, symbol, moments.cv(position), decimal)
     return Detected(kind, blanks=survey.n_rows - filled)
 
 

@@ -81,6 +81,8 @@ class Kind:
     """What the parsed values are positions in; empty if they are numbers."""
     is_amount = False
     """Whether the values lie on a continuous scale, so that some can be called extreme."""
+    decimal = ""
+    """The decimal mark of the fitted cells; empty unless they were numbers written as text."""
 
     @property
     def name(self) -> str:
@@ -153,6 +155,7 @@ class Number(Kind):
     symbol: str = ""
     """The unit of measure or sign that the fitted cells carried, such as "mm", "$" or "%"."""
     cv: float | None = None
+    decimal: str = ""
 
     name = "number"
     is_amount = True

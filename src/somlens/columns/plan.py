@@ -97,6 +97,11 @@ class Plan:
     def sample_weight(self) -> str | None:
         return next((column.name for column in self._used_for("weight")), None)
 
+    @property
+    def decimals(self) -> dict[str, str]:
+        """The decimal mark of each column of numbers that was fitted or described as text."""
+        return {column.name: column.kind.decimal for column in self.columns if column.kind.decimal}
+
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         """The columns of the encoded matrix."""

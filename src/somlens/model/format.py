@@ -127,6 +127,7 @@ class NumberRecord(KindRecord, tag="number"):
     scale: ScaleRecord
     symbol: str = ""
     cv: float | None = None
+    decimal: Literal["", ".", ","] = ""
 
     def build(self) -> Kind:
         fields: dict[str, Any] = asdict(self) | {"scale": Scale(**asdict(self.scale))}
