@@ -84,3 +84,22 @@ def online_som(rows, codebook, distances, neighborhood, sigmas, rates, metric, f
         pulls = rate * pull(distances[winner], neighborhood, sigma)
         codebook += pulls[:, None] * np.nan_to_num(row - codebook)
     return codebook
+
+
+def mixture_probabilities(X, feature_weights, origin, axes, log_shares, means, precisions):
+    """Rows x parts probabilities, from each part's Gaussian on all features, cut down to the known.
+
+    Each direction off the axes has the parts' mean variance along the last axis.
+    """
+    basis, covariances = axes / np.sqrt(feature_weights), np.linalg.inv(precisions)
+    residual = covariances[:, -1, -1].mean() * (np.eye(len(origin)) - basis.T @ basis)
+    scores = np.tile(log_shares, (len(X), 1))
+    for row, cells in enumerate((X - origin) * np.sqrt(feature_weights)):
+        known = ~np.isnan(cells)
+        for part, mean in enumerate(means):
+            covariance = (basis.T @ covariances[part] @ basis + residual)[known][:, known]
+            offset = (cells - mean @ basis)[known]
+            scores[row, part] -= offset @ np.linalg.solve(covariance, offset) / 2
+            scores[row, part] -= np.linalg.slogdet(covariance)[1] / 2
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

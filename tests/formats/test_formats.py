@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -36,6 +37,29 @@ def short_name(value):
     return f"{value.parent.name}/{value.stem}" if isinstance(value, Path) else None
 
 
+def promised(answers, model, case):
+    """Return `answers`, with None for all that need not be as it was when `model` was written.
+
+    Format 1's mixtures filled a row's blanks in, where they are now left out, and no row had a
+    note of how few columns placed it. So all that changes is for rows with a blank feature.
+    """
+    then = record_of(model)["answers"][case]
+    blank = [None in row for row in then.get("encode", ())]
+    if model.parent.name != "1" or "assign" not in then or not any(blank):
+        return answers
+    answers = deepcopy(answers)
+    by_row = [answers["assign"]["note"]]
+    if "predict_proba" in then:
+        by_mixture = {"cluster", "cluster_name", "runner_up", "confidence"}
+        by_row += [cells for name, cells in answers["assign"].items() if name in by_mixture]
+        by_row += [answers[name] for name in ("predict", "predict_proba") if name in answers]
+        answers["score"] = None
+        answers.get("drift", {}).pop("clusters", None)
+    for cells in by_row:
+        cells[:] = [None if is_blank else cell for cell, is_blank in zip(cells, blank, strict=True)]
+    return answers
+
+
 def assert_holds(actual, expected, where="the model"):
     """Assert that `actual` has all that is `expected`. A later somlens may add keys to a dict."""
     if isinstance(expected, dict):
@@ -65,7 +89,8 @@ def test_parameters_and_fitted_attributes_are_as_they_were(model):
     ids=short_name,
 )
 def test_new_rows_get_the_answers_that_they_got(model, case):
-    assert_holds(answers_of(load(model), rows_of(model)[case]), record_of(model)["answers"][case])
+    now, then = answers_of(load(model), rows_of(model)[case]), record_of(model)["answers"][case]
+    assert_holds(promised(now, model, case), promised(then, model, case))
 
 
 @pytest.mark.parametrize("model", MODELS, ids=short_name)
@@ -92,7 +117,7 @@ def test_the_command_gives_the_same_answers(model, case, dialect, tmp_path):
     pl.DataFrame(rows_of(model)[case]).write_csv(rows, **dialect)
     assert run(["predict", str(model), str(rows), "-o", str(scored)]) == 0
     written = pl.read_parquet(scored)
-    for name, cells in record_of(model)["answers"][case]["assign"].items():
+    for name, cells in answers_of(load(model), rows_of(model)[case])["assign"].items():
         # The command rounds to three decimals.
         assert written[name].to_list() == pytest.approx(cells, abs=0.00051), name
 

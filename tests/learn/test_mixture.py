@@ -1,21 +1,25 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from somlens.errors import InputError
+from somlens import InputError, SOMClustering
 from somlens.learn.mixture import Mixture
+from tests import naive
 from tests.samples import with_blanks
 
 
 def random_mixture(k, n_columns=6, m=4, weights=None):
     rng = np.random.default_rng(k)
     roots = rng.normal(size=(k, m, 2 * m))
+    weights = rng.uniform(0.2, 3, n_columns) if weights is None else weights
+    directions = rng.normal(size=(n_columns, m)) * (np.resize(weights, n_columns) > 0)[:, None]
     return Mixture(
-        feature_weights=np.ones(n_columns) if weights is None else weights,
-        codebook=rng.normal(size=(20, n_columns)),
+        feature_weights=weights,
         origin=rng.normal(size=n_columns),
-        axes=rng.normal(size=(m, n_columns)) / 3,
+        axes=np.linalg.qr(directions).Q.T * np.sqrt(np.resize(weights, n_columns)),
         log_shares=np.log(rng.dirichlet(np.ones(k))),
         means=rng.normal(size=(k, m)),
         precisions=roots @ roots.transpose(0, 2, 1) / m,
@@ -42,21 +46,38 @@ def test_probabilities_are_those_of_the_gaussians():
     np.testing.assert_allclose(found[2], expected.max(axis=1))
 
 
-@pytest.mark.parametrize("k", [2, 13])
-def test_a_row_alone_gets_the_bits_it_gets_in_a_batch(k):
+@pytest.mark.parametrize(("k", "m"), [(2, 2), (13, 4)])
+def test_a_row_alone_gets_the_bits_it_gets_in_a_batch(k, m):
     rng = np.random.default_rng(1)
-    mixture, X = random_mixture(k), with_blanks(rng.normal(size=(70, 6)).astype("f4"), 0.1, rng)
+    X = with_blanks(rng.normal(size=(70, 6)).astype("f4"), 0.25, rng)
+    mixture = random_mixture(k, m=m)
     alone = np.concatenate([mixture.probabilities(row[None], own(mixture)) for row in X])
     np.testing.assert_array_equal(alone, mixture.probabilities(X, own(mixture)))
 
 
-def test_a_blank_takes_the_value_of_the_rows_unit():
-    mixture = random_mixture(3)
-    X = np.where(np.arange(6) == 2, np.nan, mixture.codebook)
-    np.testing.assert_array_equal(
-        mixture.probabilities(X, own(mixture)),
-        mixture.probabilities(mixture.codebook, own(mixture)),
-    )
+@pytest.mark.parametrize(("n_columns", "m"), [(2, 1), (5, 5), (9, 4), (17, 16), (80, 30)])
+def test_blanks_are_left_out_as_the_naive_twin_leaves_them_out(n_columns, m):
+    rng, mixture = np.random.default_rng(m), random_mixture(3, n_columns, m)
+    X = rng.normal(size=(40, n_columns))
+    X[:, 1:][rng.random((40, n_columns - 1)) < np.linspace(0, 1, 40)[:, None]] = np.nan
+    expected = naive.mixture_probabilities(X, **asdict(mixture))
+    np.testing.assert_allclose(mixture.probabilities(X, own(mixture)), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(("n_columns", "n_known"), [(10, 1), (10, 5), (60, 6), (60, 40)])
+def test_confidence_is_honest_however_few_cells_a_row_has(n_columns, n_known):
+    rng = np.random.default_rng(n_known)
+    classes = np.arange(4000) % 3
+    X = rng.normal(rng.normal(size=(3, n_columns))[classes] * 4 / np.sqrt(n_columns))
+    model = SOMClustering(3, weighting="equal", random_state=0).fit(X[:1500])
+    meant = np.array([np.bincount(classes[:1500][model.labels_ == c]).argmax() for c in range(3)])
+    rows = np.where(rng.random(X.shape).argsort(axis=1) < n_known, X, np.nan)[1500:]
+    placed = model.assign(rows)
+    right, confidence = meant[placed["cluster"]] == classes[1500:], placed["confidence"].to_numpy()
+    assert right[confidence >= 0.95].mean() >= 0.93
+    assert confidence.mean() == pytest.approx(right.mean(), abs=0.04)
+    few = f"placed by {n_known} of {n_columns} columns" if 2 * n_known < n_columns else None
+    assert set(placed["note"]) == {few}
 
 
 def test_a_row_with_nothing_usable_has_no_cluster():

@@ -9,28 +9,32 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
+from somlens.kernels.marginals import marginal_costs
 from somlens.learn.projection import coordinates
-from somlens.rows.search import Search, Space
 
 # Rows are scored in stretches of this many monomials, which stay in the second-level cache.
 _STRETCH_CELLS = 1 << 17
 # With fewer rows in a stretch, the time would go to the interpreter.
 _LEAST_STRETCH = 256
+# The variance off the axes is at least this share of that on them, or rounding would swamp it.
+_LEAST_RESIDUAL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """Gaussians on a few principal axes.
 
+    Off the axes, all parts share one round Gaussian, as in probabilistic PCA. That changes nothing
+    for a complete row, and it gives a row with blanks an exact likelihood of the cells that it has.
+
     Each sum runs in a fixed order, so a row gets the same bits alone as in any batch. A row with
     no observed feature of positive weight has the label -1 and NaN probabilities.
     """
 
     feature_weights: Floats
-    codebook: Floats
-    """The map's units: a blank takes its value from the row's unit."""
     origin: Floats
     axes: Floats
+    """(components, features): orthonormal rows, times the roots of the feature weights."""
     log_shares: Floats
     means: Floats
     precisions: Floats
@@ -39,9 +43,11 @@ class Mixture:
     def __post_init__(self) -> None:
         k, m, d = self.log_shares.size, len(np.atleast_1d(self.axes)), self.origin.size
         arrays = self.feature_weights, self.origin, self.axes, self.log_shares, self.means
-        shapes = [*(a.shape for a in arrays), self.precisions.shape, self.codebook.shape[1:]]
-        if shapes != [(d,), (d,), (m, d), (k,), (k, m), (k, m, m), (d,)] or not k * m * d:
+        shapes = [*(a.shape for a in arrays), self.precisions.shape]
+        if shapes != [(d,), (d,), (m, d), (k,), (k, m), (k, m, m)] or not k * m * d:
             raise InputError("The mixture's arrays do not match each other.")
+        if not self.feature_weights.any():
+            raise InputError("The mixture has no feature of positive weight.")
         for field in fields(self):  # NumPy's rounding follows the layout, which saving would change
             object.__setattr__(self, field.name, np.ascontiguousarray(getattr(self, field.name)))
 
@@ -52,7 +58,7 @@ class Mixture:
     @property
     def effort(self) -> float:
         """The `effort` of a pass that scores rows."""
-        return float(self._search.effort)
+        return 1 + (self._coefficients.size + self.axes.size) / self.origin.size
 
     def nearest(self, values: Floats) -> Ints:
         """Each row's likeliest Gaussian."""
@@ -85,26 +91,49 @@ class Mixture:
         shares, means = self.log_shares[parts], self.means[parts]
         return replace(self, log_shares=shares, means=means, precisions=self.precisions[parts])
 
+    def log_densities(self, values: Floats) -> Floats:
+        """(parts, rows) log(share x density) of the known cells, up to a term for each row."""
+        blank = np.isnan(values)
+        if not blank.any():
+            points = coordinates(values, self.origin, self.axes)
+            return product(self._coefficients, monomials(points))
+        points = coordinates(np.where(blank, self.origin, values), self.origin, self.axes)
+        blank &= self.feature_weights > 0
+        partial, scores = blank.any(axis=1), np.empty((self.n_parts, len(values)))
+        scores[:, ~partial] = product(self._coefficients, monomials(points[:, ~partial]))
+        spread, loadings, forms = self._quadratic_forms
+        standardised = points.compress(partial, axis=1) / spread
+        scores[:, partial] = marginal_costs(standardised, blank[partial], loadings, forms) / -2
+        return scores
+
     def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Flags]]:
         """For each stretch of rows: its place, (parts, rows) log densities, and which count."""
         step = max(_STRETCH_CELLS // self._coefficients.shape[1], _LEAST_STRETCH)
+        used = np.flatnonzero(self.feature_weights)
         for start in range(0, len(values), step):
-            span = slice(start, start + step)
-            rows, blank = values[span], np.isnan(values[span])
-            placed = np.ones(len(rows), bool)
-            if blank.any():
-                units = self._search.nearest(rows)
-                rows, placed = np.where(blank, self.codebook[units], rows), units >= 0
-            points = coordinates(rows, self.origin, self.axes)
-            yield span, product(self._coefficients, monomials(points)), placed
+            rows = values[start : start + step]
+            placed = ~np.isnan(rows[:, used[0]])
+            placed[~placed] = ~np.isnan(rows[~placed][:, used]).all(axis=1)
+            yield slice(start, start + step), self.log_densities(rows), placed
 
     @cached_property
     def _coefficients(self) -> Floats:
         return log_density_coefficients(self.log_shares, self.means, self.precisions)
 
     @cached_property
-    def _search(self) -> Search:
-        return Search(self.codebook, Space(feature_weights=self.feature_weights))
+    def _quadratic_forms(self) -> tuple[float, Floats, Floats]:
+        """The standard deviation off the axes and, in multiples of it, `marginal_costs`' terms."""
+        # The axes come in order of variance, so the last is the best guide to those left out.
+        variances = np.linalg.inv(self.precisions).diagonal(axis1=1, axis2=2).mean(axis=0)
+        spread = float(np.sqrt(max(variances[-1], _LEAST_RESIDUAL * variances.sum())))
+        m = len(variances)
+        forms = np.empty((self.n_parts, m + 1, m + 1))
+        # A row's squared distance from the axes is its squared length less that of its point.
+        forms[:, :m, :m] = self.precisions * spread**2 - np.eye(m)
+        forms[:, m, :m] = forms[:, :m, m] = -spread * self._coefficients[:, 1 : m + 1]
+        forms[:, m, m] = -2 * self._coefficients[:, 0]
+        scales = np.sqrt(np.where(self.feature_weights > 0, self.feature_weights, 1))
+        return spread, (self.axes / scales).T, forms
 
 
 def _by_cluster(scores: Floats, clusters: Ints) -> Floats:

@@ -50,7 +50,7 @@ def fit_refined(
         ):
             refiner.offer(spectral_cut(projection, nodes, covariance(), k, rng))
     weights = space.weights(rows.n_columns)
-    return Mixture(weights, som_map.codebook, projection.origin, projection.axes, *refiner.best)
+    return Mixture(weights, projection.origin, projection.axes, *refiner.best)
 
 
 def nodes_of(projection: Projection, rng: np.random.Generator) -> Floats:

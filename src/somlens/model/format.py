@@ -225,8 +225,8 @@ class GaussiansRecord(PartsRecord, tag="gaussians"):
     means: ndarray
     precisions: ndarray
 
-    def build(self, space: Space, som: Map, n_features: int) -> Mixture:
-        mixture = Mixture(space.weights(n_features), som.codebook, **asdict(self))
+    def build(self, space: Space, som: Map | None, n_features: int) -> Mixture:
+        mixture = Mixture(space.weights(n_features), **asdict(self))
         with np.errstate(all="ignore"):
             odds = mixture.probabilities(self.origin[None], np.arange(mixture.n_parts))
         checked("mixture", odds, (1, mixture.n_parts))

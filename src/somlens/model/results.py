@@ -30,9 +30,27 @@ def row_frame(applied: Applied) -> pl.DataFrame:
             pl.Series("map_x", x, nan_to_null=True),
             pl.Series("map_y", y, nan_to_null=True),
         ]
-    unplaced = pl.when(pl.col("cluster").is_null()).then(pl.lit(NOTHING_USABLE))
-    frame = pl.DataFrame([*columns, applied.encoded.notes])
-    return frame.with_columns(pl.col("note").fill_null(unplaced))
+    return pl.DataFrame([*columns, _notes(applied)])
+
+
+def _notes(applied: Applied) -> pl.Series:
+    """The notes on each row's cells, after one if it has under half of the columns that count."""
+    model, notes = applied.model, applied.encoded.notes
+    used = np.flatnonzero(model.feature_weights)
+    firsts = used[np.unique(model.plan.feature_columns[used], return_index=True)[1]]
+    blank = np.isnan(applied.encoded.values)
+    if not blank.any():
+        return notes
+    known = len(firsts) - blank[:, firsts].sum(axis=1)
+    sparse = np.flatnonzero(2 * known < len(firsts))
+    few = pl.format(f"placed by {{}} of {len(firsts):,} columns", "known")
+    note = (
+        pl.when(pl.col("known") > 0)
+        .then(pl.concat_str(few, "note", separator="; ", ignore_nulls=True))
+        .otherwise(pl.col("note").fill_null(NOTHING_USABLE))
+    )
+    frame = pl.DataFrame({"known": known[sparse], "note": notes[sparse]})
+    return notes.clone().scatter(sparse, frame.select(note).to_series())
 
 
 def file_frame(applied: Applied) -> pl.DataFrame:
