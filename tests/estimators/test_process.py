@@ -78,6 +78,41 @@ def test_two_first_runs_at_once_share_a_cache(tmp_path):
     assert "data saved" not in log
 
 
+def test_a_damaged_or_stale_cache_file_is_a_miss(tmp_path):
+    def log(before=""):
+        run = python(before + PREDICT, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
+        out, err = run.communicate()
+        assert (out.splitlines()[-1], err) == ("[2, 1, 0]", "")
+        return out
+
+    n_kernels = log().count("data saved")
+    files = sorted(tmp_path.rglob("*.nbc"))
+    assert len(files) == n_kernels > 1
+    for number, file in enumerate(files):
+        code = file.read_bytes()
+        half = len(code) // 2
+        file.write_bytes(
+            [code[:half] + bytes(99) + code[half + 99 :], code[:half], b""][number % 3]
+        )
+    assert log().count("data saved") == n_kernels
+    assert log("import numba; numba.__version__ += '.1'").count("data saved") == n_kernels
+    assert sorted(tmp_path.rglob("*.nbc")) == files
+
+
+def test_a_fit_in_a_thread_that_outlives_the_main_one():
+    run = python("""
+import threading
+import numpy as np
+from somlens import KMeans
+def fit():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).normal(size=(150_000, 9))
+    print(KMeans(9, max_iter=10, random_state=0, n_jobs=2).fit(X).inertia_)
+threading.Thread(target=fit).start()
+""")
+    assert run.communicate() == (f"{centres()[1]}\n", "")
+
+
 def test_no_writable_cache_folder():
     # Permissions would not stop root, so every folder's write test is made to fail instead.
     unwritable = """

@@ -4,40 +4,56 @@ No fast-math flag is set, so every sum is added in the order in which it is writ
 allocate nothing: without reference counts they compile sooner and their inner loops are clean.
 """
 
+import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import __version__, njit
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+# Each file's checksum starts from this, so code from other sources or another Numba never passes.
+_VERSION = zlib.crc32(b"".join([__version__.encode(), *map(Path.read_bytes, _SOURCES)]))
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, keyed for kernels that are made in factories and span files.
+    """Numba's disk cache with one file for each signature, which is renamed into place.
 
-    Its own key differs in each process for a closure over compiled functions, and misses a change
-    in any file but the kernel's own.
+    Numba's own index can point at stale or foreign code when two processes write or the disk is
+    full. Its key also differs in each process for a closure over compiled functions, and misses a
+    change in any file but the kernel's own.
     """
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return signature, codegen.magic_tuple(), _SOURCES
-
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import all its implementations and SciPy, a fifth of a small job's time.
-        with suppress(OSError):
-            return self._load_overload(signature, context)
+        # Whatever is wrong with a file, compiling again puts it right.
+        with suppress(Exception):
+            checksum, code = self._cache_file._load_data(self._file(signature, context.codegen()))
+            if checksum == zlib.crc32(code, _VERSION):
+                # Numba's own loading would first import all its implementations and SciPy.
+                return self._impl.rebuild(context, pickle.loads(code))
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        if not self._impl.check_cachable(result):
+            return
+        code = dumps(self._impl.reduce(result))
         # A full disk costs only the time to compile again.
         with suppress(OSError):
-            super().save_overload(signature, result)
+            self._impl.locator.ensure_cache_path()
+            file = self._file(signature, result.codegen)
+            self._cache_file._save_data(file, (zlib.crc32(code, _VERSION), code))
+
+    def _file(self, signature: Any, codegen: Any) -> str:
+        key = repr((signature, codegen.magic_tuple())).encode()
+        return f"{self._impl.filename_base}.{sha256(key).hexdigest()[:16]}.nbc"
 
 
 def kernel(function: Function) -> Function:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -77,8 +78,12 @@ def run_all(job: Callable[[int], T], numbers: range, n_jobs: int | None) -> list
                 errors[number] = error
                 waiting.clear()
 
-    helpers = [_pool().submit(work) for _ in range(min(thread_count(n_jobs), len(numbers)) - 1)]
+    helpers = []
     try:
+        # Once the main thread has ended, the pool takes no jobs, and the caller works alone.
+        with suppress(RuntimeError):
+            for _ in range(min(thread_count(n_jobs), len(numbers)) - 1):
+                helpers.append(_pool().submit(work))
         work()
     finally:
         waiting.clear()
