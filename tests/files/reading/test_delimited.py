@@ -118,6 +118,11 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
         ("gb18030", ["年龄", "收入"]),
         ("cp932", ["年齢", "名前"]),
         ("cp1252", ["Café", "b"]),
+        ("cp1252", ["Größe", "Prix (€)"]),
+        ("cp1252", ["Città", "Quantità"]),
+        ("cp1252", ["Temp °C", "Cost £"]),
+        ("cp1252", ["Customer’s age", "Owner’s name"]),
+        ("cp949", ["이름", "가격"]),
         ("cp1250", ["Płeć", "Sprzedaż"]),
         ("cp1250", ["Věk", "Příjem"]),
         ("cp1251", ["Возраст", "Доход"]),
@@ -140,29 +145,38 @@ def test_encodings(tmp_path, encoding, names):
     assert any("--encoding" in notice for notice in table.notices) == ("utf" not in encoding)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1252", ["Größe", "Prix (€)"]),
-        ("cp1252", ["Città", "Quantità"]),
-        ("cp1252", ["Temp °C", "Cost £"]),
-        ("cp1252", ["Customer’s age", "Owner’s name"]),
-        ("cp949", ["성별", "소득"]),
-    ],
-)
-def test_a_guess_from_few_letters_is_shown_and_can_be_overruled(tmp_path, encoding, names):
-    content = (",".join(names) + "\n1,2\n").encode(encoding)
+@pytest.mark.parametrize("cell", ["£{}", "{} €", "{}\xa0€", "{} °C", "{} µg", "{} m²", "¥{}"])
+def test_signs_in_a_western_csv(tmp_path, cell):
+    cells = [cell.format(n) for n in range(150, 450)]
+    content = "id,amount\r\n" + "".join(f"p{n},{cell}\r\n" for n, cell in enumerate(cells))
+    table = read(tmp_path, content.encode("cp1252"))
+    assert table.column("amount").to_list() == cells
+    assert values(table, "amount") == list(range(150, 450))
+
+
+def test_a_guessed_encoding_is_shown_and_can_be_overruled(tmp_path):
+    content = "sex,n\nм,2\nж,3\n".encode("cp1251")
     guessed = read(tmp_path, content)
-    (notice,) = guessed.notices
-    assert guessed.names[0] in notice
-    assert "--encoding" in notice
-    named = read(tmp_path, content, encoding=encoding)
-    assert (named.names, named.notices) == (names, ())
+    assert f"{' '.join(guessed.column('sex'))!r}. If that looks wrong" in guessed.notices[0]
+    named = read(tmp_path, content, encoding="cp1251")
+    assert (named.column("sex").to_list(), named.notices) == (["м", "ж"], ())
 
 
-def test_a_byte_that_does_not_fit_the_encoding_is_named_by_its_line(tmp_path):
-    content = ("n,city\n" + "1,Köln\n" * 600).encode() + "2,Köln\n".encode("cp1252")
-    with pytest.raises(InputError, match="line 602: this is not utf-8 text"):
+def test_chinese_that_happens_to_be_valid_utf8(tmp_path):
+    table = read(tmp_path, ("年龄,性别\n" + "31,女\n" * 50 + "40,男\n").encode("gb18030"))
+    assert table.names == ["年龄", "性别"]
+
+
+@pytest.mark.parametrize("chunk_bytes", [None, 100])
+@pytest.mark.parametrize("stray", ["Málaga", "£"])
+@pytest.mark.parametrize(("before", "after"), [(0, 200), (1, 0), (90, 110), (600, 0)])
+def test_a_stray_byte_in_utf8_is_named_by_its_line(
+    tmp_path, monkeypatch, before, after, stray, chunk_bytes
+):
+    small_batches(monkeypatch, chunk_bytes)
+    row = "1,Zürich\n".encode()
+    content = b"n,city\n" + row * before + f"2,{stray}\n".encode("cp1252") + row * after
+    with pytest.raises(InputError, match=f"line {before + 2}: this is not utf-8 text"):
         read(tmp_path, content)
 
 

@@ -16,6 +16,15 @@ CHUNK_BYTES = 8 << 20
 _SAMPLE_LINES = 500
 _LONGEST_LINE = 1 << 16
 _SHOWN_CHARACTERS = 40
+# These are what spreadsheets save in. chardet also knows those of mainframes and old terminals.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "mac-roman", "iso8859-2", "koi8-r"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
+)
+# A sign, as in £5, °C or m², belongs to no language, and chardet would take it for a letter.
+_SIGN = re.compile(rb"(?<![@-\xff])[A-Za-z]?[\x80-\xff][A-Za-z]?(?![@-\xff])")
+_DIGIT_SPACE = re.compile(rb"(?<=[0-9])\xa0")
 
 
 class TextFile:
@@ -45,19 +54,25 @@ class TextFile:
             line += text.count("\n")
 
     def _detect_encoding(self) -> str:
-        """The encoding that chardet finds in the first cells that are not ASCII."""
-        chunk = next((chunk for chunk in self._chunks() if not chunk.isascii()), None)
-        if chunk is None:
+        """The encoding that chardet finds in the first words that are not ASCII."""
+        cells: list[bytes] = []
+        for chunk in (chunk for chunk in self._chunks() if not chunk.isascii()):
+            cells += _non_ascii_cells(chunk)
+            if len(cells) >= _SAMPLE_LINES:
+                break
+        if not cells:
             return "utf-8"
         import chardet  # Most tables are ASCII, and need not wait for this import.
 
         # Null bytes are a sign of UTF-16 or UTF-32, whose cells cannot be told apart as bytes.
-        sample = chunk if b"\0" in chunk else _non_ascii_cells(chunk)
-        encoding = codecs.lookup(chardet.detect(sample)["encoding"] or "utf-8").name
+        start = next(self._chunks())
+        sample = start if b"\0" in start else _words(cells)
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)
+        encoding = codecs.lookup(found["encoding"] or "utf-8").name
         if not encoding.startswith("utf"):
-            shown = sample.decode(encoding, "replace")[:_SHOWN_CHARACTERS].strip()
+            shown = b" ".join(dict.fromkeys(cells)).decode(encoding, "replace")[:_SHOWN_CHARACTERS]
             self.notices = (
-                f"Read the text as {encoding}, which gives {shown!r}. "
+                f"Read the text as {encoding}, which gives {shown.strip()!r}. "
                 "If that looks wrong, use --encoding.",
             )
         return encoding
@@ -81,8 +96,23 @@ class TextFile:
         yield b""
 
 
-def _non_ascii_cells(chunk: bytes) -> bytes:
+def _non_ascii_cells(chunk: bytes) -> list[bytes]:
     """The first cells that are not ASCII. The others read alike anyway, and would drown these."""
     lines = islice((line for line in chunk.splitlines() if not line.isascii()), _SAMPLE_LINES)
-    cells = (cell for line in lines for cell in re.split(rb'[,;\t"]', line))
-    return b" ".join(cell for cell in cells if not cell.isascii()) + b"\n"
+    return [cell for line in lines for cell in re.split(rb'[,;\t"]', line) if not cell.isascii()]
+
+
+def _words(cells: list[bytes]) -> bytes:
+    r"""What tells the language of these cells: each different one that has words, on a line.
+
+    If most are UTF-8, the rest are damage, which the decoder will name by its line.
+
+    >>> _words([b"\xa35", b"K\xf6ln", b"20 \xb0C", b"K\xf6ln"])
+    b'K\xf6ln\n\n'
+    """
+    # One Chinese or Korean character is often valid UTF-8 by chance.
+    valid = [c for c in cells if len(c) > 2 and c.decode("utf-8", "ignore").encode() == c]
+    if 2 * len(valid) >= len(cells):
+        cells = valid
+    worded = (_SIGN.sub(b" ", _DIGIT_SPACE.sub(b" ", cell)) for cell in dict.fromkeys(cells))
+    return b"".join(cell + b"\n" for cell in worded if not cell.isascii()) + b"\n"
