@@ -5,9 +5,6 @@ import polars as pl
 import pytest
 
 from somlens import SOM, InputError, SOMClustering
-from somlens.explain.trust import Stability
-from somlens.explain.verdict import verdict_on
-from somlens.learn.choosing import KChoice
 from tests.shoppers import fitted, in_partitions, scored, shoppers
 
 
@@ -47,14 +44,6 @@ def test_a_split_of_noise_is_called_unclear_and_unstable():
     assert found["near_border"] > 0.1
     assert found["stability"]["agreement"] < 0.5
     assert "split or merge" in found["warnings"][0]
-
-
-def test_the_verdict_does_not_deny_empty_borders_that_refits_find_again():
-    no_gap_found = KChoice(2, (), False, ())
-    steady, shaky = (Stability(agreement, (), None, 5, 100) for agreement in (0.95, 0.6))
-    assert "well separated" in verdict_on(2, 0.01, steady, no_gap_found)
-    assert "no clear clusters" in verdict_on(2, 0.01, shaky, no_gap_found)
-    assert "no clear clusters" in verdict_on(2, 0.08, steady, no_gap_found)
 
 
 def test_weights_that_decide_the_result_are_pointed_out():

@@ -6,6 +6,7 @@ from benchmarks.quality import separated_blobs
 from somlens import SOMClustering
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.cohesion import davies_bouldin, silhouette
+from somlens.learn.refined import Sketch
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from tests.samples import column, three_blobs, with_blanks
@@ -24,14 +25,15 @@ def verdict(X):
 
 def unscaled_choice(X, metric="euclidean"):
     """The choice on `X` as it is, for tests of a geometry that scaling the columns would change."""
-    return choose_k(ArrayRows(X), Space(metric), np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    return choose_k(Sketch(ArrayRows(X), Space(metric), rng), rng)
 
 
 @pytest.mark.parametrize("k", range(2, 13))
 @pytest.mark.parametrize(("n_columns", "ratio"), [(2, 10), (10, 1)])
 def test_separated_blobs_are_counted(k, n_columns, ratio):
     found = unscaled_choice(separated_blobs(k, n_columns, ratio, np.random.default_rng(k)))
-    assert (found.k, found.clear) == (k, True)
+    assert found.k == k
     assert max(found.scores, key=lambda score: score.evidence).k == k
     assert k + 1 not in found.runners_up
 
@@ -101,7 +103,7 @@ def test_under_cosine_directions_are_counted():
 
 
 def test_the_smallest_tables():
-    assert unscaled_choice(column(5, 5, 5)) == KChoice(1, (), False, ())
+    assert unscaled_choice(column(5, 5, 5)) == KChoice(1, (), ())
     for X in column(0, 1), column(0, 1, 10, 11), column(*[0, 1] * 50):
         model = fitted(X)
         assert model.n_clusters_ == 2

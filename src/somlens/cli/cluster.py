@@ -30,7 +30,7 @@ def cluster(
     context: Context,
     file: options.File,
     k: Annotated[
-        str, Option("-k", "--clusters", metavar="K", help="How many clusters, or auto.")
+        str, Option("-k", "--clusters", metavar="K", help="How many clusters: 4, 3-7 or auto.")
     ] = "auto",
     output: Annotated[
         Path | None,

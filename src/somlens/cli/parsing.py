@@ -2,21 +2,28 @@
 
 import re
 from dataclasses import replace
-from typing import Literal
 
 from somlens.columns.overrides import Overrides
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
-from somlens.model.recipe import Recipe
+from somlens.model.recipe import ClusterCount, Recipe
 
 
-def cluster_count(text: str) -> int | Literal["auto"]:
+def cluster_count(text: str) -> ClusterCount:
+    """What -k asks for.
+
+    >>> cluster_count("4"), cluster_count("3-7"), cluster_count("auto")
+    (4, (3, 7), 'auto')
+    """
     if text == "auto":
         return "auto"
     try:
-        return int(text)
+        bounds = re.fullmatch(r"(\d+) *- *(\d+)", text)
+        return (int(bounds[1]), int(bounds[2])) if bounds else int(text)
     except ValueError:
-        raise InputError(f"-k takes a whole number, or auto; got {text!r}.") from None
+        raise InputError(
+            f"-k takes a whole number, bounds as 3-7, or auto; got {text!r}."
+        ) from None
 
 
 def byte_count(text: str | None) -> int | None:

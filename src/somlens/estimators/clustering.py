@@ -49,10 +49,12 @@ class SOMClustering(
 
     Parameters
     ----------
-    n_clusters : int or "auto"
+    n_clusters : int, "auto" or (least, most)
+        With bounds, the number is chosen within them.
     method : {"refined", "two-stage", "chen2017", "kmeans"}
-        "refined" fits a mixture, starting from the map. "two-stage" runs k-means on the map's
-        units, "chen2017" is the paper's procedure, and "kmeans" has no map.
+        "refined" lets the rows choose among k-means, a mixture and a cut along density.
+        "two-stage" runs k-means on the map's units, "chen2017" is the paper's procedure, and
+        "kmeans" has no map.
     weighting : {"auto", "cv", "standard", "equal"} or dict of column to weight
         Weights on the scaled columns' squared differences. "auto" is the method's own choice,
         "cv" the raw coefficient of variation, and "standard" one over the variance.
@@ -104,7 +106,7 @@ class SOMClustering(
 
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | str | tuple[int, int] = "auto",
         *,
         method: str = "refined",
         weighting: str | Mapping[Any, float] = "auto",
@@ -138,7 +140,7 @@ class SOMClustering(
         with progress_bar(self.verbose):
             return self._keep(fitting.fit(batches, recipe), batches)
 
-    def recut(self, X: Any, k: int | str, sample_weight: Any = None) -> Self:
+    def recut(self, X: Any, k: int | str | tuple[int, int], sample_weight: Any = None) -> Self:
         """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""
         batches = self._batches(X, sample_weight)
         with progress_bar(self.verbose):

@@ -132,7 +132,7 @@ def _cluster_count(recipe: Recipe, truth: str, n_classes: int) -> int:
         raise InputError(f"Column {truth!r} has fewer than two classes. Give another as --truth.")
     if recipe.n_clusters == 1:
         raise InputError("One cluster leaves nothing to compare. Give -k 2 or more.")
-    if recipe.n_clusters != "auto":
+    if isinstance(recipe.n_clusters, int):
         return recipe.n_clusters
     if n_classes > MOST_CLASSES:
         raise InputError(

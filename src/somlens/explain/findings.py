@@ -15,18 +15,18 @@ from somlens.explain.contrasts import Contrast, contrasts_of
 from somlens.explain.observations import Observations
 from somlens.explain.picture import Picture, component_scores, map_picture, scatter_picture
 from somlens.explain.profiles import Profile, profiles_of
+from somlens.explain.separation import separation_of
 from somlens.explain.trust import (
     MapQuality,
     ScoredConfusion,
     Stability,
-    border_share,
     confusion_of,
     evidence_for_k,
     map_quality,
     stability_of,
 )
 from somlens.explain.unusual import Unusual, unusual_of
-from somlens.explain.verdict import verdict_on, warnings_on
+from somlens.explain.verdict import confirmed, reason_for, verdict_on, warnings_on
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Model
 
@@ -41,6 +41,10 @@ class Findings:
     source: str
     n_rows: int
     verdict: str
+    separation: str
+    """The verdict in a word: "separate", "overlapping", "cloud" or "column"."""
+    reason: str
+    """Which kind of answer the refined method took, and why."""
     warnings: tuple[str, ...]
     """The gravest first."""
     n_sampled: int
@@ -64,6 +68,7 @@ class Findings:
             "n_clusters": model.n_clusters,
             "sizes": [profile.size for profile in self.profiles],
             "names": list(model.names),
+            "basis": _plain(model.rule.basis),
             "columns_used": [column.name for column in model.plan.fitted],
             "feature_weights": model.plan.column_weights(model.feature_weights),
         }
@@ -89,27 +94,28 @@ def findings_from(model: Model, observed: Observations, refits: bool = True) -> 
     contrasts = contrasts_of([*fitted, *described])
     unusual = unusual_of(observed.extremes, sample)
 
-    scores = component_scores(model, small)
-    near_border = border_share(scores, small)
     stability = stability_of(model, small) if refits else None
+    separation = confirmed(separation_of(model, small), stability)
     choice = model.choice or (evidence_for_k(model, small) if refits else None)
 
     order = [contrast.column for contrast in contrasts]
     if model.som is None:
-        picture = scatter_picture(model, small, scores, order)
+        picture = scatter_picture(model, small, component_scores(model, small), order)
     else:
         picture = map_picture(model, observed.hits, order)
     return Findings(
         source=observed.source,
         n_rows=observed.n_rows,
-        verdict=verdict_on(model.n_clusters, near_border, stability, choice),
+        verdict=verdict_on(model.n_clusters, separation, stability, choice),
+        separation=separation.kind,
+        reason=reason_for(model.rule.basis),
         warnings=warnings_on(model, observed.n_rows, profiles, unusual, stability),
         n_sampled=len(sample.clusters),
         weighted=not np.array_equal(sample.mass, sample.sizes),
         profiles=profiles,
         contrasts=contrasts,
         unusual=unusual,
-        near_border=near_border,
+        near_border=separation.near_border,
         stability=stability,
         choice=choice,
         map=map_quality(model, small, observed.hits) if refits else None,

@@ -1,6 +1,6 @@
 """How far the clusters can be trusted.
 
-Do they stand apart, do refits find them again, is their number right, is the map faithful, and do
+Do refits find them again, is their number right, is the map faithful, and do
 they match known classes?
 """
 
@@ -16,6 +16,7 @@ from somlens.errors import InputError
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
 from somlens.learn.choosing import KChoice, choose_k
+from somlens.learn.refined import Sketch
 from somlens.learn.som.map import quantization_error, topographic_error
 from somlens.model.fitting import fit_rows
 from somlens.model.model import Model
@@ -25,11 +26,6 @@ from somlens.rows.local import ArrayRows
 REFITS = 5
 # A refit has few rows, so a larger map or a longer online training would be wasted on it.
 MOST_UNITS, MOST_STEPS = 1_000, 50_000
-# A row is near a border within this share of the way from the border to its own centre.
-# One Gaussian cut in two has 16% of its rows there.
-BORDER = 0.25
-# Adding this share of the mean variance keeps a flat direction from counting for everything.
-RIDGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -67,31 +63,6 @@ class ScoredConfusion:
     ari: float
 
 
-def border_share(scores: Floats, sample: StratifiedSample) -> float:
-    """The share of rows near or across a border between clusters, given their principal components.
-
-    Distances are Mahalanobis', by the pooled covariance within clusters, so that long clusters
-    lying side by side count as apart.
-    """
-    present = np.flatnonzero(sample.mass)
-    if len(present) < 2:
-        return 0.0
-    groups = [sample.members[cluster] for cluster in present]
-    centres = np.array([np.average(scores[g], axis=0, weights=sample.weights[g]) for g in groups])
-    own = np.searchsorted(present, sample.clusters)
-    offsets = scores - centres[own]
-    covariance = (offsets.T * sample.weights) @ offsets / sample.weights.sum()
-    covariance += np.eye(len(covariance)) * (RIDGE * covariance.diagonal().mean() + 1e-12)
-    discriminants = np.linalg.solve(covariance, centres.T).T
-    gram = centres @ discriminants.T
-    squared_distances = (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)[own]
-    # A row's progress towards another centre is 0 at its own, and the squared distance at that one.
-    projections = offsets @ discriminants.T
-    progress = projections - projections[np.arange(len(own)), own, None]
-    near = (progress > squared_distances / 2 * (1 - BORDER)).any(axis=1)
-    return float(np.average(near, weights=sample.weights))
-
-
 def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     """The agreement with bootstrap refits; None for one cluster, or with too few rows to refit."""
     if model.n_clusters == 1:
@@ -119,7 +90,7 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
 def evidence_for_k(model: Model, sample: StratifiedSample) -> KChoice:
     """The k that the sample favours, with a score for each k that was tried."""
     rng = np.random.default_rng(model.recipe.seed)
-    return choose_k(ArrayRows(sample.features, sample.weights), model.space, rng, model.som)
+    return choose_k(Sketch(ArrayRows(sample.features, sample.weights), model.space, rng), rng)
 
 
 def map_quality(model: Model, sample: StratifiedSample, hits: Ints | None) -> MapQuality | None:

@@ -1,21 +1,23 @@
 """The findings in plain words: a verdict, and what to beware of."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from somlens.explain.profiles import Profile
+from somlens.explain.separation import Separation
 from somlens.explain.trust import Stability
 from somlens.explain.unusual import Unusual
 from somlens.learn.choosing import KChoice
+from somlens.learn.refined import Basis
 from somlens.model.model import Model
 from somlens.wording import counted, listed, percent, shortened
 
-# Words for the share of rows near a border, up to each limit. Two normal clusters have 1% there
-# when they are 6 standard deviations apart, and 7% at 4.
-APART = 0.03
-SEPARATION = ((APART, "are well separated"), (0.10, "are distinct, but touch"), (1.0, "overlap"))
+# Groups that overlap are only said to touch with no more than this share of rows near a border.
+TOUCHING = 0.10
+# They must also be repeatable: refits agree with them by at least this adjusted Rand index.
+REPEATABLE = 0.6
 # Words for the adjusted Rand index of refits, from each limit. At 0.9, 1 row in 30 changes cluster.
-STABLE = 0.9
-AGREEMENT = ((STABLE, "agree"), (0.7, "mostly agree"), (0.5, "only partly agree"), (-1, "disagree"))
+AGREEMENT = ((0.9, "agree"), (0.7, "mostly agree"), (0.5, "only partly agree"), (-1, "disagree"))
 # A cluster whose Jaccard index with its best match is lower has in effect dissolved.
 UNSTABLE = 0.6
 # The views show this many warnings, since more would go unread.
@@ -25,28 +27,58 @@ TINY_ROWS = 5
 DOMINANT = 0.8
 # When one column has more than this share of the distance, clusters are little but its ranges.
 HEAVY = 0.6
+KINDS = {"kmeans": "k-means", "mixture": "a Gaussian mixture", "density": "a cut along density"}
+WHY = {
+    "kmeans": "the steadiest answer, as no other finds a gap",
+    "mixture": "as no freer shape does much better",
+    "density": "as it follows gaps that the others miss",
+}
+
+
+def confirmed(separation: Separation, stability: Stability | None) -> Separation:
+    """`separation`, but overlapping groups that refits do not find again are cuts of one cloud."""
+    if separation.kind == "overlapping" and stability and stability.agreement < REPEATABLE:
+        return replace(separation, kind="cloud")
+    return separation
 
 
 def verdict_on(
-    n_clusters: int, near_border: float, stability: Stability | None, choice: KChoice | None
+    n_clusters: int, separation: Separation, stability: Stability | None, choice: KChoice | None
 ) -> str:
-    """A sentence on whether the clusters stand apart and come back, and on other plausible k."""
+    """A sentence on what the clusters are and whether they come back, and on other plausible k."""
     if n_clusters == 1:
         return "All rows are in one cluster."
-    separation = next(words for most, words in SEPARATION if near_border <= most)
-    # The choice of k can miss a gap. An empty border that every refit finds again overrules it.
-    is_plain = near_border <= APART and stability and stability.agreement >= STABLE
-    unclear = choice is not None and not choice.clear and not is_plain
-    verdict = f"These clusters {separation}"
-    if unclear:
-        verdict = "There are no clear clusters, so take these as a convenient split"
+    column = separation.column and shortened(separation.column)
+    how = "touch" if separation.near_border <= TOUCHING else "overlap"
+    alone = f", and differ in {column} alone" if column else ""
+    verdict = {
+        "separate": f"These clusters are well separated{alone}",
+        "overlapping": f"These clusters {how}, but are real groups{alone}",
+        "cloud": "There are no clear clusters, so take these as a convenient split",
+        "column": f"These clusters only restate {column}, and differ in nothing else",
+    }[separation.kind]
     if stability:
         agree = next(words for least, words in AGREEMENT if stability.agreement >= least)
         verdict += f"; refits on resampled rows {agree} ({max(stability.agreement, 0):.2f} of 1)"
     others = [k for k in (choice.k, *choice.runners_up) if k != n_clusters] if choice else []
-    if others and not unclear:
+    if others and separation.kind in ("separate", "overlapping"):
         verdict += f". Also plausible: {listed(f'k={k}' for k in others[:2])}"
     return verdict + "."
+
+
+def reason_for(basis: Basis | None) -> str:
+    """A sentence on which kind of answer the refined method took, and why; empty for the others."""
+    if basis is None:
+        return ""
+    said = f"The rows chose {KINDS[basis.kind]}"
+    if not basis.crossings:
+        return said + "."
+    others = {KINDS[kind]: share for kind, share in basis.crossings.items() if kind != basis.kind}
+    figures = listed((f"{share:.1%} for {name}" for name, share in others.items()), last=" and ")
+    return (
+        f"{said}, {WHY[basis.kind]}: its borders cross {basis.crossings[basis.kind]:.1%} of the"
+        f" links between neighbouring rows, against {figures}."
+    )
 
 
 def warnings_on(

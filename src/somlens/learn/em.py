@@ -1,4 +1,4 @@
-"""Expectation-maximisation of a Gaussian mixture, regularised for real tables."""
+"""Gaussians for a labelling of rows: round ones, ones refined by EM, or several to a cluster."""
 
 from typing import NamedTuple
 
@@ -9,113 +9,141 @@ from somlens.kernels.dense import product
 from somlens.learn.mixture import log_density_coefficients, monomials, posterior
 from somlens.learn.projection import Projection
 
-_MOST_ROUNDS = 30
-# EM stops once the log likelihood per row changes by less than this.
-_SETTLED = 3e-4
-# This share of each cluster's covariance comes from that of all clusters pooled.
+# EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
+_MOST_ROUNDS, _SETTLED = 30, 3e-4
+# This share of a large cluster's covariance comes from all clusters.
 _POOLING = 0.4
-# A share of each covariance is made round: the first number times components per row, plus the
-# second.
-_RIDGE, _LEAST_RIDGE = 0.25, 0.001
+# The share of a covariance that is made round: this much, and this times components over rows.
+_LEAST_RIDGE, _RIDGE = 0.001, 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
-# stops before a cluster shrinks to this share of the rows that it started with.
+# stops before a cluster falls to this share of the rows that it began with.
 _MOST_SHRINKING = 1 / 3
-# A probability below this is left out of the sums.
-_NEGLIGIBLE = 1e-6
+# Gaussians are added to follow a cut until this share of the rows is misplaced, or there are this
+# many more of them than clusters.
+_MISPLACED, _MOST_PARTS = 0.002, 64
 
 
 class Gaussians(NamedTuple):
-    """The clusters' shares of the rows, their means and their inverse covariances."""
+    """The Gaussians' shares of the rows, their means and their inverse covariances."""
 
     log_shares: Floats
     means: Floats
     precisions: Floats
 
 
-class Refiner:
-    """Turns cuts of one projection into mixtures, and keeps the best.
+class Fitted(NamedTuple):
+    """Gaussians, and what they make of the rows that they were fitted to."""
 
-    That is the one with the most clusters, and then with the highest log density of the rows in
-    their own clusters. That is the classification likelihood, which unlike the ordinary one falls
-    when clusters overlap.
-    """
+    gaussians: Gaussians
+    clusters: Ints
+    """Each Gaussian's cluster."""
+    labels: Ints
+    """The cluster of each row's likeliest Gaussian."""
+    likelihood: float
+    """The mean log density of a row, up to a constant."""
 
-    best: Gaussians
+
+class Fitter:
+    """Fits Gaussians to the rows of one projection."""
 
     def __init__(self, projection: Projection) -> None:
         self._projection, m = projection, len(projection.variances)
-        self._rank = (0, -np.inf)
-        self._tried: set[bytes] = set()
         self._monomials = monomials(np.ascontiguousarray(projection.points.T))
-        self._by_row = np.ascontiguousarray(self._monomials.T)
-        # This says where the monomial of each pair of coordinates stands.
-        self._pairs = np.empty((m + 1, m + 1), np.intp)
+        self._by_row = np.ascontiguousarray(self._monomials.T) * projection.weights[:, None]
+        self._pairs = np.empty((m + 1, m + 1), np.intp)  # This says which monomial is each pair's.
         upper = np.triu_indices(m + 1)
         self._pairs[upper] = self._pairs.T[upper] = np.arange(len(self._monomials))
         self._eye = np.eye(m)
         self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
 
-    def offer(self, cut: Ints) -> None:
-        """Refine a labelling of the projection's rows, unless it was offered before."""
-        _, first, labels = np.unique(cut, return_index=True, return_inverse=True)
-        labels = first.argsort().argsort()[labels]
-        if labels.tobytes() in self._tried:
-            return
-        self._tried.add(labels.tobytes())
-        score, gaussians = self._iterate(labels)
-        if (rank := (len(first), score)) > self._rank:
-            self._rank, self.best = rank, gaussians
+    def round(self, labels: Ints) -> Fitted:
+        """Equal round Gaussians at the clusters' means, under which the likeliest is the nearest.
 
-    def total_covariance(self) -> Floats:
-        """The regularised covariance of all rows."""
-        return self._regularised(
-            np.diag(self._projection.variances), self._projection.variances.mean()
-        )
+        Their variance is the rows' along the lines between the means, which decides the odds.
+        """
+        _, means, precisions = self._maximise(_one_hot(labels), pooling=1)
+        k, between = len(means), product(means.T, means) + self._projection.rounding
+        variance = (np.linalg.inv(precisions[0]) * between).sum() / between.trace()
+        precisions = np.tile(self._eye / variance, (k, 1, 1))
+        return self._expect(Gaussians(np.full(k, -np.log(k)), means, precisions), np.arange(k))[0]
 
-    def within_covariance(self) -> Floats:
-        """The mean covariance of the best mixture's clusters."""
-        covariance: Floats = np.linalg.inv(self.best.precisions).mean(axis=0)
+    def refined(self, labels: Ints) -> Fitted:
+        """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
+        memberships = _one_hot(labels)
+        k, least, found = len(memberships), _MOST_SHRINKING * memberships.sum(axis=1), None
+        for _ in range(_MOST_ROUNDS):
+            fitted, scores = self._expect(self._maximise(memberships, _POOLING), np.arange(k))
+            if found and (np.bincount(fitted.labels, minlength=k) <= least).any():
+                break
+            previous, found, memberships = found, fitted, scores
+            if previous and abs(fitted.likelihood - previous.likelihood) < _SETTLED:
+                break
+        assert found is not None
+        return found
+
+    def following(self, labels: Ints) -> Fitted:
+        """Gaussians that give the rows these `labels`, with several to a cluster if need be.
+
+        Each round halves the parts that lose or steal the most rows, so a ring becomes a chain,
+        while a round cluster stays one Gaussian.
+        """
+        parts, weights, best = labels, self._projection.weights, None
+        most = labels.max() + 1 + _MOST_PARTS
+        for _ in range(_MOST_ROUNDS):
+            _, first, parts = np.unique(parts, return_index=True, return_inverse=True)
+            gaussians, clusters = self._maximise(_one_hot(parts), pooling=0), labels[first]
+            scores = product(log_density_coefficients(*gaussians), self._monomials)
+            thieves = scores.argmax(axis=0)
+            errors = weights * (clusters[thieves] != labels)
+            if best is None or errors.sum() < best[0]:
+                best = errors.sum(), gaussians, clusters
+            if errors.sum() <= _MISPLACED * weights.sum() or len(first) >= most:
+                break
+            parts = np.where(clusters[:, None] == labels, scores, -np.inf).argmax(axis=0)
+            blame = np.bincount(np.r_[parts, thieves], np.r_[errors, errors], len(first))
+            worst = np.argsort(-blame)[: min((blame > blame.max() / 3).sum(), most - len(first))]
+            parts = self._halved(parts, gaussians, worst)
+        assert best is not None
+        return self._expect(*best[1:])[0]
+
+    def pooled_covariance(self, labels: Ints) -> Floats:
+        """The regularised covariance of the rows about their clusters' means."""
+        covariance: Floats = np.linalg.inv(self._maximise(_one_hot(labels), 1).precisions[0])
         return covariance
 
-    def _iterate(self, labels: Ints) -> tuple[float, Gaussians]:
-        """The score and the mixture, stopping before any cluster dwindles."""
-        shares = self._projection.weights / self._projection.weights.sum()
-        memberships: Floats = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
-        found, previous, least = None, -np.inf, _MOST_SHRINKING * np.bincount(labels)
-        for _ in range(_MOST_ROUNDS):
-            gaussians = self._maximise(memberships)
-            densities = product(log_density_coefficients(*gaussians), self._monomials)
-            highest = densities.max(axis=0)
-            if ((densities == highest).sum(axis=1) <= (least if found else 0)).any():
-                break
-            found = float((shares * highest).sum()), gaussians
-            memberships = posterior(densities)
-            likelihood = found[0] - (shares * np.log(memberships.max(axis=0))).sum()
-            if abs(likelihood - previous) < _SETTLED:
-                break
-            previous = likelihood
-            memberships *= memberships > _NEGLIGIBLE
-        return found or (-np.inf, self._round(gaussians))
+    def _halved(self, parts: Ints, gaussians: Gaussians, chosen: Ints) -> Ints:
+        """`parts`, with the `chosen` ones cut across their longest axes."""
+        axes = np.zeros_like(gaussians.means)
+        axes[chosen] = np.linalg.eigh(gaussians.precisions[chosen]).eigenvectors[:, :, 0]
+        along = ((self._projection.points - gaussians.means[parts]) * axes[parts]).sum(axis=1)
+        return np.where(along > 0, parts + len(axes), parts)
 
-    def _maximise(self, memberships: Floats) -> Gaussians:
+    def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, Floats]:
+        """The fit, and the (Gaussians, rows) probabilities."""
+        scores = product(log_density_coefficients(*gaussians), self._monomials)
+        memberships = posterior(scores)
+        densities = scores.max(axis=0) - np.log(memberships.max(axis=0))
+        likelihood = float(np.average(densities, weights=self._projection.weights))
+        # Products of the least probabilities would underflow, slowly.
+        memberships *= memberships > 1e-6
+        return Fitted(gaussians, clusters, clusters[scores.argmax(axis=0)], likelihood), memberships
+
+    def _maximise(self, memberships: Floats, pooling: float) -> Gaussians:
         m = len(self._eye)
-        sums = product(memberships * self._projection.weights, self._by_row)[:, self._pairs]
-        counts = sums[:, :1, :1]
+        sums = product(memberships, self._by_row)[:, self._pairs]
+        counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
         total = counts.sum()
         pooled = scatters.sum(axis=0) / total
         # Each cluster borrows as many pooled rows as there are components, so none is singular.
         own = (scatters + m * pooled) / (counts + m)
-        covariances = self._regularised(own + _POOLING * (pooled - own), pooled.trace() / m)
+        floor = self._ridge * pooled.trace() / m * self._eye + self._projection.rounding
+        covariances = (1 - self._ridge) * (own + pooling * (pooled - own)) + floor
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
 
-    def _regularised(self, covariances: Floats, variance: float) -> Floats:
-        floor = self._ridge * variance * self._eye + self._projection.rounding
-        return (1 - self._ridge) * covariances + floor
 
-    def _round(self, gaussians: Gaussians) -> Gaussians:
-        """Equal, round Gaussians, which keep a k-means cut too fine for any other mixture."""
-        k, m = gaussians.means.shape
-        precision = gaussians.precisions.trace(axis1=1, axis2=2).mean() / m * self._eye
-        return Gaussians(np.full(k, -np.log(k)), gaussians.means, np.tile(precision, (k, 1, 1)))
+def _one_hot(labels: Ints) -> Floats:
+    """(clusters, rows) memberships, of the clusters that have rows."""
+    memberships: Floats = (labels == np.unique(labels)[:, None]).astype(np.float64)
+    return memberships

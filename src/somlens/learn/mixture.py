@@ -10,7 +10,6 @@ from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
 from somlens.kernels.marginals import marginal_costs
-from somlens.learn.projection import coordinates
 
 # Rows are scored in stretches of this many monomials, which stay in the second-level cache.
 _STRETCH_CELLS = 1 << 17
@@ -147,6 +146,11 @@ def _by_cluster(scores: Floats, clusters: Ints) -> Floats:
         for part, cluster in enumerate(clusters):
             np.maximum(best[cluster], scores[part], out=best[cluster])
     return best
+
+
+def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
+    """Rows on the axes, as (components, rows)."""
+    return product(axes, np.subtract(values.T, origin[:, None], order="C"))
 
 
 def monomials(points: Floats) -> Floats:

@@ -4,16 +4,16 @@ Clusters are sought on it, so that the cost of the search does not grow with the
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.learn.blanks import filled_by_prototype
+from somlens.learn.imputation import filled_by_draws
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
-from somlens.learn.sampling import as_counts, covering_sample, sample
+from somlens.learn.sampling import as_counts, covering_sample, in_order, sample, sort_keys
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
@@ -32,6 +32,8 @@ _BULK_CENTRES, _BULK_ROWS, _BULK_TOL = 32, 32, 1e-2
 _SMALL_CLUSTER = 0.01
 # A component with less than this share of the first one's variance is only rounding.
 _NO_VARIANCE = 1e-12
+# Fewer distinct rows than this are taken as patterns, and their copies as evidence.
+_FEW_PATTERNS = 50
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Projection:
     """The coordinates, weighted as `weights` says."""
     weights: Floats
     """Positive, and summing to the number of equal rows that would be as informative."""
-    units: Ints
-    """Each row's unit on the map or, without one, its nearest rough centre."""
+    features: Floats
+    """The rows before they were projected. Features of no weight are 0."""
     origin: Floats
     axes: Floats
     """(components, features), with the feature weights folded in."""
@@ -51,46 +53,66 @@ class Projection:
     rounding: Floats
     """The covariance to add to any cluster's, so that rows are not tight for being rounded."""
 
+    @classmethod
+    def of(
+        cls, rows: ArrayRows, space: Space, most: int, rounding: Floats | float = 0
+    ) -> "Projection":
+        """Weighted, complete rows on up to `most` axes. `rounding` is each feature's variance."""
+        assert rows.weights is not None
+        variances, axes = principal_components(rows, space, most)
+        count = max(int((variances > _NO_VARIANCE * variances[0]).sum()), 1)
+        axes, origin = axes[:count] * space.scales(rows.n_columns), rows.summary.mean
+        points = ArrayRows(coordinates(rows.values, origin, axes).T, rows.weights, rows.n_jobs)
+        least = (_LEAST_VARIANCE * variances.sum() or 1.0) * np.eye(count)
+        blur = product(axes * rounding, axes.T) + least
+        return cls(points, rows.weights, rows.values, origin, axes, variances[:count], blur)
+
     @property
     def points(self) -> Floats:
         return self.rows.values
 
-    @cached_property
-    def copies(self) -> Ints:
-        """How often each distinct row occurs, in ascending order."""
-        return np.sort(np.unique(self.points, axis=0, return_counts=True)[1])
-
-    def tally(self, labels: Ints) -> Tally:
-        """The sums of the rows by label."""
+    def means(self, labels: Ints) -> Floats:
+        """The mean of the rows of each label."""
         block = Block(self.points, self.rows.weights, 0)
-        return Tally.of(block, labels.astype(np.int32), int(labels.max()) + 1, False)
+        return Tally.of(block, labels.astype(np.int32), int(labels.max()) + 1, False).means()
+
+    def inertia(self, labels: Ints) -> float:
+        """The weighted sum of the rows' squared distances to the means of their labels."""
+        costs = Search(self.means(labels), Space()).costs(self.points, labels)
+        return float((costs * self.weights).sum())
 
 
-def project(
-    rows: Rows, space: Space, codebook: Floats | None, size: int, rng: np.random.Generator
-) -> Projection:
-    """About `size` rows, small clusters included. A blank takes the value of its row's unit."""
-    # A map gives even a very small cluster a unit, so distance from the map would not reveal it.
-    bulk = _bulk(rows, space, rng) if codebook is None or rows.n_rows > size else codebook
-    taken = covering_sample(rows, size, Search(bulk, space), rng)
-    search = Search(bulk if codebook is None else codebook, space)
-    units = search.nearest(taken.values)
+def project(rows: Rows, space: Space, size: int, rng: np.random.Generator) -> Projection:
+    """About `size` rows, small clusters included, in an order that does not follow the table's."""
+    rows = in_order(rows, space)
+    if rows.n_rows > size:
+        rows = covering_sample(rows, size, Search(_bulk(rows, space, rng), space), rng)
+    taken, counted = sample(rows, rows.n_rows, rng), space.weights(rows.n_columns) > 0
     weights = np.ones(taken.n_rows) if taken.weights is None else taken.weights
-    usable = (units >= 0) & (weights > 0)
-    values, units, weights = taken.values[usable], units[usable], as_counts(weights[usable])
-    steps = mean_square_steps(values)
-    if rows.summary.has_blanks:
-        values = filled_by_prototype(values, search.prototypes, units)
+    usable = (weights > 0) & ~np.isnan(taken.values[:, counted]).all(axis=1)
+    values, weights = np.where(counted, taken.values[usable], 0), weights[usable]
+    steps = mean_square_steps(values) * _ROUNDING_VARIANCE
+    values, weights = _without_repeats(values, weights)
+    weights = as_counts(weights)
+    if np.isnan(values).any():
+        values = filled_by_draws(ArrayRows(values, weights), space, steps, rng)
     if space.metric == "cosine":
         values = space.directions(values)
-    complete = ArrayRows(values, weights)
-    variances, axes = principal_components(complete, space, MOST_COMPONENTS)
-    count = max(int((variances > _NO_VARIANCE * variances[0]).sum()), 1)
-    axes, origin = axes[:count] * space.scales(rows.n_columns), complete.summary.mean
-    points = ArrayRows(coordinates(values, origin, axes).T, weights, rows.n_jobs)
-    rounding = product(axes * steps * _ROUNDING_VARIANCE, axes.T)
-    rounding += (_LEAST_VARIANCE * variances.sum() or 1.0) * np.eye(count)
-    return Projection(points, weights, units, origin, axes, variances[:count], rounding)
+    return Projection.of(ArrayRows(values, weights, rows.n_jobs), space, MOST_COMPONENTS, steps)
+
+
+def _without_repeats(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The rows, with the copies that nearly all of them have turned into weight.
+
+    Each set of copies would be a cluster. Among few distinct rows, that is just what they are.
+    """
+    _, groups, counts = np.unique(sort_keys(values), return_inverse=True, return_counts=True)
+    repeats = np.sort(counts)[len(counts) // 4]
+    if repeats == 1 or len(counts) < _FEW_PATTERNS:
+        return values, weights
+    copies = -(-counts // repeats)
+    kept = np.repeat(np.unique(groups, return_index=True)[1], copies)
+    return values[kept], (np.bincount(groups, weights) / copies)[groups[kept]]
 
 
 def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
@@ -100,11 +122,6 @@ def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
     fit = fit_kmeans(few, space, KMeansSettings(count, tol=_BULK_TOL), rng)
     centres: Floats = fit.centres[fit.mass >= _SMALL_CLUSTER * fit.mass.sum()]
     return centres
-
-
-def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
-    """Rows on the axes, as (components, rows)."""
-    return product(axes, np.subtract(values.T, origin[:, None], order="C"))
 
 
 def mean_square_steps(values: Floats) -> Floats:

@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.kernels.dense import product
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
@@ -14,6 +15,8 @@ from somlens.rows.search import Search, Space
 _LONG_TAIL = 8
 # A covering sample gives one place in this many to the farthest rows.
 _FAR_SHARE = 16
+# Sorting this many cells takes about as long as seeking clusters on a sample.
+_MOST_SORTED_CELLS = 2_000_000
 
 
 def sample(
@@ -45,6 +48,25 @@ def covering_sample(rows: Rows, size: int, search: Search, rng: np.random.Genera
     others = ~np.isin(numbers, far.numbers)
     values = np.concatenate([rows.take(numbers[others]).values, far.values])
     return ArrayRows(values, np.concatenate([weights[others], far.weights]), rows.n_jobs)
+
+
+def in_order(rows: Rows, space: Space) -> Rows:
+    """The rows in an order set by their values, so that samples of them ignore the table's order.
+
+    A table too large to sort quickly stays as it is.
+    """
+    if rows.n_rows * rows.n_columns > _MOST_SORTED_CELLS:
+        return rows
+    held = rows if is_resident(rows) else rows.take(np.arange(rows.n_rows))
+    keys = sort_keys(held.values[:, space.weights(rows.n_columns) > 0])
+    return held.take(keys.argsort() if held.weights is None else np.lexsort((held.weights, keys)))
+
+
+def sort_keys(values: Floats) -> Floats:
+    """A number for each row, which only equal rows share: its length along a fixed direction."""
+    direction = np.random.default_rng(0).normal(size=(1, values.shape[1]))
+    keys: Floats = product(direction, np.nan_to_num(values.T, nan=-np.e))[0]
+    return keys
 
 
 def as_counts(weights: Floats) -> Floats:

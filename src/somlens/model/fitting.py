@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,14 +22,18 @@ from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.relevance import relevant_weights
+from somlens.learn.sampling import sample
 from somlens.learn.som.training import fit_som_with_tally
 from somlens.model.methods import Mapped
 from somlens.model.model import Applied, Model
 from somlens.model.numbering import numbered
-from somlens.model.recipe import Recipe
-from somlens.model.rule import Placement
+from somlens.model.recipe import ClusterCount, Recipe
+from somlens.model.rule import Placement, Rule
 from somlens.rows.interface import Rows
 from somlens.rows.search import Space
+
+# The clusters of an alternative are numbered by their sizes in a sample of this many cells.
+_MOST_COUNTED = 500_000
 
 
 class Fit(NamedTuple):
@@ -52,13 +56,13 @@ def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
     return found._replace(model=replace(found.model, baseline=baseline))
 
 
-def recut(batches: Batches, model: Model, n_clusters: int | Literal["auto"]) -> Fit:
+def recut(batches: Batches, model: Model, n_clusters: ClusterCount) -> Fit:
     """Divide a table again, on the model's columns, weights and map."""
     recipe = replace(model.recipe, n_clusters=n_clusters)
 
     def divide(rows: Rows, every_row: Rows) -> Fit:
         _check_enough(rows, recipe)
-        mapped = Mapped(rows, model.space, model.som)
+        mapped = Mapped(rows, model.space, partial(recipe.rng, "k"), model.som)
         return _divided(mapped, every_row, model.plan, recipe, model.choice)
 
     found = _on_rows(batches, model.plan, divide)
@@ -125,11 +129,12 @@ def _feature_weights(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
 
 
 def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:
+    mapped = Mapped(rows, space, partial(recipe.rng, "k"))
     if recipe.map_settings is None:
-        return Mapped(rows, space, None)
-    k = 0 if recipe.n_clusters == "auto" else recipe.n_clusters
-    settings = recipe.own.sized(recipe.map_settings, rows.n_rows, k)
-    return Mapped(rows, space, *fit_som_with_tally(rows, space, settings, recipe.rng("map")))
+        return mapped
+    settings = recipe.own.sized(recipe.map_settings, rows.n_rows, recipe.bounds[0])
+    som, tally = fit_som_with_tally(rows, space, settings, recipe.rng("map"))
+    return replace(mapped, som=som, tally=tally)
 
 
 def _divided(
@@ -142,24 +147,40 @@ def _divided(
 ) -> Fit:
     """The fit of the recipe's clusters. An earlier `choice` of k is kept if k is now given."""
     k = recipe.n_clusters
-    if k == "auto":
-        choice = choose_k(mapped.rows, mapped.space, recipe.rng("k"), mapped.som)
-        k = choice.k
-    rule = recipe.own.divide(mapped, int(k), recipe.rng("clusters"))
+    alternatives: tuple[Rule, ...] = ()
+    if not isinstance(k, int):
+        choice = choose_k(mapped.sketch, recipe.rng("k"), *recipe.bounds)
+        k, alternatives = choice.k, _alternatives(mapped, recipe, choice)
+    rule = recipe.own.divide(mapped, k, recipe.rng("clusters"))
     rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence)
     names = ("",) * len(sizes)
     model = Model(
         recipe, plan, rule, centres, sizes, every_row.n_rows, unit_clusters, names, choice
     )
-    return Fit(model, placement)
+    return Fit(replace(model, alternatives=alternatives), placement)
+
+
+def _alternatives(mapped: Mapped, recipe: Recipe, choice: KChoice) -> tuple[Rule, ...]:
+    """The rules for the two numbers of clusters that lie nearest to the chosen one.
+
+    Without a map there are none, since each would cost a whole fit.
+    """
+    others = sorted((score.k for score in choice.scores), key=lambda k: abs(k - choice.k))[1:3]
+    if mapped.som is None or not others:
+        return ()
+    rows = sample(mapped.rows, _MOST_COUNTED // mapped.rows.n_columns + 1, recipe.rng("k"))
+    rules = (recipe.own.divide(mapped, k, recipe.rng("clusters")) for k in sorted(others))
+    # Without its map, a rule is counted with no search for each row's unit.
+    counted = (numbered(replace(rule, som=None), rows, False).rule for rule in rules)
+    return tuple(replace(rule, som=mapped.som) for rule in counted)
 
 
 def _check_enough(rows: Rows, recipe: Recipe) -> None:
     if not rows.n_rows or not rows.summary.mass.any():
         raise InputError("There are no rows to cluster: all are blank, or have zero weight.")
-    if recipe.n_clusters != "auto" and recipe.n_clusters > rows.n_rows:
+    if recipe.n_clusters != "auto" and recipe.bounds[0] > rows.n_rows:
         raise InputError(
-            f"Cannot make {recipe.n_clusters:,} clusters of {rows.n_rows:,} rows "
+            f"Cannot make {recipe.bounds[0]:,} clusters of {rows.n_rows:,} rows "
             f"(n_samples={rows.n_rows}). Ask for fewer clusters."
         )
 

@@ -20,6 +20,7 @@ from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scale
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.mixture import Mixture
+from somlens.learn.refined import Basis
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
@@ -233,14 +234,21 @@ class GaussiansRecord(PartsRecord, tag="gaussians"):
         return mixture
 
 
+class BasisRecord(Record):
+    kind: Literal["kmeans", "mixture", "density"]
+    crossings: dict[Literal["kmeans", "mixture", "density"], float]
+
+
 class RuleRecord(Record):
     parts: UnitsRecord | CentresRecord | GaussiansRecord
     part_clusters: ndarray
+    basis: BasisRecord | None = None
 
     @classmethod
     def of_rule(cls, rule: Rule) -> Self:
         if isinstance(rule.parts, Mixture):
-            return cls.of(rule, parts=GaussiansRecord.of(rule.parts))
+            basis = rule.basis and BasisRecord.of(rule.basis)
+            return cls.of(rule, parts=GaussiansRecord.of(rule.parts), basis=basis)
         centres = CentresRecord(centres=rule.parts.prototypes)
         return cls.of(rule, parts=UnitsRecord() if rule.parts_are_units else centres)
 
@@ -250,7 +258,7 @@ class RuleRecord(Record):
         table = checked("the parts' clusters", self.part_clusters, (n_parts,), 0, n_clusters)
         if len(np.unique(table)) < n_clusters:
             raise ValueError("a cluster has no part")
-        return Rule(space, som, parts, table)
+        return Rule(space, som, parts, table, Basis(**asdict(self.basis)) if self.basis else None)
 
 
 # What was asked for, and what was found on the way.
@@ -295,7 +303,7 @@ class OverridesRecord(Record):
 
 
 class RecipeRecord(Record):
-    n_clusters: int | Literal["auto"]
+    n_clusters: int | Literal["auto"] | tuple[int, int]
     method: str
     weighting: str | list[tuple[str | int, float]]
     metric: str
@@ -327,7 +335,6 @@ class RecipeRecord(Record):
 class ChoiceRecord(Record):
     k: int
     runners_up: tuple[int, ...]
-    clear: bool
     scores: ndarray
     """A row for each k: k, its evidence, its silhouette and its Davies-Bouldin index."""
 
@@ -338,7 +345,7 @@ class ChoiceRecord(Record):
 
     def build(self) -> KChoice:
         scores = tuple(KScore(int(k), *map(float, rest)) for k, *rest in self.scores.tolist())
-        return KChoice(self.k, self.runners_up, self.clear, scores)
+        return KChoice(self.k, self.runners_up, scores)
 
 
 # The estimators.
@@ -385,6 +392,7 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
     names: tuple[str, ...]
     baseline: list[HistogramRecord]
     choice: ChoiceRecord | None = None
+    alternatives: tuple[RuleRecord, ...] = ()
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -396,6 +404,7 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
             space=SpaceRecord.of(model.space),
             som=model.som and MapRecord.of_map(model.som),
             rule=RuleRecord.of_rule(model.rule),
+            alternatives=tuple(map(RuleRecord.of_rule, model.alternatives)),
             baseline=list(map(HistogramRecord.of, model.baseline)),
             choice=model.choice and ChoiceRecord.of_choice(model.choice),
         )
@@ -419,6 +428,10 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
             unit_clusters=self.unit_clusters,
             names=self.names,
             choice=self.choice.build() if self.choice else None,
+            alternatives=tuple(
+                rule.build(self.space.build(d), som, d, len(np.unique(rule.part_clusters)))
+                for rule in self.alternatives
+            ),
             baseline=histograms,
         )
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, inf, sqrt
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,8 @@ from numpy.random import Generator
 from somlens.arrays import Floats
 from somlens.columns.scale import Scaling
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
-from somlens.learn.refined import fit_refined
+from somlens.learn.mixture import Mixture
+from somlens.learn.refined import Sketch, fit_refined
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings, automatic_units
 from somlens.model.rule import Rule
@@ -26,14 +27,22 @@ STARTS = 10
 UNITS_PER_CLUSTER = 4
 
 
-class Mapped(NamedTuple):
+@dataclass(frozen=True)
+class Mapped:
     """What a method divides: rows, the space that they are measured in, and their map."""
 
     rows: Rows
     space: Space
-    som: Map | None
+    sampling: Callable[[], Generator]
+    """Gives the stream that a sketch is drawn from, afresh each time."""
+    som: Map | None = None
     tally: passes.Tally | None = None
     """The rows' sums by unit, where training the map has just made them."""
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """The sample on which k is chosen, and on which the refined method seeks every k."""
+        return Sketch(self.rows, self.space, self.sampling())
 
 
 @dataclass(frozen=True)
@@ -63,12 +72,14 @@ class Method:
         return replace(settings, shape=(side, side))
 
 
-def _by_mixture(mapped: Mapped, k: int, rng: Generator) -> Rule:
-    """A Gaussian for each cluster."""
-    rows, space, som, _ = mapped
-    assert som is not None
-    mixture = fit_refined(rows, space, som, k, rng)
-    return Rule(space, som, mixture, np.arange(mixture.n_parts))
+def _by_gaussians(mapped: Mapped, k: int, rng: Generator) -> Rule:
+    """K-means, a mixture or a cut along density, each as Gaussians on the principal axes."""
+    rows, space, som = mapped.rows, mapped.space, mapped.som
+    sketch = mapped.sketch if Sketch.serves(k) else Sketch(rows, space, mapped.sampling(), k)
+    (gaussians, clusters, *_), basis = fit_refined(sketch, k, rng)
+    origin, axes = sketch.projection.origin, sketch.projection.axes
+    mixture = Mixture(space.weights(rows.n_columns), origin, axes, *gaussians)
+    return Rule(space, som, mixture, clusters, basis)
 
 
 def _by_centres(mapped: Mapped, k: int, rng: Generator) -> Rule:
@@ -79,10 +90,10 @@ def _by_centres(mapped: Mapped, k: int, rng: Generator) -> Rule:
 
 def _by_units(mapped: Mapped, k: int, rng: Generator, on_grid: bool = False) -> Rule:
     """K-means on the means of the occupied units, each weighing as much as its rows."""
-    rows, space, som, tally = mapped
+    space, som = mapped.space, mapped.som
     assert som is not None
     search = Search(som.codebook, space)
-    tally = tally or passes.tally(rows, search)
+    tally = mapped.tally or passes.tally(mapped.rows, search)
     points = som.grid.positions if on_grid else tally.means(otherwise=som.codebook)
     measure = Space() if on_grid else space
     occupied = tally.mass > 0
@@ -103,7 +114,7 @@ def _kmeans(rows: Rows, space: Space, k: int, rng: Generator) -> Floats:
 
 METHODS = {
     "refined": Method(
-        _by_mixture,
+        _by_gaussians,
         SOMSettings(),
         metrics=("euclidean",),
         # Each Gaussian has a matrix of its own, which every row is multiplied by.

@@ -45,6 +45,8 @@ class Model:
     choice: KChoice | None = None
     """The evidence for each k, if k was ever chosen on this map."""
     baseline: Baseline = ()
+    alternatives: tuple[Rule, ...] = ()
+    """If k was chosen, the rules for the neighbouring k. `recut` to such a k divides rows alike."""
 
     @property
     def n_clusters(self) -> int:
@@ -65,11 +67,12 @@ class Model:
     @property
     def shortfall(self) -> str:
         """Why there are fewer clusters than were asked for; empty if there aren't."""
-        if self.recipe.n_clusters in ("auto", self.n_clusters):
+        least = self.recipe.bounds[0]
+        if self.recipe.n_clusters == "auto" or self.n_clusters >= least:
             return ""
         hint = "" if self.som is None else " A larger map, or the method 'kmeans', may find more."
         return (
-            f"Found only {self.n_clusters} distinct clusters of the {self.recipe.n_clusters} "
+            f"Found only {self.n_clusters} distinct clusters of the {least} "
             f"asked for: too few rows differ enough.{hint}"
         )
 

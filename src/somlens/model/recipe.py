@@ -1,7 +1,7 @@
 """What the user asked for: the settings of one clustering, checked once."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from somlens.model.methods import METHODS, Method
 from somlens.rows.search import METRICS
 
 Stage = Literal["weights", "map", "k", "clusters"]
+ClusterCount = int | Literal["auto"] | tuple[int, int]
+"""A number of clusters, or one to be chosen: freely, or within bounds."""
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The settings of one clustering. `som` replaces the method's own map settings."""
 
-    n_clusters: int | Literal["auto"] = "auto"
+    n_clusters: ClusterCount = "auto"
     method: str = "refined"
     weighting: str | dict[str | int, float] = "auto"
     metric: str = "euclidean"
@@ -29,8 +31,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not p.is_auto(self.n_clusters):
-            p.settle(self, n_clusters=p.count("n_clusters", self.n_clusters, " or 'auto'"))
+        p.settle(self, n_clusters=_checked_count(self.n_clusters))
         p.one_of("method", self.method, METHODS)
         p.one_of("metric", self.metric, METRICS)
         if not isinstance(self.weighting, dict):
@@ -42,9 +43,9 @@ class Recipe:
                 f"The method {self.method!r} works with Euclidean distance only. "
                 f"For {self.metric} distance, use the method {others}."
             )
-        if self.n_clusters != "auto" and self.n_clusters > own.most_clusters:
+        if self.bounds[1] > own.most_clusters:
             raise InputError(
-                f"Cannot make {self.n_clusters:,} clusters by the method {self.method!r}, which "
+                f"Cannot make {self.bounds[1]:,} clusters by the method {self.method!r}, which "
                 f"allows {own.most_clusters:,}. Ask for fewer, or use the method 'kmeans'."
             )
         if own.som is None and self.som is not None:
@@ -59,6 +60,12 @@ class Recipe:
         return METHODS[self.method]
 
     @property
+    def bounds(self) -> tuple[int, float]:
+        """The least and the most clusters that there may be."""
+        k = self.n_clusters
+        return (2, self.own.most_clusters) if k == "auto" else (k, k) if isinstance(k, int) else k
+
+    @property
     def map_settings(self) -> SOMSettings | None:
         """The given settings of the map, or else the method's own."""
         return self.som or self.own.som
@@ -69,3 +76,15 @@ class Recipe:
         Choosing k, being given the same k, and cutting the map again at k therefore all agree.
         """
         return np.random.default_rng([self.seed, get_args(Stage).index(stage)])
+
+
+def _checked_count(value: Any) -> ClusterCount:
+    if p.is_auto(value):
+        return "auto"
+    if not isinstance(value, tuple | list):
+        return p.count("n_clusters", value, ", 'auto', or bounds")
+    bounds = p.pair("n_clusters", value, "the least and the most")
+    low, high = (p.count("n_clusters", bound, " for each bound") for bound in bounds)
+    if low > high:
+        raise InputError(f"The bounds of `n_clusters=` must rise, but {low} is above {high}.")
+    return low, high

@@ -11,6 +11,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.mixture import Mixture
+from somlens.learn.refined import Basis
 from somlens.learn.som.map import Map
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space
@@ -55,6 +56,8 @@ class Rule:
     parts: Search | Mixture
     part_clusters: Ints
     """Each part's cluster. Every number from 0 to the highest has at least one part."""
+    basis: Basis | None = None
+    """What the refined method chose, and why."""
 
     @property
     def n_clusters(self) -> int:

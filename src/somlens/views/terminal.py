@@ -43,6 +43,8 @@ def print_findings(findings: Findings, model: Model, console: Console) -> None:
         truth = shortened(model.plan.truth or "")
         scores = f"accuracy {confusion.accuracy:.1%}, adjusted Rand index {confusion.ari:.2f}"
         _say(console, f"Against {truth}: {scores}.")
+    if findings.reason:
+        _say(console, findings.reason)
     _say(console, findings.verdict)
     for warning in findings.warnings[:MOST_WARNINGS]:
         _say(console, warning, "yellow")

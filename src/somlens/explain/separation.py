@@ -1,0 +1,160 @@
+"""What kind of thing the clusters are: separate groups, overlapping ones, or cuts of one cloud.
+
+Any cloud can be cut, and a long one is cut alike by every refit. So clusters count as groups only
+if the rows show something that no single cloud would: a gap, a valley, or a need for a mixture.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.explain.observations import StratifiedSample
+from somlens.learn.agreement import crosstab
+from somlens.learn.blanks import filled_by_mean
+from somlens.learn.density import Graph
+from somlens.learn.em import Fitter
+from somlens.learn.projection import Projection, project
+from somlens.learn.relevance import valley_scores
+from somlens.model.model import Model
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
+
+# A row is near a border within this share of the way from the border to its own centre.
+# One Gaussian cut in two has 16% of its rows there.
+BORDER = 0.25
+# Groups are separate with no more than this share of the rows near a border. Two normal clusters
+# have 1% there when they are 6 standard deviations apart, and 7% at 4.
+APART = 0.03
+# Borders run along gaps if they cost less than this share of the modularity that the split gains.
+GAP = 0.03
+# In standard errors, the valleys that chance leaves between the parts of one cloud stay under this.
+VALLEY = 5.0
+# A mixture is needed if it adds this much to the log likelihood for each row, and for each of its
+# parameters. That is twice what Akaike's criterion asks.
+GAIN_PER_ROW, GAIN_PER_PARAMETER = 0.03, 2.0
+# Borders are sought on this many principal components, and a mixture on the second number.
+BORDER_COMPONENTS, MIXTURE_COMPONENTS = 10, 3
+# Adding this share of the mean variance keeps a flat direction from counting for everything.
+RIDGE = 0.05
+# A column tells the clusters if it gives this share of the rows theirs. It plays no part in them if
+# they explain less than the second share of its variance, beyond chance.
+TELLS, NO_PART = 0.95, 0.05
+
+
+@dataclass(frozen=True)
+class Separation:
+    kind: Literal["separate", "overlapping", "cloud", "column"]
+    """With "column", the clusters are just the levels of one category or flag."""
+    near_border: float
+    """The share of the rows that are near or across a straight border between two clusters."""
+    column: str | None
+    """The column in which the clusters differ, if there are several and only one does."""
+
+
+def separation_of(model: Model, sample: StratifiedSample) -> Separation:
+    """The kind of the clusters that the model gives the sample."""
+    rng = np.random.default_rng(model.recipe.seed)
+    rows = ArrayRows(sample.features, sample.weights)
+    projection = project(rows, model.space, rows.n_rows, rng)
+    labels = np.unique(model.rule.clusters(projection.features), return_inverse=True)[1]
+    if not labels.any():
+        return Separation("cloud", 0.0, None)
+    graph, weights = Graph.of(projection, rng), projection.weights
+    is_near = _progress(projection.points, labels, weights).max(axis=1) > (1 - BORDER) / 2
+    near_border = float(np.average(is_near, weights=weights))
+    name = _only_column(model, sample)
+    if name and not model.plan[name].kind.is_amount:
+        return Separation("column", near_border, name)
+    cut = graph.cut(labels)
+    if graph.modularity(cut) > (1 - GAP) * cut.diversity:
+        return Separation("separate", near_border, name)
+    if _has_valley(graph, labels, weights) or _needs_mixture(projection, model.space, labels, rng):
+        return Separation("separate" if near_border <= APART else "overlapping", near_border, name)
+    return Separation("cloud", near_border, name)
+
+
+def _progress(points: Floats, labels: Ints, weights: Floats) -> Floats:
+    """(rows, clusters): how far each row is on the way from its own centre, 0, to each other, 1.
+
+    Distances are Mahalanobis', by the pooled covariance within clusters, so that long clusters
+    lying side by side count as apart.
+    """
+    points, rows = points[:, :BORDER_COMPONENTS], np.arange(len(labels))
+    centres = _means(points, labels, weights)
+    offsets = points - centres[labels]
+    covariance = (offsets.T * weights) @ offsets / weights.sum()
+    covariance += np.eye(len(covariance)) * (RIDGE * covariance.diagonal().mean() + 1e-12)
+    discriminants = np.linalg.solve(covariance, centres.T).T
+    gram, along = centres @ discriminants.T, offsets @ discriminants.T
+    squared_distances = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
+    progress: Floats = along - along[rows, labels, None]
+    return progress / np.maximum(squared_distances[labels], np.finfo(float).eps)
+
+
+def _has_valley(graph: Graph, labels: Ints, weights: Floats) -> bool:
+    """Whether the rows thin out between some cluster and the one that its rows come nearest to."""
+    progress = _progress(graph.points, labels, weights)
+    for own in range(progress.shape[1]):
+        spreads = np.square(progress[labels == own]).sum(axis=0)
+        other = np.where(np.arange(len(spreads)) == own, -1, spreads).argmax()
+        line = np.where(labels == own, progress[:, other], 1 - progress[:, own])
+        pair = (labels == own) | (labels == other)
+        if valley_scores(line[pair, None], weights[pair])[0] > VALLEY:
+            return True
+    return False
+
+
+def _needs_mixture(
+    projection: Projection, space: Space, labels: Ints, rng: np.random.Generator
+) -> bool:
+    """Whether a Gaussian for each cluster fits far better than one for all.
+
+    Each feature is first made normal by its ranks, so that skew, flatness or steps are no reason.
+    """
+    features, n_rows = projection.features, len(labels)
+    order = np.lexsort((rng.random(features.shape), features), axis=0)
+    normal = np.array([NormalDist().inv_cdf((rank + 0.5) / n_rows) for rank in range(n_rows)])
+    scores = ArrayRows(normal[order.argsort(axis=0)] * features.std(axis=0), projection.weights)
+    fitter = Fitter(
+        Projection.of(scores, Space("euclidean", space.feature_weights), MIXTURE_COMPONENTS)
+    )
+    several, one = fitter.refined(labels), fitter.refined(0 * labels)
+    gain, m = several.likelihood - one.likelihood, one.gaussians.means.size
+    n_parameters = labels.max() * (m + 1) * (m + 2) / 2
+    return bool(
+        gain > max(GAIN_PER_ROW, GAIN_PER_PARAMETER * n_parameters / projection.weights.sum())
+    )
+
+
+def _only_column(model: Model, sample: StratifiedSample) -> str | None:
+    """The one column that differs between the clusters. Categories that tell them count as one."""
+    plan, (present, labels) = model.plan, np.unique(sample.clusters, return_inverse=True)
+    weights = sample.weights / sample.weights.sum()
+    summary = ArrayRows(sample.features, weights).summary
+    features = filled_by_mean(sample.features, summary) - summary.mean
+    between = np.bincount(labels, weights) @ np.square(_means(features, labels, weights))
+    total = np.bincount(plan.feature_columns, weights @ np.square(features))
+    chance = 3 * len(present) / len(labels)
+    differs = np.bincount(plan.feature_columns, between) > (NO_PART + chance) * total
+    columns = [column for column, does in zip(plan.fitted, differs, strict=True) if does]
+    if len(plan.fitted) == 1 or not columns:
+        return None
+    if len(columns) == 1 and columns[0].kind.is_amount:
+        return columns[0].name
+    for column in columns:
+        if column.kind.is_amount:
+            return None
+        levels = np.unique(sample.values[column.name], return_inverse=True)[1]
+        table = crosstab(levels, labels, (levels.max() + 1, len(present)), weights)
+        if table.max(axis=1).sum() < TELLS:
+            return None
+    return columns[0].name
+
+
+def _means(values: Floats, labels: Ints, weights: Floats) -> Floats:
+    members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
+    means: Floats = members @ values / members.sum(axis=1, keepdims=True)
+    return means

@@ -1,0 +1,193 @@
+"""The graph that links each row to its neighbours, and the cuts that run where it is thin.
+
+Links are strong where rows are dense, so a border that runs along a gap cuts few, whatever its
+shape. The graph both proposes clusters and judges those that other algorithms propose.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.dense import product
+from somlens.kernels.neighbours import keep_nearest
+from somlens.learn.projection import Projection
+from somlens.rows.interface import Block
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
+
+# With fewer neighbours, chance opens gaps along a thin cluster. With more, real gaps are bridged.
+_NEIGHBOURS = 30
+# A row climbs to a denser one among this many nearest, and so seldom steps over a gap.
+_CLIMB = 4
+# A group's border grows more slowly than its mass, so its links are set against this power of it.
+_BORDER_POWER = 0.75
+# Every group counts as linked by this share of a row, so that a few stray rows are no cluster.
+_STRAY_LINK = 0.01
+# Costs are held for this many rows at a time, which stay in the second-level cache.
+_STRETCH = 32
+
+
+class Cut(NamedTuple):
+    """How a labelling of the rows divides their graph."""
+
+    crossing: float
+    """The share of the links that join different clusters."""
+    diversity: float
+    """The chance that two rows drawn at random are in different clusters."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Each row's links to its nearest neighbours."""
+
+    points: Floats
+    shares: Floats
+    """Each row's share of the weight."""
+    neighbours: Ints
+    """(rows, neighbours), the nearest first."""
+    lengths: Floats
+    """The squared distance to each neighbour."""
+
+    @classmethod
+    def of(cls, projection: Projection, rng: np.random.Generator) -> "Graph":
+        """The graph of two or more rows, each moved at random within its rounding.
+
+        The values of a flag or a count would otherwise have gaps between them.
+        """
+        noise = rng.normal(size=projection.points.shape[::-1])
+        points = projection.points + product(np.linalg.cholesky(projection.rounding), noise).T
+        count = min(_NEIGHBOURS, max(len(points) // 4, 1))
+        found = _nearest(ArrayRows(points, n_jobs=projection.rows.n_jobs), count)
+        return cls(points, projection.weights / projection.weights.sum(), *found)
+
+    @cached_property
+    def links(self) -> Floats:
+        """The strength of each link, summing to 1.
+
+        It falls with the link's length against the denser end's radius (Zelnik-Manor and Perona,
+        2004), and where the sparser end is sparser than most rows.
+        """
+        radii = self.lengths.mean(axis=1)
+        own, other = radii[:, None], radii[self.neighbours]
+        nearness = np.exp(-2 * np.minimum(self.lengths / np.minimum(own, other), 6))
+        typical = np.median(radii)
+        links: Floats = self.shares[:, None] * nearness / (typical + np.maximum(own, other))
+        links /= links.sum()
+        return links
+
+    @cached_property
+    def resolution(self) -> float:
+        """The share of the links that a cut may cross for each share of diversity that it gains.
+
+        It is the squared length of a link against the variance of all rows. Few rows in many
+        columns have long links, of which even a good border crosses many.
+        """
+        offsets = self.points - np.average(self.points, axis=0, weights=self.shares)
+        spread = np.average(np.square(offsets).sum(axis=1), weights=self.shares)
+        near = self.lengths[:, : (self.lengths.shape[1] + 1) // 2].mean(axis=1)
+        return float(np.average(near, weights=self.shares) / spread)
+
+    def cut(self, labels: Ints) -> Cut:
+        """What a label for each row does to the graph."""
+        crossing = self.links.sum(where=labels[self.neighbours] != labels[:, None])
+        return Cut(float(crossing), float(1 - np.square(np.bincount(labels, self.shares)).sum()))
+
+    def modularity(self, cut: Cut, handicap: float = 1) -> float:
+        """A cut's diversity less the price of its crossings, times `handicap`. One cluster has 0.
+
+        This is Newman's modularity at the graph's resolution (Reichardt and Bornholdt, 2006).
+        """
+        return cut.diversity - handicap * cut.crossing / self.resolution
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Nested cuts along the density, for every number of clusters up to that of its peaks.
+
+    Each row climbs to a peak. Then the group that is most strongly linked for its size joins the
+    neighbour that it is linked to, again and again, much as in Chameleon (Karypis et al., 1999).
+    """
+
+    peaks: Ints
+    """The peak that each row climbs to."""
+    merges: Ints
+    """(peaks - 1, 2): in order, the group that goes and the group that takes it in."""
+    cuts: list[Cut]
+    """Entry i is the cut into i + 1 clusters."""
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Hierarchy":
+        peaks = _peaks(graph)
+        count, mass = peaks.max() + 1, np.bincount(peaks, graph.shares)
+        pairs = peaks[:, None] * count + peaks[graph.neighbours]
+        one_way = np.bincount(pairs.ravel(), graph.links.ravel(), count**2).reshape(count, count)
+        links = (one_way + one_way.T).astype(np.float64)
+        volumes, stray = links.sum(axis=1), 2 * _STRAY_LINK / len(peaks)
+        links += _faint_links(graph, peaks) * stray
+        np.fill_diagonal(links, 0)
+        strongest, merges = links.max(axis=1), []
+        cuts = [graph.cut(peaks)]
+        for _ in range(count - 1):
+            goes = ((strongest + stray) / volumes**_BORDER_POWER).argmax()
+            stays = links[goes].argmax()
+            crossing, diversity = cuts[-1]
+            cuts.append(
+                Cut(crossing - links[goes, stays], diversity - 2 * mass[goes] * mass[stays])
+            )
+            merges.append((goes, stays))
+            links[stays] += links[goes]
+            links[stays, stays] = links[:, goes] = 0
+            links[:, stays] = links[stays]
+            links[goes] = 0
+            mass[stays] += mass[goes]
+            volumes[stays] += volumes[goes]
+            volumes[goes] = np.inf
+            np.maximum(strongest, links[stays], out=strongest)
+            strongest[stays] = links[stays].max()
+        return cls(peaks, np.array(merges, np.intp).reshape(-1, 2), cuts[::-1])
+
+    def labels(self, k: int) -> Ints:
+        """Each row's cluster, of `k` or of as many as there are peaks."""
+        groups = np.arange(len(self.cuts))
+        for goes, stays in self.merges[: max(len(groups) - k, 0)][::-1].tolist():
+            groups[goes] = groups[stays]
+        return np.unique(groups, return_inverse=True)[1][self.peaks]
+
+
+def _nearest(rows: ArrayRows, count: int) -> tuple[Ints, Floats]:
+    """Each row's `count` nearest other rows, and their squared distances."""
+    search = Search(rows.values, Space())
+    numbers, lengths = (
+        np.zeros((rows.n_rows, count), np.intp),
+        np.full((rows.n_rows, count), np.inf),
+    )
+
+    def in_block(block: Block) -> None:
+        for start in range(block.span.start, block.span.stop, _STRETCH):
+            span = slice(start, min(start + _STRETCH, block.span.stop))
+            keep_nearest(search.all_costs(rows.values[span]), start, numbers[span], lengths[span])
+
+    rows.reduce(in_block, lambda *_: None, search.effort)
+    return numbers, lengths
+
+
+def _peaks(graph: Graph) -> Ints:
+    """The number of the peak that each row reaches by stepping to its nearest denser neighbour."""
+    near = graph.neighbours[:, :_CLIMB]
+    radii, own = graph.lengths.sum(axis=1), np.arange(len(near))
+    denser = radii[near] < radii[:, None]
+    above = np.where(denser.any(axis=1), near[own, denser.argmax(axis=1)], own)
+    for _ in range(len(own).bit_length()):
+        above = above[above]
+    return np.unique(above, return_inverse=True)[1]
+
+
+def _faint_links(graph: Graph, peaks: Ints) -> Floats:
+    """Links too weak to count beside any real one, by which unlinked groups join the nearest."""
+    tops = graph.points[np.unique(peaks, return_index=True)[1]]
+    lengths = Search(tops, Space()).all_costs(tops)
+    faint: Floats = 1e-9 / (1 + lengths / graph.lengths.mean()) ** 4
+    return faint

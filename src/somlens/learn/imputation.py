@@ -1,0 +1,46 @@
+"""Filling a sample's blanks by chance, so that the filled rows are spread as the complete ones are.
+
+A best guess would put all rows that lack a column on one sheet, which then looks like a cluster.
+"""
+
+import numpy as np
+
+from somlens.arrays import Floats
+from somlens.kernels.dense import product
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.mixture import posterior
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
+
+# The mixture has a Gaussian for this many rows' worth of cells, and is fitted in this many rounds.
+_ROWS_PER_GAUSSIAN, _ROUNDS = 32, 10
+# A Gaussian's mean borrows this share of a row from the column's, and has that if it sees no cell.
+_BORROWED = 0.1
+
+
+def filled_by_draws(
+    rows: ArrayRows, space: Space, rounding: Floats, rng: np.random.Generator
+) -> Floats:
+    """The rows' values, with each blank drawn from its distribution given the row's other cells.
+
+    That comes from a mixture of many small Gaussians with one diagonal covariance, fitted by EM
+    with the blanks left out of the likelihood. `rounding` is the least variance of each column.
+    """
+    known, summary = ~np.isnan(rows.values), rows.summary
+    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+    cells, seen = np.where(known, rows.values - summary.mean, 0), known.astype(np.float64)
+    squares, totals = product(weights[None], cells**2)[0], product(weights[None], seen)[0]
+    count = int(seen[:, summary.variance > 0].mean() * rows.n_rows / _ROWS_PER_GAUSSIAN) + 1
+    labels = fit_kmeans(rows, space, KMeansSettings(count, n_init=1, max_iter=_ROUNDS), rng).labels
+    memberships: Floats = (labels == np.unique(labels)[:, None]).astype(np.float64)
+    both = np.c_[cells, seen]
+    for _ in range(_ROUNDS):
+        sums, counts = np.split(product(memberships * weights, both), 2, axis=1)
+        means = sums / (counts + _BORROWED)
+        errors = squares - (means * (2 * sums - means * counts)).sum(axis=0)
+        variances = np.maximum(errors, 0) / np.maximum(totals - len(means), 1)
+        pulls = means / (variances + rounding + 1e-6 * summary.variance + np.finfo(float).tiny)
+        scores = product(np.c_[pulls, -pulls * means / 2], both.T)
+        memberships = posterior(scores + np.log((memberships * weights).sum(axis=1))[:, None])
+    drawn = (memberships.cumsum(axis=0)[:-1] < rng.random(rows.n_rows)).sum(axis=0)
+    return np.where(known, rows.values, rng.normal(summary.mean + means[drawn], np.sqrt(variances)))

@@ -1,0 +1,60 @@
+"""Spectral clustering by a Mahalanobis distance, which finds flat clusters lying side by side."""
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.dense import product
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.projection import Projection
+from somlens.learn.sampling import sample
+from somlens.learn.som.settings import automatic_units
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
+
+# A row links its nearest node to this many next nearest.
+_TIES = 4
+# All nodes are also linked by this share of the mean link, so that an outlier is no cluster.
+_BACKGROUND = 0.01
+# The eigenvectors cost the cube of the nodes, so there are no more than this.
+_MOST_NODES = 256
+
+
+def nodes_of(projection: Projection, rng: np.random.Generator) -> Floats:
+    """Points spread through the rows, as many as a map of them would have units."""
+    rows = projection.rows
+    drawn = sample(ArrayRows(rows.values), min(automatic_units(rows.n_rows), _MOST_NODES), rng)
+    fit = fit_kmeans(rows, Space(), KMeansSettings(drawn.n_rows, drawn.values, max_iter=2), rng)
+    nodes: Floats = fit.centres[fit.mass > 0]
+    return nodes
+
+
+def spectral_cut(
+    projection: Projection, nodes: Floats, covariance: Floats, k: int, rng: np.random.Generator
+) -> Ints:
+    """The rows' labels from a spectral clustering of the nodes, of which there are over `k`.
+
+    Nearness is the Mahalanobis distance under `covariance`. The nodes are embedded by the
+    normalised Laplacian's eigenvectors, and cut by k-means (Ng, Jordan and Weiss, 2001).
+    """
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+    search = Search(product(whitening, nodes.T).T, Space())
+    own, links = _links(
+        search.all_costs(product(whitening, projection.points.T).T), projection.weights
+    )
+    scale = links.sum(axis=1) ** -0.5
+    vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
+    mass = np.bincount(own, projection.weights, len(nodes)).astype(np.float64)
+    embedded = ArrayRows(Space().directions(vectors), mass)
+    return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=3), rng).labels[own]
+
+
+def _links(costs: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """Each row's nearest node, and the weight of the rows that tie each pair of nodes."""
+    n_rows, n_nodes = costs.shape
+    own = other = costs.argmin(axis=1)
+    links = np.zeros((n_nodes, n_nodes))
+    for _ in range(min(_TIES, n_nodes - 1)):
+        costs[np.arange(n_rows), other] = np.inf
+        other = costs.argmin(axis=1)
+        np.add.at(links, (own, other), weights)
+    return own, links + links.T + 2 * _BACKGROUND * links.mean()
