@@ -97,7 +97,7 @@ def test_a_csv_is_parsed_three_times_however_many_passes_the_fit_takes(somlens, 
         return read_csv(text, **options)
 
     monkeypatch.setattr(pl, "read_csv", counted)
-    assert somlens("cluster big.csv -k 9 --method kmeans --memory 0 --no-report").status == 0
+    assert somlens("cluster big.csv -k 9 --ignore group --memory 0 --no-report").status == 0
     assert sum(parses) == 3
 
 

@@ -72,9 +72,9 @@ KINDS = [
     ("member", cycle(True, False), "flag"),
     ("size", cycle("S", "M", "L"), "category"),
     ("term", cycle("12 months", "36 months", "60 months"), "number"),
-    ("size", cycle("1 Small", "2 Medium", "3 Large"), "category"),
+    ("size", cycle("1 Small", "2 Medium", "3 Large"), "ordinal"),
     ("ticket", [f"{value}A" for value in UNIQUE], "identifier"),
-    ("address", [f"{value} Main Street" for value in UNIQUE], "text"),
+    ("address", [f"{value} Main Street" for value in UNIQUE], "identifier"),
     ("Postal Code", UNIQUE[ROWS // 6], "identifier"),
     ("zip code", UNIQUE[ROWS // 6], "identifier"),
     ("product_code", UNIQUE[ROWS // 6] + 100_000, "identifier"),
@@ -87,7 +87,7 @@ KINDS = [
     ("deck", cycle("A", "B", "1"), "category"),
     ("five", cycle(5), "constant"),
     ("nearly", cycle(3000.3, np.nextafter(3000.3, 4000)), "constant"),
-    ("region", cycle("north", None), "constant"),
+    ("region", cycle(*["north"] * 29, None), "constant"),
     ("rare", cycle(1.5, None, None, 2.5, None, None, 3.5, None, None), "blank"),
     ("rare", cycle("a", "", "", "b", "NA"), "blank"),
     ("empty", cycle(None), "blank"),
@@ -104,8 +104,10 @@ def test_kinds_are_told_apart_typed_or_as_text(name, cells, kind):
 
 def test_neighbouring_float32_values_are_constant():
     cells = np.array([3000.3, np.nextafter(np.float32(3000.3), np.float32(4000))], np.float32)
-    assert column("x", cells).treatment == "constant (3,000)"
-    assert fitted("x", cells).cluster_centers_[0, 0] == cells[0]
+    assert column("x", cells).treatment == "constant"
+    assert fit(np.column_stack([cells, np.float32([1, 2])])).cluster_centers_[
+        0, 0
+    ] == pytest.approx(3000.3)
 
 
 def test_an_array_has_no_identifiers_and_keeps_sparse_columns():

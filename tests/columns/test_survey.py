@@ -12,7 +12,7 @@ import pytest
 from somlens import InputError
 from somlens.columns.baseline import baseline_of
 from somlens.columns.overrides import Overrides
-from somlens.columns.plan import plan_from
+from somlens.columns.plan import planned
 from somlens.columns.survey import SAMPLE_ROWS, survey_of
 from somlens.files.frames import table_of
 from tests.columns.planned import columns_of, fit, levels_of
@@ -39,6 +39,10 @@ def frame():
             "weight": rng.integers(0, 3, N) + last,
         }
     )
+
+
+def plan_from(survey):
+    return planned(lambda notations: survey, "robust")[0]
 
 
 def surveys(frame, cuts, overrides):
@@ -131,10 +135,9 @@ def test_a_batch_of_blanks_has_no_say_in_a_column_type():
 
 
 def test_the_first_bad_cell_is_named_by_its_row_in_the_whole():
-    frame = pl.DataFrame({"a": ["1", "2", "3", "4", "x", "6", "y"]})
-    first, second, third = surveys(frame, [3, 6], Overrides())
-    with pytest.raises(InputError, match="row 4, column 'a': 'x'"):
-        plan_from(first.merge(second.merge(third)))
+    frame = pl.DataFrame({"a": ["1", "2", "3", "4", "ex1", "6", "y2k"]})
+    with pytest.raises(InputError, match="row 4, column 'a': 'ex1'"):
+        fit(dd.from_pandas(frame.to_pandas(), chunksize=3))
 
 
 def test_batches_must_have_the_same_columns():
@@ -147,10 +150,14 @@ def test_rows_of_weight_zero_leave_no_trace():
     kept = {"a": ["1", "2", "4"], "b": [0, 1, 0], "c": ["x", "y", "x"], "d": [5, 5, 5]}
     extra = {"a": "oops", "b": np.inf, "c": "z", "d": 6}
     padded = {name: [extra[name], *cells] for name, cells in kept.items()}
-    with_extra = survey_of(table_of(padded), Overrides(), np.array([0.0, 1, 1, 1]))
-    without = survey_of(table_of(kept), Overrides())
-    assert_same_plan(plan_from(with_extra), plan_from(without))
-    assert counts(with_extra) == counts(without)
+
+    def plan_and_survey(table, weights=None):
+        return planned(lambda own: survey_of(table, Overrides(), weights, notations=own), "robust")
+
+    with_extra = plan_and_survey(table_of(padded), np.array([0.0, 1, 1, 1]))
+    without = plan_and_survey(table_of(kept))
+    assert_same_plan(with_extra[0], without[0])
+    assert counts(with_extra[1]) == counts(without[1])
 
 
 @pytest.mark.parametrize(

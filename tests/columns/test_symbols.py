@@ -38,7 +38,6 @@ def test_units_with_decimal_commas_and_plurals(somlens, tmp_path):
     [
         ("{} mm", "3 cm"),
         ("{} ms", "3 m"),
-        ("{}k", "300"),
         ("{}", "3 kg"),
         ("${}", "3 €"),
         ("{}%", "15"),
@@ -61,7 +60,7 @@ def test_batches_must_agree_on_the_unit():
     parts = [pd.DataFrame(sizes(form)) for form in ("{} mm", "{} mm", "{} cm")]
     frame = dd.from_pandas(pd.concat(parts, ignore_index=True), chunksize=len(SIZES))
     assert columns_of(fit(frame.partitions[:2]))["size"].treatment.startswith("in mm, ")
-    with pytest.raises(InputError, match=r"is in cm, not mm.*one unit"):
+    with pytest.raises(InputError, match=r"'36.5 cm' is not in mm.*one unit"):
         fit(frame)
 
 

@@ -44,6 +44,10 @@ def cluster(
     ignore: options.Ignore = None,
     describe: options.Describe = None,
     categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
+    ordinal: options.Ordinal = None,
+    missing: options.Missing = None,
+    as_of: options.AsOf = None,
     sample_weight: options.SampleWeight = None,
     shape: Annotated[str | None, Option(metavar="12x8", help="The map's rows and columns.")] = None,
     topology: Annotated[
@@ -86,7 +90,18 @@ def cluster(
         weighting=parsing.weighting(weighting),
         metric=metric,
         som=parsing.map_settings(method, shape, topology),
-        columns=parsing.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        columns=parsing.overrides(
+            use,
+            ignore,
+            describe,
+            categorical,
+            truth,
+            sample_weight,
+            numeric=numeric,
+            ordinal=ordinal,
+            missing=missing,
+            as_of=as_of,
+        ),
         seed=seed,
     )
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)

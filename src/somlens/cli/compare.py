@@ -23,6 +23,10 @@ def compare(
     use: options.Use = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
+    ordinal: options.Ordinal = None,
+    missing: options.Missing = None,
+    as_of: options.AsOf = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -39,7 +43,18 @@ def compare(
     from somlens.model.recipe import Recipe
     from somlens.views.terminal import print_comparison
 
-    columns = parsing.overrides(use, ignore, None, categorical, truth, None)
+    columns = parsing.overrides(
+        use,
+        ignore,
+        None,
+        categorical,
+        truth,
+        None,
+        numeric=numeric,
+        ordinal=ordinal,
+        missing=missing,
+        as_of=as_of,
+    )
     recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)
     with working():
         table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))

@@ -26,6 +26,7 @@ LONG_WORK_SECONDS = 1.5
 PARAMETERS = (
     "n_clusters", "method", "weighting", "metric", "use", "ignore", "describe", "categorical",
     "truth", "sample_weight", "shape", "topology",
+    "numeric", "ordinal", "missing", "as_of",
 )  # fmt: skip
 COMPILING = "Compiling kernels for this machine; later runs skip this."
 
@@ -61,7 +62,7 @@ def _typed(value: object) -> str:
         return ",".join(f"{key}={_typed(own)}" for key, own in value.items())
     if isinstance(value, list | tuple):
         return ",".join(map(_typed, value))
-    return str(value)
+    return "none" if value is False else str(value)
 
 
 def print_json(results: dict[str, Any]) -> None:

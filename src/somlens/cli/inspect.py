@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from somlens.cli import options
-from somlens.cli.console import notice, print_json, results_console, working
+from somlens.cli.console import as_flags, notice, print_json, results_console, working
 from somlens.wording import printable
 
 if TYPE_CHECKING:
@@ -20,6 +20,10 @@ def inspect(
     ignore: options.Ignore = None,
     describe: options.Describe = None,
     categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
+    ordinal: options.Ordinal = None,
+    missing: options.Missing = None,
+    as_of: options.AsOf = None,
     sample_weight: options.SampleWeight = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -43,7 +47,18 @@ def inspect(
         method=method,
         weighting=parsing.weighting(weighting),
         metric=metric,
-        columns=parsing.overrides(use, ignore, describe, categorical, truth, sample_weight),
+        columns=parsing.overrides(
+            use,
+            ignore,
+            describe,
+            categorical,
+            truth,
+            sample_weight,
+            numeric=numeric,
+            ordinal=ordinal,
+            missing=missing,
+            as_of=as_of,
+        ),
         seed=seed,
     )
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
@@ -72,7 +87,7 @@ def _print_columns(columns: "pl.DataFrame") -> None:
     for name, role, treatment, weight, share, remark in columns.iter_rows():
         figures = ("", "") if weight is None else (f"{weight:.3g}", f"{share:.1%}")
         cells = name, role, *figures, "; ".join(filter(None, (treatment, remark)))
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+        table.add_row(*(Text(printable(as_flags(cell))) for cell in cells))
     console = results_console()
     console.print(table)
     console.print("Share: how much of the distance between rows comes from the column.")

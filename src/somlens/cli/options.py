@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 
-def _columns(help: str) -> Any:
-    return Option(metavar="COLS", help=help, rich_help_panel="Columns")
+def _columns(help: str, metavar: str = "COLS") -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Columns")
 
 
 def _reading(metavar: str, help: str) -> Any:
@@ -50,6 +50,21 @@ Use = Annotated[list[str] | None, _columns("Cluster on these only: names or glob
 Ignore = Annotated[list[str] | None, _columns("Leave these out.")]
 Describe = Annotated[list[str] | None, _columns("Profile these, but don't cluster on them.")]
 Categorical = Annotated[list[str] | None, _columns("Treat these as categories, even if numeric.")]
+Numeric = Annotated[
+    list[str] | None, _columns("Treat these as numbers; a date as days before --as-of.")
+]
+Ordinal = Annotated[
+    list[str] | None, _columns("An ordered scale, as in 'Q*=Never<Sometimes<Always'.", "COLS=SCALE")
+]
+Missing = Annotated[
+    list[str] | None,
+    _columns(
+        "More codes for a blank: -999,'(X)' or 'Q*=9'. With none, no code is guessed.", "CODES"
+    ),
+]
+AsOf = Annotated[
+    str | None, _columns("Count dates back from this day; else the fitted table's latest.", "DATE")
+]
 SampleWeight = Annotated[
     str | None,
     Option(metavar="COL", help="How much each row counts.", rich_help_panel="Columns"),

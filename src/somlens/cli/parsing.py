@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from somlens.columns.overrides import Overrides
+from somlens.columns.overrides import ByPattern, Overrides
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.recipe import ClusterCount, Recipe
@@ -82,6 +82,11 @@ def overrides(
     categorical: list[str] | None,
     truth: str | None,
     sample_weight: str | None,
+    *,
+    numeric: list[str] | None,
+    ordinal: list[str] | None,
+    missing: list[str] | None,
+    as_of: str | None,
 ) -> Overrides:
     return Overrides(
         tuple(use) if use else None,
@@ -90,4 +95,39 @@ def overrides(
         tuple(categorical or ()),
         truth,
         sample_weight,
+        numeric=tuple(numeric or ()),
+        missing=tuple(pair for text in missing or () for pair in missing_codes(text)),
+        ordinal=tuple(map(scale, ordinal or ())),
+        as_of=as_of,
     )
+
+
+def missing_codes(text: str) -> ByPattern:
+    """The codes of one --missing, by the columns that they are for.
+
+    >>> missing_codes("-999,(X)"), missing_codes("Q1,Q2=8,9,age=none")
+    ((('*', ('-999', '(X)')),), (('Q1,Q2', ('8', '9')), ('age', (False,))))
+    """
+    first, *others = re.split(r"(?<=[^,<>=])=", text)
+    patterns, lists = ([first], others) if others else (["*"], [first])
+    for at in range(len(lists) - 1):
+        lists[at], _, pattern = lists[at].rpartition(",")
+        patterns.append(pattern)
+    # A comma with a space after it may part two codes, or belong to one such as "no, never".
+    codes = [dict.fromkeys([*own.split(","), *re.split(",(?! )", own)]) for own in lists]
+    return tuple(
+        (pattern, tuple(False if code == "none" else code for code in own))
+        for pattern, own in zip(patterns, codes, strict=True)
+    )
+
+
+def scale(text: str) -> tuple[str, tuple[str, ...]]:
+    """The columns and the answers of one --ordinal. An answer may itself start with "<".
+
+    >>> scale("Q*=Never<Often"), scale("age=<18<18-65<>65")
+    (('Q*', ('Never', 'Often')), ('age', ('<18', '18-65', '>65')))
+    """
+    pattern, _, answers = text.partition("=")
+    if "<" not in answers:
+        raise InputError(f"--ordinal takes columns and answers, as in 'Q*=Low<High'; got {text!r}.")
+    return pattern, tuple(re.split("(?<=[^<])<", answers))

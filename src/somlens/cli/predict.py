@@ -24,6 +24,7 @@ def predict(
         list[str] | None,
         Option(metavar="OLD=NEW", help="Read the file's column OLD as the model's column NEW."),
     ] = None,
+    as_of: options.AsOf = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -48,7 +49,7 @@ def predict(
     from somlens.views.terminal import print_drift
 
     check_output(output)
-    fitted = load_model(model)
+    fitted = load_model(model).as_of(as_of)
     renames = _renames(rename or [], fitted)
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
     with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:

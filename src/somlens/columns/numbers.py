@@ -9,19 +9,19 @@ import polars as pl
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.moments import extremes
+from somlens.columns.readings import PLAIN, Assumed, is_bare, read_column, without_codes
 from somlens.columns.scale import Scale, Scales, roundest
 from somlens.errors import InputError
-from somlens.files.cells import parse_numbers
+from somlens.files.notation import Notation
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
+from somlens.wording import shortened
 
 T = TypeVar("T")
 
 # A tile of at most a megabyte stays in cache through the several NumPy passes made over it.
 TILE_CELLS = 2**17
 TILE_COLUMNS = 32
-
-MIXED_SYMBOLS_FIX = "Give the whole column one unit, or name it in `ignore=` or `categorical=`."
 
 
 class Tile(NamedTuple):
@@ -36,14 +36,14 @@ class Tile(NamedTuple):
 class NumberColumns:
     """Some columns of a table as numbers, whether it keeps them in a matrix, typed or as text.
 
-    `parse(j)` gives the numbers of `names[j]`. It is called for the columns that are not numeric.
+    Each is read by its notation. `assumed` has, by column, the cells that needed an assumption.
     """
 
     def __init__(
         self,
         table: Table,
         names: Sequence[str],
-        parse: Callable[[int], pl.Series],
+        notations: Sequence[Notation],
         n_jobs: int | None,
     ) -> None:
         self.n_rows, self._n_jobs = table.n_rows, n_jobs
@@ -52,16 +52,23 @@ class NumberColumns:
             slice(first, min(first + TILE_COLUMNS, len(names)))
             for first in range(0, len(names), TILE_COLUMNS)
         ]
-        if table.matrix is not None:
+        self.assumed: dict[int, Assumed] = {}
+        self._notations = notations
+        if table.matrix is not None and all(own.form == "amount" for own in notations):
             positions = [table.positions[name] for name in names]
             self._readers = [_matrix_reader(table.matrix, positions[g]) for g in self.groups]
-        else:
-            columns = [table.column(name) for name in names]
-            text = [j for j, column in enumerate(columns) if not _is_numeric(column.dtype)]
-            found = run_all(lambda at: parse(text[at]), range(len(text)), n_jobs) if text else []
-            for j, parsed in zip(text, found, strict=True):
-                columns[j] = parsed
-            self._readers = [_series_reader(columns[group]) for group in self.groups]
+            return
+        columns = [table.column(name) for name in names]
+        slow = [j for j, own in enumerate(notations) if not is_bare(columns[j].dtype, own)]
+
+        def read(at: int) -> tuple[Floats, Assumed]:
+            return read_column(table, names[slow[at]], notations[slow[at]])
+
+        found = run_all(read, range(len(slow)), n_jobs) if slow else []
+        for j, (values, assumed) in zip(slow, found, strict=True):
+            columns[j] = pl.Series(values)
+            self.assumed[j] = assumed
+        self._readers = [_series_reader(columns[group]) for group in self.groups]
 
     def map(self, task: Callable[[Tile], T]) -> list[list[T]]:
         """For each of `groups`, the results of `task` on its tiles in the order of the rows."""
@@ -70,14 +77,15 @@ class NumberColumns:
         def run(number: int) -> T:
             start, group = starts[number // count], number % count
             rows = slice(start, min(start + self._step, self.n_rows))
-            return task(Tile(self._readers[group](rows), self.groups[group], rows))
+            return task(Tile(self._read(group, rows), self.groups[group], rows))
 
         results = run_all(run, range(len(starts) * count), self._n_jobs)
         return [results[group::count] for group in range(count)]
 
     def take(self, rows: Ints) -> Floats:
         """Some rows of every column, as (columns, rows)."""
-        return np.concatenate([np.empty((0, len(rows))), *(read(rows) for read in self._readers)])
+        groups = (self._read(group, rows) for group in range(len(self.groups)))
+        return np.concatenate([np.empty((0, len(rows))), *groups])
 
     def scale_into(
         self,
@@ -112,14 +120,17 @@ class NumberColumns:
             found[j][1].append(values)
         return {j: (np.concatenate(rows), np.concatenate(v)) for j, (rows, v) in found.items()}
 
+    def _read(self, group: int, rows: Ints | slice) -> Floats:
+        values, first = self._readers[group](rows), self.groups[group].start
+        for at, notation in enumerate(self._notations[self.groups[group]]):
+            if notation.codes and first + at not in self.assumed:
+                values[at] = without_codes(values[at], notation)
+        return values
+
 
 def numbers_in(table: Table, name: str) -> Floats:
     """One column as float64, with NaN where a cell is no number. It is not copied if possible."""
-    if table.matrix is not None:
-        return np.asarray(table.matrix[:, table.positions[name]], np.float64)
-    column = table.column(name)
-    numbers = column if _is_numeric(column.dtype) else table.numbers(name).values
-    return np.asarray(numbers.to_numpy(), np.float64)
+    return read_column(table, name, PLAIN)[0]
 
 
 def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> list[float]:
@@ -139,22 +150,14 @@ def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> l
 
 
 def not_a_number_error(table: Table, row: int, name: str, fix: str) -> InputError:
-    """The error for a cell that is not a number, or is one with another symbol than the rest."""
-    cell, place = str(table.column(name)[row]), table.place(row, name)
-    shown = cell if len(cell) <= 60 else f"{cell[:60]}…"
-    if parse_numbers(pl.Series([cell]), table.decimal_of(name)).values.count():
-        return InputError(f"{place}: {shown!r} is unlike other cells. {MIXED_SYMBOLS_FIX}")
-    return InputError(f"{place}: {shown!r} is not a number. {fix}")
+    """The error for a cell that is not a number."""
+    cell = shortened(str(table.column(name)[row]))
+    return InputError(f"{table.place(row, name)}: {cell!r} is not a number. {fix}")
 
 
 def infinity_error(table: Table, row: int, name: str) -> InputError:
     """The error for an infinite cell."""
     return InputError(f"{table.place(row, name)} holds infinity. Make it a number or a blank.")
-
-
-def _is_numeric(dtype: pl.DataType) -> bool:
-    """Whether NumPy can hold a column of this type as it is. It has no 128-bit integers."""
-    return dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
 
 
 def _index(positions: Sequence[int]) -> slice | list[int]:

@@ -1,17 +1,24 @@
 """What the user asks for, column by column, and the matching of names and globs."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from numbers import Integral
+from math import isfinite
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from somlens.errors import InputError
+from somlens.files.notation import days_in
 from somlens.wording import listed
 
 Use = Literal["fit", "describe", "skip", "truth", "weight"]
 Patterns = tuple[str | int, ...]
+ByPattern = tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...]
+"""Some cells' values, for the columns that each pattern matches."""
 
 
 class Request(NamedTuple):
@@ -22,13 +29,22 @@ class Request(NamedTuple):
     named: bool = False
     """Whether it was asked for by its own name. That outranks any guess about the column."""
     categorical: bool = False
+    numeric: bool = False
+    scale: tuple[str, ...] = ()
+    """The answers of an ordered scale, lowest first."""
+    missing: tuple[str, ...] = ()
+    """Further cells that mean "missing"."""
+    finds_codes: bool = True
+    """Whether numbers such as -999 may be taken for "missing" without being declared."""
 
 
 @dataclass(frozen=True)
 class Overrides:
     """Choices that replace the automatic ones. Columns go by name, glob or position.
 
-    The first four fields also take a lone pattern, a string of several with commas, or a list.
+    A field of patterns also takes a lone one, a string of several with commas, or a list.
+    `missing` and `ordinal` also take a mapping, and `missing` a list for every column. Among its
+    codes, False turns off the search for others.
 
     >>> requests = Overrides(use=("a*",), describe=("ab",)).requests(["aa", "ab", "b"])
     >>> [request.use for request in requests.values()]
@@ -41,12 +57,31 @@ class Overrides:
     categorical: Patterns = ()
     truth: str | None = None
     sample_weight: str | None = None
+    numeric: Patterns = ()
+    missing: ByPattern = ()
+    ordinal: ByPattern = ()
+    as_of: str | None = None
 
     def __post_init__(self) -> None:
-        for option in ("use", "ignore", "describe", "categorical"):
+        for option in ("use", "ignore", "describe", "categorical", "numeric"):
             given = getattr(self, option)
             if given is not None or option != "use":
                 object.__setattr__(self, option, _as_patterns(given, option))
+        object.__setattr__(self, "missing", _by_pattern(self.missing, "missing"))
+        object.__setattr__(self, "ordinal", _by_pattern(self.ordinal, "ordinal"))
+        if self.as_of is not None:
+            day_of(self.as_of)
+            object.__setattr__(self, "as_of", str(self.as_of))
+
+    @property
+    def missing_as_given(self) -> Any:
+        """`missing` in the simplest form that means it: None, False, a list or a dict of lists."""
+        lists: dict[str | int, list[Any]] = {}
+        for pattern, codes in self.missing:
+            lists.setdefault(pattern, []).extend(codes)
+        if list(lists) != ["*"]:
+            return lists or None
+        return False if [code is False for code in lists["*"]] == [True] else lists["*"]
 
     def requests(self, names: Sequence[str]) -> dict[str, Request]:
         """The request for each column. A name outranks a glob; among globs, `ignore` wins."""
@@ -61,10 +96,15 @@ class Overrides:
                     )
                 if not requests[name].named:
                     requests[name] = request._replace(named=named)
-        for name, named in select(self.categorical, names, "`categorical=`").items():
-            requests[name] = requests[name]._replace(
-                categorical=True, named=named or requests[name].named
-            )
+        for name, (named, fields) in self._kinds(names).items():
+            requests[name] = requests[name]._replace(named=named or requests[name].named, **fields)
+        for pattern, codes in self.missing:
+            texts = [_as_cell(code) for code in codes if code is not False]
+            for name in select([pattern], names, "`missing=`"):
+                old = requests[name]
+                finds_codes = old.finds_codes and len(texts) == len(codes)
+                missing = tuple(dict.fromkeys([*old.missing, *texts]))
+                requests[name] = old._replace(missing=missing, finds_codes=finds_codes)
         if self.truth is not None:
             requests[find(self.truth, names, "--truth")] = _TRUTH
         if self.sample_weight is not None:
@@ -73,6 +113,25 @@ class Overrides:
                 raise InputError(f"Column {name!r} can't be both the truth and the sample weight.")
             requests[name] = _WEIGHT
         return requests
+
+    def _kinds(self, names: Sequence[str]) -> dict[str, tuple[bool, dict[str, Any]]]:
+        """For each column given a kind: whether by its name, and the fields of its request."""
+        asked: list[tuple[str, Patterns, dict[str, Any]]] = [
+            ("numeric", self.numeric, {"numeric": True}),
+            ("categorical", self.categorical, {"categorical": True}),
+            *(("ordinal", (p,), {"scale": tuple(map(_as_cell, own))}) for p, own in self.ordinal),
+        ]
+        kinds: dict[str, tuple[bool, dict[str, Any]]] = {}
+        for option, patterns, fields in asked:
+            for name, named in select(patterns, names, f"`{option}=`").items():
+                if not kinds.get(name, (False,))[0]:
+                    kinds[name] = named, fields
+                elif named:
+                    raise InputError(
+                        f"Column {name!r} is named twice among `numeric=`, `categorical=` and"
+                        " `ordinal=`. Give it one kind."
+                    )
+        return kinds
 
 
 _OPTIONS = {
@@ -144,3 +203,47 @@ def _as_patterns(given: object, option: str) -> Patterns:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
             raise InputError(f"`{option}=` takes column names, globs or positions, not {item!r}.")
     return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
+
+
+def _by_pattern(given: Any, option: str) -> ByPattern:
+    """`missing` or `ordinal` as pairs of a pattern and some values."""
+    if given is None:
+        return ()
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif isinstance(given, tuple) and all(isinstance(pair, tuple) for pair in given):
+        pairs = list(given)
+    elif option == "missing":
+        pairs = [("*", given)]
+    else:
+        raise InputError(
+            "`ordinal=` takes the answers by column: `ordinal={'Q*': ['Low', 'High']}`."
+        )
+    return tuple((_as_patterns([key], option)[0], _as_values(own, option)) for key, own in pairs)
+
+
+def _as_values(given: Any, option: str) -> tuple[str | int | float | bool, ...]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for item in items:
+        is_number = isinstance(item, Real) and isfinite(item) and not isinstance(item, bool)
+        if not (is_number or isinstance(item, str) or (item is False and option == "missing")):
+            raise InputError(f"`{option}=` takes words and finite numbers, not {item!r}.")
+    values = tuple(item.item() if isinstance(item, np.generic) else item for item in items)
+    if option == "ordinal" and not 2 <= len(values) == len(set(map(_as_cell, values))):
+        raise InputError(f"A scale in `ordinal=` needs two or more different answers: {items!r}.")
+    return values
+
+
+def _as_cell(value: object) -> str:
+    """A value as a file would hold it."""
+    return value.strip() if isinstance(value, str) else f"{value:.15g}"
+
+
+def day_of(as_of: object) -> float:
+    """The days since 1970 of the parameter `as_of`: a date, or its text with the year first."""
+    text = str(as_of).strip()
+    if not re.match(r"\d{4}\D", text) or (day := days_in(text)) is None:
+        raise InputError(
+            f"`as_of=` takes a date with the year first, as in 2024-01-31: not {text!r}."
+        )
+    return day

@@ -1,22 +1,27 @@
 """The plan for a table's columns: the kind and use of each, and how any such table is encoded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from math import inf
+from typing import cast
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.columns.detection import detect
+from somlens.columns.detection.evidence import Evidence
+from somlens.columns.detection.forms import notations_in
+from somlens.columns.detection.identifiers import result_columns
+from somlens.columns.detection.roles import Refusal, detect
 from somlens.columns.encoding import Encoded, encode
-from somlens.columns.kinds import Feature, Kind, Skipped, Target, Values
-from somlens.columns.overrides import Use, closest, find
+from somlens.columns.kinds import Feature, Kind, Number, Options, Skipped, Target, Values
+from somlens.columns.overrides import Use, closest, day_of, find
 from somlens.columns.scale import Scaling
 from somlens.columns.survey import Survey
 from somlens.columns.weights import weights_in
 from somlens.errors import InputError
+from somlens.files.notation import Notation
 from somlens.files.table import Table
 from somlens.wording import counted, listed
 
@@ -54,9 +59,14 @@ class Column:
 
     @property
     def remark(self) -> str:
-        """What a reader should know about the cells of a fitted column; often nothing."""
+        """What a reader should know about the cells, with what was assumed; often nothing."""
+        return "; ".join(self.kind.guesses() + self.facts)
+
+    @property
+    def facts(self) -> list[str]:
+        """How many cells of a fitted column are blank or extreme."""
         blanks = [counted(self.blanks, "blank")] if self.blanks else []
-        return "; ".join(blanks + self.kind.remarks()) if self.use == "fit" else ""
+        return blanks + self.kind.remarks() if self.use == "fit" else []
 
 
 @dataclass(frozen=True)
@@ -100,7 +110,7 @@ class Plan:
     @property
     def decimals(self) -> dict[str, str]:
         """The decimal mark of each column of numbers that was fitted or described as text."""
-        return {column.name: column.kind.decimal for column in self.columns if column.kind.decimal}
+        return {c.name: c.kind.notation.decimal for c in self.columns if c.kind.notation.decimal}
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -113,6 +123,13 @@ class Plan:
         return np.repeat(np.arange(len(self.fitted)), np.diff(self._starts))
 
     @property
+    def feature_variables(self) -> Ints:
+        """For each feature, the variable that it measures: its column, or one option of a list."""
+        is_list = np.array([isinstance(column.kind, Options) for column in self.fitted], bool)
+        columns = self.feature_columns
+        return np.cumsum((np.diff(columns, prepend=-1) > 0) | is_list[columns]) - 1
+
+    @property
     def two_valued(self) -> Flags:
         """Which features are 0 or 1."""
         return np.array([feature.level is not None for feature in self.features], bool)
@@ -120,6 +137,18 @@ class Plan:
     def with_variances(self, variances: Floats) -> "Plan":
         """The plan with the variances that were measured on the encoded rows."""
         return replace(self, variances=tuple(variances.tolist()))
+
+    def as_of(self, date: object) -> "Plan":
+        """The plan that counts its dates back from another day."""
+        day, columns = day_of(date), list(self.columns)
+        dated = [at for at, column in enumerate(columns) if column.kind.notation.form == "date"]
+        if not dated:
+            raise InputError("`as_of=` has no effect: the model uses no column of dates.")
+        for at in dated:
+            kind = cast(Number, columns[at].kind)
+            moved = replace(kind, notation=replace(kind.notation, as_of=day))
+            columns[at] = replace(columns[at], kind=moved)
+        return replace(self, columns=tuple(columns))
 
     def column_weights(self, weights: Floats) -> dict[str, float]:
         """Each fitted column's weight: the mean of its features' `weights`."""
@@ -207,33 +236,71 @@ class Plan:
             )
 
 
-def plan_from(survey: Survey, scaling: Scaling = "robust") -> Plan:
-    """The plan for a table whose batches have all been surveyed and merged.
+def planned(
+    look: Callable[[Mapping[str, Notation]], Survey], scaling: Scaling, as_of: str | None = None
+) -> tuple[Plan, Survey]:
+    """The plan for a table and its last survey. `look` surveys all of it by some notations.
+
+    A clean table is surveyed once. Any other is surveyed again once its notations are known.
 
     >>> from somlens.columns.overrides import Overrides
     >>> from somlens.columns.survey import survey_of
     >>> from somlens.files.frames import table_of
-    >>> table = table_of({"id": [1, 2, 3], "kg": [4.5, 9.0, 6.2], "pet": ["cat", "dog", "cat"]})
-    >>> for column in plan_from(survey_of(table, Overrides())).columns:
+    >>> table = table_of({"id": [1, 2, 3], "kg": ["4.5", "<1", "6"], "pet": ["cat", "dog", "cat"]})
+    >>> plan, _ = planned(lambda own: survey_of(table, Overrides(), notations=own), "robust")
+    >>> for column in plan.columns:
     ...     print(f"{column.role}: {column.treatment}")
     skipped: an identifier, by its name
     number: scaled to 0..1
     flag: cat as 0, dog as 1
     """
+    survey = look({})
     if not survey.requests:
         raise InputError("The table has no columns.")
     if not survey.n_rows:
         raise InputError("There are no rows to fit: the table is empty, or all weights are zero.")
-    columns = tuple(_column(survey, name, scaling) for name in survey.requests)
-    return Plan(columns, survey.n_rows, survey.named)
+    results = result_columns(survey)
+    notations, refusals = notations_in(survey)
+    if notations:
+        survey = look(notations).as_of(None if as_of is None else day_of(as_of))
+    if as_of is not None and not refusals and all(own.form != "date" for own in notations.values()):
+        raise InputError("`as_of=` has no effect. Name a column of dates in `numeric=`.")
+    columns = []
+    for name in survey.requests:
+        try:
+            columns.append(_column(survey, name, scaling, name in results))
+        except InputError as error:
+            refusals.setdefault(name, error)
+    if refusals:
+        raise _refusal_of_all(
+            {name: refusals[name] for name in survey.requests if name in refusals}
+        )
+    return Plan(tuple(columns), survey.n_rows, survey.named), survey
 
 
-def _column(survey: Survey, name: str, scaling: Scaling) -> Column:
-    request = survey.requests[name]
+def _column(survey: Survey, name: str, scaling: Scaling, is_result: bool) -> Column:
+    request, evidence = survey.requests[name], Evidence(survey, name)
     if name not in survey.dtypes:
         return Column(name, Skipped("unread"), request.use, request.reason)
-    kind, reason, blanks = detect(survey, name, scaling)
+    if is_result and request.use == "fit" and not evidence.is_insisted_on:
+        return Column(name, Skipped("result"), "skip", "a result of an earlier run")
+    kind, reason, blanks = detect(evidence, scaling)
     return Column(name, kind, "skip" if reason else request.use, reason or request.reason, blanks)
+
+
+def _refusal_of_all(refusals: dict[str, InputError]) -> InputError:
+    """One error for all the refused columns, with the options that would accept them."""
+    unread = {name: own for name, own in refusals.items() if isinstance(own, Refusal)}
+    words = list(dict.fromkeys(word for own in unread.values() for word in own.words))
+    message = " ".join(map(str, refusals.values()))
+    if words:
+        message += f" If such cells mean 'no value', pass `missing={words!r}`."
+    if unread:
+        columns = listed(unread, len(unread), quote=True)
+        message += (
+            f" Otherwise correct the cells, or name {columns} in `ignore=` or `categorical=`."
+        )
+    return InputError(message)
 
 
 def _missing_error(table: Table, missing: list[str], unknown: list[str]) -> InputError:

@@ -27,6 +27,8 @@ FAR_CLUSTER_ROWS = 12
 FAR_CLUSTER_SHARE = 0.0002
 # This many rows will do if the gap before them is wider than from the gap back to the median.
 ISOLATED_CLUSTER_ROWS = 5
+# Without a gap it takes this many far rows, and this many times as dense as those before them.
+HUMP_ROWS, HUMP_RATIO = 30, 1.5
 # Up to this many different values beyond the fence, in this share of the rows, count as typos.
 TYPOS = 2
 TYPO_SHARE = 0.02
@@ -239,8 +241,10 @@ def _fitted_ceiling(ordered: _Sorted, ceiling: float) -> float:
 
     Left at the fence, one wild cell would squeeze its column and could win a cluster of its own.
     """
-    if (reach := _far_reach(ordered, ceiling)) is not None:
-        return reach
+    if reaches := [
+        r for r in (_far_reach(ordered, ceiling), _hump_reach(ordered)) if r is not None
+    ]:
+        return max(ceiling, *reaches)
     inside = ordered.values.searchsorted(ceiling, "right")
     beyond = ordered.part(slice(inside, None))
     typos = (
@@ -268,6 +272,22 @@ def _far_reach(ordered: _Sorted, ceiling: float) -> float | None:
         if tail.part(slice(start, stop)).mass() >= FAR_CLUSTER_SHARE * ordered.mass():
             return min(float(tail.values[stop - 1]) + (ceiling - median), _LARGEST)
     return None
+
+
+def _hump_reach(ordered: _Sorted) -> float | None:
+    """Where the fence must stand to take in a far cluster that stray values join to the rest.
+
+    A tail only thins out. So if the middle half of the far values is much denser than the stretch
+    just before it, they are a cluster.
+    """
+    q10, q90 = ordered.quantile(0.1), ordered.quantile(0.9)
+    far = ordered.part(slice(ordered.values.searchsorted(q90 + (q90 - q10)), None))
+    if len(far.values) < HUMP_ROWS:
+        return None
+    low, high = far.quantile(0.25), far.quantile(0.75)
+    before, start, stop = ordered.values.searchsorted([low - (high - low), low, high])
+    is_hump = stop - start > HUMP_RATIO * (start - before + 3)
+    return _widened(low, high)[1] if is_hump else None
 
 
 def roundest(low: float, high: float) -> float:

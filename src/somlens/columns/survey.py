@@ -1,8 +1,10 @@
 """One look at a table: exact statistics and a bounded sample, which both merge across batches."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,22 +12,19 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import Levels, count_levels
 from somlens.columns.moments import Moments, moments_of, pooled
-from somlens.columns.numbers import (
-    MIXED_SYMBOLS_FIX,
-    NumberColumns,
-    Tile,
-    infinity_error,
-    not_a_number_error,
-    numbers_in,
-)
+from somlens.columns.numbers import NumberColumns, Tile, infinity_error, numbers_in
 from somlens.columns.overrides import Overrides, Request
+from somlens.columns.readings import PLAIN, Assumed
 from somlens.columns.reservoir import lowest_keys, row_budget
 from somlens.columns.weights import weights_in
 from somlens.errors import InputError
-from somlens.files.cells import Numbers, blanks, is_text, labels_of, read_numbers, split_units
+from somlens.files.cells import Numbers, is_text, labels_of, parse_numbers
 from somlens.files.limits import check_width
+from somlens.files.notation import How, Notation
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
+
+T = TypeVar("T")
 
 # This many rows hold several of any group above 0.02% of the table. Wide tables get fewer.
 SAMPLE_ROWS = 32_768
@@ -33,17 +32,15 @@ SAMPLE_CELLS = 2**22
 LEAST_SAMPLE_ROWS = 2048
 # Text nearly always shows itself in this many rows, which spares parsing the rest as numbers.
 SCREEN_ROWS = 64
+# This many different cells are kept as examples of each thing that was assumed in a column.
+MOST_EXAMPLES = 8
+# Polars' Enum also serves to save memory, so one with more values than a scale has no order.
+MOST_ENUM_POINTS = 11
 
 _COUNTED_TYPES = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
 
-NUMBER_FIX = "Correct it, or name the column in `ignore=` or `categorical=`."
-
-
-class Symbol(NamedTuple):
-    """The unit of measure or sign on a column's numbers, and the first cell that has it."""
-
-    name: str
-    place: str
+Examples = dict[tuple[How, str], str]
+"""The place where each text was first met, by what was assumed of it."""
 
 
 class SampledRows(NamedTuple):
@@ -75,11 +72,15 @@ class Survey:
     moments: Moments
     levels: dict[str, Levels | None]
     """The levels of each column that may be a category, or None where there are too many."""
-    non_numbers: dict[str, str]
-    """For a column with text in it, the message that names the first such cell."""
+    orders: Mapping[str, tuple[str, ...]]
+    """The values of each column whose type gives them an order, lowest first."""
+    irregular: frozenset[str]
+    """The columns of text with more in them than bare numbers and blanks."""
+    notations: Mapping[str, Notation]
+    """How the columns that need more than a cast were read; none on the first look."""
+    assumed: dict[str, Examples]
     infinities: dict[str, str]
-    """The same for a column with infinity in it."""
-    symbols: dict[str, Symbol]
+    """For a column with infinity in it, the message that names the first such cell."""
     sample: SampledRows
 
     @cached_property
@@ -102,10 +103,9 @@ class Survey:
             name: ours.merge(theirs) if ours and (theirs := other.levels.get(name)) else None
             for name, ours in self.levels.items()
         }
-        clashes = {
-            name: f"{later.place} is in {later.name}, not {first.name}. {MIXED_SYMBOLS_FIX}"
-            for name, later in other.symbols.items()
-            if (first := self.symbols.get(name, later)).name != later.name
+        assumed = {
+            name: _first_examples([*self.assumed.get(name, {}).items(), *examples.items()])
+            for name, examples in other.assumed.items()
         }
         return Survey(
             self.requests,
@@ -117,10 +117,32 @@ class Survey:
             self.mass + other.mass,
             pooled([self.moments, other.moments]),
             levels,
-            clashes | other.non_numbers | self.non_numbers,
+            self.orders,
+            self.irregular | other.irregular,
+            self.notations,
+            self.assumed | assumed,
             other.infinities | self.infinities,
-            other.symbols | self.symbols,
             _merge_samples(self.sample, other.sample),
+        )
+
+    def as_of(self, day: float | None) -> "Survey":
+        """The survey with its dates counted back from `day`, or else from the latest of them."""
+        dated = {name: own for name, own in self.notations.items() if own.form == "date"}
+        if not dated:
+            return self
+        at = [self.positions[name] for name in dated]
+        if day is None:
+            day = -float(np.nan_to_num(np.fmin.reduce(self.moments.low[at])))
+        shift, old = np.zeros(len(self.dtypes)), self.moments
+        shift[at] = day
+        return replace(
+            self,
+            notations={
+                **self.notations,
+                **{n: replace(own, as_of=day) for n, own in dated.items()},
+            },
+            moments=old._replace(low=old.low + shift, high=old.high + shift, mean=old.mean + shift),
+            sample=self.sample._replace(numbers=self.sample.numbers + shift[:, None]),
         )
 
 
@@ -129,6 +151,7 @@ def survey_of(
     overrides: Overrides,
     weights: Floats | None = None,
     *,
+    notations: Mapping[str, Notation] = {},
     whole: bool = False,
     n_jobs: int | None = None,
 ) -> Survey:
@@ -140,23 +163,26 @@ def survey_of(
     surveyed = [name for name, request in requests.items() if request.use in ("fit", "describe")]
     dtypes = _dtypes(table, surveyed)
     text = [name for name, dtype in dtypes.items() if is_text(dtype)]
-    found = run_all(lambda j: _first_non_number(table, text[j], weights), range(len(text)), n_jobs)
-    non_numbers = {name: message for name, message in zip(text, found, strict=True) if message}
+    unknown = [name for name in text if name not in notations]
+    found = run_all(lambda j: _is_irregular(table, unknown[j]), range(len(unknown)), n_jobs)
+    irregular = frozenset(name for name, is_so in zip(unknown, found, strict=True) if is_so)
 
-    positions = [j for j, n in enumerate(dtypes) if _is_plain(dtypes[n]) and n not in non_numbers]
-    numeric = [surveyed[j] for j in positions]
-    numbers = NumberColumns(table, numeric, lambda j: table.numbers(numeric[j]).values, n_jobs)
+    numeric = [n for n in dtypes if n in notations or (_is_plain(dtypes[n]) and n not in irregular)]
+    places = {name: position for position, name in enumerate(dtypes)}
+    positions = [places[name] for name in numeric]
+    numbers = NumberColumns(table, numeric, [notations.get(n, PLAIN) for n in numeric], n_jobs)
     moments = _moments(numbers, positions, len(dtypes), weights)
 
     # A batch of numeric codes may be followed by one of words, and then its levels are needed.
-    counted = {*non_numbers, *(() if whole else text)}
+    counted = {*irregular, *(() if whole else unknown)}
     counted |= {n for n in dtypes if requests[n].categorical or dtypes[n] in _COUNTED_TYPES}
     levels = {name: count_levels(table.column(name), weights) for name in counted}
 
     rows = counting[_sampled(counting + table.start, len(dtypes))]
     sampled = np.full((len(dtypes), len(rows)), np.nan)
     sampled[positions] = numbers.take(rows)
-    cells = [table.column(name)[rows].cast(pl.String) for name in text]
+    typed = [*text, *(name for name in dtypes if dtypes[name] == pl.Time and name not in counted)]
+    cells = [table.column(name)[rows].cast(pl.String) for name in typed]
     cells += [labels_of(table.column(n)[rows]) for n in counted.difference(text) if levels[n]]
     sampled_weights = None if weights is None else weights[rows]
     return Survey(
@@ -169,9 +195,15 @@ def survey_of(
         mass=len(counting) if weights is None else float(weights.sum()),
         moments=moments,
         levels=levels,
-        non_numbers=non_numbers,
+        orders={**_enum_orders(dtypes), **table.orders},
+        irregular=irregular,
+        notations=notations,
+        assumed={
+            numeric[j]: _examples(table, numeric[j], own, weights)
+            for j, own in numbers.assumed.items()
+            if len(own.rows)
+        },
         infinities=_infinities(table, surveyed, moments, weights),
-        symbols=_symbols(table, [name for name in text if name not in non_numbers]),
         sample=SampledRows(rows + table.start, sampled_weights, sampled, pl.DataFrame(cells)),
     )
 
@@ -205,40 +237,45 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
     return {name: schema[name] for name in names}
 
 
-def _first_non_number(table: Table, name: str, weights: Floats | None) -> str | None:
-    """The message that names the first cell that is not a number, if any is."""
+def _enum_orders(dtypes: dict[str, pl.DataType]) -> dict[str, tuple[str, ...]]:
+    """The values of each short Enum that somebody has put in an order other than the alphabet's."""
+    enums = {name: list(own.categories) for name, own in dtypes.items() if isinstance(own, pl.Enum)}
+    return {
+        name: tuple(values)
+        for name, values in enums.items()
+        if 2 < len(values) <= MOST_ENUM_POINTS and values != sorted(values)
+    }
 
-    def first(numbers: Numbers) -> str | None:
-        rows = numbers.invalid
-        if weights is not None:
-            rows = rows.filter(weights[rows.to_numpy()] > 0)
-        if len(rows) > numbers.values.count() and (clash := _symbol_clash(table, name, rows)):
-            return clash
-        return str(not_a_number_error(table, rows[0], name, NUMBER_FIX)) if len(rows) else None
+
+def _is_irregular(table: Table, name: str) -> bool:
+    """Whether a column of text has more in it than bare numbers and blanks."""
+
+    def has_more(numbers: Numbers) -> bool:
+        return len(numbers.invalid) + len(numbers.formatted) > 0
 
     if table.n_rows > 16 * SCREEN_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
-        if message := first(read_numbers(head, table.decimal_of(name))):
-            return message
-    return first(table.numbers(name))
+        if has_more(parse_numbers(head, table.decimal_of(name))):
+            return True
+    return has_more(table.numbers(name))
 
 
-def _symbol_clash(table: Table, name: str, invalid: pl.Series) -> str | None:
-    """The message that names the first cell without the symbol that the column starts with."""
-    cells = table.column(name).head(invalid[-1] + SCREEN_ROWS).cast(pl.String)
-    if symbol := split_units(cells.gather(invalid[0]))[1].item():
-        for row in (split_units(cells)[1].ne_missing(symbol) & ~blanks(cells)).arg_true().head(1):
-            place, cell = table.place(row, name), cells[row][:60]
-            return f"{place}: {cell!r} is not in {symbol}. {MIXED_SYMBOLS_FIX}"
-    return None
+def _examples(table: Table, name: str, assumed: Assumed, weights: Floats | None) -> Examples:
+    counts = slice(None) if weights is None else weights[assumed.rows] > 0
+    rows, which = assumed.rows[counts], assumed.which[counts]
+    firsts = np.sort(np.unique(which, return_index=True)[1])
+    kept = _first_examples([(assumed.readings[which[at]][1:], rows[at]) for at in firsts])
+    return {key: table.place(int(row), name) for key, row in kept.items()}
 
 
-def _symbols(table: Table, names: list[str]) -> dict[str, Symbol]:
-    return {
-        name: Symbol(numbers.symbol, table.place(numbers.formatted[0], name))
-        for name in names
-        if (numbers := table.numbers(name)).symbol
-    }
+def _first_examples(pairs: list[tuple[tuple[How, str], T]]) -> dict[tuple[How, str], T]:
+    kept: dict[tuple[How, str], T] = {}
+    counts = Counter[str]()
+    for key, place in pairs:
+        if key not in kept and counts[key[0]] < MOST_EXAMPLES:
+            kept[key] = place
+            counts[key[0]] += 1
+    return kept
 
 
 def _moments(

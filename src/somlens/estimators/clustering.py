@@ -4,6 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -32,7 +33,8 @@ from somlens.model.format import ClusteringRecord
 from somlens.model.methods import METHODS
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
-from somlens.model.results import column_frame, features_in_place, k_frame, row_frame
+from somlens.model.results import column_frame, features_in_place, in_place, k_frame, row_frame
+from somlens.views.notices import guessed_codes
 from somlens.views.progress_bar import progress_bar
 
 
@@ -66,6 +68,14 @@ class SOMClustering(
     use, ignore, describe, categorical : names, globs or positions, optional
         Columns to cluster on, to leave out, to profile without clustering on them, and to treat
         as categories.
+    numeric : names, globs or positions, optional
+        Columns to treat as numbers. A date becomes the days before `as_of`.
+    ordinal : dict of name or glob to answers, optional
+        Ordered scales, each from its lowest answer to its highest.
+    missing : list of codes, dict of name or glob to such a list, or False, optional
+        More cells that mean "missing". False turns off the detection of codes such as -999.
+    as_of : date, or its text with the year first, optional
+        By default the fitted table's latest date. The methods that score rows take another.
     random_state : int or generator, optional
     n_jobs : int, optional
         Threads; by default every core, or OMP_NUM_THREADS. The result does not depend on it.
@@ -116,6 +126,10 @@ class SOMClustering(
         ignore: Any = None,
         describe: Any = None,
         categorical: Any = None,
+        numeric: Any = None,
+        ordinal: Any = None,
+        missing: Any = None,
+        as_of: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -129,6 +143,10 @@ class SOMClustering(
         self.ignore = ignore
         self.describe = describe
         self.categorical = categorical
+        self.numeric = numeric
+        self.ordinal = ordinal
+        self.missing = missing
+        self.as_of = as_of
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -138,7 +156,10 @@ class SOMClustering(
         recipe, data = _recipe_of(self), X if is_batched(X) else table_to_fit(X)
         batches = batches_of(data, sample_weight, self._threads)
         with progress_bar(self.verbose):
-            return self._keep(fitting.fit(batches, recipe), batches)
+            fitted = fitting.fit(batches, recipe)
+            for notice in guessed_codes(fitted.model):
+                warnings.warn(notice, stacklevel=2)
+            return self._keep(fitted, batches)
 
     def recut(self, X: Any, k: int | str | tuple[int, int], sample_weight: Any = None) -> Self:
         """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""
@@ -148,9 +169,9 @@ class SOMClustering(
         other: Self = clone(self).set_params(n_clusters=k)
         return other._keep(fitted, batches)
 
-    def predict(self, X: Any) -> Ints:
+    def predict(self, X: Any, *, as_of: Any = None) -> Ints:
         """Each row's cluster; -1 for a row with nothing usable."""
-        return self._batches(X).map(self._model.clusters)
+        return self._batches(X).map(self._model.as_of(as_of).clusters)
 
     def _gives_probabilities(self) -> bool:
         method = METHODS.get((self.model_.recipe if hasattr(self, "model_") else self).method)
@@ -159,13 +180,13 @@ class SOMClustering(
         return True
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, as_of: Any = None) -> Floats:
         """The (n_samples, n_clusters_) probabilities; NaN for a row with nothing usable."""
-        return self._batches(X).map(self._model.probabilities)
+        return self._batches(X).map(self._model.as_of(as_of).probabilities)
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any, *, as_of: Any = None) -> Floats:
         """The (n_samples, 2) map positions. "kmeans" has no map, and gives distances to centres."""
-        return self._batches(X).map(self._model.positions)
+        return self._batches(X).map(self._model.as_of(as_of).positions)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns of `transform`."""
@@ -177,17 +198,18 @@ class SOMClustering(
         batches = self._batches(X, sample_weight)
         return -float(batches.reduce(self._model.inertia, operator.add, "Scoring"))
 
-    def encode(self, X: Any) -> Floats:
-        """The scaled features that the map sees, as float32 with NaN blanks."""
-        return self._batches(X).map(self._model.encode)
+    def encode(self, X: Any, *, as_of: Any = None) -> Floats:
+        """The scaled `feature_names_` that the map sees, as float32 with NaN blanks."""
+        model = self._model.as_of(as_of)
+        return self._batches(X).map(lambda batch: in_place(model.plan, model.encode(batch)))
 
-    def assign(self, X: Any) -> Any:
+    def assign(self, X: Any, *, as_of: Any = None) -> Any:
         """A frame of each row's cluster, runner-up, confidence, map position and note.
 
         A frame comes back as a new one of its kind, with these columns after its own. An array
         gives a Polars frame of these alone, or a Dask array a Dask frame.
         """
-        model = self._model
+        model = self._model.as_of(as_of)
         return assigned(X, self._batches(X), lambda batch: row_frame(model.apply(batch)))
 
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
@@ -198,9 +220,10 @@ class SOMClustering(
         """What the report says of `X`, as in `somlens cluster --json`."""
         return self._findings(X, sample_weight).to_json(self._model)
 
-    def drift(self, X: Any) -> dict[str, Any]:
+    def drift(self, X: Any, *, as_of: Any = None) -> dict[str, Any]:
         """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
-        return jobs.measure_drift(self._model, self._batches(X)).to_json(self._model)
+        model = self._model.as_of(as_of)
+        return jobs.measure_drift(model, self._batches(X)).to_json(model)
 
     def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
@@ -250,7 +273,10 @@ class SOMClustering(
         model, settings = self._model, self._model.recipe.map_settings
         if model.som is None or settings is None:
             return None
-        return SOM._of(settings, model.space, model.som, n_jobs=self.n_jobs)
+        weights = in_place(model.plan, model.feature_weights[None])[0]
+        space = replace(model.space, feature_weights=weights)
+        som = replace(model.som, codebook=in_place(model.plan, model.som.codebook))
+        return SOM._of(settings, space, som, n_jobs=self.n_jobs)
 
     @property
     def n_features_in_(self) -> int:
@@ -337,7 +363,14 @@ def _recipe_of(estimator: Any) -> Recipe:
         metric=estimator.metric,
         som=None if som is None else som._settings(),
         columns=Overrides(
-            estimator.use, estimator.ignore, estimator.describe, estimator.categorical
+            estimator.use,
+            estimator.ignore,
+            estimator.describe,
+            estimator.categorical,
+            numeric=estimator.numeric,
+            missing=estimator.missing,
+            ordinal=estimator.ordinal,
+            as_of=estimator.as_of,
         ),
         seed=int(seed if isinstance(seed, Integral) else rng.integers(2**31)),
     )
@@ -357,5 +390,9 @@ def _parameters_of(recipe: Recipe) -> dict[str, Any]:
         "ignore": list(dict.fromkeys([*columns.ignore, *held_out])) or None,
         "describe": list(columns.describe) or None,
         "categorical": list(columns.categorical) or None,
+        "numeric": list(columns.numeric) or None,
+        "ordinal": {pattern: list(answers) for pattern, answers in columns.ordinal} or None,
+        "missing": columns.missing_as_given,
+        "as_of": columns.as_of,
         "random_state": recipe.seed,
     }

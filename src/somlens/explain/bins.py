@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
+from somlens.columns.kinds import Options
 from somlens.columns.numbers import round_cuts
 from somlens.columns.plan import Column
 from somlens.explain.observations import StratifiedSample
@@ -195,12 +196,22 @@ class UnorderedBins(Binned):
         return np.asarray(np.abs(self.differences).max(axis=1, initial=0))
 
 
+def option_bins(name: str, kind: Options, sample: StratifiedSample) -> list[Binned]:
+    """A column of lists as one two-way column for each option: listed, or not."""
+    return [
+        UnorderedBins(name, [option], 1 - kind.lists(sample.values[name], at), sample)
+        for at, option in enumerate(kind.levels)
+    ]
+
+
 def bin_columns(columns: Sequence[Column], sample: StratifiedSample) -> list[Binned]:
     """The bins of those of `columns` that the sample holds."""
-    return [
-        UnorderedBins.of(c.name, c.kind.levels, sample)
-        if c.kind.levels
-        else OrderedBins.of(c.name, sample)
-        for c in columns
-        if c.name in sample.values
-    ]
+    found: list[Binned] = []
+    for c in (column for column in columns if column.name in sample.values):
+        if isinstance(c.kind, Options):
+            found += option_bins(c.name, c.kind, sample)
+        elif c.kind.levels:
+            found.append(UnorderedBins.of(c.name, c.kind.levels, sample))
+        else:
+            found.append(OrderedBins.of(c.name, sample))
+    return found

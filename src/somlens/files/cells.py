@@ -1,36 +1,34 @@
-"""What the cells of one column mean: blanks, numbers and dates, however people spell them."""
+"""Whole columns of cells as blanks, numbers and dates, at the speed of Polars.
+
+What is left over here is read one distinct value at a time, by `notation.py`.
+"""
 
 from typing import NamedTuple
 
 import polars as pl
 
-BLANK_SPELLINGS = (
-    *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
-    *("-", "--", "---", "–", "—", ".", "..", "...", "?", "(blank)", "(null)", "(empty)"),
-    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
-    *("#spill!", "#calc!", "#nv", "#wert!", "#n/d", "k.a.", "unknown", "not available"),
+from somlens.files.notation import (
+    BLANK_SPELLINGS,
+    CURRENCY,
+    DOUBTFUL,
+    KNOWN_UNIT,
+    PLAIN_CHARACTERS,
+    digits_pattern,
 )
 
-DOUBTFUL = ("none", "nil", "na", "unknown", "not available")
-"""Spellings of "missing" that can also be values, as the region NA is."""
-CURRENCY = (
-    r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN"
-    r"|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|kr\.?|Rs\.?|Rp|RM|zł|Kč|元|円)"
-)
 _DIGIT = "0-9０-９٠-٩۰-۹"
 # This quick pattern matches every formatted number, and few words.
 _MAYBE_NUMBER = (
     rf"^[^{_DIGIT}]{{0,7}}[{_DIGIT}][{_DIGIT}.,'’\s，．٫]*(?:[eE].?[0-9]+)?[^{_DIGIT}]{{0,6}}$"
     r"|^\p{Sc}\s*-$|^-\s*\p{Sc}$"
 )
-_PLAIN_CHARACTERS = {
-    **{chr(ord(zero) + digit): str(digit) for zero in "０٠۰" for digit in range(10)},
-    **dict(zip("．٫，％－＋−–", "..,%-+--", strict=True)),
-    **dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", ""),  # Web pages leave these unseen.
-}
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
+# Only a day and a whole year around it show that a foreign word is a month.
+_FOREIGN = (
+    r"\d{1,2}(?:\.|er| de)? ?(?:j[aäu]|f[eé]|m[aäe]|a[bgopuv]|se|o[cktu]|no|d[eéi]|en|g[ei]|lu)"
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _DATE = "|".join(
@@ -38,6 +36,7 @@ _DATE = "|".join(
         r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
         r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d{2})",
         r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])",
+        rf"{_FOREIGN}[a-zéû]{{1,8}}\.? (?:de )?\d{{4}}",
         r"\d{4}年\d{1,2}月(?:\d{1,2}日)?",
         rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- /]?)?{_MONTH}[- /]?(?:{_DAY},? )?(?:\d{{4}}|\d\d)",
     ]
@@ -56,7 +55,7 @@ class Numbers(NamedTuple):
     formatted: pl.Series
     """The rows whose cells hold more than a number, such as thousands marks or a currency."""
     symbol: str = ""
-    """The unit of measure, currency or percent sign of a column that is read as a whole."""
+    """The unit of measure that every cell has, in a column that is read as a whole."""
 
 
 def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
@@ -100,7 +99,7 @@ def blanks(column: pl.Series) -> pl.Series:
 
 
 def dates(column: pl.Series) -> pl.Series:
-    """Which cells hold a date or a time of day. Their values are never needed, nor guessed."""
+    """Which cells hold a date or a time of day."""
     if is_text(column.dtype):
         text = column.cast(pl.String).str.strip_chars()
         return text.str.contains(_DATE_OR_TIME).fill_null(False)
@@ -120,15 +119,11 @@ def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """The values of cells with thousands marks, currency, percent or an accountant's minus."""
-    point, mark = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
-    grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
-    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
-    # Polars' \d means the digits of every script, which makes the pattern slow to build.
-    digits = digits.replace(r"\d", "[0-9]")
+    digits = digits_pattern(decimal)
     amount = rf"(?:{CURRENCY}\s*)?{digits}\s*(?:{CURRENCY}|%)?"
     signed = rf"[-+]?\s*{amount}|{amount}-|{CURRENCY}\s*-\s*{digits}"
     # `5,-` is five and no cents, and `$ -` is how accounts show zero.
-    text = text.str.replace_many(_PLAIN_CHARACTERS).str.replace(r"([0-9])[.,]-+", "$1")
+    text = text.str.replace_many(PLAIN_CHARACTERS).str.replace(r"([0-9])[.,]-+", "$1")
     text = text.str.replace(rf"^(?:{CURRENCY}\s*-|-\s*{CURRENCY})$", "0")
     fits = text.str.contains(rf"^(?:{signed}|(?:{CURRENCY}\s*)?\(\s*{amount}\s*\))$")
     negative = text.str.contains(r"^[^0-9]*[-(]|-$")
@@ -141,40 +136,24 @@ def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
     return pl.select(pl.when(fits).then(sizes / divisors)).to_series()
 
 
-KNOWN_UNIT = (
-    r"[%‰]|°.?|\w{1,4}/\w{1,4}|[kcmdµμn]?(?:m[23²³]?|g|l|s|pa|hz|v|w|wh|j|mol|cal|bar)|[kmgt]b"
-    r"|h|hrs?|mins?|secs?|days?|years?|yrs?|lbs?|oz|ft|in|mph|ppm|pcs|hp|bpm|rpm|k|bn|岁|歳"
-)
-"""A pattern for the usual units of measure, to be matched whatever the case."""
-
 # Without a space only a known unit will do: "1042A" is a code.
 _QUANTITY = (
     r"^\s*(?<number>[-+−]?[0-9.,'’\s]*[0-9])"
     rf"(?:\s*(?<known>(?i:{KNOWN_UNIT}))|\s+(?<other>(?:sq\.? ?|fl )?[\p{{L}}/²³]{{1,12}}))\.?\s*$"
 )
-_SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "％": "%", "￥": "¥"}
 
 
 def read_numbers(column: pl.Series, decimal: str) -> Numbers:
-    """Read a column as numbers. A cell in another unit of measure than most is invalid.
+    """Read a column as numbers, which may all have one unit of measure.
 
     >>> values, invalid, _, unit = read_numbers(pl.Series(["3.5 mm", "NA", "12mm"]), ".")
     >>> values.to_list(), invalid.to_list(), unit
     ([3.5, None, 12.0], [], 'mm')
-    >>> read_numbers(pl.Series(["$5", "7", "USD 2", "3 €"]), ".").invalid.to_list()
-    [3]
     """
     numbers = parse_numbers(column, decimal)
-    if len(numbers.formatted):
-        return _in_one_sign(column.cast(pl.String), numbers)
     if len(numbers.invalid) and not numbers.values.count() and column.dtype == pl.String:
         return _in_one_unit(column, numbers, decimal)
     return numbers
-
-
-def is_sign(unit: str) -> bool:
-    """Whether this is a currency or percent sign, which a spreadsheet adds to bare numbers."""
-    return bool(pl.Series([unit]).str.contains(rf"^(?:{CURRENCY}|%)$").item())
 
 
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -198,34 +177,15 @@ def _in_one_unit(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
     return Numbers(values, numbers.invalid.clear(), numbers.invalid, units[0])
 
 
-def _in_one_sign(text: pl.Series, numbers: Numbers) -> Numbers:
-    """The numbers with their commonest currency or percent sign. Cells with another are invalid.
-
-    A bare number may stand beside `$5`, and beside `12%` if it is a fraction.
-    """
-    signs = text.gather(numbers.formatted).str.extract(rf"({CURRENCY}|[%％])").replace(_SYMBOLS)
-    if not signs.count():
-        return numbers
-    sign = signs.drop_nulls().mode().sort()[0]
-    odd = numbers.formatted.filter(signs != sign)
-    if sign == "%":
-        percents = numbers.formatted.filter(signs == "%")
-        large = (numbers.values.abs() > 1).arg_true()
-        bare = large.filter(~large.is_in(percents.implode()))
-        odd = pl.concat([odd, min(bare, percents, key=len)])
-    invalid = pl.concat([numbers.invalid, odd]).unique().sort()
-    return Numbers(numbers.values.scatter(odd, None), invalid, numbers.formatted, sign)
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells of any plain type as text. 7 and 7.0 are both "7", and NaN is null."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    return cells.dt.to_string("polars") if cells.dtype == pl.Duration else cells.cast(pl.String)
 
 
 def labels_of(cells: pl.Series) -> pl.Series:
-    """Each cell as the name of a level, or null if surely blank. 7 and 7.0 are both "7"."""
-    if cells.dtype.is_float():
-        labels = cells.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
-    else:
-        labels = cells.cast(pl.String).str.strip_chars()
-    return labels.set(blanks(cells) & ~is_doubtful(labels), None)
-
-
-def is_doubtful(labels: pl.Series) -> pl.Series:
-    """Which labels may mean "missing", and may be values."""
-    return labels.str.to_lowercase().is_in(DOUBTFUL).fill_null(False)
+    """Each cell as the name of a level, or null if it is surely blank."""
+    labels = as_text(cells).str.strip_chars()
+    is_doubtful = labels.str.to_lowercase().is_in(DOUBTFUL).fill_null(False)
+    return labels.set(blanks(cells) & ~is_doubtful, None)

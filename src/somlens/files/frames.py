@@ -42,7 +42,24 @@ def table_of(data: Any, start: int = 0) -> Table:
     if not all(column.dtype.is_numeric() for column in columns):
         check_threads()
     names, notices = unique_names([column.name for column in columns])
-    return Table(pl.DataFrame(map(pl.Series.alias, columns, names)), start=start, notices=notices)
+    cells = pl.DataFrame(map(pl.Series.alias, columns, names))
+    orders = {names[at]: tuple(labels_of(own).drop_nulls()) for at, own in _orders(data).items()}
+    return Table(cells, start=start, notices=notices, orders=orders)
+
+
+def _orders(data: Any) -> dict[int, pl.Series]:
+    """The values of each ordered categorical of a pandas or Arrow frame, by its position."""
+    library = library_of(data)
+    if library == "arrow":
+        kept = (at for at, own in enumerate(data.schema.types) if getattr(own, "ordered", False))
+        return {
+            at: pl.Series(data.combine_chunks()[at].chunks[0].dictionary)
+            for at in kept
+            if len(data)
+        }
+    dtypes = enumerate(data.dtypes) if library == "pandas" and data.ndim == 2 else ()
+    ordered = {at: own for at, own in dtypes if getattr(own, "ordered", False)}
+    return {at: _from_pandas("", own.categories.to_series()) for at, own in ordered.items()}
 
 
 def library_of(data: Any) -> Literal["pandas", "dask", "arrow"] | None:

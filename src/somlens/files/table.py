@@ -46,6 +46,8 @@ class Table:
     notices: tuple[str, ...] = ()
     is_named: bool = True
     """False if the columns are known only by position. They are then called x0, x1 and so on."""
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values of each ordered categorical, lowest first. Polars' own type forgets them."""
     _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

@@ -5,7 +5,7 @@ them into `Rows`, on which the rest runs. A table in memory is a single batch.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -15,11 +15,12 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.columns.baseline import baseline_of
-from somlens.columns.plan import Plan, plan_from
+from somlens.columns.plan import Plan, planned
 from somlens.columns.survey import Survey, survey_of
 from somlens.columns.weights import weights_for
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
+from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.relevance import relevant_weights
 from somlens.learn.sampling import sample
@@ -101,11 +102,16 @@ def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Survey]:
     """The plan of a table's columns, and the survey that it was made from."""
     overrides, whole = recipe.columns, batches.is_whole
 
-    def look(batch: Batch) -> Survey:
-        return survey_of(batch.table, overrides, batch.weights, whole=whole, n_jobs=batch.n_jobs)
+    def look(notations: Mapping[str, Notation]) -> Survey:
+        def at(batch: Batch) -> Survey:
+            table, weights, n_jobs = batch
+            return survey_of(
+                table, overrides, weights, notations=notations, whole=whole, n_jobs=n_jobs
+            )
 
-    survey = batches.reduce(look, Survey.merge, "Planning the columns")
-    return plan_from(survey, recipe.own.scaling), survey
+        return batches.reduce(at, Survey.merge, "Planning the columns")
+
+    return planned(look, recipe.own.scaling, overrides.as_of)
 
 
 def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -> Fit:

@@ -13,11 +13,12 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy import ndarray
 
+from somlens.columns import kinds
 from somlens.columns.baseline import Counts
-from somlens.columns.kinds import Category, Flag, Kind, Number, NumberFlag, Skipped
 from somlens.columns.overrides import Overrides
 from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scale
+from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.mixture import Mixture
 from somlens.learn.refined import Basis
@@ -108,49 +109,97 @@ class ScaleRecord(Record):
     sampled: bool = False
 
 
+class NotationRecord(Record, omit_defaults=True):
+    form: Literal["amount", "duration", "date", "scale", "tick"] = "amount"
+    decimal: Literal["", ".", ","] = ""
+    symbol: str = ""
+    multipliers: bool = False
+    day_first: bool = False
+    as_of: Annotated[float, msgspec.Meta(ge=-719_162, le=2_932_896)] = 0.0
+    """Days since 1970, within the years 1 to 9999."""
+    labels: tuple[str, ...] = ()
+    values: tuple[float, ...] = ()
+    missing: tuple[str, ...] = ()
+    codes: tuple[float, ...] = ()
+
+
 class KindRecord(Record, tag_field="kind"):
     """The fields of a kind of column, under their own names."""
 
-    builds: ClassVar[type[Kind]]
+    builds: ClassVar[type[kinds.Kind]]
 
-    def build(self) -> Kind:
+    def build(self) -> kinds.Kind:
         return self.builds(**asdict(self))
 
 
 class SkippedRecord(KindRecord, tag="skipped"):
-    builds = Skipped
-    cause: Literal["identifier", "date", "text", "constant", "blank", "other", "unread"]
+    builds = kinds.Skipped
+    cause: Literal["identifier", "date", "text", "constant", "blank", "other", "unread", "result"]
     constant: float | None = None
+    is_padded: bool = True
 
 
 class NumberRecord(KindRecord, tag="number"):
-    builds = Number
+    builds = kinds.Number
     scale: ScaleRecord
-    symbol: str = ""
     cv: float | None = None
-    decimal: Literal["", ".", ","] = ""
+    notation: NotationRecord = msgspec.field(default_factory=NotationRecord)
+    assumed: tuple[tuple[Literal["blank", "limit", "footnote"], str], ...] = ()
 
-    def build(self) -> Kind:
-        fields: dict[str, Any] = asdict(self) | {"scale": Scale(**asdict(self.scale))}
-        return self.builds(**fields)
+    def build(self) -> kinds.Kind:
+        built: dict[str, Any] = {
+            "scale": Scale(**asdict(self.scale)),
+            "notation": Notation(**asdict(self.notation)),
+        }
+        return self.builds(**asdict(self) | built)
+
+
+class TickRecord(NumberRecord, tag="tick"):
+    builds = kinds.Tick
+
+
+class OrdinalRecord(NumberRecord, tag="ordinal"):
+    builds = kinds.Ordinal
+    is_pair: bool = False
+
+
+class DurationRecord(NumberRecord, tag="duration"):
+    builds = kinds.Duration
+
+
+class DateRecord(NumberRecord, tag="date"):
+    builds = kinds.Date
 
 
 class NumberFlagRecord(NumberRecord, tag="number_flag"):
-    builds = NumberFlag
+    builds = kinds.NumberFlag
 
 
 class CategoryRecord(KindRecord, tag="category"):
-    builds = Category
+    builds = kinds.Category
     levels: tuple[str, ...]
     counts: tuple[float, ...]
     max_indicators: int = 30
+    missing: tuple[str, ...] = ()
+    has_numbers: bool = False
 
 
 class FlagRecord(CategoryRecord, tag="flag"):
-    builds = Flag
+    builds = kinds.Flag
 
 
-AnyKind = SkippedRecord | NumberRecord | NumberFlagRecord | CategoryRecord | FlagRecord
+class OptionsRecord(KindRecord, tag="options"):
+    builds = kinds.Options
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+    separator: str
+    missing: tuple[str, ...] = ()
+
+
+AnyKind = (
+    SkippedRecord | NumberRecord | NumberFlagRecord | TickRecord | OrdinalRecord | DurationRecord
+    | DateRecord | CategoryRecord | FlagRecord | OptionsRecord
+)  # fmt: skip
 _KIND_RECORDS = {record.builds: record for record in get_args(AnyKind)}
 
 
@@ -300,6 +349,10 @@ class OverridesRecord(Record):
     categorical: tuple[str | int, ...] = ()
     truth: str | None = None
     sample_weight: str | None = None
+    numeric: tuple[str | int, ...] = ()
+    missing: tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...] = ()
+    ordinal: tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...] = ()
+    as_of: str | None = None
 
 
 class RecipeRecord(Record):

@@ -121,6 +121,10 @@ class Model:
 
         return self._rows(batch).reduce(in_block, lambda a, b: a + b, rule.effort)
 
+    def as_of(self, date: object) -> "Model":
+        """The model that counts dates back from another day, if one is given."""
+        return self if date is None else replace(self, plan=self.plan.as_of(date))
+
     def named(self, names: Mapping[int, str] | Sequence[str]) -> "Model":
         """The model with these names for its clusters. An empty name removes one."""
         if isinstance(names, str) or not isinstance(names, Iterable):

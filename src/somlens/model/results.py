@@ -1,7 +1,7 @@
 """A model's results as tables: by row of the data, by column, by feature, or by k."""
 
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -92,8 +92,28 @@ def features_in_place(model: Model) -> Features:
 
     Those keep their places so that the centres of images, say, are images too.
     """
-    plan, place = model.plan, 0
-    places, names, values = [], [], []
+    plan = model.plan
+    places, names, values = _constants(plan)
+    fitted = np.array([feature.name for feature in plan.features], object)
+    return Features(
+        list(np.insert(fitted, places, names)),
+        np.insert(model.feature_weights, places, 0),
+        np.insert(plan.decode(model.centres), places, values, axis=1),
+    )
+
+
+def in_place(plan: Plan, features: Floats) -> Floats:
+    """Encoded (rows, features), with a 0 in the place of each constant column."""
+    places, names, _ = _constants(plan)
+    places = [
+        at for at, n in zip(places, names, strict=True) if cast(Skipped, plan[n].kind).is_padded
+    ]
+    return np.insert(features, places, 0, axis=1) if places else features
+
+
+def _constants(plan: Plan) -> tuple[list[int], list[str], list[float]]:
+    """Of each constant column: the feature that it comes before, its name and its value."""
+    places, names, values, place = [], [], [], 0
     for column in plan.columns:
         place += len(column.features)
         constant = column.kind.constant if isinstance(column.kind, Skipped) else None
@@ -101,9 +121,4 @@ def features_in_place(model: Model) -> Features:
             places.append(place)
             names.append(column.name)
             values.append(np.nan if constant is None else constant)
-    fitted = np.array([feature.name for feature in plan.features], object)
-    return Features(
-        list(np.insert(fitted, places, names)),
-        np.insert(model.feature_weights, places, 0),
-        np.insert(plan.decode(model.centres), places, values, axis=1),
-    )
+    return places, names, values

@@ -77,12 +77,13 @@ def _kind(column: Json) -> Json:
     is_flag = column["kind"] == "flag"
     if column["scale"]:
         cv = column["features"][0]["cv"] if column["features"] else None
-        number = {"scale": column["scale"], "symbol": column["unit"], "cv": cv}
+        number = {"scale": column["scale"], "notation": {"symbol": column["unit"]}, "cv": cv}
         return number | {"kind": "number_flag" if is_flag else "number"}
     if column["levels"]:
         category = {"levels": column["levels"], "counts": column["counts"], "max_indicators": 30}
         return category | {"kind": "flag" if is_flag else "category"}
-    return {"kind": "skipped", "cause": column["kind"], "constant": column["constant"]}
+    skipped = {"cause": column["kind"], "constant": column["constant"], "is_padded": False}
+    return skipped | {"kind": "skipped"}
 
 
 def _rule(partition: Json, numbers: str, arrays: dict[str, np.ndarray]) -> Json:

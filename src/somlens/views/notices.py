@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from somlens.columns.detection.identifiers import REPEATS
 from somlens.columns.plan import Plan
 from somlens.model.model import Model
 from somlens.wording import counted, listed
 
-MOST_REMARKS = 5
+MOST_REMARKS, MOST_GUESSES = 5, 12
 # This many skipped columns of one kind are named, and the others counted.
 MOST_NAMED = 3
 
 _KINDS = {"blank": "mostly blank", "text": "free text", "unread": "left out", "other": "objects"}
+_KINDS |= {"result": "results of an earlier run"}
 
 
 def describe_fit(model: Model) -> Iterator[str]:
@@ -21,7 +23,10 @@ def describe_fit(model: Model) -> Iterator[str]:
         f"Read {counted(model.n_rows, 'row')}, {counted(len(plan.columns), 'column')}. "
         f"Clustering on {len(plan.fitted):,}{skipped}."
     )
-    remarks = [f"{column.name}: {column.remark}." for column in plan.fitted if column.remark]
+    yield from _advice(plan)
+    yield from _guesses(plan)
+    yield from guessed_codes(model)
+    remarks = [f"{c.name}: {'; '.join(c.facts)}." for c in plan.fitted if c.facts]
     yield from remarks[:MOST_REMARKS]
     if more := remarks[MOST_REMARKS:]:
         yield f"`somlens inspect` has such remarks on {counted(len(more), 'more column')}."
@@ -33,6 +38,51 @@ def describe_fit(model: Model) -> Iterator[str]:
         yield f"No cluster for {counted(unplaced, 'row')} with nothing usable."
     if model.shortfall:
         yield model.shortfall
+
+
+def guessed_codes(model: Model) -> Iterator[str]:
+    """The notice of the numbers that were taken for blanks without being declared, if any were."""
+    columns = model.plan.columns
+    if not any(column.kind.notation.codes for column in columns):
+        return
+    requests = model.recipe.columns.requests([column.name for column in columns])
+    found = [
+        (column.name, code)
+        for column in columns
+        for code in column.kind.notation.codes
+        if f"{code:.15g}" not in requests[column.name].missing
+    ]
+    if found:
+        codes = listed(f"{code:.15g}" for code in sorted({code for _, code in found}))
+        names = listed(dict.fromkeys(name for name, _ in found), MOST_NAMED)
+        yield (
+            f"Took {codes} for 'missing' in {names}, as a code that lies apart from the other"
+            " values. If it is real, pass `missing=False`."
+        )
+
+
+def _guesses(plan: Plan) -> Iterator[str]:
+    """What was assumed in reading the cells: each thing once, with its columns."""
+    names = defaultdict(list)
+    for column in plan.columns:
+        for guess in column.kind.guesses():
+            names[guess].append(column.name)
+    for guess, group in list(names.items())[:MOST_GUESSES]:
+        yield f"{listed(group, MOST_NAMED)}: {guess}."
+    if more := {name for group in list(names.values())[MOST_GUESSES:] for name in group}:
+        yield f"`somlens inspect` shows what was assumed in {counted(len(more), 'more column')}."
+
+
+def _advice(plan: Plan) -> Iterator[str]:
+    """What to do about skipped columns that may hold what the user came for."""
+    skipped = [column for column in plan.columns if column.use == "skip"]
+    if dated := [column.name for column in skipped if column.kind.name == "date"]:
+        yield f"To cluster on how long ago a date was, pass `numeric={dated[:1]!r}`."
+    if repeated := [column.name for column in skipped if REPEATS in column.reason]:
+        yield (
+            f"An identifier repeats: {listed(repeated, MOST_NAMED)}. Each row is clustered by"
+            " itself; to cluster customers or the like, first make one row for each."
+        )
 
 
 def _skipped(plan: Plan) -> Iterator[str]:

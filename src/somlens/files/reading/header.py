@@ -10,7 +10,8 @@ import polars as pl
 
 from somlens.arrays import Flags, Floats
 from somlens.errors import InputError
-from somlens.files.cells import KNOWN_UNIT, parse_numbers, split_units
+from somlens.files.cells import parse_numbers, split_units
+from somlens.files.notation import KNOWN_UNIT
 from somlens.wording import counted
 
 HEAD_ROWS = 200

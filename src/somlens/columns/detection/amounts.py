@@ -1,0 +1,133 @@
+"""Amounts that are more than bare numbers: telling them from labels, and how they are written."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import polars as pl
+
+from somlens.columns.detection.evidence import FEW_LEVELS, Evidence
+from somlens.files.cells import parse_numbers
+from somlens.files.notation import (
+    MULTIPLIERS,
+    Amount,
+    Notation,
+    amount_in,
+    is_footnote,
+    is_known_unit,
+    is_no_answer,
+    is_placeholder,
+)
+
+# The commonest forms are enough to judge by, and bound the cost of a column of names.
+MOST_FORMS = 300
+# Among a few whole numbers, a word in under this share of the rows is a slip and not a level.
+STRAY_SHARE = 0.02
+
+
+class _Form(NamedTuple):
+    """The sampled cells that differ only in their digits."""
+
+    example: str
+    rows: int
+    n_distinct: int
+    amount: Amount | None
+
+
+def amount_notation(column: Evidence) -> Notation | None:
+    """How a column of text is read as amounts, or None if it holds labels."""
+    forms = _forms(column)
+    amounts = [(form.amount, form.rows) for form in forms if form.amount]
+    notation = _with_symbols(column, amounts)
+    if column.request.numeric or _are_amounts(column, forms, notation):
+        return _with_floor(column, notation)
+    return None
+
+
+def _forms(column: Evidence) -> list[_Form]:
+    cell = pl.col("cell")
+    groups = (
+        pl.DataFrame({"cell": column.filled})
+        .group_by(cell.str.replace_all("[0-9]", "1").alias("form"))
+        .agg(cell.max(), pl.len(), cell.n_unique().alias("distinct"))
+        .sort("len", "form", descending=True)
+    )
+    rows = groups.head(MOST_FORMS).drop("form").rows()
+    forms = [
+        _Form(text, n, distinct, amount_in(text, column.decimal)) for text, n, distinct in rows
+    ]
+    rest = groups[MOST_FORMS:]
+    return forms + [_Form("others", int(rest["len"].sum()), len(rest), None)] * (len(rest) > 0)
+
+
+def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notation:
+    """The notation with the column's sign or unit of measure, or with k and M as multipliers."""
+    signs, words, total = Counter[str](), Counter[str](), sum(rows for _, rows in amounts)
+    for amount, rows in amounts:
+        signs[amount.sign] += rows
+        words[amount.word] += rows
+    del signs[""], words[""]
+    sign = max(sorted(signs), key=signs.__getitem__, default="")
+    if sign == "%":
+        cells = column.filled
+        bare = parse_numbers(cells.filter(~cells.str.contains("[%％]")), column.decimal).values
+        sign *= (bare.abs() > 1).sum() < signs[sign]
+    worded = [(amount, rows) for amount, rows in amounts if amount.word]
+    units = Counter[str]()
+    for amount, rows in worded:
+        is_sole = words[amount.word] == total and amount.is_spaced
+        is_unit = is_known_unit(amount.word) or (amount.is_spaced and not is_footnote(amount))
+        units[amount.word] += rows * (is_sole or is_unit)
+    multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
+    # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
+    is_measured = len(words) == 1 and not sign and 2 * units.total() > total
+    is_measured &= words.total() == total or not {word.lower() for word in words} & {"k", "bn"}
+    are_footnotes = not sign and all(is_footnote(amount) for amount, _ in worded)
+    if multiples and not (is_measured or are_footnotes or "mm" in words):
+        return Notation(symbol=sign, multipliers=True)
+    if not sign and 2 * units.total() > total:
+        return Notation(symbol=max(sorted(units), key=units.__getitem__))
+    return Notation(symbol=sign)
+
+
+def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bool:
+    """Whether the column holds amounts, so that any other cell in it is a blank or an error."""
+    hows = {form: notation.read(form.example, column.decimal).how for form in forms}
+    clean = [form for form in forms if not hows[form]]
+    other = "," if column.decimal == "." else "."
+
+    def is_quantity(form: _Form) -> bool:
+        amount = form.amount or amount_in(form.example, other)
+        if amount is None or not amount.word:
+            return amount is not None
+        is_read = hows[form] != "unread" and (bool(clean) or hows[form] != "footnote")
+        return is_read or is_known_unit(amount.word)
+
+    numbers = [form for form in forms if is_quantity(form)]
+    words = [form for form in forms if form not in numbers and not is_no_answer(form.example)]
+    n_rows, n_distinct = sum(form.rows for form in numbers), sum(f.n_distinct for f in numbers)
+    is_long = n_distinct > FEW_LEVELS or not column.repeats
+    if is_long or (len(words) == 1 and n_distinct > 2):
+        words = [form for form in words if not is_placeholder(form.example)]
+    is_most = n_rows > sum(form.rows for form in words)
+    if is_long:
+        return is_most or n_distinct > max(FEW_LEVELS, 2 * sum(f.n_distinct for f in words))
+    # A few values that repeat are labels, as sizes and bands are, unless they all read as numbers.
+    wrong = words + [form for form in numbers if hows[form] in ("unread", "bare")]
+    are_stray = all(form.rows <= max(1, STRAY_SHARE * n_rows) for form in wrong)
+    has_fractions = any(form.amount and form.amount.value % 1 for form in clean)
+    return bool(clean) and (not wrong or (is_most and (are_stray or has_fractions)))
+
+
+def _with_floor(column: Evidence, notation: Notation) -> Notation:
+    """The notation, knowing any cell such as `1939-` that means "or less" and is not negative."""
+    dashed = column.filled.str.contains("[0-9]-$")
+    cells = column.filled.filter(dashed)
+    others = parse_numbers(column.filled.filter(~dashed), column.decimal).values.drop_nulls()
+    if cells.n_unique() != 1 or others.is_empty():
+        return notation
+    amount, (low, high) = amount_in(cells[0], column.decimal), others.sort()[[0, -1]]
+    if amount is None or not 0 < (floor := -amount.value) <= low:
+        return notation
+    if len(cells) == 1 and low + floor <= high - low:
+        return notation
+    return Notation(symbol=notation.symbol, labels=(cells[0],), values=(floor,))

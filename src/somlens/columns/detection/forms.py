@@ -1,0 +1,180 @@
+"""How each column is to be read as numbers, where a cast will not do."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from somlens.arrays import Floats
+from somlens.columns.detection.amounts import amount_notation
+from somlens.columns.detection.answers import Points, scales_in
+from somlens.columns.detection.codes import codes_in, look_like_codes
+from somlens.columns.detection.evidence import Evidence
+from somlens.columns.detection.identifiers import why_text_identifier
+from somlens.columns.detection.lists import options_of
+from somlens.columns.detection.times import (
+    are_date_numbers,
+    are_dates,
+    are_durations,
+    date_notation,
+)
+from somlens.columns.levels import holds_objects
+from somlens.columns.readings import PLAIN, read_column
+from somlens.columns.survey import Survey
+from somlens.errors import InputError
+from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
+from somlens.files.table import Table
+
+# A scale of 0 to 100 has this many points.
+MOST_POINTS = 101
+# With fewer blanks than this share, one value is a constant that some rows lack.
+LEAST_UNTICKED = 0.05
+# Some exports tick an option with its number, which is no larger than this.
+MOST_OPTIONS = 50
+# A long run of letters and digits is a key, which must not be kept as a tick's word.
+_TOKEN = re.compile(r"(?=\S*\d)\S{12}")
+
+
+def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputError]]:
+    """The notation of each column that needs one, and the error for each that can have none."""
+    columns = [
+        Evidence(survey, name) for name, dtype in survey.dtypes.items() if not holds_objects(dtype)
+    ]
+    columns = [column for column in columns if not column.request.categorical]
+    worded = {
+        c.name: list(c.levels.masses) for c in columns if c.name in survey.irregular and c.levels
+    }
+    scales = scales_in({name: own for name, own in worded.items() if len(own) <= MOST_POINTS})
+    found, refusals = {}, {}
+    for column in columns:
+        try:
+            if notation := _notation(column, scales.get(column.name)):
+                found[column.name] = _with_request(column, notation)
+        except InputError as error:
+            refusals[column.name] = error
+    coded = look_like_codes(survey.moments.low) | look_like_codes(survey.moments.high)
+    samples = {
+        column.name: (_sampled(column, found[column.name]), column.words)
+        for column in columns
+        if column.name in found and column.request.finds_codes
+        if _may_have_codes(column, found[column.name], coded[column.position])
+    }
+    for name, codes in codes_in(samples).items():
+        found[name] = _with_codes(found[name], codes)
+    needed = {
+        name: notation
+        for name, notation in found.items()
+        if name in survey.irregular
+        or replace(notation, decimal="") != PLAIN
+        or survey.dtypes[name] in (pl.Categorical, pl.Enum)
+    }
+    return needed, refusals
+
+
+def _notation(column: Evidence, points: Points | None) -> Notation | None:
+    """How a column is read as numbers, or None for labels and for dates that nobody wants."""
+    request, dtype, survey = column.request, column.dtype, column.survey
+    is_wanted = column.is_insisted_on or request.use == "describe"
+    if order := request.scale or (not request.numeric and survey.orders.get(column.name)):
+        answers = (
+            order
+            if request.scale
+            else [a for a in order if a in (points or ()) or not _declines(a)]
+        )
+        return _scale({answer: at + 1.0 for at, answer in enumerate(answers)})
+    if dtype == pl.Duration:
+        return Notation("duration")
+    if dtype.is_temporal() and dtype != pl.Time:
+        return Notation("date") if is_wanted else None
+    if tick := _tick(column):
+        return tick
+    if dtype != pl.Time and column.name not in survey.irregular:
+        if column.is_declared_category or (dtype == pl.Boolean and not request.numeric):
+            return None
+        return date_notation(column) if is_wanted and are_date_numbers(column) else PLAIN
+    if not column.is_insisted_on and why_text_identifier(column):
+        return None
+    if are_durations(column, or_times_of_day=is_wanted):
+        return Notation("duration")
+    if are_dates(column):
+        return date_notation(column) if is_wanted else None
+    if points:
+        return _scale(points)
+    if column.is_declared_category or (not request.numeric and options_of(column)):
+        return None
+    return amount_notation(column)
+
+
+def _declines(answer: str) -> bool:
+    """Whether an ordered category is "Don't know" or the like, and so has no place in the order."""
+    return bool(re.search("(?i)know|applicable|prefer|refus|no answer", answer)) and is_no_answer(
+        answer
+    )
+
+
+def _scale(points: Points) -> Notation:
+    return Notation("scale", labels=tuple(points), values=tuple(points.values()))
+
+
+def _tick(column: Evidence) -> Notation | None:
+    """The notation of a column that has one value or nothing, if it is such a one."""
+    survey, (low, high) = column.survey, column.ends
+    if column.name in survey.irregular or column.dtype == pl.Boolean:
+        if not column.levels or len(column.levels.masses) != 1:
+            return None
+        (label,), n_blank = column.levels.masses, column.levels.blanks
+    elif low == high and low in range(1, MOST_OPTIONS) and survey.named:
+        label, n_blank = f"{low:g}", survey.n_rows - survey.moments.filled[column.position]
+    else:
+        return None
+    is_usual = n_blank >= LEAST_UNTICKED * survey.n_rows and survey.n_rows - n_blank > 1
+    is_usual = is_usual and not (_TOKEN.match(label) or label in (":", "false"))
+    if is_usual or (n_blank and column.is_insisted_on):
+        return Notation("tick", labels=(label,), values=(1.0,))
+    return None
+
+
+def _with_request(column: Evidence, notation: Notation) -> Notation:
+    """The notation with the column's decimal mark, and with what the user calls missing."""
+    if notation.form == "amount" and column.name in column.survey.decimals:
+        notation = replace(notation, decimal=column.decimal)
+    if not (missing := column.request.missing):
+        return notation
+    amounts = {text: amount_in(text) for text in missing}
+    codes = {text: a.value for text, a in amounts.items() if a and not any(a[1:])}
+    words = tuple(text for text in missing if text not in codes)
+    declared = Vocabulary(missing)
+    kept = [at for at, label in enumerate(notation.labels) if declared.code(label) < 0]
+    notation = _with_points(notation, kept)
+    return replace(notation, missing=words, codes=tuple(codes.values()))
+
+
+def _with_points(notation: Notation, kept: list[int]) -> Notation:
+    """The notation with only those of its labels that are at these positions."""
+    labels = tuple(notation.labels[at] for at in kept)
+    return replace(notation, labels=labels, values=tuple(notation.values[at] for at in kept))
+
+
+def _may_have_codes(column: Evidence, notation: Notation, ends_in_one: bool) -> bool:
+    if column.name in column.survey.irregular:
+        return notation.form in ("amount", "scale") and not column.request.scale
+    return notation.form == "amount" and (ends_in_one or bool(notation.codes))
+
+
+def _sampled(column: Evidence, notation: Notation) -> Floats:
+    """The sampled cells as `notation` reads them."""
+    if column.name not in column.survey.irregular:
+        return read_column(Table(column.numbers[:, None]), "x0", notation)[0]
+    table = Table(column.cells.to_frame(), "sample", column.decimal)
+    return read_column(table, column.name, notation)[0]
+
+
+def _with_codes(notation: Notation, codes: tuple[float, ...]) -> Notation:
+    """The notation with more codes. A scale ends at its last point that is no code."""
+    notation = replace(notation, codes=(*notation.codes, *codes))
+    if notation.form != "scale":
+        return notation
+    pairs = zip(notation.labels, notation.values, strict=True)
+    worded = [value for label, value in pairs if value not in codes and label != f"{value:g}"]
+    low, high = min(worded, default=0), max(worded, default=0)
+    return _with_points(notation, [at for at, v in enumerate(notation.values) if low <= v <= high])

@@ -1,0 +1,111 @@
+"""A whole column read as numbers by its notation, with a record of what had to be assumed.
+
+Plain and formatted numbers are left to Polars. Every other cell is read once for each distinct
+text, so a clean column pays nothing for what a messy one needs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.columns.levels import distinct_texts, plain_column
+from somlens.files.cells import Numbers, is_text, read_numbers
+from somlens.files.notation import CODE_TOLERANCE, CURRENCY, SIGNS, How, Notation, Reading
+from somlens.files.table import Table
+
+PLAIN = Notation()
+_DAY_MICROSECONDS = 86_400e6
+
+
+class Assumed(NamedTuple):
+    """The cells of a column that were not just read."""
+
+    rows: Ints = np.empty(0, np.intp)
+    which: Ints = np.empty(0, np.intp)
+    """Each of those rows' place in `readings`."""
+    readings: tuple[Reading, ...] = ()
+
+    def rows_where(self, how: How) -> Ints:
+        """The rows of which this was assumed."""
+        is_so = np.array([own.how == how for own in self.readings], bool)
+        return self.rows.compress(is_so[self.which])
+
+
+def is_bare(dtype: pl.DataType, notation: Notation) -> bool:
+    """Whether a column's cells are its values already, once `without_codes` has been applied."""
+    return _is_numeric(dtype) and notation.form in ("amount", "duration")
+
+
+def without_codes(values: Floats, notation: Notation) -> Floats:
+    """The values with NaN for each code for "missing". They are copied only if there are codes."""
+    for code in notation.codes:
+        values = np.where(abs(values - code) <= CODE_TOLERANCE * abs(code), np.nan, values)
+    return values
+
+
+def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, Assumed]:
+    """A column's float64 values with NaN blanks, which may be a view, and what was assumed."""
+    if table.matrix is not None and notation.form != "scale":
+        return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
+    cells = plain_column(table, name)
+    if _is_numeric(cells.dtype) and notation.form != "scale":
+        return _of_numbers(cells.to_numpy(), notation), Assumed()
+    if (values := _of_times(cells, notation)) is not None:
+        return values, Assumed()
+    # Text from Python comes with no decimal mark of its own.
+    decimal = table.decimal_of(name) if table.source else notation.decimal or "."
+    if notation.form == "amount":
+        is_known = decimal == table.decimal_of(name)
+        numbers = table.numbers(name) if is_known else read_numbers(cells, decimal)
+        values = without_codes(numbers.values.to_numpy(), notation)
+        if not len(rows := _left_over(cells, numbers, notation)):
+            return values, Assumed()
+        values, cells = values.copy(), cells.gather(rows)
+    else:
+        values, rows = np.empty(len(cells)), np.arange(len(cells))
+    texts, which = distinct_texts(cells)
+    readings = tuple(notation.read(text, decimal) for text in (*texts, ""))
+    values[rows] = np.array([own.value for own in readings])[which]
+    noted: Flags = np.array([bool(own.how) for own in readings])[which]
+    return values, Assumed(rows[noted], which[noted], readings)
+
+
+def _is_numeric(dtype: pl.DataType) -> bool:
+    """Whether NumPy can hold a column of this type as it is. It has no 128-bit integers."""
+    return dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
+
+
+def _of_numbers(numbers: Floats, notation: Notation) -> Floats:
+    numbers = np.asarray(numbers, np.float64)
+    if notation.form in ("amount", "duration"):
+        return without_codes(numbers, notation)
+    distinct, which = np.unique(numbers, return_inverse=True)
+    return np.array(list(map(notation.of_number, distinct.tolist())), np.float64)[which]
+
+
+def _of_times(cells: pl.Series, notation: Notation) -> Floats | None:
+    """The values of a column whose type is the notation's own kind of time."""
+    if notation.form == "duration" and cells.dtype in (pl.Duration, pl.Time):
+        return np.asarray(cells.cast(pl.Duration("us")).dt.total_microseconds().to_numpy() / 1e6)
+    if notation.form == "date" and cells.dtype in (pl.Date, pl.Datetime) and not notation.missing:
+        return np.asarray(notation.as_of - cells.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS)
+    return None
+
+
+def _left_over(cells: pl.Series, numbers: Numbers, notation: Notation) -> Ints:
+    """The rows that Polars could not read, or may have read otherwise than the notation does."""
+    parts = [numbers.invalid]
+    if numbers.symbol not in ("", notation.symbol):
+        parts.append(numbers.formatted)
+    elif len(numbers.formatted) and not numbers.symbol:
+        text = cells.gather(numbers.formatted).cast(pl.String)
+        signs = text.str.extract(rf"({CURRENCY}|[%％])").replace(SIGNS)
+        is_odd = (signs != notation.symbol).fill_null(False)
+        if spelled := [*notation.labels, *notation.missing]:
+            is_odd |= text.str.strip_chars().is_in(spelled)
+        parts.append(numbers.formatted.filter(is_odd))
+    if notation.symbol == "%" and is_text(cells.dtype):
+        parts.append((numbers.values.abs() > 1).arg_true())
+    return np.unique(np.concatenate([part.to_numpy() for part in parts])).astype(np.intp)
