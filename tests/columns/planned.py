@@ -23,3 +23,15 @@ def levels_of(model, name):
         return tuple(column.treatment.removesuffix(" as 1").split(" as 0, "))
     features = (feature.partition("=") for feature in model.feature_names_)
     return tuple(level for own, _, level in features if own == name)
+
+
+def values_of(model, table, name, **options):
+    """A column of `table` as the model reads it, to the precision of its features."""
+    at = model.feature_names_.index(name)
+    features = model.encode(table, **options)
+    return model.model_.plan.decode(features)[:, at]
+
+
+def mixed(cells, *odd, every=12):
+    """`cells`, with the `odd` ones taking turns in every so many rows."""
+    return [odd[at // every % len(odd)] if at % every == 5 else c for at, c in enumerate(cells)]

@@ -1,12 +1,14 @@
 import datetime
 import re
+from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from somlens import InputError
+from somlens import InputError, load
 from tests.columns.planned import columns_of, fit, levels_of
 
 N = 60
@@ -81,6 +83,16 @@ KINDS = [
     ("productid", UNIQUE, "identifier"),
     ("Kundennummer", UNIQUE, "identifier"),
     ("InvoiceNo", ["C536379", *map(str, ROWS[1:] // 3 + 536_365)], "identifier"),
+    ("GEOID", UNIQUE[ROWS // 2], "identifier"),
+    ("county FIPS code", UNIQUE[ROWS // 6], "identifier"),
+    ("Customer No", ROWS % 20 * 7 + 103, "identifier"),
+    ("mobile", UNIQUE[ROWS // 4] + 7 * 10**9, "identifier"),
+    ("contact", [f"(555) 010-{1000 + row // 4}" for row in ROWS], "identifier"),
+    ("Last Name", [f"Name{row // 4}" for row in ROWS], "identifier"),
+    ("column_1", np.sort(UNIQUE), "identifier"),
+    ("mobile", UNIQUE % 300, "number"),
+    ("checking account", UNIQUE % 80_000 + 10_000, "number"),
+    ("posts created", UNIQUE % 40_000 + 8000, "number"),
     ("ID card fee", UNIQUE, "number"),
     ("member", cycle("Yes", "no", "Y", "N"), "flag"),
     ("seat", [f"{row // 6}{'ABCDEF'[row % 6]}" for row in ROWS], "identifier"),
@@ -167,3 +179,36 @@ def test_too_many_levels_are_skipped_or_refused():
     assert column("town", towns).role == "skipped"
     with pytest.raises(InputError, match="'town' has over 1,000 different values"):
         column("town", towns, categorical="town")
+
+
+def test_an_identifier_that_repeats_is_told(somlens):
+    pl.DataFrame({"customer_id": UNIQUE[ROWS // 4], "total": UNIQUE / 7}).write_csv("t.csv")
+    assert "An identifier repeats: customer_id" in somlens("cluster t.csv -k 2 --no-report").err
+    assert "repeats" not in column("customer_id", UNIQUE).treatment
+
+
+def test_the_results_of_earlier_runs_are_skipped(somlens):
+    pl.DataFrame({"confidence": UNIQUE / 7, "size": UNIQUE % 97}).write_csv("t.csv")
+    for source, folder in ("t.csv", "a"), ("a/clusters.csv", "b"), ("b/clusters.csv", "c"):
+        somlens(f"cluster {source} -k 3 -o {folder} --no-report")
+    fitted = load("c").columns_.filter(pl.col("role") != "skipped")
+    assert fitted["column"].to_list() == ["confidence", "size"]
+    assert column("cluster", ROWS % 3).role == "number"
+
+
+def test_no_cell_of_a_skipped_column_is_in_the_model_or_the_report(somlens):
+    secrets = {"token": "hunter-two", "vault": 73914682, "key": "sk4f9a77c1e0b2d6"}
+    frame = pl.DataFrame({"size": UNIQUE / 7, **secrets})
+    frame.with_columns(key=pl.when(pl.col("size") > 3000).then("key")).write_csv("t.csv")
+    said = somlens("cluster t.csv -k 2").err
+    kept = said + "".join(path.read_text("utf-8") for path in Path("t.somlens").glob("[rf]*"))
+    kept += ZipFile("t.somlens/model.somlens").read("model.json").decode()
+    assert not any(str(secret) in kept.replace(",", "") for secret in secrets.values())
+
+
+def test_a_constant_column_has_its_place_in_every_result():
+    matrix = np.column_stack([ROWS / 7, np.full(N, 3), UNIQUE])
+    model = fit(matrix, method="two-stage")
+    features = model.encode(matrix)
+    assert features.shape[1] == len(model.feature_weights_) == model.som_.codebook_.shape[-1] == 3
+    np.testing.assert_array_equal(model.som_.transform(features), model.transform(matrix))

@@ -127,3 +127,9 @@ def test_weight_two_is_a_repeated_row():
         repeated = scaled(values.repeat(weights), weighting=weighting)[0]
         assert weighted.treatment == repeated.treatment != "scaled to 0..1"
         assert weighted.weight == pytest.approx(repeated.weight)
+
+
+def test_a_far_group_is_not_capped_though_strays_join_it_to_the_rest():
+    rng = np.random.default_rng(0)
+    cells = np.concatenate([rng.uniform(0, 10, 1850), np.arange(12, 50, 4), rng.normal(70, 8, 150)])
+    assert columns_of(fit({"x": cells}))["x"].remark == ""

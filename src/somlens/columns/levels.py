@@ -119,7 +119,8 @@ def in_natural_order(labels: Sequence[str]) -> tuple[str, ...]:
     ('9', '10', 'A', 'b')
     """
     numbers = pl.Series(labels, dtype=pl.String).cast(pl.Float64, strict=False).fill_null(np.inf)
-    keys = zip(numbers.fill_nan(np.inf), map(str.casefold, labels), labels, strict=True)
+    words = (label.casefold().replace("+", "\uffff") for label in labels)  # Plus follows minus.
+    keys = zip(numbers.fill_nan(np.inf), words, labels, strict=True)
     return tuple(label for *_, label in sorted(keys))
 
 

@@ -156,6 +156,16 @@ def read_numbers(column: pl.Series, decimal: str) -> Numbers:
     return numbers
 
 
+def undecorated(text: pl.Series) -> pl.Series:
+    """The cells without any limit before their number, or unit, suffix or footnote after it.
+
+    >>> undecorated(pl.Series(["<0,5", "1,2 Mio. €", "12.3 p", "3,5*", "v1.2"])).to_list()
+    ['0,5', '1,2', '12.3', '3,5', 'v1.2']
+    """
+    ending = r"([0-9])\s*(?:[\p{L}*†‡‰°/²³+]{1,12}\.?\s*){1,2}\p{Sc}?$"
+    return text.str.strip_chars_start("'<>=≤≥~ ").str.replace(ending, "$1")
+
+
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The number and the unit of cells such as `36.7 mm`. Both are null for any other cell."""
     parts = text.str.extract_groups(_QUANTITY).struct.unnest()

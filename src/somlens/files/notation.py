@@ -28,10 +28,10 @@ DOUBTFUL = ("none", "nil", "na", "unknown", "not available", "-", "–")
 
 # These stand in for a number or for a point of a scale: signs, Excel's errors, and excuses.
 _NO_ANSWER = re.compile(
-    r"[\W_]+|#\D+|[(\[]\D\D?[)\]]|err:\d+|[(\[]?(?:n\W?[a-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|bdl"
+    r"[\W_]+|#\D.*|[(\[]\D\D?[)\]]|err:\d+|[(\[]?(?:n\W?[a-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|bdl"
     r"|<? ?(?:l?lo[dqr]|m?dl|rl)|(?:no|not|non|nicht|keine?|sin|sem|sans|não|pas|niet|geen) \D+"
     r"|(?:i )?(?:don'?t|do not|can'?t|cannot|did ?n[o']t|does ?n[o']t|prefer|would rather)\b\D*"
-    r"|(?:weiß|weiss|weet|(?:je )?ne s[ae]|prefiero|below det)\D+|un(?:sure|\w+(?:ed|able))"
+    r"|(?:weiß|weiss|weet|(?:je )?ne s[ae]|prefiero|below det)\D+|un(?:sure|det|\w+(?:ed|able))"
     r"|in(?:valid|applicable|d[eé]t\w+)|refus\w+|declined?\b\D*|skipped|suppressed|withheld"
     r"|confidential|error|fehlt|unbekannt|unbestimmt|inconnu|desconocido)[)\]]?"
 )
@@ -154,7 +154,8 @@ def is_footnote(amount: Amount) -> bool:
 
 def is_no_answer(text: str) -> bool:
     """Whether a cell says that there is no answer, as `:`, `Undetermined` and `Don't know` do."""
-    return bool(_NO_ANSWER.fullmatch(lowered(text)))
+    caption = re.sub(r"^-?\d+ ?[-=:.)]? ?(?=[^\W\d]\D{3})", "", lowered(text))  # as in 9 = Refused
+    return bool(_NO_ANSWER.fullmatch(caption))
 
 
 def is_placeholder(text: str) -> bool:

@@ -80,7 +80,9 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
     multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
     # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
     is_measured = len(words) == 1 and not sign and 2 * units.total() > total
-    is_measured &= words.total() == total or not {word.lower() for word in words} & {"k", "bn"}
+    if words.total() < total:  # Bare hundreds beside `1.2M` are the amounts too small for it.
+        is_measured &= all(amount.word or abs(amount.value) < 100 for amount, _ in amounts)
+        is_measured &= {"k", "bn"}.isdisjoint(map(str.lower, words))
     are_footnotes = not sign and all(is_footnote(amount) for amount, _ in worded)
     if multiples and not (is_measured or are_footnotes or "mm" in words):
         return Notation(symbol=sign, multipliers=True)
@@ -115,7 +117,9 @@ def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bo
     wrong = words + [form for form in numbers if hows[form] in ("unread", "bare")]
     are_stray = all(form.rows <= max(1, STRAY_SHARE * n_rows) for form in wrong)
     has_fractions = any(form.amount and form.amount.value % 1 for form in clean)
-    return bool(clean) and (not wrong or (is_most and (are_stray or has_fractions)))
+    if not wrong:
+        return bool(clean) or (n_distinct > 2 and {hows[form] for form in numbers} == {"limit"})
+    return bool(clean) and is_most and (are_stray or has_fractions)
 
 
 def _with_floor(column: Evidence, notation: Notation) -> Notation:

@@ -202,7 +202,7 @@ def _numbered(labels: Sequence[str]) -> Points | None:
     for label in labels:
         found = _NUMBERED.fullmatch(label)
         words = (found["after"] or found["before"] or "").strip() if found else label
-        if words and is_no_answer(words) and not _side(words):
+        if words and declines(words):
             continue
         if not found:
             loose.append(label)
@@ -231,7 +231,14 @@ def _numbered(labels: Sequence[str]) -> Points | None:
     return rising | {str(number): float(number) for number in every}
 
 
+def declines(answer: str) -> bool:
+    """Whether an answer is surely no point of a scale. "Not important" may be its foot."""
+    is_negated = re.match(r"(?:no[nt]?|nicht|pas|niet|não|sin) |un", lowered(answer))
+    excuse = "know|applica|answer|asked|sure|opinion|stated|response|sabe|zutreffend"
+    return is_no_answer(answer) and (not is_negated or bool(re.search(excuse, answer.lower())))
+
+
 def _is_caption(words: str) -> bool:
     """Whether the text beside a number describes it, and is no unit of measure or footnote."""
     is_measure = is_known_unit(words) or words.lower() in MULTIPLIERS
-    return bool(re.search(r"[^\W\d]{3}|[^\x00-\u02ff]{2}|^(?i:no)$", words)) and not is_measure
+    return bool(re.search(r"[^\W\d]{3}|[^\x00-\u02ff]{2}|^(?i:no|ok)$", words)) and not is_measure

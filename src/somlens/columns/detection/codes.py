@@ -86,7 +86,7 @@ def _width(rest: Floats, counts: Ints) -> float:
 
 def _is_scale(rest: Floats, counts: Ints) -> bool:
     """Whether these are small whole numbers that end abruptly, as answers do and counts do not."""
-    is_small = 0 <= rest[0] <= rest[-1] <= MOST_SCALE_POINTS and (rest == np.rint(rest)).all()
+    is_small = -5 <= rest[0] <= rest[-1] <= MOST_SCALE_POINTS and (rest == np.rint(rest)).all()
     return bool(is_small and np.ptp(rest) <= len(rest) and counts[-1] >= 0.02 * counts.sum())
 
 
@@ -96,10 +96,11 @@ def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
         if codes[0] >= 10:
             return bool(gap >= 3 * rest[-1])
         is_whole_scale = rest[0] <= 1 and np.ptp(rest) == len(rest) - 1
-        return bool(gap >= 3 and is_whole_scale and 2 * rows.sum() <= counts.sum())
-    if codes[0] < 10 or (
-        codes[0] < 100 and rows.sum() > SHORT_CODE_SHARE * (rows.sum() + counts.sum())
-    ):
+        # Where many rows give 7 and many give 9, an 8 that none gives is no chance.
+        is_apart = gap >= 3 or (gap == 2 and codes[0] == 9 and min(rows[0], counts[-1]) >= 8)
+        return bool(is_apart and is_whole_scale and 2 * rows.sum() <= counts.sum())
+    is_group = len(codes) > 3 or rows.sum() > SHORT_CODE_SHARE * (rows.sum() + counts.sum())
+    if codes[0] < 10 or (codes[0] < 100 and is_group):
         return False
     # Among 19, 29 and 49.99, a 99 is one more price.
     are_prices = np.mean([f"{value:g}".endswith("9") for value in rest[-20:]]) > 0.5
@@ -109,7 +110,8 @@ def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
 def _is_far_below(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool:
     gap = rest[0] - codes[-1]
     if rest[0] < 0:
-        return bool(gap >= _width(rest, counts) and (codes[-1] <= -10 or gap >= rest[-1] - rest[0]))
+        is_far = codes[-1] <= -10 or (codes[-1] <= -7 and gap >= rest[-1] - rest[0])
+        return bool(is_far and gap >= _width(rest, counts))
     # The rest are never negative. But -2, -1, 1, 2 is a scale, and -1 may just come before 0.
     if set(-codes) == set(rest[rest > 0]):
         return False
@@ -120,4 +122,4 @@ def _is_far_below(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
         return bool(gap >= 2)
     is_usual = len(rest) > MOST_SCALE_POINTS and not {-1, -8, -9}.isdisjoint(codes)
     is_sparse = is_usual and rest[MOST_SCALE_POINTS] > 2 * MOST_SCALE_POINTS
-    return bool(is_usual and (is_spike or is_sparse or (gap >= 2 and rows.max() >= 2)))
+    return bool(is_usual and (is_spike or is_sparse or (gap >= 3 and rows.max() >= 3)))

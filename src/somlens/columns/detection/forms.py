@@ -7,7 +7,7 @@ import polars as pl
 
 from somlens.arrays import Floats
 from somlens.columns.detection.amounts import amount_notation
-from somlens.columns.detection.answers import Points, scales_in
+from somlens.columns.detection.answers import Points, declines, scales_in
 from somlens.columns.detection.codes import codes_in, look_like_codes
 from somlens.columns.detection.evidence import Evidence
 from somlens.columns.detection.identifiers import why_text_identifier
@@ -22,7 +22,7 @@ from somlens.columns.levels import holds_objects
 from somlens.columns.readings import PLAIN, read_column
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
+from somlens.files.notation import Notation, Vocabulary, amount_in
 from somlens.files.table import Table
 
 # A scale of 0 to 100 has this many points.
@@ -77,9 +77,7 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
     is_wanted = column.is_insisted_on or request.use == "describe"
     if order := request.scale or (not request.numeric and survey.orders.get(column.name)):
         answers = (
-            order
-            if request.scale
-            else [a for a in order if a in (points or ()) or not _declines(a)]
+            order if request.scale else [a for a in order if not (declines(a) and a[0].isalpha())]
         )
         return _scale({answer: at + 1.0 for at, answer in enumerate(answers)})
     if dtype == pl.Duration:
@@ -103,13 +101,6 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
     if column.is_declared_category or (not request.numeric and options_of(column)):
         return None
     return amount_notation(column)
-
-
-def _declines(answer: str) -> bool:
-    """Whether an ordered category is "Don't know" or the like, and so has no place in the order."""
-    return bool(re.search("(?i)know|applicable|prefer|refus|no answer", answer)) and is_no_answer(
-        answer
-    )
 
 
 def _scale(points: Points) -> Notation:

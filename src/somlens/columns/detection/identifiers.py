@@ -34,7 +34,7 @@ _CODE_WORDS = {
     "ibge",
     "ags",
 }
-_CODE_WORDS |= {"statefp", "countyfp", "tractce"}
+_CODE_WORDS |= {"statefp", "countyfp", "tractce", "tract"}
 _THINGS = (
     "user|cust|customer|client|member|account|emp|employee|student|patient|order|product|item|store"
     "|row|record|transaction|invoice|respondent|object|subject|case|policy|ticket"

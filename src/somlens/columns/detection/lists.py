@@ -46,15 +46,18 @@ def _split(column: Evidence, cells: dict[str, int], separator: str) -> Options |
     kept = {item: count for item, count in rows.most_common(MAX_OPTIONS) if count > 1}
     # An option comes first in one cell and later in another. The town in "Austin, TX" never does.
     moving = sum(len(places[item]) > 1 for item in kept)
+    n_cells = sum(
+        all(spellings.get(lowered(item)) in kept for item in items) for items in lists.values()
+    )
     longest = max(map(len, lists.values()))
-    if sum(kept.values()) < LEAST_COVERED * rows.total() or not len(cells) > len(kept) > 1:
+    if sum(kept.values()) < LEAST_COVERED * rows.total() or not n_cells > len(kept) > 1:
         return None
     if 4 * moving < len(kept) or all(len(set(items)) < len(items) for items in lists.values()):
         return None
     if separator == " ":
         is_prose = any(len(set(items)) < len(items) for items in lists.values())
         is_alone = sum(item in cells for item in kept)
-        if is_prose or longest < 3 or len(cells) < 2 * len(kept) or 2 * is_alone < len(kept):
+        if is_prose or longest < 3 or n_cells < 2 * len(kept) or 2 * is_alone < len(kept):
             return None
     if any(re.search(r"^\W*\d|\d\W*$", item) and amount_in(item) for item in kept):
         # Numbered options are small, and no decimal mark explains them.

@@ -128,6 +128,8 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
     """Refuse a column by its first cell that the notation does not cover."""
     assumed = column.survey.assumed.get(column.name, {})
     wrong = {text: place for (how, text), place in assumed.items() if how in ("unread", "bare")}
+    if column.request.numeric and not column.survey.moments.filled[column.position]:
+        wrong = {text: place for (_, text), place in assumed.items()}
     if not wrong:
         return
     text, place = next(iter(wrong.items()))

@@ -64,8 +64,8 @@ def are_durations(column: Evidence, or_times_of_day: bool) -> bool:
     spans = [cell for cell in cells if seconds_in(cell) is not None]
     if not spans or len(spans) < (1 if column.is_few else NEARLY_ALL) * len(cells):
         return False
-    words = {(amount.word[:1].lower() if (amount := amount_in(cell)) else ":") for cell in spans}
-    if len(words) == 1 and words != {":"}:
+    words = {amount.word.lower() if (amount := amount_in(cell)) else ":" for cell in spans}
+    if len({word[:1] for word in words}) == 1 and all(map(str.isalpha, words)):
         return False
     clocks = [re.fullmatch(r"(?i)(\d\d?):[\d:.,]+ ?([ap]\.?m\.?)?", cell) for cell in spans]
     if or_times_of_day or not all(clocks):

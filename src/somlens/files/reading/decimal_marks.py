@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.cells import parse_numbers, split_units
+from somlens.files.cells import parse_numbers, undecorated
 from somlens.files.table import Table
 
 _SAMPLE_CELLS = 200
@@ -63,7 +63,7 @@ def _marked_cells(table: Table) -> pl.DataFrame:
     cells = pl.DataFrame({"at": places // max(text.height, 1), "place": places})
     cells = cells.filter(pl.int_range(pl.len()).over("at") < _SAMPLE_CELLS)
     marked = stacked.gather(cells["place"])
-    digits = split_units(marked)[0].fill_null(marked)
+    digits = undecorated(marked)
     point, comma = pl.col("point"), pl.col("comma")
     return (
         cells.select(

@@ -1,0 +1,157 @@
+"""What surveys export: ordered scales, ticks and lists of options."""
+
+import json
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from somlens import InputError, load
+from tests.columns.planned import columns_of, fit, levels_of, mixed, values_of
+
+AGREEMENT = [
+    "Strongly disagree",
+    "Disagree",
+    "Neither agree nor disagree",
+    "Agree",
+    "Strongly agree",
+]
+MODES = ["Bus", "Rail (metro, tram)", "On foot", "Car"]
+
+
+def survey(n_rows=180):
+    """Two kinds of people, as words, ticks and lists, and as the numbers that those stand for."""
+    rng = np.random.default_rng(0)
+    keen = np.arange(n_rows) % 3 == 0
+    points = np.clip(rng.normal(np.where(keen, 4.6, 2), 0.6, (2, n_rows)).round(), 1, 5).astype(int)
+    ticks = rng.random((4, n_rows)) < np.where(keen == [[1], [1], [0], [0]], 0.9, 0.1)
+    typed = {
+        **{f"q{at}": [AGREEMENT[p - 1] for p in own] for at, own in enumerate(points)},
+        "member": np.where(ticks[0], "Selected", None).tolist(),
+        "modes": ["; ".join(np.compress(own, MODES)) for own in ticks.T],
+    }
+    listed = {f"modes={mode}": own for mode, own in sorted(zip(MODES, ticks, strict=True))}
+    return pl.DataFrame(typed), pl.DataFrame(
+        {"q0": points[0], "q1": points[1], "member": ticks[0], **listed}
+    )
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        "Very unlikely<Unlikely<Somewhat unlikely<Neutral<Somewhat likely<Likely<Very likely",
+        "Not at all worried<Not very worried<Somewhat worried<Very worried<Extremely worried",
+        "very dissatisfied<dissatisfied<satisfied<very satisfied",
+        "Never<Rarely<Sometimes<Often<Always",
+        "Poor<Fair<Good<Very good<Excellent",
+        "LOW<Medium<high",
+        "None<Mild<Moderate<Severe",
+        "-<+<++",
+        "Stimme gar nicht zu<Stimme eher nicht zu<Teils/teils<Stimme eher zu<Stimme voll zu",
+        "Muy en desacuerdo<En desacuerdo<De acuerdo<Muy de acuerdo",
+        "1 - Not important<2<3<4<5<6<7 - Vital",
+        "Cold (1)<2<3<Hot (4)",
+        "Not at all<2<3<4<Very much",
+        "1<2<3<4more",
+        "1<2<3<more",
+        "1 = Poor<2 = Fair<3 = Good",
+    ],
+)
+def test_a_scale_is_read_in_its_order_and_no_answer_is_a_blank(scale):
+    answers = scale.split("<")
+    table = {"q": [*answers[::-1] * 6, "Don't know", "N/A", "9 = Refused"]}
+    model = fit(table)
+    assert columns_of(model)["q"].role == "ordinal"
+    expected = [*range(len(answers), 0, -1)] * 6 + [np.nan] * 3
+    np.testing.assert_allclose(values_of(model, table, "q"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "1 = North|2 = South|3 = East",
+        "Low|High|Custom",
+        "Employed|Unemployed|Retired",
+        "T|F|N",
+        "2|3|4|J|Q|K",
+        "<18|18-64|>64",
+        "Austin, TX|Dallas, TX|Waco, TX|Reno, NV|Provo, UT",
+        "dark red|light red|red|dark blue|light blue",
+    ],
+)
+def test_other_words_stay_a_category(values):
+    assert set(levels_of(fit({"x": values.split("|") * 6}), "x")) == set(values.split("|"))
+
+
+def test_plus_and_minus_are_a_flag():
+    assert columns_of(fit({"x": ["+", "-", "-"]}))["x"].treatment == "- as 0, + as 1"
+
+
+def test_an_answer_that_nobody_gave_keeps_its_place():
+    table = {"a": AGREEMENT[2:] * 4, "b": ["Never", "Often", "Always"] * 4}
+    table |= {"c": ["Rarely", "Sometimes", "Never"] * 4, "d": ["Never", "Always"] * 6}
+    model = fit(table)
+    for name, points in {"a": [3, 4, 5], "b": [1, 4, 5], "d": [1, 5, 1]}.items():
+        np.testing.assert_allclose(values_of(model, table, name)[:3], points, rtol=1e-6)
+    new = {
+        "a": ["DISAGREE", "Perhaps"],
+        "b": ["sometimes"] * 2,
+        "c": ["Never"] * 2,
+        "d": ["Never"] * 2,
+    }
+    np.testing.assert_allclose(values_of(model, new, "a"), [2, np.nan], rtol=1e-6)
+    assert "unseen value 'Perhaps' in a" in model.assign(new)["note"][1]
+
+
+def test_a_type_or_the_user_can_give_the_order(somlens):
+    order, cells = ["tin", "silver", "gold"], ["gold", "tin", "silver"] * 3
+    ordered = pd.DataFrame({"x": pd.Categorical(cells, order, ordered=True)})
+    for model in (
+        fit(ordered),
+        fit(dd.from_pandas(ordered, 2)),
+        fit(pl.DataFrame({"x": cells}, {"x": pl.Enum(order)})),
+        fit({"x": cells}, ordinal={"*": order}),
+    ):
+        np.testing.assert_array_equal(model.encode({"x": order})[:, 0], [0, 0.5, 1])
+    assert columns_of(fit(ordered, categorical="x"))["x"].role == "category"
+    with pytest.raises(InputError, match="row 0, column 'x': 'gold' is not on the scale"):
+        fit({"x": cells}, ordinal={"x": order[:2]})
+    ordered.to_csv("t.csv", index=False)
+    (column,) = json.loads(somlens("inspect t.csv --ordinal 'x=tin<silver<gold' --json").out)[
+        "columns"
+    ]
+    assert column["remark"] == "read as the scale tin < silver < gold"
+
+
+def test_a_survey_in_words_has_the_features_of_its_numbers_wherever_it_lives(somlens):
+    typed, numbers = survey()
+    expected = fit(numbers).encode(numbers)
+    typed.write_csv("t.csv")
+    said = somlens("cluster t.csv -k 2 --method kmeans --memory 0").err
+    assert "q0, q1: read as the scale Strongly disagree < Disagree <" in said
+    for model in (fit(typed), fit(dd.from_pandas(typed.to_pandas(), 3)), load("t.somlens")):
+        np.testing.assert_array_equal(model.encode(typed), expected)
+
+
+@pytest.mark.parametrize("tick", ["x", "Yes", 1, 3.0, True])
+def test_one_value_or_nothing_is_a_flag(tick):
+    table = {"box": [tick, None, None, None] * 5}
+    np.testing.assert_array_equal(fit(table).encode(table)[:4, 0], [1, 0, 0, 0])
+    assert fit(table).encode({"box": ["no", "TRUE", ""]})[:, 0].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "|", " / ", "\n"])
+def test_lists_have_a_flag_for_each_option(separator):
+    lists = [["a", "b"], ["b"], ["c", "a"], [], ["A", "b", "c"], ["c"]] * 3
+    model = fit({"x": list(map(separator.join, lists))})
+    new = {"x": [f"C{separator}b", f"d{separator}a", None]}
+    assert model.feature_names_ == ["x=a", "x=b", "x=c"]
+    assert model.encode(new).tolist() == [[0, 1, 1], [1, 0, 0], [0, 0, 0]]
+    assert model.assign(new)["note"].is_null().to_list() == [True, False, True]
+
+
+def test_a_repeated_word_among_a_few_numbers_makes_a_category_and_says_so():
+    column = columns_of(fit({"rooms": mixed(["1", "2", "3"] * 20, "studio")}))["rooms"]
+    assert (column.role, column.remark) == ("category", "numbers beside words read as a category")

@@ -1,0 +1,151 @@
+"""What lab sheets and statistics offices write around their numbers; durations and dates."""
+
+import datetime as dt
+import json
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from somlens import InputError, load
+from somlens.files.notation import amount_in
+from tests.columns.planned import columns_of, fit, values_of
+from tests.files.test_cells import WITH_COMMA, WITH_POINT
+
+READINGS = [f"{value:.2f}" for value in np.random.default_rng(0).uniform(1, 90, 60)]
+DAYS = [dt.date(2024, 3, 31) - dt.timedelta(days) for days in (0, 3, 17, 45, 46, 200)]
+nan = np.nan
+
+
+def read(cells, name="x", **options):
+    table = {name: cells}
+    return values_of(fit(table, **options), table, name)
+
+
+@pytest.mark.parametrize(("spellings", "decimal"), [(WITH_POINT, "."), (WITH_COMMA, ",")])
+def test_one_cell_is_read_as_a_whole_column_is(spellings, decimal):
+    assert {cell: amount_in(cell, decimal).value for cell in spellings} == spellings
+
+
+@pytest.mark.parametrize("share", [0.1, 0.8])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"<0.5": 0.495, "> 100": 101, "≤1": 1, "95+": 95},
+        {"12.3 p": 12.3, "4.5*": 4.5, "7[a]": 7, "=6": 6, "0.7J": 0.7, "'-2.5": -2.5},
+        {":": nan, "(X)": nan, "N": nan, "Undetermined": nan, "not tested": nan, "#PYTHON!": nan},
+    ],
+)
+def test_odd_cells_among_readings_whatever_their_share(odd, share):
+    times = round(share / (1 - share) * len(READINGS) / len(odd))
+    cells = [*odd] * times + READINGS
+    expected = [*odd.values()] * times + list(map(float, READINGS))
+    model = fit({"x": cells}, method="chen2017")
+    np.testing.assert_allclose(values_of(model, {"x": cells}, "x"), expected, atol=1e-4)
+    assert columns_of(model)["x"].remark
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["950", "1.5k", "2M", "0.004bn"],
+        ["€950", "€1.5K", "€2m", "€0.004B"],
+        ["950 $", "1.5 thousand $", "2 million $", "4 million $"],
+        ["950", "1500", "2M", "4M"],
+    ],
+)
+def test_suffixes_multiply(cells):
+    np.testing.assert_allclose(read(cells), [950, 1500, 2e6, 4e6], rtol=1e-3)
+
+
+def test_a_dash_after_the_lowest_value_is_no_minus():
+    years = [str(year) for year in range(1950, 2020, 3)]
+    assert read(["1949-", *years])[0] == pytest.approx(1949)
+    assert read(["1949-", "20-", "900", "1500"])[0] == pytest.approx(-1949)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.8])
+def test_a_word_among_many_readings_is_an_error_whatever_its_share(share):
+    with pytest.raises(InputError, match=r"'pending' is not a number.*missing=\['pending'\]"):
+        read(READINGS + ["pending"] * round(share / (1 - share) * len(READINGS)))
+
+
+def test_new_rows_get_a_note_for_what_the_fit_never_met():
+    new = {"x": ["<2", ":", "3 e", "4"]}
+    notes = fit({"x": READINGS}).assign(new)["note"].to_list()
+    assert ["<2" in notes[0], "':'" in notes[1], "3 e" in notes[2], notes[3]] == [*[True] * 3, None]
+    assert fit({"x": [*READINGS, "<1"]}).assign(new)["note"][0] is None
+    with pytest.raises(InputError, match=r"column 'x': 'ten'.*column 'y' is in k"):
+        fit({"x": READINGS, "y": READINGS}).predict({"x": ["ten"], "y": ["5k"]})
+
+
+def test_a_cell_outside_the_sample_is_read_or_named():
+    cells = pl.Series("x", np.arange(70_000) % 50 / 2).cast(pl.String)
+    frame = dd.from_pandas(cells.clone().scatter(69_999, "<0.5").to_frame().to_pandas(), 3)
+    assert "'<0.5' read as" in columns_of(fit(frame))["x"].remark
+    with pytest.raises(InputError, match="row 69999, column 'x': 'five'"):
+        fit(cells.scatter(69_999, "five").to_frame())
+
+
+def test_decimal_commas_are_seen_through_limits_and_suffixes(somlens, tmp_path):
+    (tmp_path / "t.csv").write_text("a;b\n<0,5;1,2 Mio.\n3;800 Tsd.\n7;2,5 Mio.\n9;3 Mio.\n")
+    assert somlens("cluster t.csv -k 1 --method kmeans --no-report").status == 0
+    model, new = load("t.somlens"), {"a": ["2,5"], "b": ["1,5 Mio."]}
+    assert [values_of(model, new, name)[0] for name in "ab"] == pytest.approx([2.5, 1.5e6])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0:00:45", "0:05:48", "1:20:00", "26:00:00"],
+        ["0:45", "5:48", "1:20:00", "1 day, 2:00:00"],
+        ["45s", "5m 48s", "1h20", "1d 2h"],
+        ["45 sec", "5 min 48 sec", "80 minutes", "PT26H"],
+        pd.to_timedelta([45, 348, 4800, 93_600], "s"),
+    ],
+)
+def test_durations_are_seconds(cells):
+    np.testing.assert_allclose(read(cells), [45, 348, 4800, 93_600], rtol=1e-4)
+    assert columns_of(fit({"x": cells}, categorical="x"))["x"].role == "category"
+
+
+def test_times_of_day_are_skipped_unless_they_are_asked_for():
+    table = {"start": ["8:30 AM", "12:15 PM", "5:00 PM"], "y": [1, 2, 4]}
+    assert columns_of(fit(table))["start"].role == "skipped"
+    hours = values_of(fit(table, numeric="start"), table, "start") / 3600
+    np.testing.assert_allclose(hours, [8.5, 12.25, 17], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "form", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y 00:00", "%b %d, %Y", "%Y%m%d"]
+)
+@pytest.mark.parametrize("option", ["numeric", "use"])
+def test_a_date_that_is_named_is_the_days_before_the_latest(form, option):
+    cells = [day.strftime(form) for day in DAYS] if form else DAYS
+    found = read(cells, "order date", **{option: "order date"})
+    np.testing.assert_allclose(found, [0, 3, 17, 45, 46, 200], atol=1e-3)
+
+
+def test_dates_whose_order_nothing_shows_are_refused():
+    with pytest.raises(InputError, match="'01/02/2024' starts with the day or the month"):
+        read(["01/02/2024", "03/04/2024", "05/05/2024"], numeric="x")
+
+
+def test_as_of_is_kept_and_scoring_can_move_it(somlens):
+    table = pl.DataFrame({"seen": DAYS, "y": [1, 2, 3, 5, 8, 9]})
+    table.write_csv("t.csv")
+    assert "pass --numeric=seen" in somlens("cluster t.csv -k 2 --no-report -o plain").err
+    somlens("cluster t.csv -k 2 --numeric seen --as-of 2024-04-10 --no-report")
+    model = load("t.somlens")
+    assert values_of(model, table, "seen")[0] == pytest.approx(10)
+    assert values_of(model, table, "seen", as_of=dt.date(2024, 4, 30))[0] == pytest.approx(30)
+    drift = json.loads(somlens("predict t.somlens t.csv --as-of 2024-04-30 -o o.csv --json").out)
+    (seen,) = (column for column in drift["drift"]["columns"] if column["column"] == "seen")
+    assert seen["mean_now"] - seen["mean_then"] == pytest.approx(20)
+
+
+def test_a_described_date_is_described():
+    column = columns_of(fit({"seen": DAYS, "y": [1, 2, 3, 5, 8, 9]}, describe="seen"))["seen"]
+    assert (column.role, column.remark) == ("described", "read as days before 2024-03-31")
