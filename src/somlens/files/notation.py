@@ -308,8 +308,8 @@ class Vocabulary:
             and (code := self._numbers.get(self._as_number(label, decimal))) is not None
         ):
             return code
-        is_blank = label.lower() in BLANK_SPELLINGS or lowered(label) in map(lowered, self.missing)
-        return BLANK if is_blank else UNSEEN
+        is_declared = self.missing and lowered(label) in map(lowered, self.missing)
+        return BLANK if is_declared or label.lower() in BLANK_SPELLINGS else UNSEEN
 
     def bits(self, text: str, separator: str) -> int:
         """The levels in a list, with bit i for level i, and the next bit for any unseen one."""
