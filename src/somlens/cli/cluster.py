@@ -62,6 +62,7 @@ def cluster(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    keep_all_rows: options.KeepAllRows = False,
     memory: options.Memory = None,
     scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
@@ -104,7 +105,7 @@ def cluster(
         ),
         seed=seed,
     )
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
     budget = parsing.byte_count(memory)
     replacing = (folder / MODEL).exists()
     with output_folder(folder), working():

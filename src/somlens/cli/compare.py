@@ -32,6 +32,7 @@ def compare(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    keep_all_rows: options.KeepAllRows = False,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
@@ -57,7 +58,9 @@ def compare(
     )
     recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)
     with working():
-        table = read_table(file, ReadOptions(separator, decimal, encoding, header_row, sheet))
+        table = read_table(
+            file, ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
+        )
         notice(*table.notices)
         comparison = compare_methods(table, recipe, runs, linkage)
     if json:

@@ -30,6 +30,7 @@ def inspect(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    keep_all_rows: options.KeepAllRows = False,
     memory: options.Memory = None,
     seed: options.Seed = 0,
     json: options.Json = False,
@@ -61,7 +62,7 @@ def inspect(
         ),
         seed=seed,
     )
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
     with working(), open_batches(file, reading, notice, parsing.byte_count(memory)) as batches:
         plan, feature_weights, n_rows = weighted_plan(batches, recipe)
     columns = column_frame(plan, feature_weights, metric)

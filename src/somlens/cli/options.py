@@ -13,8 +13,10 @@ def _columns(help: str, metavar: str = "COLS") -> Any:
     return Option(metavar=metavar, help=help, rich_help_panel="Columns")
 
 
-def _reading(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel="Reading (detected if not given)")
+def _reading(metavar: str, help: str, *names: str) -> Any:
+    return Option(
+        *names, metavar=metavar, help=help, rich_help_panel="Reading (detected if not given)"
+    )
 
 
 def _size(metavar: str, help: str) -> Any:
@@ -75,6 +77,9 @@ Decimal = Annotated[str | None, _reading("CHAR", "The decimal mark: . or ,")]
 Encoding = Annotated[str | None, _reading("NAME", "The text encoding, such as gb18030.")]
 HeaderRow = Annotated[int | None, _reading("N", "The row of column names, from 1; 0 for none.")]
 Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+KeepAllRows = Annotated[
+    bool, _reading("", "Take no row under the header for a total or a note.", "--keep-all-rows")
+]
 
 Memory = Annotated[
     str | None,

@@ -30,6 +30,7 @@ def predict(
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    keep_all_rows: options.KeepAllRows = False,
     memory: options.Memory = None,
     scheduler: options.Scheduler = None,
     json: options.Json = False,
@@ -51,7 +52,7 @@ def predict(
     check_output(output)
     fitted = load_model(model).as_of(as_of)
     renames = _renames(rename or [], fitted)
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet)
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
     with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
         scoring = score_table(fitted, batches, renames, output, notice)
     drift = drift_of(fitted, scoring.counts)

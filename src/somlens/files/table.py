@@ -15,6 +15,9 @@ from somlens.files.cells import Numbers, read_numbers
 from somlens.files.forks import check_threads
 from somlens.wording import listed
 
+NOT_CLUSTERED = "not clustered: "
+"""This starts the note on a `NonDataRow` in a written table, by which it is known again."""
+
 
 @dataclass(frozen=True)
 class NonDataRow:
@@ -154,6 +157,7 @@ def real_series(name: str, values: NDArray[Any]) -> pl.Series:
 
 _SELECTOR = re.compile(r"\*|\^.*\$", re.DOTALL)
 """Polars takes such a name for a selection of columns."""
+_RESULT = re.compile(r"(cluster|cluster_name|runner_up|confidence|map_x|map_y|note)(?:_\d+)?")
 
 
 def free_name(name: str, taken: Set[str]) -> str:
@@ -176,6 +180,18 @@ def result_names(table: Table, added: Sequence[str]) -> dict[str, str]:
     """
     typed = {name.lower() for name in table.names}
     return {name: free_name(name, typed | set(added)) for name in added if name.lower() in typed}
+
+
+def result_columns(names: Sequence[str]) -> dict[str, str]:
+    """The columns that somlens added to a table that it wrote, each with its usual name.
+
+    >>> result_columns(["note", "x", "cluster", "map_x", "note_2"])
+    {'cluster': 'cluster', 'map_x': 'map_x', 'note_2': 'note'}
+    """
+    found = [match for name in names if (match := _RESULT.fullmatch(name))]
+    usual = [match[1] for match in found]
+    first = usual.index("cluster") if "cluster" in usual else len(usual)
+    return {match[0]: match[1] for match in found[first:]} if "note" in usual[first:] else {}
 
 
 def unique_names(typed: Sequence[str], *, quiet: bool = False) -> tuple[list[str], tuple[str, ...]]:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.files.samples import read
+from tests.files.samples import read, small_batches
 
 SHOPS = "shop,kind,staff,sales\na,x,4,10.5\nb,y,2,20\nc,x,7,30\nd,y,1,15\ne,x,6,24.5\n"
 
@@ -17,6 +17,11 @@ SHOPS = "shop,kind,staff,sales\na,x,4,10.5\nb,y,2,20\nc,x,7,30\nd,y,1,15\ne,x,6,
         ("TOTAL,,20,100\n,,,\nSource: our tills", ["totals", "empty", "footnote"]),
         ("Mean,,4,20\nStd. dev.,,2.5,7.7\nMin,,1,10.5\nMax,,7,30", ["totals"] * 4),
         ("\nFigures are provisional", ["footnote"]),
+        (",,signed,J. Doe", ["footnote"]),
+        ("Total,,20,100\nApproved,,,\n,,on,Monday", ["totals", "footnote", "footnote"]),
+        ("Shops:,,5,", ["footnote"]),
+        ("Total,,19,95", ["totals"]),
+        ("Total,,4,20", ["totals"]),
     ],
 )
 def test_a_footer_is_set_aside_and_reported(tmp_path, below, reasons):
@@ -27,10 +32,33 @@ def test_a_footer_is_set_aside_and_reported(tmp_path, below, reasons):
 
 
 @pytest.mark.parametrize(
-    "last", ["Total,x,3,12", "f,y,20,100", ",,3,12", ",,90,900", "f,,,", "f", "Max,x,7,30"]
+    "last",
+    [
+        "Total,x,3,12",
+        "Total,y,9,41",
+        "Total,,3,12",
+        "f,x,many,3",
+        "f,y,20,100",
+        ",,3,12",
+        ",,90,900",
+        "f,,,",
+        "f",
+        "Max,x,7,30",
+    ],
 )
 def test_a_last_row_that_only_resembles_one_is_data(tmp_path, last):
     assert read(tmp_path, f"{SHOPS}{last}\n").n_rows == 6
+
+
+def test_the_largest_company_may_be_called_total(tmp_path, monkeypatch):
+    firms = "firm,land,wells,sales\n" + "".join(f"F{n},UK,{n % 9},{n % 31}\n" for n in range(200))
+    small_batches(monkeypatch, 500)
+    assert read(tmp_path, firms + "Total,,25,140\n").n_rows == 201
+    assert read(tmp_path, firms + "Total,,793,2881\n").n_rows == 200
+
+
+def test_all_rows_can_be_kept(tmp_path):
+    assert read(tmp_path, f"{SHOPS}Total,,20,100\nSource: us\n", keep_all_rows=True).n_rows == 7
 
 
 def test_a_category_called_average_is_data(tmp_path):

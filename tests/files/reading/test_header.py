@@ -1,7 +1,7 @@
 import pytest
 
 from somlens.errors import InputError
-from tests.files.samples import read
+from tests.files.samples import read, read_table, save_workbook, small_batches
 
 DATA = "ann,61.5,170\nbob,80,182\ncy,72,165\n"
 NAMES = "name,weight,height\n"
@@ -31,7 +31,101 @@ def test_a_units_row_is_set_aside_and_reported(tmp_path, units):
     table = read(tmp_path, f"{NAMES}{units}\n{DATA}")
     assert table.names == ["name", "weight", "height"]
     assert table.column("name").to_list() == ["ann", "bob", "cy"]
-    assert table.notices == ("Not clustered: row 2 (units).",)
+    reason = "descriptions" if "who" in units else "units"
+    assert table.notices == (
+        f"Not clustered: row 2 ({reason}). If that is data, use --keep-all-rows.",
+    )
+
+
+def answers(row, n_rows=30):
+    """Rows of a survey. `row` may use a respondent's number, a word, a tick and a rating."""
+    words = ("Tea", "Coffee", "Water")
+    return "".join(
+        row.format(id=88_001 + 37 * n, word=words[n % 3], tick="Bus" * (n % 2), n=n % 7 + 1) + "\n"
+        for n in range(n_rows)
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "names"),
+    [
+        (
+            "Respondent,Drink?,Rate us,,\n,Response,Staff,Food,Room\n",
+            "{id},{word},{n},{n},{n}",
+            ["Respondent", "Drink?", "Rate us Staff", "Rate us Food", "Rate us Room"],
+        ),
+        (
+            "Respondent,Morning,,Evening,\n,Home,Work,Home,Work\n",
+            "R{id},{word},{word},{word},{word}",
+            ["Respondent", "Morning Home", "Morning Work", "Evening Home", "Evening Work"],
+        ),
+        (
+            "Who,Travel by,,\n,Bus,Car,Ship\n",
+            "{id},{tick},Car,Ship",
+            ["Who", "Travel by Bus", "Travel by Car", "Travel by Ship"],
+        ),
+        (
+            ",cost,cost,days\n,min,sum,sum\nward,,,\n",
+            "w{id},{n}.5,{n},{n}",
+            ["ward", "cost min", "cost sum", "days sum"],
+        ),
+        (",cost,days\n,min,sum\nward,,\n", "w{id},{n}.5,{n}", ["ward", "cost min", "days sum"]),
+        (
+            "Site 4\n\ncore,pH,Grain,,Fe,Mn,Ni\n,,fine,coarse,,,\n",
+            "c{id},{n},{n},{n},{n},{n},{n}",
+            ["core", "pH", "Grain fine", "Grain coarse", "Fe", "Mn", "Ni"],
+        ),
+        (
+            "land,Births,,,Deaths,,\n,2021,2022,2023,2021,2022,2023\n",
+            "L{id},{n},{n},{n},{n},{n},{n}",
+            ["land", *(f"{what} {y}" for what in ("Births", "Deaths") for y in (2021, 2022, 2023))],
+        ),
+        (
+            "plot,North,,,\n,wet,,dry,\n,oak,ash,oak,ash\n",
+            "p{id},{n},{n},{n},{n}",
+            ["plot", "North wet oak", "North wet ash", "North dry oak", "North dry ash"],
+        ),
+    ],
+)
+def test_names_come_from_every_row_of_a_header(tmp_path, monkeypatch, header, row, names):
+    content = header + answers(row)
+    sheet = [line.split(",") for line in content.splitlines()]
+    for table in read(tmp_path, content), read_table(save_workbook(tmp_path, data=sheet)):
+        assert (table.names, table.n_rows, table.non_data) == (names, 30, ())
+    small_batches(monkeypatch, 500)
+    assert read(tmp_path, content + content.split("\n\n")[-1]).n_rows == 60
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,First drink?,Last drink?\n,Response,Response\n", "{id},{word},{word}"),
+        ("id,Drink?\n,Response\n", "{id},{word}"),
+        ("V1,Q1,Q2\nResponseID,What do you drink?,And after 6?\n", "R_{id},{word},{word}"),
+        ('id,Q1\nID 1,Tea\n"{""ImportId"":""id""}","{""ImportId"":""QID1""}"\n', "R_{id},{word}"),
+        ("name,size,drink\nstring,continuous,discrete\nmeta,,class\n", "x{id},{n},{word}"),
+        ("early,late,name\nd,d,s\n,,m\n", "{word},{word},x{id}"),
+    ],
+)
+def test_the_questions_and_types_of_an_export_are_not_data(tmp_path, header, row):
+    table = read(tmp_path, header + answers(row))
+    assert (table.names, table.n_rows) == (header.split("\n")[0].split(","), 30)
+    kept = read(tmp_path, header + answers(row), keep_all_rows=True)
+    assert kept.n_rows == 29 + header.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [
+        ("s1,Cocoa,Tea", "s{id},{word},{word}"),
+        ("s1,Cocoa,Milk", "s{id},{word},{word}"),
+        (",Tea,Water", "s{id},{word},{word}"),
+        ("blank,<0.1,<0.2", "s{id},{n},{n}"),
+        (",3,4", "s{id},{n},{n}"),
+    ],
+)
+def test_a_rare_first_answer_is_data(tmp_path, first, row):
+    assert read(tmp_path, f"id,a,b\n{first}\n{answers(row)}").n_rows == 31
 
 
 @pytest.mark.parametrize("first", ["al,NA,NA", "al,-,-", "al,,", "al,heavy,170", "al,heavy,"])

@@ -6,11 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from somlens.errors import InputError
+from somlens.files.reading.footer import find_footer
 from somlens.files.reading.header import Header
-from somlens.files.reading.totals import Subtotals, find_footer
-from somlens.files.table import NonDataRow, Table, unique_names
+from somlens.files.reading.totals import Subtotals
+from somlens.files.table import NOT_CLUSTERED, NonDataRow, Table, result_columns, unique_names
 
-_EMPTY = "empty"
+_EMPTY, _REPEATED = "empty", "repeated header"
 
 
 class Body:
@@ -19,8 +20,10 @@ class Body:
     Its rows come as frames of text whose first column is the row's number in the file.
     """
 
-    def __init__(self, first_rows: pl.DataFrame, header: Header, source: str) -> None:
-        self._header, self._source = header, source
+    def __init__(
+        self, first_rows: pl.DataFrame, header: Header, source: str, keep_all_rows: bool
+    ) -> None:
+        self._header, self._source, self._keep_all_rows = header, source, keep_all_rows
         typed = (*header.names, *[""] * first_rows.width)
         cells = self._below_header(first_rows)[:, 1:]
         # Margins and closing separators make columns with no name and no cells.
@@ -28,6 +31,7 @@ class Body:
         names, notices = unique_names([typed[at] for at in kept], quiet=not header.row)
         self.positions = dict(zip(names, kept, strict=True))
         self._notices = header.notices + notices
+        self._results = result_columns(names)
 
     def table(self, rows: pl.DataFrame) -> Table:
         """The named cells of some rows, before any row is set aside."""
@@ -46,10 +50,11 @@ class Body:
         """Number the batches, and set aside the rows that are not data."""
         start, notices = 0, self._notices
         numeric = dict(enumerate(self._header.numeric))
-        subtotals = Subtotals([numeric.get(at, False) for at in self.positions.values()])
+        own = [at for name, at in self.positions.items() if name not in self._results]
+        subtotals = Subtotals([numeric.get(at, False) for at in own])
         for table, is_last in _with_last_marked(tables):
             table = replace(table, start=start, notices=notices + table.notices)
-            table = _with_rows_set_aside(table, self._find_non_data(table, subtotals, is_last))
+            table = with_rows_set_aside(table, self._find_non_data(table, subtotals, is_last))
             start, notices = start + table.n_rows, ()
             if is_last and not start:
                 raise InputError(f"{self._source} has a header but no rows of data.")
@@ -62,25 +67,54 @@ class Body:
         """The rows of a batch that are not data, each with the reason."""
         assert table.file_rows is not None
         reasons = dict.fromkeys(empty_rows(table.cells), _EMPTY)
-        units = table.file_rows.is_in(self._header.unit_rows).arg_true()
-        reasons |= dict.fromkeys(units, "units")
-        reasons |= dict.fromkeys(self._repeated_headers(table.cells), "repeated header")
+        for line in self._header.lines:
+            reasons |= dict.fromkeys(self._rows_like(line, table.cells), _REPEATED)
+        for number, reason in self._header.asides.items():
+            reasons |= dict.fromkeys((table.file_rows == number).arg_true(), reason)
+        if self._keep_all_rows:
+            return reasons
+        reasons |= noted_rows(table)
+        own = replace(table, data=table.cells.drop(self._results)) if self._results else table
         for find in (find_footer, subtotals.find) if is_last else (subtotals.find,):
             data = _other_rows(table, reasons)
-            if len(data):
-                found = find(table.take(data) if reasons else table)
-                reasons |= {data[row]: reason for row, reason in found.items()}
+            if len(data) and own.names:
+                found = find(own.take(data) if reasons else own)
+                reasons |= self._unless_clustered(
+                    table, {data[at]: why for at, why in found.items()}
+                )
         return reasons
 
-    def _repeated_headers(self, cells: pl.DataFrame) -> pl.Series:
-        """The rows that repeat the header, as in files that were joined end to end."""
-        rows = pl.int_range(cells.height if self._header.row else 0, eager=True)
+    def _unless_clustered(self, table: Table, reasons: dict[int, str]) -> dict[int, str]:
+        """Those of the rows to which somlens gave no cluster, if it wrote the table."""
+        if not (reasons and self._results):
+            return reasons
+        clusters = table.column(next(iter(self._results))).cast(pl.Int64, strict=False)
+        # A row of totals that was added later may sum the clusters too.
+        highest = (
+            clusters.gather(_other_rows(table, reasons)).fill_null(0).to_numpy().max(initial=0)
+        )
+        is_placed = clusters <= highest + 1
+        return {row: reason for row, reason in reasons.items() if not is_placed[row]}
+
+    def _rows_like(self, line: list[str], cells: pl.DataFrame) -> pl.Series:
+        """The rows that repeat a line of the header, as in files that were joined end to end."""
+        rows = pl.int_range(cells.height, eager=True)
         for column, at in zip(cells, self.positions.values(), strict=True):
             if rows.is_empty():
                 break
             text = column.gather(rows).str.strip_chars("\ufeff \t").fill_null("")
-            rows = rows.filter(text == self._header.names[at])
+            rows = rows.filter(text == line[at])
         return rows
+
+
+def noted_rows(table: Table) -> dict[int, str]:
+    """The rows that somlens set aside when it wrote this table, each with the reason."""
+    reasons = {}
+    for name, usual in result_columns(table.names).items():
+        if usual == "note" and (notes := table.column(name)).dtype == pl.String:
+            rows = notes.str.starts_with(NOT_CLUSTERED).arg_true()
+            reasons |= dict(zip(rows, notes[rows].str.strip_prefix(NOT_CLUSTERED), strict=True))
+    return reasons
 
 
 def empty_rows(cells: pl.DataFrame) -> pl.Series:
@@ -117,20 +151,22 @@ def _other_rows(table: Table, rows: Iterable[int]) -> pl.Series:
     return every.filter(~every.is_in(list(rows)))
 
 
-def _with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:
+def with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:
     """The table with these rows moved to its `non_data`, and a notice for each reason."""
     if not reasons:
         return table
     rows = sorted(reasons)
+    text = table.cells[rows].cast(pl.String).rows()
     non_data = tuple(
         NonDataRow(row - earlier, cells, reasons[row])
-        for earlier, (row, cells) in enumerate(zip(rows, table.cells[rows].rows(), strict=True))
+        for earlier, (row, cells) in enumerate(zip(rows, text, strict=True))
     )
     notices = []
     for reason in sorted(set(reasons.values()) - {_EMPTY}):
         first, *more = (table.row_number(row) for row in rows if reasons[row] == reason)
         which = f"row {first} and {len(more)} more" if more else f"row {first}"
-        notices.append(f"Not clustered: {which} ({reason}).")
+        undo = "" if reason == _REPEATED else " If that is data, use --keep-all-rows."
+        notices.append(f"Not clustered: {which} ({reason}).{undo}")
     data = table.take(_other_rows(table, rows))
     return replace(data, non_data=non_data, notices=(*table.notices, *notices))
 

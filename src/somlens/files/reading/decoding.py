@@ -10,6 +10,7 @@ from pathlib import Path
 
 from somlens.errors import InputError
 from somlens.files.limits import check_packing
+from somlens.files.reading.source import Snapshot
 
 # This is enough for Polars to use every core, and keeps a batch near 30 MB.
 CHUNK_BYTES = 8 << 20
@@ -32,6 +33,7 @@ class TextFile:
 
     def __init__(self, path: Path, source: str, encoding: str | None) -> None:
         self._path, self._source = path, source
+        self._snapshot = Snapshot(path, source)
         self.share_read = 0.0
         """How far into the file the latest reading has come, from 0 to 1."""
         self.notices: tuple[str, ...] = ()
@@ -79,6 +81,7 @@ class TextFile:
 
     def _chunks(self) -> Iterator[bytes]:
         """The unpacked bytes, and then one empty chunk to flush a decoder."""
+        self._snapshot.check()
         size = self._path.stat().st_size
         with self._path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
@@ -86,6 +89,7 @@ class TextFile:
                 while chunk := stream.read(CHUNK_BYTES):
                     # A chunk ends with its line, because half a character would mislead chardet.
                     chunk += stream.readline(_LONGEST_LINE)
+                    self._snapshot.check()
                     check_packing(file.tell(), stream.tell(), self._source)
                     self.share_read = file.tell() / size
                     yield chunk
@@ -93,6 +97,7 @@ class TextFile:
                 raise InputError(
                     f"{self._source} is a damaged or cut-off gzip file ({error}). Copy it again."
                 ) from error
+        self._snapshot.check()
         yield b""
 
 

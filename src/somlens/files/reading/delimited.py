@@ -27,11 +27,11 @@ class DelimitedFile(Source):
         self._short_row: int | None = None
         self._separator = options.separator or find_separator(self._first_text(), name)
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
-        self._find_header(block, options.header_row)
+        self._find_header(block, options)
         n_cells = block.count("\n") * self._width
         self.memory_size = int((len(block) + BYTES_PER_CELL * n_cells) / self._text.share_read)
         self.shape = int(block.count("\n") / self._text.share_read), self._width
-        self._body = Body(next(self._rows()), self._header, name)
+        self._body = Body(next(self._rows()), self._header, name, options.keep_all_rows)
         tables = map(self._body.table, self._rows())
         given = options.decimal
         self._marks = DecimalMarks(given) if given else find_decimal_marks(tables, self._separator)
@@ -59,19 +59,20 @@ class DelimitedFile(Source):
             )
         return text
 
-    def _find_header(self, block: str, header_row: int | None) -> None:
+    def _find_header(self, block: str, options: ReadOptions) -> None:
         """Settle the header, and how many cells and how many names a row has."""
-        n_rows = min(HEAD_ROWS + (header_row or 0), len(block))
+        n_rows = min(HEAD_ROWS + (options.header_row or 0), len(block))
         match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
         head = match[0] if match else ""
         lines = bare_lines(head)
         width = max((line.count(self._separator) + 1 for line in lines), default=1)
         limits.check_width(width, self._name)
-        self._header = find_header(self._parse(head, width), self._name, header_row)
+        self._header = find_header(self._parse(head, width), self._name, options)
         self._width = self._named_width = width
         if self._header.row:
-            names = lines[self._header.row - 1]
-            self._width, self._named_width = names.count(self._separator) + 1, self._n_cells(names)
+            names = lines[self._header.row - 1 : self._header.first_row - 1]
+            self._width = max(line.count(self._separator) for line in names) + 1
+            self._named_width = max(map(self._n_cells, names))
             # R gives its column of row names no cell in the header. Between commas, one cell too
             # many is more likely a decimal comma.
             widths = {self._n_cells(line) for line in lines[self._header.row :] if line.strip()}

@@ -3,61 +3,27 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Flags, Floats
+from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.files.cells import parse_numbers, split_units
+from somlens.files.cells import split_units
 from somlens.files.notation import KNOWN_UNIT
+from somlens.files.reading.excerpt import Excerpt
+from somlens.files.reading.source import ReadOptions
+from somlens.files.table import result_columns
 from somlens.wording import counted
 
 HEAD_ROWS = 200
 """The header is sought in this many rows, of which the lower half is taken to be data."""
-_MAX_UNIT_ROWS = 3
+_MAX_ROWS_BELOW = 3
 _NUMBER_WITH_SUFFIX = re.compile(r"[-+−]?\d.*[^\d.,]")
 _UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """A few rows of text, with the kind of each cell: the evidence for a table's layout.
-
-    Every field has the shape (rows, columns). A spelling of "missing" is `filled`, but no word.
-    """
-
-    cells: list[list[str]]
-    """Without spaces around them, and "" if empty."""
-    filled: Flags
-    words: Flags
-    values: Floats
-    """NaN where the cell is no number under either decimal mark."""
-
-    @classmethod
-    def of(cls, rows: pl.DataFrame) -> Self:
-        text = pl.Series([cell for row in rows.rows() for cell in row], dtype=pl.String)
-        text = text.str.strip_chars().fill_null("")
-        values, invalid, *_ = parse_numbers(text, ".")
-        with_comma = parse_numbers(text.gather(invalid), ",")
-        words = np.zeros(len(text), dtype=bool)
-        words[invalid.gather(with_comma.invalid).to_numpy()] = True
-        return cls(
-            np.array(text.to_list(), dtype=object).reshape(rows.shape).tolist(),
-            (text != "").to_numpy().reshape(rows.shape),
-            words.reshape(rows.shape),
-            values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),
-        )
-
-    @property
-    def numbers(self) -> Flags:
-        return ~np.isnan(self.values)
-
-    def numeric_columns(self, rows: slice) -> Flags:
-        """Which columns hold more numbers than words in these rows."""
-        flags: Flags = self.numbers[rows].sum(axis=0) > self.words[rows].sum(axis=0)
-        return flags
+# Qualtrics and Orange end their headers with such marks, and SurveyMonkey pads its own with this.
+_EXPORT_MARK = re.compile(r"""\{["']ImportId.*|class|meta|ignore|weight|[cmiw]""")
+_FILLER = re.compile(r"(?:Open-Ended )?Response")
 
 
 @dataclass(frozen=True)
@@ -65,17 +31,20 @@ class Header:
     """Where a table starts. Rows are numbered from 1, as a spreadsheet shows them."""
 
     row: int
-    """0 if there is no header."""
+    """The header's first row, or 0 if there is none."""
     names: tuple[str, ...]
     first_row: int
     """The first row below the titles and the header."""
-    unit_rows: tuple[int, ...]
+    asides: dict[int, str]
+    """The rows right under the header that are not data, each with the reason."""
+    lines: tuple[list[str], ...]
+    """The cells of the header's rows and of those, as joined files repeat them."""
     numeric: tuple[bool, ...]
     """For each column, whether the first rows hold more numbers than words."""
     notices: tuple[str, ...]
 
 
-def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Header:
+def find_header(head: pl.DataFrame, source: str, options: ReadOptions) -> Header:
     """Find the header in the first rows of a file, or take the one that the user named."""
     whole = Excerpt.of(head)
     used = np.flatnonzero(whole.filled.any(axis=1))
@@ -86,9 +55,14 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
     excerpt = Excerpt(cells, whole.filled[used], whole.words[used], whole.values[used])
     top = _FirstRows(excerpt, rows)
     notices: tuple[str, ...] = ()
+    header_row, is_ours = options.header_row, bool(result_columns(cells[0]))
+    if is_ours and header_row is None:
+        header_row = rows[0]
     if header_row is None:
         first = top.first_row()
         place = f"{source}, row {rows[first]}"
+        while first and top.continues(first):
+            first -= 1
         has_names = not top.holds_quantities(first) and (
             top.holds_names(first) or _numbers_are_names(top, first, place)
         )
@@ -100,13 +74,37 @@ def find_header(head: pl.DataFrame, source: str, header_row: int | None) -> Head
         first, has_names = rows.index(header_row) if header_row else 0, bool(header_row)
     numeric = tuple(top.numeric.tolist())
     if not has_names:
-        return Header(0, (), rows[first], (), numeric, notices)
-    units = tuple(rows[row] for row in top.unit_rows(first))
-    return Header(rows[first], tuple(cells[first]), rows[first] + 1, units, numeric, notices)
+        return Header(0, (), rows[first], {}, (), numeric, notices)
+    last = first
+    if not (is_ours or (header_row and options.keep_all_rows)):
+        last = top.last_row_of_names(first)
+    if last > first:
+        notices += (f"Took the column names from rows {rows[first]} to {rows[last]}.",)
+    below = [] if is_ours or options.keep_all_rows else top.rows_that_describe(last)
+    asides = {rows[row]: "units" if top.holds_units(row) else "descriptions" for row in below}
+    names, lines = _joined(cells[first : last + 1]), tuple(cells[first : last + 1 + len(below)])
+    return Header(rows[first], names, rows[last] + 1, asides, lines, numeric, notices)
+
+
+def _joined(rows: list[list[str]]) -> tuple[str, ...]:
+    """Each column's name. That of a group also goes for the gaps to its right, as if merged.
+
+    >>> _joined([["id", "Depth", "", "Cu", ""], ["", "from", "to", "", ""]])
+    ('id', 'Depth from', 'Depth to', 'Cu', '')
+    """
+    names, left = [], [""] * len(rows)
+    for own in zip(*rows, strict=True):
+        level = next((at for at, cell in enumerate(own) if cell), 0)
+        left = [*left[:level], *own[level:]]
+        parts = [
+            part for at, part in enumerate(left) if part and not (at and _FILLER.fullmatch(part))
+        ]
+        names.append(" ".join(dict.fromkeys(parts)))
+    return tuple(names)
 
 
 class _FirstRows:
-    """Questions about the first rows of a file that are not empty, suffixed from 0."""
+    """Questions about the first rows of a file that are not empty, numbered from 0."""
 
     def __init__(self, excerpt: Excerpt, file_rows: list[int]) -> None:
         self.excerpt, self.file_rows = excerpt, file_rows
@@ -140,11 +138,15 @@ class _FirstRows:
         The names of groups of columns repeat or leave gaps, so the header is the most varied row.
         """
         names = [name for at in self.used_columns if (name := self.excerpt.cells[row][at])] or [""]
-        is_remark = names[0].endswith(":") or (names[0].startswith("# ") and len(names) <= 2)
-        is_above_units = not (row and self._holds_units(row))
+        is_above_units = not (row and self.holds_units(row))
         adjoins = self.file_rows[row] + 1 in self.file_rows
         mostly_words = self.n_words[row] >= self.n_numbers[row]
-        return bool(mostly_words and is_above_units), not is_remark, len(set(names)), adjoins
+        return (
+            bool(mostly_words and is_above_units),
+            not _is_remark(names),
+            len(set(names)),
+            adjoins,
+        )
 
     def holds_names(self, row: int) -> bool:
         """Whether the row has a word, or else no number, above the columns of numbers."""
@@ -160,22 +162,99 @@ class _FirstRows:
         own, *below = units.fill_null("").to_numpy().reshape(len(cells), -1)
         return bool(np.any((own != "") & (2 * np.sum(below == own, axis=0) > len(below))))
 
-    def unit_rows(self, header: int) -> list[int]:
-        """The rows right under the header that describe the number columns."""
-        rows = []
-        for row in range(header + 1, len(self.n_words) - 1)[:_MAX_UNIT_ROWS]:
-            describes = self.n_words[row] > max(1, self.numeric.sum() / 2)
-            if self.n_numbers[row] or not (describes or self._holds_units(row)):
+    def continues(self, row: int) -> bool:
+        """Whether this row and the one above it are both part of the header."""
+        above, own = self.excerpt.cells[row - 1 : row + 1]
+        groups = [cell for at in self.used_columns if (cell := above[at])]
+        is_title = len(groups) < 2 and bool(above[self.used_columns[0]])
+        if not groups or is_title or _is_remark(groups) or not self._adjoins(row):
+            return False
+        # A first row of data under too few names has its label, or fractions.
+        if self.n_numbers[row] and not self._holds_subheadings(row):
+            return False
+        return self._n_flaws([above, own]) < self._n_flaws([own])
+
+    def last_row_of_names(self, first: int) -> int:
+        """The last row of a header whose first leaves some names empty or repeated."""
+        cells, last = self.excerpt.cells, first
+        for row in range(first + 1, len(cells) - 1)[:_MAX_ROWS_BELOW]:
+            if not self._adjoins(row):
                 break
-            rows.append(row)
+            if self._completes(first, row) or (row - 1 > first and self._names_index(first, row)):
+                last = row
+            elif not self._describes(row):
+                break
+        return last
+
+    def rows_that_describe(self, header: int) -> list[int]:
+        """The rows right under the header that give the columns' units, questions or types."""
+        rows: list[int] = []
+        for row in range(header + 1, len(self.n_words) - 1)[:_MAX_ROWS_BELOW]:
+            if (
+                self._describes(row)
+                or self._holds_marks(row + 1, "{")
+                or (rows and self._holds_marks(row))
+            ):
+                rows.append(row)
+            else:
+                break
         return rows
 
-    def _holds_units(self, row: int) -> bool:
+    def _describes(self, row: int) -> bool:
+        """Whether a row under the header is unlike the data below it."""
+        if self.n_numbers[row]:
+            return False
+        n_rows = len(self.file_rows)
+        data = slice(max(row + 1, min(n_rows // 2, row + _MAX_ROWS_BELOW)), None)
+        needed = 1 if self._lacks_label(row) else 2
+        return self.holds_units(row) or self.excerpt.count_misfits(row, data) >= needed
+
+    def _completes(self, first: int, row: int) -> bool:
+        """Whether `row` tells apart columns that the rows from `first` down to it do not."""
+        cells = self.excerpt.cells[first : row + 1]
+        # Data frames leave the name of their first column empty.
+        if self._n_flaws(cells, 1) >= self._n_flaws(cells[:-1], 1):
+            return False
+        return self._describes(row) or self._holds_subheadings(row)
+
+    def _holds_subheadings(self, row: int) -> bool:
+        """Whether the row has no label, and any numbers in it are whole, as years are."""
+        values = self.excerpt.values[row, self.excerpt.numbers[row]]
+        return self._lacks_label(row) and bool(np.all(values == np.round(values)))
+
+    def _names_index(self, first: int, row: int) -> bool:
+        """Whether the row holds only the first column's name, as pandas writes it."""
+        own = self.excerpt.filled[row]
+        return not (self.excerpt.filled[first, 0] or own[self.numeric][1:].any() or own[-1])
+
+    def _lacks_label(self, row: int) -> bool:
+        """Whether the row leaves the first column empty, as the data never does."""
+        filled = self.excerpt.filled[:, self.used_columns[0]]
+        return bool(not filled[row] and filled[max(row + 1, len(filled) // 2) :].all())
+
+    def _holds_marks(self, row: int, start: str = "") -> bool:
+        marks = [cell for cell in self.excerpt.cells[row] if cell]
+        return all(mark.startswith(start) and _EXPORT_MARK.fullmatch(mark) for mark in marks)
+
+    def _n_flaws(self, rows: list[list[str]], start: int = 0) -> int:
+        """How many names that these rows give are empty or repeated, from column `start` on."""
+        joined = _joined(rows)
+        names = [joined[at] for at in self.used_columns[start:]]
+        return len(names) - len(set(names) - {""})
+
+    def _adjoins(self, row: int) -> bool:
+        return self.file_rows[row] == self.file_rows[row - 1] + 1
+
+    def holds_units(self, row: int) -> bool:
         cells = np.array(self.excerpt.cells[row], dtype=object)
         if not self.n_words[row] and self.excerpt.words[row].any():
             return False  # This is a data row whose numbers are all missing.
         units = [bool(_UNIT.fullmatch(cell)) for cell in cells[self.numeric] if cell]
         return 2 * sum(units) > len(units)
+
+
+def _is_remark(cells: list[str]) -> bool:
+    return cells[0].endswith(":") or (cells[0].startswith("# ") and len(cells) <= 2)
 
 
 def _guesses(top: _FirstRows, first: int, has_names: bool) -> Iterator[str]:

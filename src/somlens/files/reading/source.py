@@ -2,8 +2,9 @@
 
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 from somlens.errors import InputError
@@ -29,6 +30,29 @@ class Source(ABC):
         return Table.joined(list(self.batches()))
 
 
+class Snapshot:
+    """A file as it was when it was opened. It is read several times, and they must all agree."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self._path, self._name = path, name
+        self._state = self._current_state()
+
+    def check(self) -> None:
+        """Raise if the file has since been changed, replaced or removed."""
+        if self._current_state() != self._state:
+            raise InputError(
+                f"{self._name} changed while it was being read. Wait until it is complete, or "
+                "work on a copy."
+            )
+
+    def _current_state(self) -> tuple[int, int] | None:
+        try:
+            state = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return state.st_size, state.st_mtime_ns
+
+
 _SEPARATORS = {mark: mark for mark in string.punctuation + " \t" if mark != '"'}
 _SEPARATORS |= {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -44,6 +68,9 @@ class ReadOptions:
     """Counted from 1, as a spreadsheet shows it. 0 says that there is no header."""
     sheet: str | None = None
     """A sheet's name, or its number counted from 1."""
+    keep_all_rows: bool = False
+    fitted_decimals: Mapping[str, str] = field(default_factory=dict)
+    """This is no option, but the decimal marks of a model's columns, by their names in the file."""
 
     def checked(self) -> Self:
         """These options with the separator as one character, or an error that names the bad one."""

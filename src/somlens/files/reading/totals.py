@@ -1,10 +1,9 @@
-"""Find the rows that sum up other rows: subtotals among the data, and the footer below it.
+"""Find the subtotals: rows among the data that sum up the group above or below them.
 
 A label or a gap only makes a row a candidate. Its numbers must bear that out, because "Total" is
 also a company and "Average" a grade.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,34 +11,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Flags
-from somlens.files.reading.header import Excerpt
 from somlens.files.table import Table
 
 _SUBTOTAL = r"sub[ -]?totals?|sous[ -]tota(?:l|ux)|zwischensumme|小计|小計|소계"
-_AVERAGE = r"average|avg|mean|mittelwert|moyenne|promedio"
-_TOTAL = (
-    rf"{_SUBTOTAL}|{_AVERAGE}|tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?|gesamt[a-z]*"
+AVERAGE = r"average|avg|mean|mittelwert|moyenne|promedio"
+TOTAL = (
+    rf"{_SUBTOTAL}|{AVERAGE}|tota(?:ls?|le|al|ux)|sum(?:me?|a|ma)?|som(?:me|a)?|gesamt[a-z]*"
     r"|insgesamt|ergebnis|razem|celkem|итого?|всего|合计|总计|汇总|合計|総計|集計|합계"
 )
-_FOOTER_LABEL = re.compile(
-    rf"(?:(?:grand|overall|column)[ -]?)?(?:{_TOTAL}|median)(?: g[eé]n[eé]ral| geral| \(.*\))?\W*",
-    re.IGNORECASE,
-)
-_STATISTIC = re.compile(
-    rf"(?:{_TOTAL}|median|m(?:in|ax)(?:imum)?|count|n|s\.?[de]|std|st[a-z.]* ?(?:dev|err)[a-z]*"
-    r"|variance|range)\W*",
-    re.IGNORECASE,
-)
-_FOOTNOTE = re.compile(r"```|\*|©|# |\(\d+ rows?|(?:sources?|notes?|quelle) ?:", re.IGNORECASE)
 _SUBTOTAL_LABEL = (
-    rf"(?i)^[ *(]*(?:{_TOTAL}|all|overall)(?:[ :*)]|$)|[ (](?:{_TOTAL})[ :*)]*$|(?:[合小][计計])$"
+    rf"(?i)^[ *(]*(?:{TOTAL}|all|overall)(?:[ :*)]|$)|[ (](?:{TOTAL})[ :*)]*$|(?:[合小][计計])$"
 )
 
-# The footer is sought in this many of the last rows.
-_TAIL_ROWS = 100
-# With fewer rows above it, an ordinary row can be their sum by chance, as in 0, 1, 2, 3.
-_MIN_SUMMED_ROWS = 5
 # A subtotal's group may reach this many rows into earlier batches.
 _MAX_GROUP_ROWS = 100_000
 # A label or a gap counts as ordinary data once this many of its candidates have not added up.
@@ -51,105 +34,13 @@ _MAX_CLOSING_ROWS = 3
 # Only the first columns are checked, so that a wide table is not parsed twice.
 _SEARCHED_COLUMNS, _CHECKED_COLUMNS = 100, 12
 # Totals are taken before their cells are rounded, and averages are rounded themselves.
-_SUM_TOLERANCE, _MEAN_TOLERANCE = 1e-3, 1e-2
+SUM_TOLERANCE, MEAN_TOLERANCE = 1e-3, 1e-2
 # An ordinary cell seldom comes within this many standard deviations of its group's mean.
 _MEAN_CLOSENESS = 0.03
 # Larger numbers are left out of the sums, which could overflow.
 _LARGEST = 1e100
 # Failures are counted for each column that has gaps, and under this key for labels.
 _BY_LABEL = -1
-
-
-def find_footer(table: Table) -> dict[int, str]:
-    """The last rows of a table of text that are not data, each with the reason."""
-    tail = Excerpt.of(table.cells.tail(_TAIL_ROWS))
-    offset = table.n_rows - len(tail.cells)
-    n_filled = tail.filled.sum(axis=1)
-    reasons = {}
-    for row in range(len(tail.cells) - 1, 0, -1):
-        if (
-            _is_labelled_total(tail, row)
-            or _is_among_statistics(tail, row)
-            or _is_sum(table, tail, row)
-        ):
-            reasons[offset + row] = "totals"
-        elif n_filled[row] == 1 and _is_footnote(table, tail, row):
-            reasons[offset + row] = "footnote"
-        else:
-            break
-    return reasons
-
-
-def _is_labelled_total(tail: Excerpt, row: int) -> bool:
-    """Whether a row has a label such as "Total", and is unlike the data rows in another way too."""
-    words = np.flatnonzero(tail.words[row])
-    if not len(words) or not _FOOTER_LABEL.fullmatch(label := tail.cells[row][words[0]]):
-        return False
-    numeric = tail.numeric_columns(slice(row))
-    if numeric[words[0]]:
-        return True
-    if any(cells[words[0]] == label for cells in tail.cells[:row]):
-        return False
-    has_gaps = (tail.filled[:row].all(axis=0) & ~tail.filled[row]).any()
-    return bool(has_gaps or _exceeds_all_above(tail, row).any() or _is_average(tail, row))
-
-
-def _is_among_statistics(tail: Excerpt, row: int) -> bool:
-    """Whether the row and a neighbour both name a statistic that no other row names.
-
-    One such label is not enough: Max is also a person, and SD a state.
-    """
-    labels = [cells[0] for cells in tail.cells]
-    near = [label for label in labels[row - 1 : row + 2] if _STATISTIC.fullmatch(label)]
-    return labels[row] in near and sum(labels.count(label) == 1 for label in near) > 1
-
-
-def _exceeds_all_above(tail: Excerpt, row: int) -> Flags:
-    """For each number in the row, whether it is larger than all above it."""
-    sizes = np.abs(tail.values[: row + 1, tail.numbers[row]])
-    flags: Flags = sizes[-1] > np.nan_to_num(sizes[:-1]).max(axis=0)
-    return flags
-
-
-def _is_average(tail: Excerpt, row: int) -> bool:
-    """Whether the row's only word is a label such as "Mean"."""
-    label = tail.cells[row][tail.words[row].argmax()]
-    return bool(re.match(f"(?i){_AVERAGE}|median", label)) and int(tail.words[row].sum()) == 1
-
-
-def _is_sum(table: Table, tail: Excerpt, row: int) -> bool:
-    """Whether a row with no label holds the sums of the rows above it."""
-    n_above = table.n_rows - len(tail.cells) + row
-    if tail.words[row].any() or n_above < _MIN_SUMMED_ROWS:
-        return False
-    exceeds = _exceeds_all_above(tail, row)
-    needed = max(len(exceeds) // 2 + 1, 2 if tail.filled[row].all() else 1)
-    if exceeds.sum() < needed:
-        return False
-    matches = 0
-    for column in np.flatnonzero(tail.numbers[row])[exceeds]:
-        values = table.numbers(table.cells.columns[column]).values
-        above, last = float(values.head(n_above).sum()), values[n_above] or 0.0
-        # Earlier batches are gone, but no ordinary cell outweighs thousands of others.
-        outweighs = table.start > 0 and abs(last) > abs(above) and last * above > 0
-        matches += outweighs or abs(last - above) <= 1e-4 * abs(above)
-    return matches >= needed
-
-
-def _is_footnote(table: Table, tail: Excerpt, row: int) -> bool:
-    """Whether a row's only cell is a remark, not the name of a row whose values are missing."""
-    if not tail.words[row, 0] or table.cells.width == 1:
-        return False
-    if _FOOTNOTE.match(tail.cells[row][0]) or tail.numeric_columns(slice(row))[0]:
-        return table.cells.width > 2 or bool(_FOOTNOTE.match(tail.cells[row][0]))
-    offset = table.n_rows - len(tail.cells)
-    first = row
-    while first > 1 and not tail.filled[first - 1, 1:].any():
-        first -= 1
-    numbers = [table.row_number(offset + line) for line in (0, first - 1, row)]
-    has_gap = numbers[2] - numbers[1] > row - first + 1
-    # A blank line sets a remark apart, unless the file has one after every row.
-    return has_gap and numbers[1] - numbers[0] < 1.5 * first
 
 
 class Subtotals:
@@ -198,7 +89,7 @@ class Subtotals:
 def _confirmed(table: Table, candidates: pl.Series, labels: pl.Series) -> set[int]:
     """The candidates that add up, if most do. Among many rows, a few will by chance."""
     sums, rows = _RunningSums(table, candidates.head(_MAX_FAILURES)), candidates.to_list()
-    averages = labels.str.contains(f"(?i){_AVERAGE}")
+    averages = labels.str.contains(f"(?i){AVERAGE}")
     ends = [-1, *rows, table.n_rows]
     found: list[int] = []
     n_terms = 0
@@ -262,8 +153,8 @@ class _RunningSums:
             np.diff(running[ends], axis=0)[0]
             for running in (self._sums, self._filled, self._nonzero)
         )
-        is_sum = np.abs(own - total) < _SUM_TOLERANCE * np.abs(own)
-        is_mean = np.abs(own * filled - total) < _MEAN_TOLERANCE * np.abs(own * filled)
+        is_sum = np.abs(own - total) < SUM_TOLERANCE * np.abs(own)
+        is_mean = np.abs(own * filled - total) < MEAN_TOLERANCE * np.abs(own * filled)
         # Any year is within 1% of the mean of years, and in sorted rows it is the mean.
         is_close = np.abs(own * filled - total) < _MEAN_CLOSENESS * self._spreads * filled
         is_close &= own != self._values[min(group.start, len(self._values) - 1)]

@@ -31,10 +31,10 @@ class Workbook(Source):
         columns, name, notices = _load(path, name, options.sheet)
         text = _frame([[_as_text(cell) for cell in column] for column in columns])
         head = text.head(HEAD_ROWS + (options.header_row or 0))
-        header = find_header(head, name, options.header_row)
+        header = find_header(head, name, options)
         rows = text.with_row_index("row", 1)
         rows = rows.filter(~pl.int_range(pl.len()).is_in(empty_rows(text).implode()))
-        body = Body(rows, header, name)
+        body = Body(rows, header, name, options.keep_all_rows)
         table = body.table(rows)
         typed = {column: columns[at] for column, at in body.positions.items()}
         table = _with_marks(table, typed, options.decimal)

@@ -14,7 +14,7 @@ from somlens.errors import InputError
 from somlens.files.atomic import atomic_write, part_names, remove
 from somlens.files.batches import Batch, Batches, Merge
 from somlens.files.limits import check_parquet_path
-from somlens.files.table import Table, result_names
+from somlens.files.table import NOT_CLUSTERED, Table, result_names
 from somlens.files.writing.csv import write_csv
 
 T = TypeVar("T")
@@ -165,7 +165,7 @@ def _all_rows(table: Table, results: pl.DataFrame, note: str) -> pl.DataFrame:
     columns = zip(*(row.cells for row in table.non_data), strict=True)
     others = pl.DataFrame(map(_in_type_of, table.cells, columns))
     if note in results.columns:
-        reasons = [f"not clustered: {row.reason}" for row in table.non_data]
+        reasons = [NOT_CLUSTERED + row.reason for row in table.non_data]
         others = others.with_columns(pl.Series(note, reasons))
     places = pl.Series([row.before - 0.5 for row in table.non_data])
     order = pl.concat([pl.int_range(table.n_rows, eager=True).cast(pl.Float64), places])
