@@ -2,9 +2,10 @@
 
 import gc
 import io
+import os
 import signal
 import sys
-from contextlib import suppress
+from pathlib import Path
 
 # Importing Numba and Polars makes a great many objects that all live on. Searching them for
 # garbage, on the way and again at exit, would take a quarter of a small job's time.
@@ -13,11 +14,16 @@ OBJECTS_PER_COLLECTION = 100_000
 
 def main() -> None:
     """Run the process's own command line, and end the process."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        # The next file to be opened would otherwise take the place of a closed stream.
+        stream = getattr(sys, name) or Path(os.devnull).open(mode)  # noqa: SIM115
+        setattr(sys, name, stream)
+        if mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A request to stop then tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A request to stop, or a closed terminal, then tidies up as Ctrl-C does. `nohup` is obeyed.
+    for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     try:
         from somlens.cli.app import run
@@ -26,8 +32,11 @@ def main() -> None:
     except KeyboardInterrupt:  # It came before any command began.
         status = 128 + signal.SIGINT
     # A failed write is already reported. Python would try it again at exit, and complain.
-    with suppress(OSError):
-        sys.stdout.close()
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
     sys.exit(status)
 

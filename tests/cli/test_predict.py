@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens import KMeans
+from somlens import KMeans, jobs
 from tests.files.samples import small_batches
 from tests.shoppers import shoppers
 
@@ -44,6 +44,30 @@ def test_columns_match_by_name_and_an_unseen_value_is_noted(somlens):
     assert json.loads(out)["sizes"] == np.bincount(scored["cluster"]).tolist()
 
 
+def test_standard_output_gets_only_the_rows(somlens):
+    status, out, err = somlens("predict model shop.csv -o -")
+    assert (status, out, "No drift" in err) == (0, Path("model/clusters.csv").read_text(), True)
+
+
+@pytest.mark.parametrize("name", ["shop.csv", "shop.parquet"])
+def test_a_table_that_grows_during_a_fit_leaves_the_earlier_results(
+    somlens, files, monkeypatch, name
+):
+    def fit_and_grow(*arguments, **options):
+        found = fit(*arguments, **options)
+        getattr(shoppers(400).with_row_index("id", 1), f"write_{name[5:]}")(name)
+        return found
+
+    pl.read_csv("shop.csv").write_parquet("shop.parquet")
+    fit, before = jobs.fit, files()
+    monkeypatch.setattr(jobs, "fit", fit_and_grow)
+    status, _, err = somlens(f"cluster {name} -k 2 -o model --force --memory 1kB")
+    assert (status, f"{name} changed while it was being read" in err) == (2, True)
+    assert {path for path, content in files().items() if before.get(path) != content} == {
+        Path(name)
+    }
+
+
 def test_drift_is_reported(somlens):
     shoppers(600, seed=1).filter(pl.col("group") != "low").write_csv("next.csv")
     assert "Drift: 3 cluster shares" in somlens("predict model next.csv -o out.csv").out
@@ -67,6 +91,7 @@ def test_a_renamed_column(somlens, refused):
         ("model shop.csv -o model --force", "is an input"),
         ("model shop.csv -o nowhere/out.csv", "Cannot write"),
         ("model shop.csv -o out.csv --rename income", "OLD=NEW"),
+        ("model shop.csv -o - --json", "only the rows go to standard output"),
         ("shop.csv shop.csv -o out.csv", "not a somlens model"),
         ("nowhere shop.csv -o out.csv", "Cannot open the model"),
     ],

@@ -145,3 +145,26 @@ def test_bad_input_is_named(estimator):
         estimator.predict(of_unknown_size(bad)).compute()
     with pytest.raises(ValueError, match="expecting 3 features"):
         estimator.predict(chunked(X[:, :2]))
+
+
+@pytest.mark.parametrize("estimator", [KMeans(1), SOMClustering(1, method="kmeans")])
+def test_weights_stay_with_their_rows_through_a_shuffle(estimator):
+    rng = np.random.default_rng(0)
+    heavy = rng.random(3000) < 0.3
+    rows = pd.DataFrame({"shop": rng.integers(40, size=3000), "sales": 70.0 * heavy})
+    rows = rows.assign(sales=rows.sales + rng.random(3000), weight=heavy * 2.0)
+    with dask.config.set(num_workers=4):
+        shuffled = dd.from_pandas(rows, 5).set_index("shop")
+        estimator.fit(shuffled[["sales"]], sample_weight=shuffled.weight)
+    assert estimator.cluster_centers_[0, 0] == pytest.approx(rows.sales[heavy].mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_assign_on_partitions_that_dask_joins(tmp_path, known):
+    holed = FRAME.assign(income=FRAME.income.where(FRAME.id % 7 > 0))
+    dd.from_pandas(holed, 12).to_parquet(tmp_path)
+    model = SOMClustering(3, method="kmeans", random_state=0).fit(holed[["income"]])
+    rows = dd.read_parquet(tmp_path, calculate_divisions=known)[["income"]].dropna()
+    assigned = model.assign(rows)
+    assert assigned.known_divisions == known
+    assert_array_equal(assigned.compute().cluster, model.labels_[holed.income.notna()])

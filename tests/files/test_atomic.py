@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from somlens.errors import InputError
@@ -58,3 +60,13 @@ def test_any_other_folder_stays(tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         write_parts(tmp_path / "out.csv", 1)
     assert names(tmp_path) == ["out.csv", "out.csv/mine.txt"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_parts_are_as_private_as_what_they_replace(tmp_path):
+    path = tmp_path / "out.csv"
+    path.touch(0o600)
+    for count in 2, 1:
+        write_parts(path, count)
+        modes = [entry.stat().st_mode & 0o777 for entry in (path, *path.iterdir())]
+        assert modes == [0o700] + [0o600] * count

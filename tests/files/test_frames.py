@@ -158,3 +158,13 @@ def test_an_array_gives_rows_and_columns():
 def test_what_is_not_a_table_is_refused(data, message):
     with pytest.raises(InputError, match=message):
         SOMClustering(1).fit(data)
+
+
+def test_a_fitted_column_that_a_frame_has_twice_is_refused():
+    frame = pd.DataFrame({"kg": [1.0, 2, 8, 9], "cm": [3.0, 4, 20, 25], "other": 0})
+    model = SOMClustering(2, random_state=0).fit(frame[["kg", "cm"]])
+    with pytest.raises(InputError, match="Several columns are called 'kg'"):
+        model.assign(frame.set_axis(["kg", "cm", "kg"], axis=1))
+    assert model.predict(frame[["kg", "other", "cm", "other"]]).tolist() == model.labels_.tolist()
+    twice = frame.set_axis(["kg", "kg", "other"], axis=1)
+    assert model.fit(twice).assign(twice)["cluster"].tolist() == model.labels_.tolist()

@@ -74,7 +74,6 @@ def cluster(
     folder = output or default_folder(file)
     format = format or ("csv" if scheduler is None else "parquet")
     written = [TABLES[format], MODEL] + ([] if no_report else [REPORT, FINDINGS])
-    check_replaceable([folder / name for name in written], [file], force)
     check_outside(folder / written[0], file)
 
     from somlens.cli import parsing
@@ -107,8 +106,9 @@ def cluster(
     )
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
     budget = parsing.byte_count(memory)
-    replacing = (folder / MODEL).exists()
-    with output_folder(folder), working():
+    with output_folder(folder, written), working():
+        check_replaceable([folder / name for name in written], [file], force)
+        replacing = (folder / MODEL).exists()
         begin("Reading")
         with open_batches(file, reading, notice, budget, scheduler, folder) as batches:
             model, observations = cluster_table(batches, recipe, folder / written[0], notice)

@@ -34,7 +34,8 @@ COMPILING = "Compiling kernels for this machine; later runs skip this."
 def notice(*lines: str) -> None:
     """Tell the user something in the command's words, with any control codes made harmless."""
     for line in lines:
-        print(printable(as_flags(line)), file=sys.stderr)
+        with suppress(OSError):  # The terminal or the pipe's reader may have gone.
+            print(printable(as_flags(line)), file=sys.stderr)
 
 
 def as_flags(message: str) -> str:
@@ -70,11 +71,11 @@ def print_json(results: dict[str, Any]) -> None:
     print(json.dumps(results, indent=2, allow_nan=False), flush=True)
 
 
-def results_console() -> "Console":
-    """A console on standard output that takes no text for markup."""
+def results_console(stderr: bool = False) -> "Console":
+    """A console on standard output, or else standard error, that takes no text for markup."""
     from rich.console import Console
 
-    return Console(markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def command_line(context: Context) -> str:

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from somlens.errors import InputError
-from somlens.files.atomic import all_or_none, holds_parts
+from somlens.files.atomic import all_or_none, claimed, holds_parts
 
 MODEL = "model.somlens"
 REPORT = "report.html"
@@ -55,16 +54,16 @@ def _is_same(target: Path, source: Path) -> bool:
 
 
 @contextmanager
-def output_folder(folder: Path) -> Iterator[None]:
+def output_folder(folder: Path, names: Iterable[str]) -> Iterator[None]:
     """Make `folder`, in which all that the block writes with `atomic_write` appears at its end.
 
-    After an error or Ctrl-C, `folder` is as it was, or gone again if it had to be made.
+    No other command may write the files `names` meanwhile, so the block is the place to check
+    whether they exist. After an error or Ctrl-C, `folder` is as it was, or gone if it is new.
     """
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()  # A read-only folder is refused before any work.
-        with all_or_none():
+        with claimed(folder / name for name in names), all_or_none():
             yield
     except FileExistsError:
         raise InputError(f"{folder} is a file, where a folder is needed. Change -o.") from None

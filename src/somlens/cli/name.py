@@ -26,9 +26,14 @@ def name(
     """Name clusters, in the model and its report. Without names, list them."""
     from somlens.model.archive import load_model
 
-    named = load_model(model).named(dict(map(_pair, names or [])))
+    named, given_names = load_model(model), dict(map(_pair, names or []))
     if names:
-        _rewrite(named, model / MODEL if model.is_dir() else model, command_line(context))
+        path = model / MODEL if model.is_dir() else model
+        with output_folder(path.parent, [path.name] + [REPORT, FINDINGS] * (path.name == MODEL)):
+            # Another command may have changed the model before this one had it to itself.
+            named = load_model(model).named(given_names)
+            notices = _rewrite(named, path, command_line(context))
+        notice(*notices)
     for cluster, (size, given) in enumerate(zip(named.sizes, named.names, strict=True)):
         print(f"{cluster:>3} {size:>11,} rows  {printable(given)}".rstrip(), flush=True)
 
@@ -42,8 +47,8 @@ def _pair(text: str) -> tuple[int, str]:
     return int(cluster), given
 
 
-def _rewrite(model: "Model", path: Path, command: str) -> None:
-    """Save the model at `path`, and draw the report beside it again, if there is one."""
+def _rewrite(model: "Model", path: Path, command: str) -> list[str]:
+    """Save the model at `path`, and draw any report beside it again. Returns notices."""
     from somlens.model.archive import save_model
     from somlens.views.contents import load_contents
     from somlens.views.report import write_report
@@ -59,8 +64,7 @@ def _rewrite(model: "Model", path: Path, command: str) -> None:
                 "To renew it, run the `somlens cluster` command at its foot again with --force, "
                 "and then name the clusters.",
             ]
-    with output_folder(path.parent):
-        save_model(model, path)
-        if contents:
-            write_report(contents, model, report, saved)
-    notice(f"Wrote {path}" + (f" and {report}" if contents else ""), *notices)
+    save_model(model, path)
+    if contents:
+        write_report(contents, model, report, saved)
+    return [f"Wrote {path}" + (f" and {report}" if contents else ""), *notices]

@@ -1,5 +1,7 @@
 """`somlens predict`: place a new table's rows with a saved model."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +20,13 @@ def predict(
     model: options.ModelPath,
     file: options.File,
     output: Annotated[
-        Path, Option("-o", "--output", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file.")
+        Path,
+        Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="A .csv, .tsv, .parquet or .xlsx file, or - for CSV on standard output.",
+        ),
     ],
     rename: Annotated[
         list[str] | None,
@@ -37,11 +45,14 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Give each row of a new table its cluster, and check the table for drift."""
-    check_replaceable([output], [file, model, model / MODEL], force)
+    is_piped = str(output) == "-"
+    if is_piped:
+        _check_pipe(json, scheduler)
     check_outside(output, file)
 
     from somlens.cli.parsing import byte_count
     from somlens.explain.drift import drift_of
+    from somlens.files.atomic import claimed
     from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
     from somlens.files.writing.output import check_output
@@ -49,20 +60,40 @@ def predict(
     from somlens.model.archive import load_model
     from somlens.views.terminal import print_drift
 
+    targets = [] if is_piped else [output]
+    check_targets = partial(check_replaceable, targets, [file, model, model / MODEL], force)
+    check_targets()
     check_output(output)
     fitted = load_model(model).as_of(as_of)
     renames = _renames(rename or [], fitted)
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
-    with working(), open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
-        scoring = score_table(fitted, batches, renames, output, notice)
+    in_file = {new: old for old, new in renames.items()}
+    marks = {in_file.get(name, name): mark for name, mark in fitted.plan.decimals.items()}
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
+    with claimed(targets), working():
+        check_targets()  # Another command may have finished in the meantime.
+        with open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
+            try:
+                scoring = score_table(fitted, batches, renames, output, notice)
+            except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+                return
     drift = drift_of(fitted, scoring.counts)
     if json:
         sizes = scoring.counts.clusters[:-1].tolist()
         results = {"n_rows": drift.n_rows, "n_clusters": len(sizes), "sizes": sizes}
         print_json({**results, "n_noted": scoring.n_noted, "drift": drift.to_json(fitted)})
     else:
-        print_drift(drift, fitted, results_console())
-    notice(f"Wrote {output}")
+        print_drift(drift, fitted, results_console(stderr=is_piped))
+    notice(*(f"Wrote {target}" for target in targets))
+
+
+def _check_pipe(json: bool, scheduler: str | None) -> None:
+    if json or scheduler is not None:
+        option = "--json" if json else "--scheduler"
+        raise InputError(
+            f"With -o - only the rows go to standard output. For {option}, name a file."
+        )
+    if sys.__stdout__ is None:
+        raise InputError("Standard output is closed. Name a file with -o.")
 
 
 def _renames(pairs: list[str], model: "Model") -> dict[str, str]:

@@ -196,6 +196,11 @@ class Plan:
         sources = {name: name for name in names if name not in (rename or {})}
         for old, new in (rename or {}).items():
             sources[find(new, list(self._by_name), "--rename")] = find(old, names, "--rename")
+        for renamed, name in table.repeats.items():
+            if renamed not in self._by_name and name in (column.name for column in self.fitted):
+                raise InputError(
+                    f"Several columns are called {name!r}. Drop or rename all but one."
+                )
         missing = [column.name for column in self.fitted if column.name not in sources]
         if not table.is_named or (missing and not self.named):
             return self._match_positions(names)

@@ -158,6 +158,9 @@ def survey_of(
     """The survey of a batch that starts at row `table.start`. `whole` says it is the only one."""
     check_width(len(table.names), table.source or "The table")
     requests = overrides.requests(table.names)
+    for name in table.index:
+        if requests[name].use == "fit" and not requests[name].named:
+            requests[name] = Request("skip", "the index of a data frame")
     weights = _row_weights(table, requests, weights)
     counting = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     surveyed = [name for name, request in requests.items() if request.use in ("fit", "describe")]

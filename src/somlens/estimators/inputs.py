@@ -20,6 +20,7 @@ from somlens.rows.interface import Rows
 
 # A memory map is converted in batches of this many cells.
 BATCH_CELLS = 1 << 22
+_WEIGHT = "__sample_weight__"
 
 
 def is_lazy(data: Any) -> bool:
@@ -66,8 +67,10 @@ def _assigned_lazily(data: Any, batches: Any, results: Callable[[Batch], pl.Data
     meta = frame_of(outline_of(data), Batch(batches.outline))
     batch_of = batches.on_parts(lambda batch: batch)
     parts = batches.partitions.each(lambda part: frame_of(part.data, batch_of(part)), meta)
+    # Dask may have joined small partitions while it planned the work.
+    divisions = data.optimize().divisions if library_of(data) == "dask" else None
     # A column of text with nothing in it has another type, which is no fault.
-    return dd.from_delayed(parts, meta, getattr(data, "divisions", None), verify_meta=False)
+    return dd.from_delayed(parts, meta, divisions, verify_meta=False)
 
 
 def _n_cells(data: Any) -> int:
@@ -94,9 +97,32 @@ def _dask_batches(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     example = Batch(table_of(outline_of(data)), None, n_jobs)
     partitions = Partitions.of(data)
     if sample_weight is not None:
-        partitions = partitions.weighted(row_weights(sample_weight, partitions.starts[-1]))
+        weights = row_weights(sample_weight, partitions.starts[-1])
+        both = _in_one_frame(data, sample_weight)
+        partitions = partitions.weighted(weights) if both is None else Partitions.of(both, _WEIGHT)
         example = example._replace(weights=np.empty(0))
     return DaskBatches(partitions, table_of, example)
+
+
+def _in_one_frame(data: Any, sample_weight: Any) -> Any:
+    """A Dask frame with its weights as the last column, if both come from one frame; else None.
+
+    Dask would shuffle that frame once for each, and order the rows differently each time.
+    """
+    if not (hasattr(sample_weight, "divisions") and library_of(data) == "dask"):
+        return None
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    is_column = sample_weight.ndim == 1 and are_co_aligned(data.expr, sample_weight.expr)
+    return data.assign(**{_WEIGHT: sample_weight}) if is_column else None
+
+
+def in_one_order(data: Any, values: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """`values`, which are the numbers of `data`, and their weights, so that the rows pair up."""
+    if (both := _in_one_frame(data, sample_weight)) is None:
+        return values, sample_weight
+    numbers = sized(numbers_of(both))
+    return numbers[:, :-1].astype(values.dtype), numbers[:, -1]
 
 
 def outline_of(data: Any) -> Any:

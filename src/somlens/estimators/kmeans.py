@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
+from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.model.format import KMeansRecord, checked
@@ -102,7 +103,7 @@ class KMeans(
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of `X`, (n_samples, n_features). A row of weight 0 has no influence."""
         with self._all_or_nothing(), progress_bar(self.verbose):
-            values = self._values(X, reset=True)
+            values, sample_weight = in_one_order(X, self._values(X, reset=True), sample_weight)
             rows = self._rows_to_fit(values, sample_weight)
             rng = parameters.generator(self.random_state)
             fit = fit_kmeans(rows, self._space, self._settings(), rng)

@@ -101,7 +101,8 @@ class PrototypeEstimator(SavedEstimator):
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        rows = self._rows(*_weighted(self._values(X, reset=False), sample_weight))
+        values, sample_weight = inputs.in_one_order(X, self._values(X, reset=False), sample_weight)
+        rows = self._rows(*_weighted(values, sample_weight))
         weights = self._space.feature_weights
         if weights is not None and not weights.all() and isinstance(rows, ArrayRows):
             _refuse_infinity(rows)  # the search meets it only in columns that have weight

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
+from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.agreement import confusion
 from somlens.learn.som import map as map_measures
@@ -130,7 +131,7 @@ class SOM(
         """Train the map on `X`, (n_samples, n_features). A row of weight 0 has no influence."""
         settings, rng = self._settings(), parameters.generator(self.random_state)
         with self._all_or_nothing(), progress_bar(self.verbose):
-            rows = self._rows_to_fit(self._values(X, reset=True), sample_weight)
+            rows = self._rows_to_fit(*in_one_order(X, self._values(X, reset=True), sample_weight))
             if not isinstance(settings.init, str):
                 settings = replace(settings, init=self._start(settings.init))
             self._map = fit_som(rows, self._space, settings, rng)

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from somlens.errors import InputError
 from somlens.files.cells import labels_of
 from somlens.files.forks import check_threads
-from somlens.files.table import Table, positional_names, real_series, result_names, unique_names
+from somlens.files.table import (
+    Table,
+    index_names,
+    positional_names,
+    real_series,
+    result_names,
+    unique_names,
+)
 
 _REAL = "biuf"
 
@@ -44,7 +51,11 @@ def table_of(data: Any, start: int = 0) -> Table:
     names, notices = unique_names([column.name for column in columns])
     cells = pl.DataFrame(map(pl.Series.alias, columns, names))
     orders = {names[at]: tuple(labels_of(own).drop_nulls()) for at, own in _orders(data).items()}
-    return Table(cells, start=start, notices=notices, orders=orders)
+    typed = (column.name.strip() for column in columns)
+    repeats = {name: own for name, own in zip(names, typed, strict=True) if name != own}
+    metadata = data.schema.metadata if library_of(data) == "arrow" else None
+    index = index_names(names, (metadata or {}).get(b"pandas"))
+    return Table(cells, start=start, notices=notices, orders=orders, index=index, repeats=repeats)
 
 
 def _orders(data: Any) -> dict[int, pl.Series]:
@@ -85,7 +96,7 @@ def _named_columns(data: Any) -> list[pl.Series] | None:
         case "pandas" | "dask":
             return [_from_pandas(_name(label), column) for label, column in data.items()]
         case "arrow":
-            return list(map(pl.Series, data.column_names, data.columns))
+            return list(map(_from_arrow, data.column_names, data.columns))
     if hasattr(data, "__arrow_c_stream__"):
         return pl.DataFrame(data).get_columns()
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -99,13 +110,20 @@ def _name(label: object) -> str:
     return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
+def _from_arrow(name: str, column: Any) -> pl.Series:
+    # Polars panics on a time zone such as +05:30.
+    if (getattr(column.type, "tz", None) or "").startswith(("+", "-")):
+        column = column.cast(nw.get_pyarrow().timestamp(column.type.unit, "UTC"))
+    return pl.Series(name, column)
+
+
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """A pandas column in Polars. It goes by way of NumPy, as Polars' own way needs pyarrow."""
     dtype = column.dtype
     if not isinstance(dtype, np.dtype) or dtype.kind not in _REAL:
         check_threads()
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, column.array.__arrow_array__())
+        return _from_arrow(name, column.array.__arrow_array__())
     if hasattr(dtype, "categories"):
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         labels = labels_of(_from_pandas(name, dtype.categories.to_series()))

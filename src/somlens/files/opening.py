@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from somlens.errors import InputError
+from somlens.files.atomic import claimed, hidden_folder
 from somlens.files.batches import Batch, Batches, Streamed, Whole
 from somlens.files.reading.delimited import DelimitedFile
 from somlens.files.reading.parquet import ParquetFiles
@@ -50,7 +51,9 @@ def open_table(
             if is_stdin or not (file.is_file() or file.is_dir()):
                 # A pipe can be read only once, and a table is read several times.
                 pipe = sys.stdin.buffer if is_stdin else stack.enter_context(file.open("rb"))
-                file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+                place = Path(tempfile.gettempdir(), os.urandom(8).hex())
+                stack.enter_context(claimed([place]))
+                file = stack.enter_context(hidden_folder(place, 0o700)) / "input"
                 with file.open("wb") as copy:
                     shutil.copyfileobj(pipe, copy)
             source = _source(file, name, (options or ReadOptions()).checked())

@@ -1,7 +1,9 @@
 """A table's cells as they were typed, and what is needed to understand them."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -39,7 +41,7 @@ class Table:
     """What messages call the file. Empty for data from Python."""
     decimal: str = "."
     decimals: Mapping[str, str] = field(default_factory=dict)
-    """The columns whose decimal mark is not `decimal`."""
+    """The columns that have a decimal mark of their own."""
     start: int = 0
     """How many data rows the earlier batches hold."""
     file_rows: pl.Series | None = None
@@ -51,6 +53,10 @@ class Table:
     """False if the columns are known only by position. They are then called x0, x1 and so on."""
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The values of each ordered categorical, lowest first. Polars' own type forgets them."""
+    index: frozenset[str] = frozenset()
+    """The columns that pandas or Dask stored as the rows' index."""
+    repeats: Mapping[str, str] = field(default_factory=dict)
+    """The columns of a frame that were renamed because an earlier one has their name, with that."""
     _numbers: dict[str, Numbers] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -148,6 +154,16 @@ def positional_names(count: int) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
+def index_names(names: Sequence[str], metadata: str | bytes | None) -> frozenset[str]:
+    """The columns that hold an index, by their names or by pandas' note on a stored table."""
+    found = {name for name in names if name.startswith(("__index_level_", "__null_dask_index__"))}
+    if metadata:
+        with suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(metadata)["index_columns"]
+            found.update(name for name in names if name in stored)
+    return frozenset(found)
+
+
 def real_series(name: str, values: NDArray[Any]) -> pl.Series:
     """A 1-D array of real numbers as a column, in a precision and byte order that Polars has."""
     if values.dtype.kind == "f" and values.itemsize != 4:
@@ -157,7 +173,7 @@ def real_series(name: str, values: NDArray[Any]) -> pl.Series:
 
 _SELECTOR = re.compile(r"\*|\^.*\$", re.DOTALL)
 """Polars takes such a name for a selection of columns."""
-_RESULT = re.compile(r"(cluster|cluster_name|runner_up|confidence|map_x|map_y|note)(?:_\d+)?")
+RESULT_NAME = re.compile(r"(cluster|cluster_name|runner_up|confidence|map_x|map_y|note)(?:_\d+)?")
 
 
 def free_name(name: str, taken: Set[str]) -> str:
@@ -188,7 +204,7 @@ def result_columns(names: Sequence[str]) -> dict[str, str]:
     >>> result_columns(["note", "x", "cluster", "map_x", "note_2"])
     {'cluster': 'cluster', 'map_x': 'map_x', 'note_2': 'note'}
     """
-    found = [match for name in names if (match := _RESULT.fullmatch(name))]
+    found = [match for name in names if (match := RESULT_NAME.fullmatch(name))]
     usual = [match[1] for match in found]
     first = usual.index("cluster") if "cluster" in usual else len(usual)
     return {match[0]: match[1] for match in found[first:]} if "note" in usual[first:] else {}

@@ -58,15 +58,19 @@ class Partitions:
         self._origin = origin
 
     @classmethod
-    def of(cls, collection: Any) -> "Partitions":
-        """The partitions of a Dask frame, or of an array with its columns brought together."""
+    def of(cls, collection: Any, weights: str | None = None) -> "Partitions":
+        """The partitions of a Dask frame, or of an array with its columns brought together.
+
+        `weights` names a column of the frame that holds the rows' weights, and is no data.
+        """
         if isinstance(collection, da.Array):
             array = collection.rechunk({1: -1})
             parts, lengths = array.to_delayed().ravel(), array.chunks[0]
         else:
             parts = collection.to_delayed()
             lengths = [np.nan] * len(parts)
-        return cls(_pair, [(part,) for part in parts], lengths, collection)
+        read = _pair if weights is None else partial(_split, weights)
+        return cls(read, [(part,) for part in parts], lengths, collection)
 
     @property
     def lengths(self) -> list[int]:
@@ -248,6 +252,10 @@ def _call(sealed: _Sealed, *arguments: Any) -> Any:
 
 def _pair(data: Any, weights: Floats | None = None) -> tuple[Any, Floats | None]:
     return data, weights
+
+
+def _split(weights: str, frame: Any) -> tuple[Any, Floats]:
+    return frame.drop(columns=weights), frame[weights].to_numpy(np.float64, copy=True)
 
 
 def _length(read: Callable[..., tuple[Any, Any]], *source: Any) -> int:

@@ -1,6 +1,12 @@
+import json
+import os
+
+import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
+from somlens import SOMClustering
 from somlens.errors import InputError
 from tests.files.samples import open_table, read_table, small_batches
 
@@ -45,3 +51,67 @@ def test_folders_that_are_not_one_table(tmp_path):
     (tmp_path / "b.parquet").write_bytes((tmp_path / "a.parquet").read_bytes()[:-20])
     with pytest.raises(InputError, match=r"Cannot read .*b.parquet as Parquet"):
         read_table(tmp_path)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="makes links")
+def test_parts_are_found_by_their_bytes_and_through_links_and_count_once(tmp_path):
+    root, names = tmp_path / "table", ["table/a=1/x.parquet.snappy", "table/a=2/0001_0", "far/y.pq"]
+    for number, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(parents=True)
+        pl.DataFrame({"x": [number]}).write_parquet(tmp_path / name)
+    (root / "README").write_text("Parts")
+    for link, target in ("a=3", "../far"), ("a=0", "a=2"), ("a=1/up", ".."):
+        (root / link).symlink_to(target)
+    assert read_table(root).cells.rows() == [(0, "1"), (1, "2"), (2, "3")]
+    (root / "a=4").symlink_to("gone")
+    with pytest.raises(InputError, match="a=4 is a link that leads nowhere"):
+        read_table(root)
+
+
+@pytest.mark.parametrize("named", ["", "data", "data/day=1"])
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/p", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_with_a_log_of_changes_is_refused(tmp_path, log, kind, named):
+    for name in log, "data/day=1/0.parquet":
+        (tmp_path / name).parent.mkdir(parents=True)
+        pl.DataFrame({"x": [1]}).write_parquet(tmp_path / name)
+    with pytest.raises(InputError, match=f"{kind}.*deleted"):
+        read_table(tmp_path / named)
+
+
+@pytest.mark.parametrize("memory", ["1GB", "1B"])
+def test_pandas_own_types_pass_through_and_its_index_is_skipped(somlens, memory):
+    rows = {
+        "x": [1.0, 1.5, 9.0, 9.5],
+        "month": pd.PeriodIndex(["2023-11", None, "1969-01", "2024-02"], freq="M"),
+        "quarter": pd.period_range("2023Q4", periods=4, freq="Q"),
+        "band": pd.interval_range(0, 4, closed="left"),
+        "seen": pd.date_range("2024-03-01 09:15", periods=4, tz="-03:30"),
+    }
+    frame = pd.DataFrame(
+        rows, pd.MultiIndex.from_arrays([[7, 2, 90, 4], [5, 1, 8, 30]], names=["k", None])
+    )
+    frame.to_parquet("in.parquet")
+    for format in "csv", "xlsx", "parquet":
+        out = somlens(
+            f"cluster in.parquet -k 2 -o {format} --format {format} --memory {memory} --json"
+        ).out
+        assert json.loads(out)["columns_used"] == ["x"]
+    for name in "csv/clusters.csv", "xlsx/clusters.xlsx":
+        first = ("2023-11", "2023Q4", "[0, 1)", "2024-03-01T09:15:00-03:30")
+        assert read_table(name).cells.row(0)[1:5] == first
+    assert pd.read_parquet("parquet/clusters.parquet")[list(rows)].equals(
+        frame.reset_index(drop=True)
+    )
+    arrow = pq.read_table("in.parquet", columns=["x", "seen"], use_pandas_metadata=True)
+    assert SOMClustering(2).fit(arrow).feature_names_ == ["x"]
+    assert SOMClustering(2, use=["x", "k"], weighting="equal").fit(arrow).feature_names_ == [
+        "x",
+        "k",
+    ]

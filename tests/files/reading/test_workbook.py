@@ -93,12 +93,72 @@ def test_a_duration_that_calamine_cannot_hold(tmp_path):
         read_table(tmp_path / "book.xlsx")
 
 
-def test_an_opendocument_sheet(tmp_path):
-    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
-    rows = "".join(f"<table:table-row>{cell.format(x)}</table:table-row>" for x in (1.5, 2))
-    sheet = f'<office:spreadsheet><table:table table:name="s">{rows}</table:table>'
-    with zipfile.ZipFile(tmp_path / "book.ods", "w") as archive:
+def save_ods(folder, rows, manifest="<manifest/>"):
+    """`rows` are lists of a number, or of a cell's attributes."""
+    number = 'office:value-type="float" office:value="{}"'
+    markup = "".join(
+        "<table:table-row>"
+        + "".join(
+            f"<table:table-cell {cell if isinstance(cell, str) else number.format(cell)}/>"
+            if cell is not None
+            else "<table:covered-table-cell/>"
+            for cell in row
+        )
+        + "</table:table-row>"
+        for row in rows
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table")
+    )
+    sheet = f'<office:spreadsheet {spaces}><table:table table:name="s">{markup}</table:table>'
+    with zipfile.ZipFile(folder / "book.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("META-INF/manifest.xml", manifest)
         archive.writestr("content.xml", sheet + "</office:spreadsheet>")
-    assert read_table(tmp_path / "book.ods").cells.rows() == [(1.5,), (2,)]
+    return folder / "book.ods"
+
+
+def test_an_opendocument_sheet_with_cells_merged_down(tmp_path):
+    four = 'office:value-type="float" office:value="4" table:number-'
+    rows = [[1.5, 2, 7], [four + 'columns-repeated="2"', four + 'rows-spanned="2"'], [3, 5, None]]
+    assert read_table(save_ods(tmp_path, rows)).cells.rows() == [(1.5, 2, 7), (4, 4, 4), (3, 5, 4)]
+
+
+@pytest.mark.parametrize("saved", ["", 0])
+def test_a_formula_that_was_never_worked_out(tmp_path, saved):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        for name, row in ("in a total", 31), ("in the data", 6):
+            sheet = book.add_worksheet(name)
+            for number, cells in enumerate([*PEOPLE, ["Grand total"]]):
+                sheet.write_row(number, 0, cells)
+            sheet.write_formula(row, 1, "=B2+B3", value=saved)
+    assert read_table(tmp_path / "book.xlsx").n_rows == 30
+    with pytest.raises(InputError, match="row 7, column 2 has a formula whose result was never"):
+        read_table(tmp_path / "book.xlsx", ReadOptions(sheet="in the data"))
+    with pytest.raises(InputError, match="row 2, column 2 has a formula"):
+        read_table(save_ods(tmp_path, [[7, 2], [3, 'table:formula="of:=1+1"'], [5, 6]]))
+
+
+def test_a_chart_sheet_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "=Data!$A$2:$A$3"})
+        book.add_chartsheet("Chart").set_chart(chart)
+        book.add_worksheet("Data").write_column(0, 0, ["x", 4, 9])
+    assert values(read_table(tmp_path / "book.xlsx"), "x") == [4, 9]
+    with pytest.raises(InputError, match=r"no sheet 'Chart' with cells.*one of 'Data'"):
+        read_table(tmp_path / "book.xlsx", ReadOptions(sheet="Chart"))
+
+
+def test_a_password_is_named_as_the_cause(tmp_path):
+    locked = tmp_path / "locked.xlsx"
+    locked.write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600) + "EncryptedPackage".encode("utf-16-le"))
+    ods = save_ods(
+        tmp_path,
+        [],
+        "<manifest:file-entry><manifest:encryption-data></manifest:encryption-data></manifest:file-entry>",
+    )
+    for path in locked, ods:
+        with pytest.raises(InputError, match="needs a password"):
+            read_table(path)

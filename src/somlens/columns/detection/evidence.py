@@ -57,6 +57,13 @@ class Evidence:
         return self.survey.decimals.get(self.name, ".")
 
     @property
+    def shown_decimal(self) -> str:
+        """The mark to remember. A point that no cell has, nor proves, was only the default."""
+        mark = self.survey.decimals.get(self.name, "")
+        is_shown = mark != "." or self.survey.sample.text[self.name].str.contains("[.,]").any()
+        return mark if is_shown else ""
+
+    @property
     def is_insisted_on(self) -> bool:
         """Whether the user named the column or its kind, which outranks any guess at its role."""
         return self.request.named or self.request.numeric or bool(self.request.scale)

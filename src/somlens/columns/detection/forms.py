@@ -128,7 +128,7 @@ def _tick(column: Evidence) -> Notation | None:
 def _with_request(column: Evidence, notation: Notation) -> Notation:
     """The notation with the column's decimal mark, and with what the user calls missing."""
     if notation.form == "amount" and column.name in column.survey.decimals:
-        notation = replace(notation, decimal=column.decimal)
+        notation = replace(notation, decimal=column.shown_decimal)
     if not (missing := column.request.missing):
         return notation
     amounts = {text: amount_in(text) for text in missing}

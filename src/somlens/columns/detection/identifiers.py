@@ -9,6 +9,7 @@ from somlens.arrays import Floats
 from somlens.columns.detection.evidence import NEARLY_ALL, Evidence
 from somlens.columns.survey import Survey
 from somlens.files.cells import is_text
+from somlens.files.table import RESULT_NAME
 
 # Fewer rows than this may count 1, 2, 3 by chance.
 COUNTER_ROWS = 20
@@ -57,7 +58,6 @@ _CONTACT = "|".join(
     ]
 )
 _INDEX_NAME = re.compile(r"(?i)unnamed: ?\d+(\.\d+)*|index|idx|level_0|__index_level_\d+__|\.\.\.1")
-_RESULT = re.compile(r"(cluster|cluster_name|runner_up|confidence|map_x|map_y|note)(?:_\d+)?")
 
 
 def why_identifier(column: Evidence) -> str | None:
@@ -117,7 +117,7 @@ def result_columns(survey: Survey) -> set[str]:
     stems = [
         (name, found and found[1])
         for name in survey.requests
-        for found in [_RESULT.fullmatch(name)]
+        for found in [RESULT_NAME.fullmatch(name)]
     ]
     own = {name for name, stem in stems if stem in ("cluster_name", "runner_up", "map_x", "map_y")}
     results = set()

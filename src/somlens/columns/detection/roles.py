@@ -70,7 +70,7 @@ def detect(column: Evidence, scaling: Scaling) -> Detected:
         return _skip("date", f"dates or times{_TO_USE}")
     if column.name in survey.irregular or column.is_declared_category:
         return _from_text(column)
-    return _from_numbers(column, Notation(decimal=survey.decimals.get(column.name, "")), scaling)
+    return _from_numbers(column, Notation(decimal=column.shown_decimal), scaling)
 
 
 def _skip(cause: SkipCause, reason: str) -> Detected:

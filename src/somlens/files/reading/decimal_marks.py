@@ -1,6 +1,6 @@
 """Work out each column's decimal mark. `1.234` alone could be either, so it is never guessed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,14 +8,17 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files.cells import parse_numbers, undecorated
-from somlens.files.table import Table
+from somlens.files.reading.source import ReadOptions
+from somlens.files.table import Table, result_columns
 
+SAMPLE_ROWS = 1000
+"""Every reader looks for decimal marks in at least this many rows."""
 _SAMPLE_CELLS = 200
 """How many of a column's cells with a point or a comma are looked at."""
 
 
 class DecimalMarks(NamedTuple):
-    """A file's usual decimal mark, and the columns that have the other one."""
+    """A file's usual decimal mark, and the columns that have a mark of their own."""
 
     usual: str = "."
     others: Mapping[str, str] = {}
@@ -25,34 +28,86 @@ class DecimalMarks(NamedTuple):
         return replace(table, decimal=self.usual, decimals=self.others)
 
 
-def find_decimal_marks(batches: Iterable[Table], separator: str | None = None) -> DecimalMarks:
-    """The marks that the first number with only one reading proves, as `2,5` does.
+def find_decimal_marks(
+    batches: Iterable[Table], options: ReadOptions, separator: str | None = None
+) -> DecimalMarks:
+    """The marks that the user gave, or that numbers with only one reading prove, as `2,5` does.
 
-    Batches are read only until there is one. A doubt that remains at the end is an error.
+    A model's columns keep their fitted marks, unless one of them proves that this table is written
+    otherwise. A doubt that remains is an error.
     """
-    doubt = None
+    if options.decimal:
+        return DecimalMarks(options.decimal)
+    usual, proven, doubts = _search(batches, separator)
+    fitted = options.fitted_decimals
+    if any(fitted.get(column, mark) != mark for column, mark in proven.items()):
+        fitted = {}
+    own = {**fitted, **proven}
+    if fitted and len(set(own.values())) == 1:
+        return DecimalMarks(usual or next(iter(own.values())), own)
+    for column in (column for column in doubts if column not in fitted):
+        raise InputError(doubts[column])
+    return DecimalMarks(usual or ".", own)
+
+
+def unclear_columns(table: Table, separator: str | None) -> list[str]:
+    """The columns whose marks would be mistaken, or in doubt, once the table is written."""
+    names = [name for name, dtype in table.cells.schema.items() if dtype == pl.String]
+    if separator == "," and all(table.decimal_of(name) == "." for name in names):
+        return []
+    usual, proven, doubts = _search([Table(table.cells.head(SAMPLE_ROWS)[names])], separator)
+    read_as = {name: proven.get(name, usual or ".") for name in names}
+    return [name for name in names if name in doubts or read_as[name] != table.decimal_of(name)]
+
+
+def clarified(table: Table, columns: list[str]) -> list[pl.Series]:
+    """Those of the columns that have numbers with two readings, respelled to have one.
+
+    >>> table = Table(pl.DataFrame({"x": ["1.100 €", "2,125 €", "7 €"]}), decimal=",")
+    >>> clarified(table, ["x"])[0].to_list()
+    ['1100 €', '2,1250 €', '7 €']
+    """
+    respelled = []
+    numeric = _marked_cells(Table(table.cells[columns]))["column"] if columns else pl.Series()
+    for name in numeric.unique(maintain_order=True):
+        column, mark = table.column(name), table.decimal_of(name)
+        before, after = "^((?:[^0-9]*[^0-9.,])?[1-9][0-9]{0,2})", "([0-9]{3})([^0-9.,].*|)$"
+        clear = column.str.replace(f"{before}[{mark}]{after}", f"${{1}}{mark}${{2}}0$3")
+        clear = clear.str.replace(f"{before}[.,]{after}", "$1$2$3")
+        if not clear.equals(column):
+            respelled.append(clear)
+    return respelled
+
+
+def _search(
+    batches: Iterable[Table], separator: str | None
+) -> tuple[str | None, dict[str, str], dict[str, str]]:
+    """The mark of the whole table if it has one, each proven mark, and a message for each doubt.
+
+    Batches are read only until one of them proves a mark.
+    """
+    proven: dict[str, str] = {}
+    messages: dict[str, str] = {}
     for table in batches:
         cells = _marked_cells(table)
-        proven = _proven_marks(cells)
-        doubts = cells.filter("ambiguous", ~pl.col("column").is_in(list(proven)))
-        kinds = set(proven.values())
+        # somlens writes its own results with points, whatever the other columns have.
+        is_result = pl.col("column").is_in(list(result_columns(table.names)))
+        is_ours = is_result & ~pl.col("text").str.contains(",")
+        ours, cells = dict.fromkeys(cells.filter(is_ours)["column"], "."), cells.filter(~is_ours)
+        found = _proven_marks(cells)
+        doubts = cells.filter("ambiguous", ~pl.col("column").is_in(list(found)))
+        kinds, proven = set(found.values()), ours | found
         # Between commas, `10.200.100.150` is no sign that other columns have decimal commas.
         is_weak = separator == "," and not cells["text"].str.contains(",").any()
         if kinds == {"."} or (kinds == {","} and not is_weak):
-            return DecimalMarks(kinds.pop())
-        doubt = doubt or _first_doubt(table, doubts, separator)
+            return kinds.pop(), proven, {}
+        messages = dict(_doubts(table, doubts, separator)) | messages
         # If commas separate the cells, a later decimal comma is too unlikely to search for.
-        if proven or separator == ",":
-            if doubt:
-                break
-            return DecimalMarks(
-                ".", {column: mark for column, mark in proven.items() if mark == ","}
-            )
+        if found or separator == ",":
+            break
         if usual := _mark_beside_thousands(table, doubts):
-            return DecimalMarks(usual)
-    if doubt:
-        raise InputError(doubt)
-    return DecimalMarks()
+            return usual, proven, {}
+    return None, proven, messages
 
 
 def _marked_cells(table: Table) -> pl.DataFrame:
@@ -103,15 +158,15 @@ def _mark_beside_thousands(table: Table, doubts: pl.DataFrame) -> str | None:
     return None
 
 
-def _first_doubt(table: Table, doubts: pl.DataFrame, separator: str | None) -> str | None:
-    """A message on the first cell that the file's separator does not settle either."""
+def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterator[tuple[str, str]]:
+    """Each column that the file's separator does not settle either, with a message on one cell."""
     if separator == ",":
-        return None
-    firsts = doubts.unique("column", keep="first", maintain_order=True)
+        return
+    firsts = cells.unique("column", keep="first", maintain_order=True)
     for column, row, text, point, comma in firsts.drop("ambiguous").rows():
         if "," in text or separator == ";" or _has_hundreds(table, column):
-            return (
+            yield (
+                column,
                 f"{table.place(row, column)}: {text!r} could be {point:g} or {comma:g}. "
-                "Say which mark is the decimal one with --decimal . or --decimal ,"
+                "Say which mark is the decimal one with --decimal . or --decimal ,",
             )
-    return None

@@ -9,13 +9,14 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files import limits
+from somlens.files.formulas import unguarded
 from somlens.files.reading.body import Body, empty_rows
-from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
+from somlens.files.reading.decimal_marks import find_decimal_marks
 from somlens.files.reading.decoding import TextFile
 from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
 from somlens.files.reading.header import HEAD_ROWS, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
-from somlens.files.table import Table
+from somlens.files.table import Table, result_columns
 
 
 class DelimitedFile(Source):
@@ -31,10 +32,13 @@ class DelimitedFile(Source):
         n_cells = block.count("\n") * self._width
         self.memory_size = int((len(block) + BYTES_PER_CELL * n_cells) / self._text.share_read)
         self.shape = int(block.count("\n") / self._text.share_read), self._width
+        self._is_ours = bool(result_columns(self._header.names))
+        if self._is_ours:
+            names = tuple(unguarded(pl.Series(self._header.names)))
+            self._header = replace(self._header, names=names)
         self._body = Body(next(self._rows()), self._header, name, options.keep_all_rows)
         tables = map(self._body.table, self._rows())
-        given = options.decimal
-        self._marks = DecimalMarks(given) if given else find_decimal_marks(tables, self._separator)
+        self._marks = find_decimal_marks(tables, options, self._separator)
 
     def batches(self) -> Iterator[Table]:
         tables = (self._marks.apply(self._body.table(rows)) for rows in self._rows())
@@ -101,6 +105,8 @@ class DelimitedFile(Source):
                 self._check_extra_cells(block, first_row)
                 cells = self._parse(block, self._width, cut=True)
             limits.check_cell_lengths(cells, first_row, self._name)
+            if self._is_ours and "'" in block:
+                cells = pl.DataFrame(map(unguarded, cells))
             rows = cells.with_row_index("row", first_row)
             if not self._short_row and cells.to_series(self._named_width - 1).has_nulls():
                 self._short_row = self._first_short_row(block, first_row)

@@ -62,12 +62,9 @@ def _is_labelled_total(table: Table, tail: Excerpt, row: int) -> bool:
         return True
     if any(cells[words[0]] == label for cells in tail.cells[:row]):
         return False
-    if _is_average(tail, row):
-        return True
-    # One bare word, such as Total or Soma, may be a name.
-    if re.fullmatch("[A-Za-z]+", label) and tail.numbers[row].any():
-        return _sums_up(table, tail, row)
-    return _has_gaps(tail, row) or bool(_exceeds_all_above(tail, row).any())
+    # Only one bare word, such as Total or Soma, may be a name.
+    may_be_name = re.fullmatch("[A-Za-z]+", label) and tail.numbers[row].any()
+    return not may_be_name or _is_average(tail, row) or _sums_up(table, tail, row)
 
 
 def _sums_up(table: Table, tail: Excerpt, row: int) -> bool:

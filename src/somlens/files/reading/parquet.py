@@ -1,8 +1,9 @@
 """A Parquet file, or a folder of them, read a slice at a time."""
 
-import re
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,12 +12,13 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files import limits
-from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
-from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
-from somlens.files.table import Table, unique_names
+from somlens.files.reading.body import noted_rows, with_rows_set_aside
+from somlens.files.reading.decimal_marks import SAMPLE_ROWS, find_decimal_marks
+from somlens.files.reading.parquet_folder import files_in
+from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Snapshot, Source
+from somlens.files.table import Table, index_names, unique_names
 
 BATCH_BYTES = 32 << 20
-_SAMPLE_ROWS = 1000
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,8 +35,9 @@ class ParquetFiles(Source):
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self._name = name
-        self._files = _files_in(path) if path.is_dir() else [path]
-        self._root = path
+        self._files = files_in(path) if path.is_dir() else [path]
+        self._root, self._keep_all_rows = path, options.keep_all_rows
+        self._snapshots = {file: Snapshot(file, self._name_of(file)) for file in self._files}
         self._heights, schemas = [], []
         for file in self._files:
             limits.check_parquet_path(file)
@@ -43,24 +46,30 @@ class ParquetFiles(Source):
                 schemas.append(self._scan(file).collect_schema())
         with self._reading(path):
             self._schema = self._common_schema(schemas)
+            metadata = pl.read_parquet_metadata(self._files[0]).get("pandas")
         limits.check_width(len(self._schema), name)
         if not sum(self._heights) or not self._schema:
             raise InputError(f"{name} has no rows of data.")
         self._names, self._notices = unique_names(self._schema.names())
-        sample = self.cells(next(self._slices(_SAMPLE_ROWS)))
+        self._index = index_names(self._names, metadata)
+        sample = self.cells(next(self._slices(SAMPLE_ROWS)))
         n_texts = sample.dtypes.count(pl.String())
         row_bytes = sample.estimated_size() / sample.height + BYTES_PER_CELL * n_texts
         self.memory_size = int(row_bytes * sum(self._heights))
         self.shape = sum(self._heights), sample.width
         self._batch_rows = max(1, int(BATCH_BYTES / max(row_bytes, 8 * sample.width)))
-        given = options.decimal
-        self._marks = DecimalMarks(given) if given else find_decimal_marks([Table(sample, name)])
+        self._marks = find_decimal_marks([Table(sample, name)], options)
 
     def batches(self) -> Iterator[Table]:
-        start = 0
+        n_read = n_data = 0
         for part in self.slices():
-            yield self.table(self.cells(part), start)
-            start += part.n_rows
+            table = self.table(self.cells(part), n_read)
+            if n_data < n_read and table.file_rows is None:
+                table = table.take(
+                    pl.int_range(table.n_rows, eager=True)
+                )  # This keeps their numbers.
+            yield replace(table, start=n_data)
+            n_read, n_data = n_read + part.n_rows, n_data + table.n_rows
 
     def slices(self) -> list[Slice]:
         """The batches, in a form that any process that sees the files can read."""
@@ -75,7 +84,10 @@ class ParquetFiles(Source):
     def table(self, cells: pl.DataFrame, start: int) -> Table:
         """The batch of these cells, which follow `start` rows."""
         notices = () if start else self._notices
-        return self._marks.apply(Table(cells, self._name, start=start, notices=notices))
+        table = Table(cells, self._name, start=start, notices=notices, index=self._index)
+        return with_rows_set_aside(
+            self._marks.apply(table), {} if self._keep_all_rows else noted_rows(table)
+        )
 
     def _slices(self, n_rows: int) -> Iterator[Slice]:
         for file, height in zip(self._files, self._heights, strict=True):
@@ -83,6 +95,8 @@ class ParquetFiles(Source):
                 yield Slice(file, first, min(n_rows, height - first))
 
     def _scan(self, file: Path) -> pl.LazyFrame:
+        # Polars would panic on a time zone such as +05:30, which it has no name for.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         # Polars' own Hive reading keeps the order of a list of files, but then also makes columns
         # of the folders above the one that the user named. It also turns the key 007 into 7.
         folders = (part.partition("=") for part in file.relative_to(self._root).parent.parts)
@@ -108,23 +122,14 @@ class ParquetFiles(Source):
         try:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            what = self._name if file == self._root else file
+            what = self._name_of(file)
             cause = str(error).partition("\n")[0]
             raise InputError(
                 f"Cannot read {what} as Parquet ({cause}). Copy or export it again."
             ) from error
+        finally:
+            if file in self._snapshots:
+                self._snapshots[file].check()
 
-
-def _files_in(folder: Path) -> list[Path]:
-    """A folder's Parquet files in order, without the bookkeeping that starts with `_` or `.`."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
-        and file.is_file()
-    ]
-    if not files:
-        raise InputError(f"{folder} is a folder with no Parquet files. Name a file inside it.")
-    # Numbers are padded, so that part.10 follows part.9.
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    def _name_of(self, file: Path) -> str:
+        return self._name if file == self._root else str(file)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 import python_calamine as calamine
@@ -14,8 +15,9 @@ import python_calamine as calamine
 from somlens.errors import InputError
 from somlens.files import limits
 from somlens.files.reading.body import Body, empty_rows
-from somlens.files.reading.decimal_marks import DecimalMarks, find_decimal_marks
+from somlens.files.reading.decimal_marks import find_decimal_marks
 from somlens.files.reading.header import HEAD_ROWS, find_header
+from somlens.files.reading.sheet_markup import Cell, is_encrypted, oddities
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table
 
@@ -28,7 +30,7 @@ class Workbook(Source):
     """A sheet, which is always one batch: its format cannot be read in parts."""
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
-        columns, name, notices = _load(path, name, options.sheet)
+        columns, name, notices, unsaved = _load(path, name, options.sheet)
         text = _frame([[_as_text(cell) for cell in column] for column in columns])
         head = text.head(HEAD_ROWS + (options.header_row or 0))
         header = find_header(head, name, options)
@@ -37,8 +39,9 @@ class Workbook(Source):
         body = Body(rows, header, name, options.keep_all_rows)
         table = body.table(rows)
         typed = {column: columns[at] for column, at in body.positions.items()}
-        table = _with_marks(table, typed, options.decimal)
+        table = _with_marks(table, typed, options)
         (table,) = body.batches([table])
+        _refuse_unsaved(table, unsaved, header.first_row, set(rows["row"]))
         native = [_native(table, column, cells) for column, cells in typed.items()]
         self._table = replace(table, data=pl.DataFrame(native), notices=notices + table.notices)
         self.memory_size = BYTES_PER_CELL * table.n_rows * len(native)
@@ -48,8 +51,10 @@ class Workbook(Source):
         yield self._table
 
 
-def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tuple[str, ...]]:
-    """The chosen sheet's columns of Python values, its name in messages, and notices."""
+def _load(
+    path: Path, name: str, wanted: str | None
+) -> tuple[list[Any], str, tuple[str, ...], list[Cell]]:
+    """The chosen sheet's columns, its name in messages, notices, and its unsaved formulas."""
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -57,12 +62,12 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
         with path.open("rb") as file, calamine.load_workbook(file) as book:
             sheet, notices = _choose_sheet(book, name, wanted)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-            merged = []
+            merged, unsaved = oddities(path, sheet.name)
             with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
                 merged = sheet.merged_cell_ranges
-    except calamine.PasswordError as error:
-        raise InputError(f"{name} needs a password. Save a copy without one.") from error
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, ParseError) as error:
+        if isinstance(error, calamine.PasswordError) or is_encrypted(path):
+            raise InputError(f"{name} needs a password. Save a copy without one.") from error
         raise _damaged(name, error) from error
     except (Exception, KeyboardInterrupt, SystemExit):
         raise
@@ -73,7 +78,19 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[list[Any], str, tu
     for (top, left), (bottom, _) in merged:
         for column in columns[left : left + 1]:
             column[top : bottom + 1] = column[top : top + 1] * len(column[top : bottom + 1])
-    return columns, f"{name}, sheet {sheet.name!r}", notices
+    return columns, f"{name}, sheet {sheet.name!r}", notices, unsaved
+
+
+def _refuse_unsaved(table: Table, unsaved: list[Cell], first_row: int, filled: set[int]) -> None:
+    """Refuse a formula with no result among the data. One in a title or a total does no harm."""
+    assert table.file_rows is not None
+    data = set(table.file_rows) if unsaved else set()
+    for row, column in unsaved:
+        if row + 1 in data or (row + 1 not in filled and first_row <= row + 1 < max(data)):
+            raise InputError(
+                f"{table.source}, row {row + 1}, column {column + 1} has a formula whose result "
+                "was never saved. Open the file in a spreadsheet program, and save it again."
+            )
 
 
 def _damaged(name: str, error: BaseException) -> InputError:
@@ -87,15 +104,18 @@ def _choose_sheet(
 ) -> tuple[calamine.CalamineSheet, tuple[str, ...]]:
     """The sheet that was asked for, or else the first that is no cover page; and notices."""
     names = book.sheet_names
+    grids = {s.name: s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet}
     if wanted is not None:
         numbered = {str(number): sheet for number, sheet in enumerate(names, 1)}
         chosen = (numbered | {sheet.casefold(): sheet for sheet in names}).get(wanted.casefold())
-        if chosen is None:
-            listed = ", ".join(map(repr, names))
-            raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet one of {listed}.")
+        if chosen is None or chosen not in grids:
+            listed = ", ".join(map(repr, grids))
+            raise InputError(
+                f"{name} has no sheet {wanted!r} with cells. Give --sheet one of {listed}."
+            )
         return _sheet(book, chosen), ()
     visible = calamine.SheetVisibleEnum.Visible
-    sheets = [_sheet(book, s.name) for s in book.sheets_metadata if s.visible == visible]
+    sheets = [_sheet(book, s.name) for s in grids.values() if s.visible == visible]
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InputError(f"{name} is empty.")
@@ -139,7 +159,7 @@ def _cells_of(table: Table, column: Sequence[Any]) -> list[Any]:
     return [column[row - 1] for row in table.file_rows.to_list()]
 
 
-def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) -> Table:
+def _with_marks(table: Table, typed: dict[str, list[Any]], options: ReadOptions) -> Table:
     """The table with the decimal marks of its text cells, and its number cells spelled to match."""
     is_text = {
         name: pl.Series(
@@ -148,7 +168,7 @@ def _with_marks(table: Table, typed: dict[str, list[Any]], decimal: str | None) 
         for name, cells in typed.items()
     }
     text = pl.DataFrame([column.set(~is_text[column.name], None) for column in table.cells])
-    marks = DecimalMarks(decimal) if decimal else find_decimal_marks([replace(table, data=text)])
+    marks = find_decimal_marks([replace(table, data=text)], options)
     table = marks.apply(table)
     respelled = [
         column.zip_with(is_text[name], column.str.replace(".", ",", literal=True))

@@ -3,30 +3,35 @@
 import functools
 import io
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeVar
 
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.atomic import atomic_write, part_names, remove
+from somlens.files.atomic import atomic_write, hidden_folder, part_names, remove
 from somlens.files.batches import Batch, Batches, Merge
 from somlens.files.limits import check_parquet_path
+from somlens.files.reading.decimal_marks import clarified, unclear_columns
 from somlens.files.table import NOT_CLUSTERED, Table, result_names
-from somlens.files.writing.csv import write_csv
+from somlens.files.writing.csv import stream_csv, write_csv
+from somlens.wording import listed
 
 T = TypeVar("T")
 
 Labelled = Iterable[tuple[Table, pl.DataFrame]]
 """Batches of a table, each with a frame of as many rows."""
+_Writer = Callable[[Labelled, Path], list[str]]
 _Notices = dict[str, str]
 """Each notice, with the name of the first file that gave it."""
 
 NOTE = "note"
 """The added column that says why a row was not clustered."""
 _MOST_NOTICES = 5  # Each of a thousand parts may have something to say.
+_PIPE = Path("-")
 _STAGE = "Writing the clusters"
 
 
@@ -79,39 +84,68 @@ def write_table(table: Table, added: pl.DataFrame, path: str | os.PathLike[str])
 
 
 def write_batches(batches: Labelled, path: Path, name: Path | None = None) -> list[str]:
-    """Write batches to one file as they come, and return notices. Messages call it `name`."""
-    write = _writer(path)
+    """Write batches to one file as they come, and return notices. Messages call it `name`.
+
+    The path `-` stands for CSV on standard output.
+    """
+    write, separator = _format(path)
     renamed: dict[str, str] = {}
+    respelled: dict[str, None] = {}
 
     def whole_rows() -> Labelled:
+        unclear = None
         for table, added in batches:
+            if unclear is None:
+                unclear = unclear_columns(_as_written(table, write), separator)
+            if columns := clarified(table, unclear):
+                respelled.update(dict.fromkeys(column.name for column in columns))
+                table = replace(table, data=table.cells.with_columns(columns))
             renamed.update(result_names(table, added.columns))
             yield table, _all_rows(table, added.rename(renamed), renamed.get(NOTE, NOTE))
 
-    with atomic_write(path, name) as draft:
-        notices = write(whole_rows(), draft)
+    if path == _PIPE:
+        notices = stream_csv(whole_rows(), sys.stdout.buffer, ",")
+    else:
+        with atomic_write(path, name) as draft:
+            notices = write(whole_rows(), draft)
+    if respelled:
+        notices.append(
+            f"In {listed(respelled, 5, quote=True)}, a number that could be misread is written "
+            "without its thousands mark, or with one more 0 after its decimals."
+        )
     clash = "The table already has a column {!r}, so the new one is {!r}."
     return [clash.format(*names) for names in renamed.items()] + notices
 
 
+def _as_written(table: Table, write: _Writer) -> Table:
+    """The table without the columns of text that become numbers, and so show no decimal mark."""
+    if write is not _write_xlsx:
+        return table
+    from somlens.files.writing.xlsx import plain_numbers
+
+    text = [c.name for c in table.cells if not plain_numbers(c, table.decimal_of(c.name)).count()]
+    return replace(table, data=table.cells[text])
+
+
 def check_output(path: str | os.PathLike[str], n_rows: int = 0, n_columns: int = 0) -> None:
     """Refuse, before any work is done, a format that is unknown or too small for the table."""
-    if _writer(Path(path)) is _write_xlsx:
+    if _format(Path(path))[0] is _write_xlsx:
         from somlens.files.writing.xlsx import check_size
 
         check_size(n_rows, n_columns)
 
 
-def _writer(path: Path) -> Callable[[Labelled, Path], list[str]]:
+def _format(path: Path) -> tuple[_Writer, str | None]:
+    """The function that writes such a file, and its separator if it has one."""
     name = path.name.lower()
-    if name.endswith((".csv", ".csv.gz")):
-        return functools.partial(write_csv, separator=",")
+    if path == _PIPE or name.endswith((".csv", ".csv.gz")):
+        return functools.partial(write_csv, separator=","), ","
     if name.endswith((".tsv", ".tsv.gz")):
-        return functools.partial(write_csv, separator="\t")
+        return functools.partial(write_csv, separator="\t"), "\t"
     if name.endswith(".parquet"):
-        return _write_parquet
+        return _write_parquet, None
     if name.endswith(".xlsx"):
-        return _write_xlsx
+        return _write_xlsx, None
     raise InputError(
         f"Cannot tell the format of {path}. End its name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
     )
@@ -120,10 +154,10 @@ def _writer(path: Path) -> Callable[[Labelled, Path], list[str]]:
 def _write_parquet(batches: Labelled, path: Path) -> list[str]:
     check_parquet_path(path.parent)
     # Polars cannot append to a file, so the batches wait beside it and are then streamed into it.
-    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+    with hidden_folder(path) as folder:
         scans: list[pl.LazyFrame] = []
         for _, rows in batches:
-            part = path.parent / Path(folder).name / str(len(scans))
+            part = folder / str(len(scans))
             _sink(rows.lazy(), part, "lz4")
             scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
         _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")

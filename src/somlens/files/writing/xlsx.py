@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -13,9 +12,10 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from somlens.errors import InputError
+from somlens.files.atomic import hidden_folder
 from somlens.files.cells import parse_numbers
 from somlens.files.table import Table
-from somlens.files.writing.csv import as_text
+from somlens.files.writing.text import as_text
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL_LENGTH, _MAX_DIGITS = 1_048_575, 16_384, 32_767, 15
 """Excel's own limits, less the header row."""
@@ -43,7 +43,7 @@ def write_xlsx(batches: Iterable[tuple[Table, pl.DataFrame]], path: Path) -> lis
         check_size(n_rows, rows.width)
         frames.append(rows)
         marks = [table.decimal_of(name) for name in rows.columns]
-    with TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True) as folder:
+    with hidden_folder(path) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         book.use_zip64()
         _Sheet(book).fill(pl.concat(frames, how="vertical_relaxed"), marks)
@@ -66,7 +66,7 @@ class _Sheet:
             self._sheet.set_column(at, at, min(max(len(name) + 2, 11), 40))
             self._write_text(0, at, name, self._bold)
         rows = pl.DataFrame([_for_excel(column) for column in rows])
-        plain = pl.DataFrame(list(map(_plain_numbers, rows, decimal_marks)))
+        plain = pl.DataFrame(list(map(plain_numbers, rows, decimal_marks)))
         pairs = zip(rows.iter_rows(), plain.iter_rows(), strict=True)
         for row, (cells, numbers) in enumerate(pairs, 1):
             for at, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
@@ -113,14 +113,15 @@ def _for_excel(column: pl.Series) -> pl.Series:
 
     It has no time zones, and would show a float32 such as 0.1 with a tail of stray digits.
     """
+    column = as_text(column)
     if getattr(column.dtype, "time_zone", None) or column.dtype.is_decimal():
         return column.cast(pl.String)
     if column.dtype == pl.Float32:
         column = column.cast(pl.String).cast(pl.Float64)
-    return column.fill_nan(None) if column.dtype.is_float() else as_text(column)
+    return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def _plain_numbers(column: pl.Series, decimal: str) -> pl.Series:
+def plain_numbers(column: pl.Series, decimal: str) -> pl.Series:
     """A text column's numbers with a decimal point, if Excel can show every one as it was typed.
 
     One `007`, `$5` or 18-digit code keeps the whole column text: a sum would skip it unseen.
