@@ -212,6 +212,49 @@ def test_tiny_differences_beside_a_constant_column():
     assert same_partition(fitted.labels_, CLASSES)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(
+    ("n_rows", "options", "n_seeds"),
+    [(100, {}, 15), (100, {"n_init": 3}, 5), (9000, {}, 2), (9000, {"subsample": False}, 2)],
+)
+def test_more_iterations_never_end_worse(n_rows, options, n_seeds, metric):
+    X = np.random.default_rng(0).normal(size=(n_rows, 4))
+    for seed in range(n_seeds):
+        kmeans = KMeans(8, metric=metric, random_state=seed, **options)
+        inertias = [
+            kmeans.set_params(max_iter=n).fit(X).inertia_ for n in (1, 2, 3, 5, 10, 20, 300)
+        ]
+        assert (np.diff(inertias) <= 1e-12 * inertias[0]).all()
+        assert inertias[-1] < inertias[0]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_with_momentum_a_fit_still_ends_where_lloyd_would_stay(metric):
+    X = np.random.default_rng(0).normal(size=(10_000, 3))
+    fitted = KMeans(12, metric=metric, tol=0, random_state=0).fit(X)
+    centres, labels = naive.lloyd(X, fitted.cluster_centers_, 1, metric)
+    np.testing.assert_allclose(fitted.cluster_centers_, centres, atol=1e-12)
+    np.testing.assert_array_equal(fitted.labels_, labels)
+
+
+@pytest.mark.parametrize("n_columns", [2, 30])
+def test_hundreds_of_uneven_blobs_each_get_a_centre(n_columns):
+    rng = np.random.default_rng(0)
+    blobs = 20.0 * (
+        np.array(list(np.ndindex(15, 15))) if n_columns == 2 else rng.normal(size=(225, 30))
+    )
+    X = blobs.repeat(rng.integers(5, 40, 225), axis=0)
+    X += rng.normal(size=X.shape)
+    for seed in range(3):
+        centres = KMeans(225, random_state=seed).fit(X).cluster_centers_
+        assert naive.costs(blobs, centres).min(axis=1).max() < n_columns
+
+
+def test_many_clusters_on_few_distinct_rows():
+    X = column(*range(150)).repeat([2000] + [2] * 149, axis=0)
+    assert KMeans(150, random_state=0).fit(X).inertia_ == 0
+
+
 def test_more_starts_find_lower_inertia():
     X = np.random.default_rng(0).random((300, 5))
     one, many = (KMeans(12, n_init=n, random_state=0).fit(X).inertia_ for n in (1, 20))

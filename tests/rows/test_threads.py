@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from somlens.rows.threads import run_all, thread_count
@@ -24,3 +28,19 @@ def test_the_default_follows_omp_num_threads(monkeypatch):
     assert (thread_count(None), thread_count(3)) == (7, 3)
     monkeypatch.setenv("OMP_NUM_THREADS", "many")
     assert thread_count(None) == thread_count(-1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="quotas are Linux's control groups")
+def test_the_default_keeps_within_a_containers_quota():
+    script = """
+import builtins, io, os
+os.cpu_count, os.sched_getaffinity = lambda: 64, lambda pid: range(64)
+quota, exists, read = "/sys/fs/cgroup/cpu.max", os.path.exists, open
+os.path.exists = lambda path: path == quota or exists(path)
+builtins.open = lambda p, *a, **k: io.StringIO("250000 100000") if p == quota else read(p, *a, **k)
+from somlens.rows.threads import thread_count
+print(thread_count(None), thread_count(-1), thread_count(8))
+"""
+    variables = os.environ | {"OMP_NUM_THREADS": ""}
+    output = subprocess.check_output([sys.executable, "-c", script], env=variables)
+    assert output.split() == [b"3", b"3", b"8"]

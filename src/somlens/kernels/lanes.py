@@ -22,7 +22,9 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # This many float32 fill two registers.
 WIDTH = 32 if "+avx512f" in _FEATURES else 16
 # x86 can multiply pairs of int16 and add each pair up in one instruction, pmaddwd.
-HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES if WIDTH == 32 else "+avx2" in _FEATURES
+_HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES if WIDTH == 32 else "+avx2" in _FEATURES
+# Without an instruction for it, LLVM turns a masked load into a branch for each lane.
+_HAS_MASKED_LOADS = "+avx2" in _FEATURES
 EVERY_LANE = 2**WIDTH - 1
 STRIP = 8
 
@@ -80,11 +82,14 @@ class _Emitter:
         function = cgutils.get_or_insert_function(self.ir.module, shape, full_name)
         return self.ir.call(function, values)
 
+    def array(self, position: int) -> Any:
+        """An array argument's fields."""
+        fields = self.context.make_array(self.kinds[position])
+        return fields(self.context, self.ir, self.values[position])
+
     def address(self, position: int, offset: Any, count: int) -> Any:
         """Where `count` elements start, `offset` elements into an array argument."""
-        array = self.context.make_array(self.kinds[position])(
-            self.context, self.ir, self.values[position]
-        )
+        array = self.array(position)
         vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), count)
         return self.ir.bitcast(self.ir.gep(array.data, [offset]), vector.as_pointer())
 
@@ -112,9 +117,10 @@ def _define_operator(function: Any, instruction: str) -> None:
     def lower(*args: Any) -> Any:
         e = _Emitter(*args)
         a, b = (e.lanes(position, _first_lanes(*e.kinds)) for position in (0, 1))
+        whole = isinstance(a.type.element, ir.IntType)
         if not compares:
-            return getattr(e.ir, instruction)(a, b)
-        if isinstance(a.type.element, ir.IntType):
+            return getattr(e.ir, instruction if whole else f"f{instruction}")(a, b)
+        if whole:
             return e.ir.icmp_signed(instruction, a, b)
         # As for scalars, NaN is unequal to everything and fails every other comparison.
         return (e.ir.fcmp_unordered if instruction == "!=" else e.ir.fcmp_ordered)(
@@ -127,10 +133,10 @@ def _define_operator(function: Any, instruction: str) -> None:
 
 
 for _function, _instruction in {
-    operator.add: "fadd",
-    operator.sub: "fsub",
-    operator.mul: "fmul",
-    operator.truediv: "fdiv",
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.mul: "mul",
+    operator.truediv: "div",
     operator.lt: "<",
     operator.gt: ">",
     operator.eq: "==",
@@ -166,14 +172,30 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @_vector_function
 def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
-    """A strip as float64. At most `available` elements are read, and the other lanes are 0."""
+    """A strip as float64. The lanes beyond the first `available` are 0."""
 
     def emit(e: _Emitter) -> Any:
         address = e.address(0, e.values[1], STRIP)
         numbers = ir.VectorType(_INT, STRIP)(list(range(STRIP)))
         mask = e.ir.icmp_signed("<", numbers, e.lanes(2, Lanes(types.int32, STRIP)))
         zeros = address.type.pointee(None)
-        return e.convert(e.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0"))
+
+        def masked() -> Any:
+            return e.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0")
+
+        if _HAS_MASKED_LOADS:
+            return e.convert(masked())
+        # A whole strip can be read anywhere but at the very end of the array.
+        stop, strip = (
+            e.ir.add(e.values[1], e.values[1].type(STRIP)),
+            cgutils.alloca_once(e.ir, zeros.type),
+        )
+        with e.ir.if_else(e.ir.icmp_signed("<=", stop, e.array(0).nitems), likely=True) as ways:
+            with ways[0]:
+                e.ir.store(e.ir.select(mask, e.ir.load(address, align=4), zeros), strip)
+            with ways[1]:
+                e.ir.store(masked(), strip)
+        return e.convert(e.ir.load(strip))
 
     return _operation(Lanes(types.float64, STRIP)(array, types.intp, types.intp), emit)
 
@@ -258,7 +280,7 @@ def to_pairs(_: Any, low: Any, high: Any) -> Any:
 
 @_vector_function
 def add_pair_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Any:
-    """`sums` plus each lane's pair times a scalar pair. Only where `HAS_PAIR_PRODUCTS`."""
+    """`sums` plus each lane's pair times a scalar pair."""
 
     def emit(e: _Emitter) -> Any:
         half = WIDTH // 2
@@ -271,7 +293,15 @@ def add_pair_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Any:
         low, high = (e.ir.call(function, [e.ir.bitcast(r, shorts), factor]) for r in registers)
         return e.ir.add(e.values[0], e.shuffle(low, high, range(WIDTH)))
 
-    return _operation(sums(sums, pairs, types.int32), emit)
+    def emit_portably(e: _Emitter) -> Any:
+        sums, shorts = e.values[0], ir.VectorType(ir.IntType(16), 2 * WIDTH)
+        both = [e.ir.bitcast(e.lanes(position), shorts) for position in (1, 2)]
+        for odd in 0, 1:
+            halves = (e.shuffle(side, side, range(odd, 2 * WIDTH, 2)) for side in both)
+            sums = e.ir.add(sums, e.ir.mul(*(e.ir.sext(half, sums.type) for half in halves)))
+        return sums
+
+    return _operation(sums(sums, pairs, types.int32), emit if _HAS_PAIR_PRODUCTS else emit_portably)
 
 
 @_vector_function
@@ -293,6 +323,17 @@ def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
         _first_lanes(then, otherwise)(mask, then, otherwise),
         lambda e: e.ir.select(e.values[0], e.lanes(1), e.lanes(2)),
     )
+
+
+@_vector_function
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    """The lesser of two floats, lane by lane; `b` where either is NaN. `b` may be a scalar."""
+
+    def emit(e: _Emitter) -> Any:
+        a, b = e.lanes(0), e.lanes(1)
+        return e.ir.select(e.ir.fcmp_ordered("<", a, b), a, b)
+
+    return _operation(a(a, b), emit)
 
 
 @_vector_function

@@ -37,8 +37,9 @@ def seeding_kernel(metric: int) -> Callable[..., None]:
     """The kernel that adds a seed to `chosen` for each row of uniform `draws`.
 
     Each draw proposes a row, with odds in proportion to its weighted cost so far; the proposal
-    that leaves the least cost is kept. `costs` and `masses` hold, in their first row, each row's
-    cost and each tile's weighted sum, and are scratch space for the proposals below that.
+    that leaves the least cost is kept, and that cost goes in `remaining`. `costs` and `masses`
+    hold, in their first row, each row's cost and each tile's weighted sum, and are scratch space
+    for the proposals below that.
     """
     costs_of = tile_costs(metric)
 
@@ -53,6 +54,7 @@ def seeding_kernel(metric: int) -> Callable[..., None]:
         masses: Floats,
         proposals: Ints,
         chosen: Ints,
+        remaining: Floats,
     ) -> None:
         stride = costs.shape[1]
         for step in range(len(draws)):
@@ -72,7 +74,7 @@ def seeding_kernel(metric: int) -> Callable[..., None]:
                     left += masses[1 + trial, tile]
                 if left < least:
                     best, least = trial, left
-            chosen[step] = proposals[best]
+            chosen[step], remaining[step] = proposals[best], least
             for tile in range(len(tiles)):
                 store(costs, tile * WIDTH, load(costs, (1 + best) * stride + tile * WIDTH))
                 masses[0, tile] = masses[1 + best, tile]

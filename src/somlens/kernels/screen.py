@@ -21,6 +21,7 @@ from somlens.kernels.lanes import (
     WIDTH,
     bits,
     fill,
+    lesser,
     load,
     load_strip,
     magnitude,
@@ -60,9 +61,10 @@ def prepare_prototypes(
 ) -> tuple[float, float]:
     """Return the zoom and the longest prototype's squared length, and fill `prototypes`.
 
-    They are the transformed `points`, negated so that scoring only adds. The transform's origin is
-    set to the most central point, as rounding grows with the distance from it. Its scale is
-    multiplied by `zoom` or, if that is 0, by the zoom that brings the points within [-1, 1].
+    They are the transformed `points`, as (groups, columns, GROUP), and negated so that scoring only
+    adds. The transform's origin is set to the most central point, as rounding grows with the
+    distance from it. Its scale is multiplied by `zoom` or, if that is 0, by the zoom that brings
+    the points within [-1, 1].
     """
     n_points, n_columns = points.shape
     for column in range(n_columns):
@@ -84,15 +86,15 @@ def prepare_prototypes(
         transform[ORIGIN, column] = points[central, column]
         transform[SCALE, column] *= zoom
     longest = 0.0
-    for j in range(len(prototypes)):
-        square = 0.0
+    for j in range(len(prototypes) * GROUP):
+        square, group, place = 0.0, j // GROUP, j % GROUP
         for column in range(n_columns):
             offset = transform[ORIGIN, column] - points[j if j < n_points else central, column]
-            prototypes[j, column] = offset * transform[SCALE, column]
+            prototypes[group, column, place] = offset * transform[SCALE, column]
             square += (offset * transform[SCALE, column]) * (offset * transform[SCALE, column])
         longest = square if square > longest else longest
-        prototypes[j, n_columns] = square / 2 if j < n_points else FAR
-        prototypes[j, n_columns + 1] = 0 if j < n_points else FAR
+        prototypes[group, n_columns, place] = square / 2 if j < n_points else FAR
+        prototypes[group, n_columns + 1, place] = 0 if j < n_points else FAR
     return zoom, longest
 
 
@@ -150,11 +152,7 @@ def keep_two_best(ranking: Any, scores: Any, prototype: int) -> Any:
     """`ranking` after one more prototype's scores."""
     best, second, winner = ranking
     loser = where(best < scores, scores, best)
-    return (
-        where(scores < best, scores, best),
-        where(loser < second, loser, second),
-        where(scores < best, prototype, winner),
-    )
+    return lesser(scores, best), lesser(loser, second), where(scores < best, prototype, winner)
 
 
 @inline
@@ -199,25 +197,29 @@ def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
     def rank(tile: Floats, prototypes: Floats, excluded: Ints, start: int) -> Any:
         """The best and second-best score of each row in a tile, and who has the best."""
         n_columns = prototypes.shape[1] - EXTRA_COLUMNS
-        first = n_columns if by_products else n_columns + 1
-        ranking = no_ranking()
-        for j in range(0, len(prototypes), GROUP):
-            a, b = fill(prototypes[j, first]), fill(prototypes[j + 1, first])
-            c, d = fill(prototypes[j + 2, first]), fill(prototypes[j + 3, first])
+        first = np.uintp(n_columns if by_products else n_columns + 1)
+        # The second best is in another group than the best, or at another place in its group. So
+        # it is enough to rank the groups' least scores and the places', which takes fewer steps.
+        groups, p, q, r, s = no_ranking(), fill(FAR), fill(FAR), fill(FAR), fill(FAR)
+        for group in range(len(prototypes)):
+            a, b = fill(prototypes[group, first, 0]), fill(prototypes[group, first, 1])
+            c, d = fill(prototypes[group, first, 2]), fill(prototypes[group, first, 3])
             for column in range(n_columns):
                 values = load(tile, column * WIDTH)
                 observed = load(tile, (tile.shape[1] + column) * WIDTH)
-                a = add(a, values, observed, prototypes[j, column])
-                b = add(b, values, observed, prototypes[j + 1, column])
-                c = add(c, values, observed, prototypes[j + 2, column])
-                d = add(d, values, observed, prototypes[j + 3, column])
+                a = add(a, values, observed, prototypes[group, column, 0])
+                b = add(b, values, observed, prototypes[group, column, 1])
+                c = add(c, values, observed, prototypes[group, column, 2])
+                d = add(d, values, observed, prototypes[group, column, 3])
             if len(excluded):
-                out = load(excluded, start)
-                a, b = where(out == j, FAR, a), where(out == j + 1, FAR, b)
-                c, d = where(out == j + 2, FAR, c), where(out == j + 3, FAR, d)
-            ranking = keep_two_best(keep_two_best(ranking, a, j), b, j + 1)
-            ranking = keep_two_best(keep_two_best(ranking, c, j + 2), d, j + 3)
-        return ranking
+                out = load(excluded, start) - group * GROUP
+                a, b = where(out == 0, FAR, a), where(out == 1, FAR, b)
+                c, d = where(out == 2, FAR, c), where(out == 3, FAR, d)
+            p, q, r, s = lesser(a, p), lesser(b, q), lesser(c, r), lesser(d, s)
+            groups = keep_two_best(groups, lesser(lesser(a, b), lesser(c, d)), group)
+        places = keep_two_best((p, fill(FAR), fill(np.int32(0))), q, 1)
+        places = keep_two_best(keep_two_best(places, r, 2), s, 3)
+        return groups[0], lesser(groups[1], places[1]), groups[2] * GROUP + places[2]
 
     return rank
 

@@ -1,20 +1,31 @@
-"""A first screen in 16-bit integers, which x86 multiplies at twice the rate of float32.
+"""A search in 16-bit integers that scores only the prototypes that can win.
 
-Each row is stretched to the length FULL and rounded once, and kept in tiles of pairs of columns.
-The prototypes are stretched together, the longest to FULL. No product can then overflow int32.
+Each row and each prototype is stretched to the length FULL and rounded, so no product overflows
+int32, and x86 multiplies them at twice the rate of float32. Rows are kept in tiles of pairs of
+columns. A *bundle* of tiles keeps a *gap* for each prototype: a lower bound on how much farther
+it is from any of those rows than the row's nearest. A prototype is scored only once the moves may
+have closed its gap. This is Elkan's bound ("Using the triangle inequality to accelerate k-means",
+2003), shared between rows so that they can be scored together.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.exact import COSINE
 from somlens.kernels.lanes import (
+    EVERY_LANE,
     WIDTH,
     add_pair_products,
+    bits,
     fill,
+    first_bit,
     load,
+    lowest,
     multiply_add,
     root,
     store,
@@ -23,22 +34,63 @@ from somlens.kernels.lanes import (
     where,
 )
 from somlens.kernels.screen import (
+    FAR,
     GROUP,
     ROUNDOFF,
     UNDERFLOW,
     keep_two_best,
-    margins_from_products,
     no_ranking,
     pack,
     squared_lengths,
 )
+from somlens.kernels.sums import pair_cost
 
 # This leaves room below the largest int16 for what rounding adds to a length.
 FULL = 32_000
 
+# Float32 puts a squared distance off by less than this share of the row's squared length, beside
+# a share of the distance that `_slack` covers.
+_ERROR = 48 * ROUNDOFF
+_ROUND_DOWN, _ROUND_UP = 1 - 4 * ROUNDOFF, 1 + 4 * ROUNDOFF
+
+
+class Rounded(NamedTuple):
+    """Prototypes in 16 bits. Each is its `pairs` times its step, and has just made its move."""
+
+    pairs: Ints
+    steps: Floats
+    half_squares: Floats
+    moves: Floats
+
+
+class Copy(NamedTuple):
+    """Rows in 16 bits, as (bundles, tiles, ..., WIDTH), and what the last search left of them.
+
+    `numbers` says which row each is. Its *reach* is an upper bound on the distance to its nearest.
+    """
+
+    numbers: Ints
+    pairs: Ints
+    lengths: Floats
+    reaches: Floats
+    gaps: Floats
+
+
+class Scratch(NamedTuple):
+    """Room for one bundle: the prototypes scored, their scores, and some lanes for each tile.
+
+    `near` holds the places in `listed` of those that may be some row's nearest.
+    """
+
+    listed: Ints
+    near: Ints
+    scores: Floats
+    best: Floats
+    limits: Floats
+
 
 @kernel
-def quantise_rows(
+def round_rows(
     rows: Floats, picked: Ints, transform: Floats, tile: Floats, pairs: Ints, lengths: Floats
 ) -> None:
     """Fill `pairs` with the picked rows, and `lengths` with theirs: NaN if beyond float32."""
@@ -49,61 +101,207 @@ def quantise_rows(
         usable = squares < 1 / UNDERFLOW
         length = where(usable, root(squares), np.nan)
         store(lengths, number * WIDTH, length)
+        factor = FULL / length
         for pair in range(n_pairs):
-            low = where(usable, load(tile, 2 * pair * WIDTH) * (FULL / length), 0)
-            high = where(usable, load(tile, (2 * pair + 1) * WIDTH) * (FULL / length), 0)
+            low = where(usable, load(tile, 2 * pair * WIDTH) * factor, 0)
+            high = where(usable, load(tile, (2 * pair + 1) * WIDTH) * factor, 0)
             store(pairs, (number * n_pairs + pair) * WIDTH, to_pairs(low, high))
 
 
-@inline
-def _margins(best: Any, second: Any, length: Any, slack: float, radius: float) -> Any:
-    """Margins to the rounded prototypes: the better of two bounds on what rounding a row can do.
-
-    Shifting a row changes a score by at most the shift times the radius, which suits rows outside
-    the prototypes, and a distance by at most the shift, which suits rows among them.
-    """
-    squares, shift = length * length, length * slack
-    error = 8 * ROUNDOFF * (squares + radius * radius) + UNDERFLOW
-    outside = margins_from_products(best, second, squares, error + shift * (radius * (1 + slack)))
-    among = margins_from_products(best, second, squares, error) - 2 * shift
-    return where(among > outside, among, outside)
-
-
 @kernel
-def screen_quantised(
-    pairs: Ints,
-    lengths: Floats,
-    prototypes: Ints,
-    half_squares: Floats,
-    radius: float,
-    rounding: float,
-    labels: Ints,
-    margins: Floats,
+def round_prototypes(
+    points: Floats, transform: Floats, last: Floats, shorts: Ints, rounded: Rounded
 ) -> None:
-    """Fill `labels` and `margins` for whole tiles of rows. An unsure row gets the label -1.
+    """Bring `rounded`, whose pairs are `shorts`, from the `last` points to these."""
+    for j in range(len(points)):
+        changed = False
+        for column in range(points.shape[1]):
+            changed |= points[j, column] != last[j, column]
+        rounded.moves[j] = 0
+        if not changed:
+            continue
+        square, move, whole_square = UNDERFLOW, 0.0, 0
+        for column in range(points.shape[1]):
+            value = (points[j, column] - transform[0, column]) * transform[1, column]
+            change = (points[j, column] - last[j, column]) * transform[1, column]
+            square, move = square + value * value, move + change * change
+            last[j, column] = points[j, column]
+        factor = FULL / np.sqrt(square)
+        for column in range(points.shape[1]):
+            value = (points[j, column] - transform[0, column]) * transform[1, column]
+            shorts[j, column] = whole = int(np.rint(value * factor))
+            whole_square += whole * whole
+        rounded.steps[j], rounded.half_squares[j] = 1 / factor, whole_square / (2 * factor * factor)
+        rounded.moves[j] = np.sqrt(move) * _ROUND_UP + UNDERFLOW
 
-    `radius` is the length of the longest prototype, and `rounding` the farthest that quantising
-    has moved one. `half_squares` are half the squared lengths of the quantised prototypes.
+
+@inline
+def _slack(n_pairs: int) -> Any:
+    """How far rounding can move a point of length 1, with a little to spare."""
+    return np.float32(((np.sqrt(2 * n_pairs) / 2 + 0.1) / FULL + 2 * n_pairs * ROUNDOFF) * 1.01)
+
+
+@inline
+def _squares(length: Any, slack: float) -> Any:
+    """More than a rounded row's squared length. The excess acts as one more, harmless, column."""
+    return length * length * (1 + 3 * slack + _ERROR)
+
+
+@inline
+def _list_closed(gaps: Floats, moves: Floats, growth: Any, listed: Ints, n_listed: int) -> int:
+    """Shrink the gaps, and return the length of the list after adding those that have closed."""
+    for at in range(0, len(gaps), WIDTH):
+        shrunk = load(gaps, at) - (fill(growth) if growth else load(moves, at))
+        store(gaps, at, where(shrunk > 0, shrunk * _ROUND_DOWN, FAR))
+        closed = EVERY_LANE - bits(shrunk > 0)
+        while closed:
+            listed[np.uintp(n_listed)] = at + first_bit(closed)
+            closed &= closed - 1
+            n_listed += 1
+    for spare in range(GROUP - 1):
+        listed[np.uintp(n_listed + spare)] = listed[0]
+    return n_listed
+
+
+@inline
+def _score(
+    copy: Copy, bundle: int, rounded: Rounded, scratch: Scratch, first: int, stop: int
+) -> Any:
+    """Score a stretch of the list, renew the reaches, and return the most that one has grown.
+
+    A score is (distance^2 - |row|^2) / 2.
     """
-    n_pairs = pairs.shape[1]
-    # Rounding moves a row of length 1 by at most this much.
-    slack = (np.sqrt(2 * n_pairs) / 2 + 0.1) / FULL
-    for number in range(len(pairs)):
-        length = load(lengths, number * WIDTH)
-        scale, ranking = length * (-radius / FULL**2), no_ranking()
-        for j in range(0, len(prototypes), GROUP):
+    _, n_tiles, n_pairs, _ = copy.pairs.shape
+    listed, slack, growth = scratch.listed, _slack(n_pairs), fill(np.float32(0))
+    for tile in range(n_tiles):
+        number = bundle * n_tiles + tile
+        length = load(copy.lengths, number * WIDTH)
+        scale, best = length * (-1 / FULL), load(scratch.best, tile * WIDTH) if first else fill(FAR)
+        for i in range(first, stop, GROUP):
+            p, q = np.uint32(listed[np.uintp(i)]), np.uint32(listed[np.uintp(i + 1)])
+            r, s = np.uint32(listed[np.uintp(i + 2)]), np.uint32(listed[np.uintp(i + 3)])
             a = b = c = d = fill(np.int32(0))
             for pair in range(n_pairs):
-                values = load(pairs, (number * n_pairs + pair) * WIDTH)
-                a = add_pair_products(a, values, prototypes[j, pair])
-                b = add_pair_products(b, values, prototypes[j + 1, pair])
-                c = add_pair_products(c, values, prototypes[j + 2, pair])
-                d = add_pair_products(d, values, prototypes[j + 3, pair])
-            for i, products in enumerate((a, b, c, d)):
-                scores = multiply_add(to_float(products), scale, half_squares[j + i])
-                ranking = keep_two_best(ranking, scores, j + i)
-        margin = (
-            _margins(ranking[0], ranking[1], length * (1 + 2 * slack), slack, radius) - 2 * rounding
-        )
-        store(labels, number * WIDTH, where(margin > 0, ranking[2], -1))
-        store(margins, number * WIDTH, margin)
+                values = load(copy.pairs, (number * n_pairs + pair) * WIDTH)
+                a = add_pair_products(a, values, rounded.pairs[p, pair])
+                b = add_pair_products(b, values, rounded.pairs[q, pair])
+                c = add_pair_products(c, values, rounded.pairs[r, pair])
+                d = add_pair_products(d, values, rounded.pairs[s, pair])
+            for at, j, products in (i, p, a), (i + 1, q, b), (i + 2, r, c), (i + 3, s, d):
+                scores = to_float(products) * rounded.steps[j]
+                scores = multiply_add(scores, scale, rounded.half_squares[j])
+                store(scratch.scores, (at * n_tiles + tile) * WIDTH, scores)
+                best = where(scores < best, scores, best)
+        store(scratch.best, tile * WIDTH, best)
+        distance = root(_squares(length, slack) * (1 + 2 * _ERROR) + 2 * best)
+        reach = (distance + length * (2 * slack)) * (1 + slack)
+        change = load(copy.reaches, number * WIDTH) - reach
+        growth = where(change < growth, change, growth)
+        store(copy.reaches, number * WIDTH, reach)
+    return -lowest(growth) * np.float32(_ROUND_UP)
+
+
+@inline
+def _renew_gaps(copy: Copy, bundle: int, scratch: Scratch, n_listed: int) -> int:
+    """Set the gaps of the listed prototypes, and return how many of them are near."""
+    _, n_tiles, n_pairs, _ = copy.pairs.shape
+    slack, bars, n_near = _slack(n_pairs), fill(np.float32(0)), 0
+    for tile in range(n_tiles):
+        at = (bundle * n_tiles + tile) * WIDTH
+        length = load(copy.lengths, at)
+        # A prototype that seems farther than this bar is truly beyond the row's reach.
+        bar = load(copy.reaches, at) * (1 + slack) + length * (2 * slack)
+        store(scratch.limits, tile * WIDTH, (bar * bar - _squares(length, slack)) * 0.5)
+        bars = where(bars < bar, bar, bars)
+    highest = -lowest(0 - bars)
+    for i in range(n_listed):
+        least = fill(FAR)
+        for tile in range(n_tiles):
+            scores = load(scratch.scores, (i * n_tiles + tile) * WIDTH)
+            over = scores - load(scratch.limits, tile * WIDTH)
+            least = where(over < least, over, least)
+        excess = lowest(least)
+        # One root serves all the rows, as an excess in squares is worth least at the highest bar.
+        distance = np.sqrt(highest * highest + (excess + abs(excess)))
+        copy.gaps[bundle, np.uint32(scratch.listed[i])] = distance - distance * slack - highest
+        scratch.near[np.uintp(n_near)] = i
+        n_near += not excess > 0
+    return n_near
+
+
+@inline
+def _rank(copy: Copy, bundle: int, tile: int, radius: float, scratch: Scratch, n_near: int) -> Any:
+    """A tile's winners, and the bits of the rows that have a rival within their limit."""
+    _, n_tiles, n_pairs, _ = copy.pairs.shape
+    ranking, slack, at = no_ranking(), _slack(n_pairs), (bundle * n_tiles + tile) * WIDTH
+    for n in range(n_near):
+        i = np.uint32(scratch.near[n])
+        scores = load(scratch.scores, (i * n_tiles + tile) * WIDTH)
+        ranking = keep_two_best(ranking, scores, scratch.listed[i])
+    # Rounding the prototypes, the row and the scores can each favour a rival, by these terms.
+    length, reach = load(copy.lengths, at), load(copy.reaches, at)
+    by_prototypes = reach * where(length + reach < radius, length + reach, radius)
+    by_row = length * where(reach < radius, reach, radius)
+    by_scores = _ERROR * (length * length + reach * reach)
+    limits = ranking[0] + ((by_prototypes + by_row) * (2 * slack) + by_scores)
+    store(scratch.limits, 0, limits)
+    return ranking[2], EVERY_LANE - bits(ranking[1] > limits)
+
+
+@cache
+def bundle_kernel(metric: int) -> Callable[..., tuple[int, int]]:
+    """The kernel that fills `labels` for a copy's rows, with -1 where two costs nearly tie.
+
+    It returns how many prototypes it scored against a bundle, and how many costs took float64.
+    `exact` is the rows, prototypes and feature weights, and no prototype is longer than `radius`.
+    """
+    cost_of = pair_cost(metric)
+
+    @inline
+    def decide(exact: Any, row: int, scratch: Scratch, n_near: int, tile: int, lane: int) -> Any:
+        """A row's nearest among the prototypes that score within its limit, and their number."""
+        rows, prototypes, weights = exact
+        winner, least, second, count = -1, np.inf, np.inf, 0
+        for n in range(n_near):
+            if scratch.scores[scratch.near[n], tile, lane] <= scratch.limits[0, lane]:
+                j = scratch.listed[scratch.near[n]]
+                cost, count = cost_of(rows, row, prototypes, j, weights), count + 1
+                if cost < least:
+                    winner, least, second = j, cost, least
+                elif cost < second:
+                    second = cost
+        # These costs are not summed in column order, which can change their last bits.
+        error = (len(weights) + 8) * 2.0**-50 * (1 if metric == COSINE else least) + 1e-300
+        return winner if second - least > error else -1, count
+
+    @kernel
+    def search_bundles(
+        copy: Copy, rounded: Rounded, radius: float, exact: Any, scratch: Scratch, labels: Ints
+    ) -> tuple[int, int]:
+        n_tiles, n_scored, n_costs = copy.pairs.shape[1], 0, 0
+        for bundle in range(len(labels)):
+            gaps, n_listed, growth = copy.gaps[bundle], 0, np.float32(0)
+            # Gaps shrink first by the prototypes' moves, and then by the growth of the reaches.
+            for _ in range(2):
+                first = n_listed
+                n_listed = _list_closed(gaps, rounded.moves, growth, scratch.listed, first)
+                if n_listed > first:
+                    growth = _score(copy, bundle, rounded, scratch, first, n_listed)
+                if not growth:
+                    break
+            n_near = _renew_gaps(copy, bundle, scratch, n_listed)
+            n_scored += n_listed
+            for tile in range(n_tiles):
+                winners, unsure = _rank(copy, bundle, tile, radius, scratch, n_near)
+                store(labels, (bundle * n_tiles + tile) * WIDTH, winners)
+                while unsure:
+                    lane = first_bit(unsure)
+                    unsure &= unsure - 1
+                    row = copy.numbers[bundle, tile, lane]
+                    labels[bundle, tile, lane], count = decide(
+                        exact, row, scratch, n_near, tile, lane
+                    )
+                    n_costs += count
+        return n_scored, n_costs
+
+    return search_bundles

@@ -99,37 +99,49 @@ def add_rows_with_blanks(
 
 
 @inline
-def _observed_strips(
+def _strips(
     rows: Floats, row: int, points: Floats, label: int, weights: Floats, column: int
 ) -> Any:
-    """A strip of a row, a point and the weights, 0 where it does not count, and its blanks."""
+    """A strip of a row, of a point and of the weights."""
     left = len(weights) - column
-    x, w = _strip_of(rows, row, column), load_strip(weights, column, left)
-    c = load_strip(points, label * len(weights) + column, left)
+    point = load_strip(points, label * len(weights) + column, left)
+    return _strip_of(rows, row, column), point, load_strip(weights, column, left)
+
+
+@inline
+def _observed(strips: Any) -> Any:
+    """`strips` with 0 for the row and the point where a cell is blank or has no weight."""
+    x, c, w = strips
     counts = where(x == x, w, 0) > 0
-    return where(counts, x, 0), where(counts, c, 0), w, bits(x != x)
+    return where(counts, x, 0), where(counts, c, 0), w
 
 
 @cache
-def costs_kernel(metric: int) -> Callable[..., None]:
-    """The kernel that gives each row's cost to the prototype of its label; NaN for label -1."""
+def pair_cost(metric: int) -> Callable[..., float]:
+    """The function that gives the cost from one row to one point."""
 
     @inline
     def by_difference(rows: Floats, row: int, points: Floats, label: int, weights: Floats) -> float:
-        terms, blanks = zero_strip(), 0
+        terms = zero_strip()
         for column in range(0, len(weights), STRIP):
-            x, c, w, blank = _observed_strips(rows, row, points, label, weights, column)
+            x, c, w = _strips(rows, row, points, label, weights, column)
             terms = terms + w * (magnitude(x - c) if metric == MANHATTAN else (x - c) * (x - c))
-            blanks |= blank
         cost: float = total(terms)
-        return cost / observed_share(rows, row, weights) if blanks else cost
+        if cost == cost:
+            return cost
+        # Only a row with blanks pays for leaving them out.
+        terms = zero_strip()
+        for column in range(0, len(weights), STRIP):
+            x, c, w = _observed(_strips(rows, row, points, label, weights, column))
+            terms = terms + w * (magnitude(x - c) if metric == MANHATTAN else (x - c) * (x - c))
+        return float(total(terms)) / observed_share(rows, row, weights)
 
     @inline
     def by_angle(rows: Floats, row: int, points: Floats, label: int, weights: Floats) -> float:
         for factor in RETRY_FACTORS:
             products = own = other = zero_strip()
             for column in range(0, len(weights), STRIP):
-                x, c, w, _ = _observed_strips(rows, row, points, label, weights, column)
+                x, c, w = _observed(_strips(rows, row, points, label, weights, column))
                 x = x * factor
                 products, own, other = products + w * x * c, own + w * x * x, other + w * c * c
             if 1 / SAFE_SQUARE < total(own) < SAFE_SQUARE:
@@ -138,7 +150,13 @@ def costs_kernel(metric: int) -> Callable[..., None]:
         cost: float = 1 - total(products) / length if length > 0 else 1.0
         return cost if cost > 0 else 0.0
 
-    cost_of = by_angle if metric == COSINE else by_difference
+    return by_angle if metric == COSINE else by_difference
+
+
+@cache
+def costs_kernel(metric: int) -> Callable[..., None]:
+    """The kernel that gives each row's cost to the prototype of its label; NaN for label -1."""
+    cost_of = pair_cost(metric)
 
     @kernel
     def costs(rows: Floats, labels: Ints, prototypes: Floats, weights: Floats, out: Floats) -> None:

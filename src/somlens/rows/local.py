@@ -59,9 +59,13 @@ class LocalRows(Rows):
         self.reduce(fill, lambda a, b: None, effort)
         return out
 
+    def work(self, effort: float = 1) -> float:
+        """The time of a pass, counted in cells read."""
+        return self.n_rows * (self.n_columns + _ROW_WORK) * effort
+
     def n_blocks(self, effort: float = 1) -> int:
         """How many blocks a pass is cut into: a power of two, which threads share evenly."""
-        work = self.n_rows * (self.n_columns + _ROW_WORK) * effort
+        work = self.work(effort)
         if work < 2 * _LEAST_WORK:
             return 1
         # There are two blocks once a thread pays, up to eight long ones, and then more slowly.

@@ -72,8 +72,8 @@ class Search:
         if not n_prototypes or self._weights.shape != (n_columns,):
             raise InputError("The prototypes are empty, or do not match the feature weights.")
         self._transform = np.empty((3, n_columns))
-        n_padded = n_prototypes + -n_prototypes % screen.GROUP
-        self._prepared = np.empty((n_padded, n_columns + screen.EXTRA_COLUMNS), np.float32)
+        shape = -(-n_prototypes // screen.GROUP), n_columns + screen.EXTRA_COLUMNS, screen.GROUP
+        self._prepared = np.empty(shape, np.float32)
         if self._metric == COSINE:
             self._prepare_on_sphere()
         else:

@@ -18,11 +18,19 @@ def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for: None follows OMP_NUM_THREADS, and -1 is every core."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if n_jobs is not None:
-        return max((cores or 1) + 1 + n_jobs, 1)
+        return max(_cores() + 1 + n_jobs, 1)
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(limit) if limit.isdecimal() and int(limit) else cores or 1
+    return int(limit) if limit.isdecimal() and int(limit) else _cores()
+
+
+@cache
+def _cores() -> int:
+    """The cores that this process may use, by its affinity and its container's CPU quota."""
+    # A small job runs on one thread, and need not wait for this import.
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 @cache

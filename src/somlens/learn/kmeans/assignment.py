@@ -18,6 +18,7 @@ class Assigner:
 
     def __init__(self, rows: Rows, search: Search) -> None:
         self.rows, self.search, self.space = rows, search, search.space
+        self._last_tally: Tally | None = None
 
     @property
     def centres(self) -> Floats:
@@ -26,7 +27,7 @@ class Assigner:
 
     def move_to(self, centres: Floats) -> None:
         """Put the centres somewhere else."""
-        self.search = Search(centres, self.space)
+        self.search, self._last_tally = Search(centres, self.space), None
 
     def next_centres(self) -> tuple[Floats, Flags]:
         """The mean, median or direction of each centre's rows, and which centres have rows."""
@@ -39,6 +40,24 @@ class Assigner:
             means = self.space.directions(np.where(tally.denominators > 0, means, 0))
             means = np.where(tally.counts[:, None] > 0, means, self.centres)
         return means, tally.counts > 0
+
+    def inertia_and_gain(self, means: Floats) -> tuple[float, float]:
+        """The inertia, and what moving the centres to their `means` is sure to take off it.
+
+        Both come from the sums, with no further pass. Not for blanks or the Manhattan metric.
+        """
+        tally, summary = self._tally(), self.rows.summary
+        weights, mass = self.space.weights(self.rows.n_columns), summary.mass.max()
+        if self.space.metric == "cosine":
+            ends = self.space.directions(self.centres), means
+            now, then = (np.einsum("ij,ij,j", end, tally.sums, weights) for end in ends)
+            return float(mass - now), float(then - now)
+        steps, offsets = means - self.centres, means - summary.mean
+        gain, between = (
+            (np.einsum("ij,ij,j->i", part, part, weights) * tally.mass).sum()
+            for part in (steps, offsets)
+        )
+        return float(mass * self.variance() - between + gain), float(gain)
 
     def variance(self) -> float:
         """The rows' summed weighted variance; under cosine, that of their directions."""
@@ -78,7 +97,9 @@ class Assigner:
                 block = weighted_as_directions(block, search.space)
             return Tally.of(block, labels, len(search.prototypes), blanks)
 
-        return self.rows.reduce(in_block, Tally.__add__, search.effort)
+        if self._last_tally is None:
+            self._last_tally = self.rows.reduce(in_block, Tally.__add__, search.effort)
+        return self._last_tally
 
     def _medians(self) -> tuple[Floats, Flags]:
         if not is_resident(self.rows):

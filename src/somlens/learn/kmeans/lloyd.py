@@ -8,7 +8,6 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.assignment import Assigner
-from somlens.learn.kmeans.hamerly import assigner_for
 from somlens.progress import track
 from somlens.rows import passes
 from somlens.rows.interface import Rows
@@ -18,6 +17,14 @@ from somlens.rows.search import Search, Space
 _ROUNDING = 1e-18
 # Give up refilling empty clusters after this many tries without progress.
 _MOST_TRIES = 4
+# With fewer rows, iterations are too few and too quick for momentum to save time.
+_MOMENTUM_ROWS = 8192
+# This share needs about a third of the plain iterations. More than this overshoots.
+_MOMENTUM = 0.7
+# The inertia that is found from the sums can be off by this share of the rows' whole spread.
+_INERTIA_ROUNDING = 1e-12
+# With fewer clusters than this, gains come in bursts, so a lull must be deeper to end the fit.
+_STEADY_CLUSTERS = 256
 
 
 @dataclass(frozen=True)
@@ -50,14 +57,61 @@ class KMeansFit:
         return self.costs.total
 
 
-def lloyd(rows: Rows, space: Space, centres: Floats, max_iter: int, tol: float) -> KMeansFit:
-    """The fit that Lloyd's iteration reaches from `centres`."""
-    assigner = assigner_for(rows, space, centres)
-    n_iter = _converge(assigner, max_iter, tol)
+def lloyd(assigner: Assigner, max_iter: int, tol: float, plain: bool) -> KMeansFit:
+    """The fit that Lloyd's iteration reaches from the assigner's centres.
+
+    Unless it must be `plain`, it has momentum wherever the rows are many and the sums suffice.
+    """
+    rows = assigner.rows
+    plain |= rows.n_rows < _MOMENTUM_ROWS or rows.summary.has_blanks
+    momentum = None if plain or assigner.space.metric == "manhattan" else _Momentum(assigner, tol)
+    n_iter = _converge(assigner, max_iter, tol, momentum)
     return KMeansFit(assigner.search, *assigner.finish(), n_iter)
 
 
-def _converge(assigner: Assigner, max_iter: int, tol: float) -> int:
+def least_gain(tol: float, n_clusters: int) -> float:
+    """The share of the inertia that an iteration must save to be worth another."""
+    return tol * min(n_clusters / _STEADY_CLUSTERS, 1)
+
+
+class _Momentum:
+    """Moves each centre past its mean, by a share of that mean's last step (Nesterov, 1983).
+
+    A move that raises the inertia is taken back, so the inertia still falls at every iteration.
+    """
+
+    def __init__(self, assigner: Assigner, tol: float) -> None:
+        self._assigner, self._least_gain = assigner, least_gain(tol, len(assigner.centres))
+        self._means: Floats | None = None
+        mass = assigner.rows.summary.mass.max()
+        whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance()
+        self._rounding = _INERTIA_ROUNDING * float(whole)
+        self._look()
+
+    def has_stalled(self) -> bool:
+        """Whether the next iteration would gain too little."""
+        return self._gain < self._least_gain * (self._inertia - self._rounding)
+
+    def move(self, means: Floats) -> None:
+        """Move the centres past these means, or if that does not pay, to them."""
+        assigner, before, last, self._means = self._assigner, self._inertia, self._means, means
+        if last is not None:
+            ahead = means + _MOMENTUM * (means - last)
+            cosine = assigner.space.metric == "cosine"
+            assigner.move_to(assigner.space.directions(ahead) if cosine else ahead)
+            self._look()
+            if self._inertia < before - self._rounding:
+                return
+            self._means = None
+        assigner.move_to(means)
+        self._look()
+
+    def _look(self) -> None:
+        self.next = self._assigner.next_centres()
+        self._inertia, self._gain = self._assigner.inertia_and_gain(self.next[0])
+
+
+def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum | None) -> int:
     """Return the number of iterations, after moving the centres until they settle.
 
     They have settled when their summed squared shift is at most `tol` times the mean variance of
@@ -73,19 +127,21 @@ def _converge(assigner: Assigner, max_iter: int, tol: float) -> int:
 
     most_filled, tries = 0, 0
     for n_iter in track(range(1, max_iter + 1), "Moving the centres"):
-        moved, filled = assigner.next_centres()
-        settled = shift(moved) <= tol * variance
+        moved, filled = momentum.next if momentum else assigner.next_centres()
+        stalled = momentum is not None and momentum.has_stalled()
+        settled = stalled or shift(moved) <= tol * variance
         if (settled or n_iter == max_iter) and assigner.refresh():
             moved, filled = assigner.next_centres()
-            settled = shift(moved) <= (tol + _ROUNDING) * variance
+            settled = stalled or shift(moved) <= (tol + _ROUNDING) * variance
         if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             tries = 0 if n_filled > most_filled else tries + 1
             most_filled = max(most_filled, n_filled)
             if tries < _MOST_TRIES and _refill(rows, space, moved, filled):
                 settled = False
-        assigner.move_to(moved)
         if settled:
+            assigner.move_to(moved)
             break
+        (momentum.move if momentum else assigner.move_to)(moved)
     return n_iter
 
 

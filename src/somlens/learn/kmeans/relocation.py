@@ -4,6 +4,7 @@ A move is proposed only if what it gains, before any further iteration, is near 
 costs. That is how a fit leaves the local optimum with two centres in one group and none in another.
 """
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -35,26 +36,35 @@ class _Merges(NamedTuple):
     losses: Floats
 
 
-def split_and_merge(fit: KMeansFit, sample: ArrayRows) -> Floats | None:
-    """The centres after each merge and split that pays on `sample`, or None if none does."""
+def split_and_merge(fit: KMeansFit, sample: ArrayRows, is_fitted: bool) -> Floats | None:
+    """The centres after each merge and split that pays on `sample`, or None if none does.
+
+    `is_fitted` says that the sample is the very rows of the fit, whose labels are known.
+    """
     search, centres = fit.search, fit.centres
     merges = _merges(search, fit.mass)
     if not _can_pay(fit.costs.errors, merges):
         return None
-    halves, saved = _trial_splits(sample, search)
+    labels = fit.labels if is_fitted else passes.nearest(sample, search)
+    halves, saved = _trial_splits(sample, labels, search)
     gains = saved * fit.costs.errors
     moved, used = centres.copy(), set[int]()
-    cheapest = np.argsort(merges.losses, kind="stable").tolist()
+    cheapest, partners = (
+        deque(merges.losses.argsort(kind="stable").tolist()),
+        merges.partners.tolist(),
+    )
     for split in np.argsort(-gains, kind="stable").tolist():
         if split in used:
             continue
-        taken = used | {split}
-        merge = next((j for j in cheapest if taken.isdisjoint((j, merges.partners[j]))), None)
+        while cheapest and not used.isdisjoint((cheapest[0], partners[cheapest[0]])):
+            cheapest.popleft()
+        free = (j for j in cheapest if used.isdisjoint((j, partners[j])))
+        merge = next((j for j in free if split not in (j, partners[j])), None)
         if merge is None:
             continue
         if gains[split] * _OPTIMISM <= merges.losses[merge]:
             break
-        partner = merges.partners[merge]
+        partner = partners[merge]
         moved[partner], (moved[split], moved[merge]) = merges.means[merge], halves[split]
         used |= {split, merge, partner}
     return moved if used else None
@@ -106,11 +116,11 @@ def _can_pay(errors: Floats, merges: _Merges) -> bool:
     )
 
 
-def _trial_splits(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
+def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats, Floats]:
     """Two centres for each cluster, (clusters, 2, columns), and the share of its error saved."""
     centres, blanks = search.prototypes, rows.summary.has_blanks
-    labels = passes.nearest(rows, search)
-    whole, costs = passes.block_inertia(Block(rows.values, rows.weights, 0), labels, search)
+    costs = rows.map(lambda block: passes.block_inertia(block, labels[block.span], search)[1])
+    errors = np.bincount(labels + 1, costs, len(centres) + 1)[1:]
     # Start by cutting each cluster through its centre, across the line to its worst row.
     peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
@@ -132,5 +142,5 @@ def _trial_splits(rows: ArrayRows, search: Search) -> tuple[Floats, Floats]:
     parts = rows.reduce(
         lambda b: passes.block_inertia(b, sides(b), split)[0], passes.Inertia.merge, 3
     )
-    saved = whole.errors - parts.errors.reshape(-1, 2).sum(axis=1)
-    return split.prototypes.reshape(halves.shape), saved / np.where(saved > 0, whole.errors, np.inf)
+    saved = errors - parts.errors.reshape(-1, 2).sum(axis=1)
+    return split.prototypes.reshape(halves.shape), saved / np.where(saved > 0, errors, np.inf)

@@ -4,16 +4,19 @@ import math
 
 import numpy as np
 
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 from somlens.kernels.exact import tiles_of
 from somlens.kernels.lanes import WIDTH
 from somlens.kernels.plus_plus import seeding_kernel
 from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import METRICS, Space
+from somlens.rows.threads import run_all
 
 # A kernel call scores no more cells than this, because Ctrl-C waits for its end.
 _CELLS_PER_CALL = 500_000_000
+# A region proposes this many times its share of the seeds.
+_SPARE = 2
 
 
 def random_rows(rows: ArrayRows, count: int, rng: np.random.Generator) -> Floats:
@@ -27,19 +30,56 @@ def random_rows(rows: ArrayRows, count: int, rng: np.random.Generator) -> Floats
 def greedy_plus_plus(rows: ArrayRows, space: Space, count: int, rng: np.random.Generator) -> Floats:
     """`count` seeds by greedy k-means++: each is the best of a few rows drawn by their cost."""
     points = filled_by_mean(rows.values, rows.summary)
-    tiles, trials = tiles_of(points), 2 + int(math.log(count))
+    return points[_greedy(points, _shares(rows), space, _draws(count, rng))[0]]
+
+
+def greedy_by_region(
+    rows: ArrayRows, regions: Ints, space: Space, count: int, rng: np.random.Generator
+) -> Floats:
+    """`count` seeds by greedy k-means++ within each row's region, which saves all other costs.
+
+    Each region proposes more than its share of seeds, and those that gain the most are kept.
+    """
+    points, weights = filled_by_mean(rows.values, rows.summary), _shares(rows)
+    members = [np.flatnonzero(regions == region) for region in np.unique(regions)]
+    sizes = [min(len(own), _SPARE * (count * len(own) // rows.n_rows + 4)) for own in members]
+    draws = [_draws(size, rng) for size in sizes]
+
+    def propose(region: int) -> tuple[Ints, Floats]:
+        own = members[region]
+        chosen, remaining = _greedy(points[own], weights[own], space, draws[region])
+        return own[chosen], -np.diff(remaining, prepend=np.inf)
+
+    proposals = run_all(propose, range(len(members)), rows.n_jobs)
+    chosen, gains = map(np.concatenate, zip(*proposals, strict=True))
+    seeds: Floats = points[chosen[np.argsort(-gains, kind="stable")[:count]]]
+    return seeds
+
+
+def _shares(rows: ArrayRows) -> Floats:
+    return np.ones(rows.n_rows) if rows.weights is None else rows.weights / rows.weights.max()
+
+
+def _draws(count: int, rng: np.random.Generator) -> Floats:
+    """Uniform draws for each step's proposals. The first step has only one."""
+    draws = rng.random((count, 2 + int(math.log(count))))
+    draws[0] = draws[0, 0]
+    return draws
+
+
+def _greedy(points: Floats, shares: Floats, space: Space, draws: Floats) -> tuple[Ints, Floats]:
+    """The numbers of the seeds, and the weighted cost that remains after each."""
+    tiles, (count, trials) = tiles_of(points), draws.shape
     weights = np.zeros(len(tiles) * WIDTH)
-    weights[: rows.n_rows] = 1 if rows.weights is None else rows.weights / rows.weights.max()
+    weights[: len(points)] = shares
     # Every row starts at one huge cost, so the first seed is drawn by weight alone.
     costs = np.full((1 + trials, len(weights)), 1e300 / len(weights))
     masses = (costs * weights).reshape(1 + trials, -1, WIDTH).sum(axis=2)
-    draws = rng.random((count, trials))
-    draws[0] = draws[0, 0]
-    proposals, chosen = np.empty(trials, np.int64), np.empty(count, np.int64)
+    proposals, chosen, left = np.empty(trials, np.int64), np.empty(count, np.int64), np.empty(count)
     add_seeds = seeding_kernel(METRICS.index(space.metric))
-    sample = points, tiles, space.weights(rows.n_columns), weights
+    sample = points, tiles, space.weights(points.shape[1]), weights
     step = max(_CELLS_PER_CALL // (tiles.size * trials), 1)
     for first in range(0, count, step):
         part = slice(first, first + step)
-        add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part])
-    return points[chosen]
+        add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part], left[part])
+    return chosen, left

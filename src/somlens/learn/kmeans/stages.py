@@ -1,6 +1,5 @@
 """K-means: seed and warm up on growing samples, then finish on all rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,11 @@ import numpy as np
 from somlens import parameters as p
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
+from somlens.learn.kmeans.assignment import Assigner
+from somlens.learn.kmeans.bounded import assigner_for
+from somlens.learn.kmeans.lloyd import KMeansFit, least_gain, lloyd
 from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
-from somlens.learn.kmeans.seeding import greedy_plus_plus, random_rows
+from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
 from somlens.learn.sampling import sample
 from somlens.progress import track
 from somlens.rows.interface import Rows
@@ -23,6 +24,10 @@ __all__ = ["KMeansFit", "KMeansSettings", "fit_kmeans"]
 _LEAST_SAMPLE = 2048
 # Seeding costs rows x clusters x log(clusters), so it sees only this many rows for each cluster.
 _SEEDING_ROWS = 8
+# From the first number of clusters on, they are seeded in regions of about the second.
+_MANY_CLUSTERS, _PER_REGION = 128, 24
+# Regions need only be roughly round, which takes this many iterations.
+_REGION_ITERATIONS = 4
 # The pilot, the first sample that is iterated on, has this many rows for each cluster.
 _PILOT_ROWS = 32
 # Each sample is this many times larger than the one before.
@@ -40,6 +45,10 @@ _PILOTS_PER_START, _MOST_STARTS = 64, 4
 _SPLIT_SAMPLE = 4
 # Merging and splitting stops after this many rounds, each of which can move many centres.
 _MOST_ROUNDS = 8
+# It also stops once a round gains less than this many iterations would have to.
+_ITERATIONS_PER_ROUND = 25
+# Samples get this many iterations, whatever `max_iter` is.
+_SAMPLE_ITERATIONS = 300
 # This bounds the memory of the search for small far groups.
 _MOST_FAR_ROWS = 65_536
 
@@ -82,21 +91,29 @@ def fit_kmeans(
             f"n_samples={rows.n_rows} should be >= n_clusters={settings.n_clusters}: there are "
             "more clusters than rows of positive weight. Ask for fewer clusters."
         )
-    run = _Run(rows, space, settings, rng)
     if not isinstance(settings.init, str):
-        return run.iterate(rows, settings.init)
-    pilot, *later = [*run.samples(), rows] if settings.subsample else [rows]
+        assigner = assigner_for(rows, space, settings.init)
+        return lloyd(assigner, settings.max_iter, settings.tol, plain=True)
+    run = _Run(rows, space, settings, rng)
+    samples = run.samples() if settings.subsample else []
+    pilot = samples[0] if samples else rows
     n_init = run.automatic_starts(pilot) if isinstance(settings.n_init, str) else settings.n_init
-    starts = track(range(n_init), "Trying starts", n_init)
-    fit = min((run.improve(pilot, run.seed(pilot)) for _ in starts), key=lambda fit: fit.inertia)
-    for stage in later:
-        fit = run.iterate(rows, fit.centres) if stage is rows else run.improve(stage, fit.centres)
-    return run.rescue(fit) if rows.n_rows > run.seeding_size else fit
+    fits = (
+        run.improve(pilot, run.seed(pilot)) for _ in track(range(n_init), "Trying starts", n_init)
+    )
+    fit = min(fits if samples else map(run.rescue, fits), key=lambda fit: fit.inertia)
+    for stage in samples[1:]:
+        fit = run.improve(stage, fit.centres)
+    return run.rescue(run.iterate(assigner_for(rows, space, fit.centres))) if samples else fit
 
 
 @dataclass(frozen=True)
 class _Run:
-    """The steps of one fit."""
+    """The steps of one fit.
+
+    `max_iter` only cuts their path short, and never changes it. As the inertia falls all along
+    that path, more iterations cannot end worse.
+    """
 
     rows: Rows
     space: Space
@@ -134,33 +151,54 @@ class _Run:
         few, count = self.sample(rows, self.seeding_size), self.settings.n_clusters
         if self.settings.init == "random":
             return random_rows(few, count, self.rng)
-        return greedy_plus_plus(few, self.space, count, self.rng)
+        if count < _MANY_CLUSTERS:
+            return greedy_plus_plus(few, self.space, count, self.rng)
+        coarse = KMeansSettings(count // _PER_REGION, n_init=1, max_iter=_REGION_ITERATIONS)
+        regions = fit_kmeans(few, self.space, coarse, self.rng).labels
+        return greedy_by_region(few, regions, self.space, count, self.rng)
 
-    def iterate(self, rows: Rows, centres: Floats) -> KMeansFit:
-        return lloyd(rows, self.space, centres, self.settings.max_iter, self.settings.tol)
+    def most_iterations(self, rows: Rows) -> int:
+        return self.settings.max_iter if rows is self.rows else _SAMPLE_ITERATIONS
+
+    def iterate(self, assigner: Assigner) -> KMeansFit:
+        return lloyd(assigner, self.most_iterations(assigner.rows), self.settings.tol, plain=False)
 
     def improve(self, rows: Rows, centres: Floats) -> KMeansFit:
         """The fit from `centres`, after merging and splitting while that lowers the inertia."""
-        fit = self.iterate(rows, centres)
+        assigner = assigner_for(rows, self.space, centres)
+        fit = self.iterate(assigner)
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
         few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
-        return self._relocate(rows, fit, lambda fit: split_and_merge(fit, few), _MOST_ROUNDS)
+        enough = _ITERATIONS_PER_ROUND * least_gain(self.settings.tol, len(centres))
+        for _ in range(_MOST_ROUNDS):
+            if fit.n_iter == self.most_iterations(rows):
+                break
+            if (moved := split_and_merge(fit, few, few is rows)) is None:
+                break
+            # The bounds outlive the move, so only the moved centres are searched again.
+            assigner.move_to(moved)
+            trial = self.iterate(assigner)
+            if trial.inertia >= fit.inertia:
+                assigner.move_to(fit.centres)  # The fit shares its labels with the assigner.
+                break
+            fit, gain = trial, 1 - trial.inertia / fit.inertia
+            if gain < enough:
+                break
+        return fit
 
     def rescue(self, fit: KMeansFit) -> KMeansFit:
         """The fit with centres for far groups so small that the samples may have missed them."""
         # A group of this many rows escapes the seeding sample once in e^8 times.
-        count = min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
-        rows, rounds = self.rows, len(fit.centres) - 1
-        return self._relocate(rows, fit, lambda fit: rescue_far_rows(fit, rows, count), rounds)
-
-    def _relocate(
-        self, rows: Rows, fit: KMeansFit, propose: Callable[[KMeansFit], Floats | None], rounds: int
-    ) -> KMeansFit:
-        """The fit after iterating from proposed centres, for as long as they improve it."""
-        for _ in range(rounds):
-            moved = propose(fit)
-            if moved is None or (trial := self.iterate(rows, moved)).inertia >= fit.inertia:
+        rows, count = self.rows, min(8 * self.rows.n_rows // self.seeding_size, _MOST_FAR_ROWS)
+        for _ in range(len(fit.centres) - 1 if rows.n_rows > self.seeding_size else 0):
+            if fit.n_iter == self.settings.max_iter:
+                break
+            if (moved := rescue_far_rows(fit, rows, count)) is None:
+                break
+            if (
+                trial := self.iterate(assigner_for(rows, self.space, moved))
+            ).inertia >= fit.inertia:
                 break
             fit = trial
         return fit

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.sampling import sample
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import weighted_total
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
+from somlens.rows.bundles import Bundles
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
-from somlens.rows.passes import Tally, label_block
+from somlens.rows.passes import Tally, label_block, nearest
 from somlens.rows.search import Search, Space
 
 # A unit averages the rows of all units within about sigma, so a wide epoch needs few rows: this
@@ -27,6 +28,8 @@ _LEAST_SAMPLE = 2048
 _LEAST_WEIGHT = 1e-290
 # An epoch's error is measured on about this many evenly spaced rows.
 _ERROR_ROWS = 4096
+# Bundles repay their making only over this many passes, and their compiling only on this much work.
+_LEAST_PASSES, _LEAST_WORK = 6, 250_000_000
 
 
 def train_batch(
@@ -36,16 +39,19 @@ def train_batch(
     grid: Grid,
     codebook: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, list[float]]:
-    """The trained codebook, and the quantization error before each epoch."""
+) -> tuple[Floats, list[float], Tally]:
+    """The trained codebook, the quantization error after each epoch, and the rows' last sums."""
     progress = np.linspace(0, 1, settings.epochs) if settings.epochs > 1 else np.ones(1)
     sigmas, errors, summary = settings.sigmas(grid, progress), [], rows.summary
     sizes = np.full(len(sigmas), rows.n_rows)
     if settings.subsample:
         sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
+    matcher = _Matcher(rows, 1 + int(np.count_nonzero(2 * sizes > rows.n_rows)))
     epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
     for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
-        tally, error = tally_and_error(epoch_rows, Search(codebook, space), summary.has_blanks)
+        search = Search(codebook, space)
+        units = matcher.units(search) if epoch_rows is rows else None
+        tally, error = tally_and_error(epoch_rows, search, summary.has_blanks, units)
         totals = np.hstack([tally.sums, tally.denominators])
         totals = smooth(totals, grid, settings.neighborhood, sigma)
         sums, weights = totals[:, : rows.n_columns], totals[:, rows.n_columns :]
@@ -54,15 +60,46 @@ def train_batch(
         # Rounding can put a mean just outside the values that it is the mean of.
         codebook = np.where(moves, means.clip(summary.low, summary.high), codebook)
         errors.append(error)
-    return codebook, errors
+    search = Search(codebook, space)
+    tally, error = tally_and_error(rows, search, summary.has_blanks, matcher.units(search))
+    return codebook, [*errors[1:], error], tally
 
 
-def tally_and_error(rows: Rows, search: Search, blanks: bool) -> tuple[Tally, float]:
-    """The rows' sums by best-matching unit, and an estimate of their quantization error."""
+class _Matcher:
+    """Follows each row's unit over the epochs on all rows, for as long as bundles are quicker."""
+
+    def __init__(self, rows: Rows, n_passes: int) -> None:
+        self._rows, self._n_passes, self._pays = rows, n_passes, n_passes >= _LEAST_PASSES
+        self._bundles: Bundles | None = None
+        self._n_searches = 0
+
+    def units(self, search: Search) -> Ints | None:
+        """Each row's unit, or None if a plain search is the quicker way to it."""
+        if not self._pays or not Bundles.suit(self._rows, search):
+            return None
+        if self._rows.work(search.effort) * self._n_passes < _LEAST_WORK:
+            return None
+        if self._bundles is None:
+            self._units = nearest(self._rows, search)
+            self._bundles = Bundles(self._rows, search, self._units)
+            return self._units
+        moved, winners = self._bundles.changes(search)
+        self._units[moved], self._n_searches = winners, self._n_searches + 1
+        # The first search finds the gaps, so it can skip nothing.
+        if self._bundles.cost > 1 and self._n_searches > 1:
+            self._bundles, self._pays = None, False
+        return self._units
+
+
+def tally_and_error(
+    rows: Rows, search: Search, blanks: bool, known: Ints | None = None
+) -> tuple[Tally, float]:
+    """The rows' sums by their units, which may be `known`, and about their quantization error."""
     step = max(rows.n_rows // _ERROR_ROWS, 1)
 
     def in_block(block: Block) -> tuple[Tally, Floats]:
-        units, some = label_block(block, search), slice(-block.start % step, None, step)
+        units = label_block(block, search) if known is None else known[block.span]
+        some = slice(-block.start % step, None, step)
         weights = None if block.weights is None else block.weights[some]
         distances = search.space.distances(search.costs(block.values[some], units[some]))
         tally = Tally.of(block, units, len(search.prototypes), blanks)

@@ -14,6 +14,7 @@ from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.passes import Tally
 from somlens.rows.search import METRICS, Search, Space
 
 # By default training takes this many steps for each unit, and at least the second number, which
@@ -38,8 +39,8 @@ def train_online(
     grid: Grid,
     codebook: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, list[float]]:
-    """The trained codebook, and the quantization error before each epoch's share of the steps."""
+) -> tuple[Floats, list[float], Tally]:
+    """What `train_batch` returns. An epoch here is an equal share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
     pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.n_columns, rng)
     probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
@@ -49,14 +50,16 @@ def train_online(
     periods, weights = np.array(grid.periods, np.float64), space.weights(rows.n_columns)
     edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
-        errors.append(tally_and_error(probe, Search(codebook, space), probe.summary.has_blanks)[1])
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
             rates, sigmas = _schedule(settings, grid, steps, n_steps)
             train(
                 pool.values, order.take(len(steps)), rates, sigmas, *layout, periods, weights, tiles
             )
-        codebook = tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units]
-    return np.ascontiguousarray(codebook), errors
+        search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
+        measured = probe if epoch + 1 < settings.epochs else rows
+        tally, error = tally_and_error(measured, search, measured.summary.has_blanks)
+        errors.append(error)
+    return search.prototypes, errors, tally
 
 
 def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:

@@ -7,7 +7,7 @@ from somlens.errors import InputError
 from somlens.learn.kmeans.seeding import random_rows
 from somlens.learn.pca import principal_components
 from somlens.learn.sampling import sample
-from somlens.learn.som.batch import tally_and_error, train_batch
+from somlens.learn.som.batch import train_batch
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.online import train_online
@@ -15,7 +15,7 @@ from somlens.learn.som.settings import SOMSettings
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
-from somlens.rows.search import Search, Space
+from somlens.rows.search import Space
 
 # This many rows are enough for two principal axes, which the first epoch redraws anyway.
 _COMPONENT_ROWS = 2048
@@ -34,9 +34,8 @@ def fit_som_with_tally(
     """The map, and the sums of the rows by their unit on it, which the last pass finds anyway."""
     grid, codebook = _start(rows, space, settings, rng)
     train = train_online if settings.online else train_batch
-    codebook, errors = train(rows, space, settings, grid, codebook, rng)
-    tally, error = tally_and_error(rows, Search(codebook, space), rows.summary.has_blanks)
-    return Map(grid, codebook, tally.mass.copy(), np.array([*errors[1:], error])), tally
+    codebook, errors, tally = train(rows, space, settings, grid, codebook, rng)
+    return Map(grid, codebook, tally.mass.copy(), np.array(errors)), tally
 
 
 def _start(

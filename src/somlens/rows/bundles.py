@@ -1,0 +1,176 @@
+"""Rows in memory that are searched again and again, against prototypes that move.
+
+A 16-bit copy of them is sorted so that near rows share a bundle. `kernels/screen16.py` explains
+how a bundle then skips the prototypes that cannot win.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeGuard, TypeVar
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.lanes import WIDTH, aligned_empty
+from somlens.kernels.screen import FAR, GROUP, UNDERFLOW
+from somlens.kernels.screen16 import (
+    FULL,
+    Copy,
+    Rounded,
+    Scratch,
+    bundle_kernel,
+    round_prototypes,
+    round_rows,
+)
+from somlens.kernels.sums import padded
+from somlens.rows.interface import Rows
+from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.search import METRICS, Search
+from somlens.rows.threads import run_all
+
+T = TypeVar("T")
+
+# Gaps take at most this many bytes, and so do a thread's scores. Beyond that, bundles grow.
+_MOST_BYTES = 128 << 20
+# With more columns, the rounding leaves most rows unsure.
+_MOST_COLUMNS = 10_000
+# A search of fewer cells x effort takes a few milliseconds, which is not worth more compiling.
+_LEAST_WORK = 8_000_000
+# Small bundles skip more, but one needs this much work, in cells, to outweigh its upkeep.
+_BUNDLE_WORK = 2560
+# Prototypes are put in order by their nearest among one in this many of them.
+_PER_LANDMARK = 8
+# A cost in float64 takes as long as scoring a row against this many prototypes in 16 bits.
+_SCORES_PER_COST = 40
+
+
+class Bundles:
+    """A sorted copy of rows without blanks, for the Euclidean or the cosine metric.
+
+    It holds 2 bytes a cell, 16 bytes a row, and the gaps. `cost` is roughly the time of the last
+    search over that of a plain one. It is worked out from counts, so it is the same in every run.
+    """
+
+    @staticmethod
+    def suit(rows: Rows, search: Search) -> TypeGuard[ArrayRows]:
+        """Whether these rows can be bundled, and are enough to be worth it."""
+        return (
+            is_resident(rows)
+            and rows.work(search.effort) >= _LEAST_WORK
+            and search.space.metric != "manhattan"
+            and rows.n_columns <= _MOST_COLUMNS
+            and 4 * len(search.prototypes) * _tiles_per_bundle(rows, search) * WIDTH <= _MOST_BYTES
+            and not rows.summary.has_blanks
+        )
+
+    def __init__(self, rows: ArrayRows, search: Search, labels: Ints) -> None:
+        self.rows, self.cost = rows, 1.0
+        self._cosine, (count, n_columns) = search.space.metric == "cosine", search.prototypes.shape
+        origin = np.zeros(n_columns) if self._cosine else rows.summary.mean
+        self._transform = np.array(
+            [origin, search.space.scales(n_columns) * zoom_for(rows, search)]
+        )
+        n_tiles, n_pairs = _tiles_per_bundle(rows, search), -(-n_columns // 2)
+        size = count + -count % WIDTH
+        shape = n_bundles, _, _ = -(-rows.n_rows // (n_tiles * WIDTH)), n_tiles, WIDTH
+        # The last row is repeated to fill its bundle.
+        numbers = np.pad(_order(search, labels), (0, math.prod(shape) - rows.n_rows), "edge")
+        self._labels = labels.take(numbers)
+        self._copy = Copy(
+            numbers.astype(np.int32).reshape(shape),
+            aligned_empty((n_bundles, n_tiles, n_pairs, WIDTH), np.int32),
+            aligned_empty(shape, np.float32),
+            np.full(shape, FAR),
+            np.zeros((n_bundles, size), np.float32),
+        )
+        self._copy.gaps[:, count:] = np.inf
+        self._last = np.full((count, n_columns), np.nan)
+        self._shorts = np.zeros((count, 2 * n_pairs), np.int16)
+        self._rounded = Rounded(self._shorts.view(np.int32), *np.zeros((3, size), np.float32))
+        self._each(self._round_rows, 2)
+        beyond = ~(self._copy.lengths > (UNDERFLOW**0.25 if self._cosine else 0))
+        self._copy.lengths[beyond | self._cosine] = 1
+        self._beyond = np.flatnonzero(beyond)
+
+    def changes(self, search: Search) -> tuple[Ints, Ints]:
+        """The numbers of the rows whose nearest prototype has changed, and their new labels."""
+        rows, numbers = self.rows, self._copy.numbers.ravel()
+        labels = self._screen(search).ravel()
+        labels[self._beyond] = -1
+        changed = np.flatnonzero(labels[: rows.n_rows] != self._labels[: rows.n_rows])
+        if len(unsure := changed[labels[changed] < 0]):
+            left = rows.take(numbers[unsure])
+            labels[unsure] = left.map(lambda block: search.rank(block.values)[0], search.effort)
+            self.cost += len(unsure) / rows.n_rows
+            changed = changed[labels[changed] != self._labels[changed]]
+        self._labels = labels
+        return numbers[changed], labels[changed]
+
+    def _screen(self, search: Search) -> Ints:
+        """The labels in the order of the copy; -1 for a row that is left to `search`."""
+        points: Floats = search.prototypes
+        rounded, shape = self._rounded, self._copy.numbers.shape
+        exact = self.rows.values, points, search.space.weights(self.rows.n_columns)
+        if self._cosine:
+            points = search.space.directions(points)
+        round_prototypes(points, self._transform, self._last, self._shorts, rounded)
+        lengths = rounded.steps[: len(points)] * np.float64(FULL)
+        # Under cosine, a prototype of length 0 is not on the sphere.
+        if not lengths.max() < UNDERFLOW**-0.5 or (self._cosine and lengths.min() < 0.5):
+            self._copy.gaps[:, : len(points)], self.cost = 0, 0.5
+            return np.full(shape, -1, np.int32)
+        kernel, radius = bundle_kernel(METRICS.index(search.space.metric)), lengths.max() * 1.01
+        labels, size = np.empty(shape, np.int32), len(points) + GROUP
+
+        def screen(copy: Copy, part: slice) -> tuple[int, int]:
+            listed, near = np.empty((2, size), np.int32)
+            lanes = aligned_empty((size + 2, *shape[1:]), np.float32)
+            scratch = Scratch(listed, near, lanes[:size], lanes[-2], lanes[-1])
+            return kernel(copy, rounded, radius, exact, scratch, labels[part])
+
+        n_scored, n_costs = np.sum(self._each(screen, search.effort / 8), axis=0)
+        scores = n_scored / len(labels) + n_costs * _SCORES_PER_COST / labels.size
+        # A score takes half the time in each column, but more to keep. Rows are half as long.
+        each = (points.shape[1] / 2 + 11) / (points.shape[1] + 3)
+        self.cost = float(scores / len(points) * each * (search.effort - 1) + 0.5) / search.effort
+        return labels
+
+    def _round_rows(self, copy: Copy, part: slice) -> None:
+        tile = aligned_empty((padded(self.rows.n_columns), WIDTH), np.float32)
+        pairs = copy.pairs.reshape(-1, *copy.pairs.shape[2:])
+        round_rows(
+            self.rows.values, copy.numbers.ravel(), self._transform, tile, pairs, copy.lengths
+        )
+
+    def _each(self, job: Callable[[Copy, slice], T], effort: float) -> list[T]:
+        """The results of `job` on each stretch of the bundles."""
+        n_bundles = len(self._copy.gaps)
+        count = min(self.rows.n_blocks(effort), n_bundles)
+
+        def run(number: int) -> T:
+            part = slice(number * n_bundles // count, (number + 1) * n_bundles // count)
+            return job(Copy._make(array[part] for array in self._copy), part)
+
+        return run_all(run, range(count), self.rows.n_jobs)
+
+
+def zoom_for(rows: ArrayRows, search: Search) -> float:
+    """The factor that measures distances in shares of the rows' extent, which suit float32."""
+    extents: Floats = (rows.summary.high - rows.summary.low) * search.space.scales(rows.n_columns)
+    return 1 / extents.max() if extents.max() > 1e-300 and search.space.metric != "cosine" else 1.0
+
+
+def _tiles_per_bundle(rows: ArrayRows, search: Search) -> int:
+    count = len(search.prototypes)
+    best = min(_BUNDLE_WORK * rows.n_rows // rows.work(), rows.n_rows // count) // WIDTH
+    least = -(-rows.n_rows * 4 * (count + WIDTH) // (WIDTH * _MOST_BYTES))
+    return int(max(best, least))
+
+
+def _order(search: Search, labels: Ints) -> Ints:
+    """The rows' numbers, sorted by their prototype, with near prototypes together."""
+    points = search.prototypes
+    landmarks = Search(points[::_PER_LANDMARK], search.space).nearest(points)
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    ranks = landmarks.argsort(kind="stable").argsort().astype(np.min_scalar_type(len(points)))
+    return ranks.take(labels).argsort(kind="stable")
