@@ -108,7 +108,7 @@ def test_an_unrelated_flag_leaves_blobs_alone(n_set, swapped, offset):
 def test_a_flag_and_indicators_weigh_less_than_a_number_that_they_agree_with():
     group = np.arange(120) // 40
     rng, words = np.random.default_rng(0), np.array(["a", "b", "c"])
-    table = {"x": rng.normal(20 * group), "flag": group > 0, "word": words[group]}
+    table = {"x": rng.normal(20 * group), "flag": np.arange(120) > 60, "word": words[group]}
     weights = fit(table, weighting="auto").feature_weights_
     assert weights.tolist() == pytest.approx([1, 0.15, 0.075, 0.075, 0.075])
 

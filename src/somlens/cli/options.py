@@ -33,7 +33,7 @@ ModelPath = Annotated[
 
 Method = Annotated[str, Option(metavar="NAME", help="refined, two-stage, chen2017 or kmeans.")]
 Weighting = Annotated[
-    str, Option(metavar="NAME", help="auto, cv, standard, equal, or by column: 'age=2,size=0.5'.")
+    str, Option(metavar="NAME", help="auto, cv, standard or equal, and changes: 'auto,age=2'.")
 ]
 Metric = Annotated[
     str,

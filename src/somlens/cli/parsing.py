@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from somlens.columns.overrides import ByPattern, Overrides
+from somlens.columns.weights import WEIGHTINGS
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.recipe import ClusterCount, Recipe
@@ -40,20 +41,23 @@ def byte_count(text: str | None) -> int | None:
     return int(float(size[1]) * unit)
 
 
-def weighting(text: str) -> str | dict[str | int, float]:
-    """The name of a weighting, or weights by column.
+def weighting(text: str) -> str | dict[str | int, float | str]:
+    """The name of a weighting, weights by column, or the name and then such weights.
 
-    >>> weighting("cv"), weighting("age=2, Mnt*=0.5")
-    ('cv', {'age': 2.0, 'Mnt*': 0.5})
+    >>> weighting("cv"), weighting("age=2, Mnt*=0.5"), weighting("auto,age=2")
+    ('cv', {'age': 2.0, 'Mnt*': 0.5}, {'*': 'auto', 'age': 2.0})
     """
     if "=" not in text:
         return text
+    first, *rest = parts = [part.strip() for part in text.split(",")]
+    base: dict[str | int, float | str] = {"*": first} if first in WEIGHTINGS else {}
     try:
-        parts = (part.rsplit("=", 1) for part in text.split(","))
-        return {column.strip(): float(weight) for column, weight in parts}
+        pairs = (part.rsplit("=", 1) for part in (rest if base else parts))
+        return base | {column.strip(): float(weight) for column, weight in pairs}
     except ValueError:
         raise InputError(
-            f"Cannot read the weights {text!r}. Write them as in --weighting 'age=2,income=0.5'."
+            f"Cannot read the weights {text!r}. Write them as in --weighting 'age=2,income=0.5',"
+            " or as in 'auto,age=2' to change the automatic ones."
         ) from None
 
 

@@ -52,4 +52,5 @@ def recount(
     return tuple(
         Counts(old.name, old.cuts, *plan[old.name].kind.count(values[old.name], old.cuts))
         for old in baseline
+        if old.name in values
     )

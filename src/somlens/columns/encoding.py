@@ -47,10 +47,16 @@ class Encoded:
 
 
 def encode(
-    targets: Sequence[Target[Kind]], n_features: int, table: Table, n_jobs: int | None
+    targets: Sequence[Target[Kind]],
+    n_features: int,
+    table: Table,
+    n_jobs: int | None,
+    is_whole: bool,
 ) -> Encoded:
-    """The features of some columns. Those whose kinds share an encoder go to it together."""
+    """The features of some columns, and blanks for the rest. Like kinds are encoded together."""
     values = np.empty((table.n_rows, n_features), np.float32)
+    if not is_whole:
+        values.fill(np.nan)
     by_encoder = defaultdict(list)
     for target in targets:
         by_encoder[target.kind.encode].append(target)

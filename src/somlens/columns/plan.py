@@ -37,6 +37,8 @@ class Column:
     use: Use
     reason: str = ""
     blanks: int = 0
+    repeats: tuple[str, ...] = ()
+    """The columns that it determines or is determined by, and so shares its weight with."""
 
     def __post_init__(self) -> None:
         if isinstance(self.kind, Skipped) == (self.use in ("fit", "describe")):
@@ -60,7 +62,8 @@ class Column:
     @property
     def remark(self) -> str:
         """What a reader should know about the cells, with what was assumed; often nothing."""
-        return "; ".join(self.kind.guesses() + self.facts)
+        repeats = [f"counts once with {listed(self.repeats)}"] if self.repeats else []
+        return "; ".join(self.kind.guesses() + self.facts + repeats)
 
     @property
     def facts(self) -> list[str]:
@@ -79,6 +82,8 @@ class Plan:
     """False if the table was an array, whose columns go by position."""
     variances: tuple[float, ...] = ()
     """Of each feature over the fitted rows; empty until those have been encoded."""
+    weightless: frozenset[str] = frozenset()
+    """The fitted columns of weight 0, which new tables can do without."""
 
     def __post_init__(self) -> None:
         if len(self._by_name) < len(self.columns):
@@ -94,6 +99,11 @@ class Plan:
     @cached_property
     def fitted(self) -> tuple[Column, ...]:
         return self._used_for("fit")
+
+    @property
+    def used(self) -> list[str]:
+        """The names of the fitted columns that have weight."""
+        return [column.name for column in self.fitted if column.name not in self.weightless]
 
     @property
     def described(self) -> tuple[Column, ...]:
@@ -127,7 +137,8 @@ class Plan:
         """For each feature, the variable that it measures: its column, or one option of a list."""
         is_list = np.array([isinstance(column.kind, Options) for column in self.fitted], bool)
         columns = self.feature_columns
-        return np.cumsum((np.diff(columns, prepend=-1) > 0) | is_list[columns]) - 1
+        variables: Ints = np.cumsum((np.diff(columns, prepend=-1) > 0) | is_list[columns]) - 1
+        return variables
 
     @property
     def two_valued(self) -> Flags:
@@ -149,6 +160,11 @@ class Plan:
             moved = replace(kind, notation=replace(kind.notation, as_of=day))
             columns[at] = replace(columns[at], kind=moved)
         return replace(self, columns=tuple(columns))
+
+    def with_weights(self, weights: Floats) -> "Plan":
+        """The plan that knows which columns these feature weights leave out."""
+        by_column = self.column_weights(weights).items()
+        return replace(self, weightless=frozenset(name for name, own in by_column if not own))
 
     def column_weights(self, weights: Floats) -> dict[str, float]:
         """Each fitted column's weight: the mean of its features' `weights`."""
@@ -178,8 +194,8 @@ class Plan:
         """The features of any table with the fitted columns. `rename` maps its names to ours."""
         self._check_usable()
         sources, placed = self.match(table, rename), zip(self.fitted, self._starts, strict=False)
-        targets = [Target(column.kind, sources[column.name], start) for column, start in placed]
-        return encode(targets, len(self.features), table, n_jobs)
+        targets = [Target(c.kind, sources[c.name], at) for c, at in placed if c.name in sources]
+        return encode(targets, len(self.features), table, n_jobs, len(targets) == len(self.fitted))
 
     def decode(self, values: Floats) -> Floats:
         """Encoded (rows, features) in the columns' own terms. An indicator stays a share."""
@@ -191,7 +207,7 @@ class Plan:
         return None if self.sample_weight is None else weights_in(table, self.sample_weight)
 
     def match(self, table: Table, rename: Mapping[str, str] | None = None) -> dict[str, str]:
-        """The table's name for each of our columns that it has. It must have the fitted ones."""
+        """The table's name for each of our columns that it has. It must have the used ones."""
         names = table.names
         sources = {name: name for name in names if name not in (rename or {})}
         for old, new in (rename or {}).items():
@@ -201,7 +217,8 @@ class Plan:
                 raise InputError(
                     f"Several columns are called {name!r}. Drop or rename all but one."
                 )
-        missing = [column.name for column in self.fitted if column.name not in sources]
+        needed = self.used if self.named else [column.name for column in self.fitted]
+        missing = [name for name in needed if name not in sources]
         if not table.is_named or (missing and not self.named):
             return self._match_positions(names)
         if missing:

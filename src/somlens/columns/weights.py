@@ -24,11 +24,20 @@ WEIGHT_RULE = f"Each weight must be a number, 0 or more, up to {MAX_WEIGHT:g}."
 TWO_VALUED_FACTOR = 0.15
 
 
-def weights_for(plan: "Plan", weighting: str | Mapping[Any, float]) -> Floats:
+def weights_for(plan: "Plan", weighting: str) -> Floats:
     """Each feature's weight on squared differences. Those of "auto" are yet to be screened."""
-    return (
-        WEIGHTINGS[weighting](plan) if isinstance(weighting, str) else _by_column(plan, weighting)
-    )
+    return WEIGHTINGS[weighting](plan)
+
+
+def base_and_changes(weighting: str | Mapping[Any, Any]) -> tuple[str, dict[Any, Any]]:
+    """The name of the weighting to start from, and the weights that are given by column.
+
+    >>> base_and_changes({"*": "auto", "age": 2}), base_and_changes({"age": 2})
+    (('auto', {'age': 2}), ('equal', {'age': 2}))
+    """
+    changes = dict(weighting) if isinstance(weighting, Mapping) else {"*": weighting}
+    is_named = isinstance(changes.get("*"), str) or not isinstance(weighting, Mapping)
+    return changes.pop("*") if is_named else "equal", changes
 
 
 def _even(plan: "Plan") -> Floats:
@@ -67,8 +76,8 @@ WEIGHTINGS = {
 }
 
 
-def _by_column(plan: "Plan", given: Mapping[Any, float]) -> Floats:
-    """The weight given to each feature's column by its name, or else by a glob, or else 1."""
+def given_weights(plan: "Plan", given: Mapping[Any, Any]) -> Floats:
+    """The weight given to each feature's column by its name, or else by a glob, or else NaN."""
     names = [column.name for column in plan.columns]
     by_glob: dict[str, float] = {}
     by_name: dict[str, float] = {}
@@ -84,7 +93,7 @@ def _by_column(plan: "Plan", given: Mapping[Any, float]) -> Floats:
                 )
             (by_name if named else by_glob)[name] = float(weight)
     chosen = by_glob | by_name
-    weights = np.array([chosen.get(feature.column, 1.0) for feature in plan.features])
+    weights = np.array([chosen.get(feature.column, np.nan) for feature in plan.features])
     if not weights.any():
         raise InputError("Every column has weight 0. Give at least one a positive weight.")
     return weights

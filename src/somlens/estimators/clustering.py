@@ -59,7 +59,8 @@ class SOMClustering(
         "kmeans" has no map.
     weighting : {"auto", "cv", "standard", "equal"} or dict of column to weight
         Weights on the scaled columns' squared differences. "auto" is the method's own choice,
-        "cv" the raw coefficient of variation, and "standard" one over the variance.
+        "cv" the raw coefficient of variation, and "standard" one over the variance. A dict
+        gives its other columns 1, or the weights that "*" names, as in ``{"*": "auto", "age": 2}``.
     metric : {"euclidean", "manhattan", "cosine"}
         The last two work with "two-stage" and "kmeans".
     som : SOM, optional
@@ -119,7 +120,7 @@ class SOMClustering(
         n_clusters: int | str | tuple[int, int] = "auto",
         *,
         method: str = "refined",
-        weighting: str | Mapping[Any, float] = "auto",
+        weighting: str | Mapping[Any, float | str] = "auto",
         metric: str = "euclidean",
         som: Any = None,
         use: Any = None,

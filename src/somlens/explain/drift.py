@@ -71,7 +71,9 @@ def count_batch(applied: Applied, rename: Mapping[str, str] | None = None) -> Ro
 
 def drift_of(model: Model, now: RowCounts) -> Drift:
     """The shifts from the fitted rows to those counted in `now`, by Bonferroni-corrected tests."""
-    then = RowCounts(np.append(model.sizes, model.n_rows - model.sizes.sum()), model.baseline)
+    present = {column.name for column in now.columns}
+    baseline = tuple(column for column in model.baseline if column.name in present)
+    then = RowCounts(np.append(model.sizes, model.n_rows - model.sizes.sum()), baseline)
     n_tests = len(then.clusters) + sum(len(column.counts) for column in then.columns)
     threshold = -NormalDist().inv_cdf(FALSE_ALARMS / (2 * n_tests))
     shares = np.stack([_in_and_out(then.clusters), _in_and_out(now.clusters)])[..., :-1]

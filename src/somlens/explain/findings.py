@@ -69,7 +69,7 @@ class Findings:
             "sizes": [profile.size for profile in self.profiles],
             "names": list(model.names),
             "basis": _plain(model.rule.basis),
-            "columns_used": [column.name for column in model.plan.fitted],
+            "columns_used": model.plan.used,
             "feature_weights": model.plan.column_weights(model.feature_weights),
         }
         if scored := self.confusion:

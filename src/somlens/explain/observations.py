@@ -146,7 +146,7 @@ def observe(applied: Applied) -> Observations:
     extremes = {
         (column.name, sign): end
         for column in model.plan.fitted
-        if column.kind.is_amount
+        if column.kind.is_amount and column.name in every_row.values
         for sign, end in _extremes(every_row.values[column.name], rows, placement.cluster).items()
     }
     hits = None

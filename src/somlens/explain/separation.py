@@ -16,8 +16,8 @@ from somlens.learn.agreement import crosstab
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.density import Graph
 from somlens.learn.em import Fitter
+from somlens.learn.histograms import valley_scores
 from somlens.learn.projection import Projection, project
-from somlens.learn.relevance import valley_scores
 from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space

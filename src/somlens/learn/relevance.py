@@ -1,147 +1,87 @@
-"""Which columns carry cluster structure.
+"""How much each column counts, by the cluster structure that it carries.
 
 Clusters that differ in two columns make those columns depend on each other. Clusters that differ
-in one column alone leave a valley in its histogram. A column that shows neither is left out.
+in one column alone show in its histogram. A column with neither sign is left out.
 """
 
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
-from somlens.learn.sampling import as_counts, sample
+from somlens.arrays import Flags, Floats, Ints
+from somlens.kernels.dense import product
+from somlens.learn.blanks import filled_by_mean
+from somlens.learn.dependence import dependence
+from somlens.learn.histograms import group_evidence
+from somlens.learn.pca import principal_components
+from somlens.learn.sampling import as_counts, in_order, sample
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
 
-# This is the chance that an independent column passes for dependent.
-_FALSE_ALARMS = 0.01
-# Flat noise shows a valley of this many standard errors about once in a hundred times.
-_CHANCE_VALLEY = 3.8
 # If no column scores this many times what chance explains, the tests are too weak to reject any.
 _STRONG = 2.0
-# This many rows are enough to see a correlation of 0.1.
-_DEPENDENCE_ROWS = 2048
-# Each feature is tested against no more than this many others, which keeps the cost linear.
-_MOST_PARTNERS = 2048
-# The sample has this many cells, so a narrow table gets more rows and shows smaller clusters. It
-# has at least the second number of rows.
-_CELLS, _LEAST_ROWS = 1_000_000, 512
-
-# A histogram has this many bins, and peaks and valleys of these numbers of bins are tried.
-_BINS = 48
-_PEAK_WIDTHS = (2, 4, 8)
-_VALLEY_WIDTHS = (2, 4, 8, 16, 32)
-# A valley above this share of the lower peak's density parts nothing, however certain it is.
-_DEPTH = 0.6
+# A table's only sign of groups is heeded from this share of what chance can explain.
+_FAINT = 0.75
+# This many rows show a correlation of 0.1. A column is tested against no more features than this.
+_ENOUGH = 2048
+# Histograms are made from this many cells, so a narrow table shows smaller clusters.
+_CELLS = 1_000_000
 
 
-def relevant_weights(rows: Rows, prior: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
-    """The `prior` feature weights, with 0 for each column that shows no structure.
+class Relevance(NamedTuple):
+    weights: Floats
+    repeats: list[set[int]]
+    """For each column, those that it determines or is determined by."""
 
-    `columns` numbers the column that each feature came from. Where all the evidence is weak there
-    is no ground to prefer a column, and all keep their weights.
+
+def relevance(
+    rows: Rows, prior: Floats, columns: Ints, wanted: Flags, rng: np.random.Generator
+) -> Relevance:
+    """The `prior` feature weights, shared between repeats, and 0 where there is no structure.
+
+    `columns` numbers the column of each feature. The `wanted` features are never left out, and
+    nor is any where all the evidence is weak.
     """
-    many = sample(rows, max(_CELLS // rows.n_columns, _LEAST_ROWS), rng)
-    # Weights can hide a cluster that the rows show, and can be all that makes one: try both ways.
-    views = [many]
+    many = sample(in_order(rows, Space()), max(_CELLS // rows.n_columns, _ENOUGH // 4), rng)
+    order = rng.permutation(many.n_rows)
     if many.weights is not None:
-        values, weights = many.values[many.weights > 0], many.weights[many.weights > 0]
-        views = [ArrayRows(values), ArrayRows(values, weights)][: 1 + bool(np.ptp(weights))]
-    evidence = np.max([_evidence(view, columns, rng) for view in views], axis=0)
-    if evidence.max() < _STRONG:
-        return prior
-    return np.where(np.isin(columns, columns[evidence >= 1]), prior, 0.0)
+        order = order[many.weights[order] > 0]
+    # A column of weight 0 is made constant, so that it is no evidence for another.
+    values, equal = np.where(prior > 0, many.values[order], 0), np.ones(len(order))
+    # Weights can hide a cluster that the rows show, and can be all that makes one: try both ways.
+    views = [equal]
+    if many.weights is not None and np.ptp(many.weights[order]):
+        views.append(many.weights[order])
+    few = slice(_ENOUGH)
+    found = [dependence(values[few], as_counts(w[few]), columns, _ENOUGH, rng) for w in views]
+    ties, repeats = np.max([view.evidence for view in found], axis=0), found[0].repeats
+    weights = prior / np.array([1 + len(own) for own in repeats])[columns]
+    has_shape = ((np.bincount(columns) == 1) & ~found[0].recodes)[columns]
+
+    def groups_in(features: Floats) -> Floats:
+        evidence: Floats = np.max([group_evidence(features, as_counts(w)) for w in views], axis=0)
+        return evidence
+
+    tied, groups = ties[columns] >= 1, np.zeros(len(columns))
+    undecided = has_shape & (~tied | (ties.max() < _STRONG))
+    groups[undecided] = groups_in(values[:, undecided])
+    if max(ties.max(), groups.max()) < _STRONG:
+        return Relevance(weights, repeats)
+    kept, lone = tied | (groups >= 1) | wanted, ~tied & (groups >= _FAINT)
+    if lone.any() and tied.any():
+        spread, axis = _longest_axis(values[:, tied], weights[tied])
+        if groups_in(np.c_[values[:, tied & has_shape], axis]).max() < min(groups.max(), _STRONG):
+            # The tied columns are one cloud, whose halves must not outweigh the only groups.
+            variance = _longest_axis(values[:, lone], weights[lone])[0]
+            weights[tied] *= min(variance / (2 * spread), 1)
+            kept |= lone
+    return Relevance(weights * kept, repeats)
 
 
-def _evidence(rows: ArrayRows, columns: Ints, rng: np.random.Generator) -> Floats:
-    """Each feature's score, as a multiple of what chance explains."""
-    few = sample(rows, _DEPENDENCE_ROWS, rng)
-    evidence = _dependence(few.values, _counts(few), columns, rng)
-    undecided = np.flatnonzero((evidence < 1) | (evidence.max() < _STRONG))
-    if len(undecided):
-        valleys = valley_scores(rows.values[:, undecided], _counts(rows))
-        evidence[undecided] = np.maximum(evidence[undecided], valleys / _CHANCE_VALLEY)
-    return evidence
-
-
-def _counts(rows: ArrayRows) -> Floats:
-    return np.ones(rows.n_rows) if rows.weights is None else as_counts(rows.weights)
-
-
-def _dependence(values: Floats, counts: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
-    """Each feature's strongest tie to another column, where over 1 is beyond chance.
-
-    A tie is a Spearman correlation between levels or spreads, with Bonferroni's correction.
-    """
-    ranks = _standardised(np.array([_ranks(column) for column in values.T.copy()]), counts)
-    spreads = _standardised(np.where(np.isnan(values.T), np.nan, np.abs(ranks)), counts)
-    scores = np.concatenate([ranks, spreads]) * np.sqrt(counts / counts.sum())
-    scores = scores.astype(np.float32)
-    owners = np.tile(columns, 2)
-    partners = rng.permutation(len(scores))[:_MOST_PARTNERS]
-    correlations = np.abs(scores @ scores[partners].T)
-    correlations[owners[:, None] == owners[partners]] = 0
-    chance = -NormalDist().inv_cdf(_FALSE_ALARMS / 4 / len(partners)) / np.sqrt(counts.sum())
-    strongest: Floats = correlations.max(axis=1).reshape(2, -1).max(axis=0) / chance
-    return strongest
-
-
-def _ranks(column: Floats) -> Floats:
-    """Ranks, with ties at their middle. Blanks stay blank."""
-    _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return np.where(np.isnan(column), np.nan, (counts.cumsum() - counts / 2)[level])
-
-
-def _standardised(features: Floats, counts: Floats) -> Floats:
-    """(features, rows) at weighted mean 0 and mean square 1. Blanks and constants become 0."""
-    known = ~np.isnan(features)
-    features, weights = np.where(known, features, 0), known * counts
-    mean = (features * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
-    centred = (features - mean[:, None]) * known
-    spread = np.sqrt((centred**2 * counts).sum(axis=1, keepdims=True) / counts.sum())
-    scaled: Floats = centred / np.where(spread > 1e-9, spread, np.inf)
-    return scaled
-
-
-def valley_scores(values: Floats, counts: Floats) -> Floats:
-    """Per column, by how many standard errors some stretch is emptier than one on each side.
-
-    `counts` says how many rows each row is worth. Tied cells are spread towards the next values,
-    so neither a flag nor a count has a valley merely for being whole.
-
-    >>> ramp = np.linspace(0, 1, 100)
-    >>> valley_scores(np.c_[ramp, ramp + (ramp > 0.5), ramp > 0.5], np.ones(100)).round()
-    array([0., 8., 0.])
-    """
-    below = np.array([_cumulative(column, counts) for column in values.T])
-    best = np.zeros(len(below))
-    for peak_width in _PEAK_WIDTHS:
-        windows = below[:, peak_width:] - below[:, :-peak_width]
-        up_to = np.maximum.accumulate(windows, axis=1)
-        onwards = np.maximum.accumulate(windows[:, ::-1], axis=1)[:, ::-1]
-        for width in _VALLEY_WIDTHS:
-            reach, inner = peak_width + width, below[:, peak_width:-peak_width]
-            peaks = np.minimum(up_to[:, :-reach], onwards[:, reach:])
-            deviances = _deviances(inner[:, width:] - inner[:, :-width], peaks, width / peak_width)
-            best = np.maximum(best, deviances.max(axis=1))
-    return np.sqrt(best)
-
-
-def _cumulative(column: Floats, counts: Floats) -> Floats:
-    """The rows below each bin edge, from the least value to the greatest."""
-    known = ~np.isnan(column)
-    levels, level = np.unique(column[known], return_inverse=True)
-    if len(levels) < 2:
-        return np.zeros(_BINS + 1)
-    mass = np.bincount(level, counts[known])
-    edges = np.linspace(float(levels[0]), float(levels[-1]), _BINS + 1)
-    below: Floats = np.interp(edges, levels, mass.cumsum() - mass / 2)
-    return below
-
-
-def _deviances(valleys: Floats, peaks: Floats, stretch: float) -> Floats:
-    """The likelihood-ratio statistic against equal density, for valleys `stretch` times as wide."""
-    valleys, peaks = np.maximum(valleys, 1e-9), np.maximum(peaks, 1e-9)
-    even = (valleys + peaks) / (1 + stretch)
-    deviances = 2 * (peaks * np.log(peaks / even) + valleys * np.log(valleys / (even * stretch)))
-    return np.where(valleys < _DEPTH * stretch * peaks, deviances, 0)
+def _longest_axis(values: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The variance along the first principal axis, and the rows' places on it."""
+    rows = ArrayRows(np.ascontiguousarray(values))
+    variances, axes = principal_components(rows, Space(feature_weights=weights), 1)
+    places = product(axes * np.sqrt(weights), filled_by_mean(values, rows.summary).T)[0]
+    return float(variances[0]), places

@@ -17,12 +17,10 @@ from somlens.arrays import Floats
 from somlens.columns.baseline import baseline_of
 from somlens.columns.plan import Plan, planned
 from somlens.columns.survey import Survey, survey_of
-from somlens.columns.weights import weights_for
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
-from somlens.learn.relevance import relevant_weights
 from somlens.learn.sampling import sample
 from somlens.learn.som.training import fit_som_with_tally
 from somlens.model.methods import Mapped
@@ -30,6 +28,7 @@ from somlens.model.model import Applied, Model
 from somlens.model.numbering import numbered
 from somlens.model.recipe import ClusterCount, Recipe
 from somlens.model.rule import Placement, Rule
+from somlens.model.weighing import weighed
 from somlens.rows.interface import Rows
 from somlens.rows.search import Space
 
@@ -83,7 +82,7 @@ def fit_rows(
     _check_enough(rows, recipe)
     plan = plan.with_variances(rows.summary.variance)
     if feature_weights is None:
-        feature_weights = _feature_weights(rows, plan, recipe)
+        plan, feature_weights = weighed(rows, plan, recipe)
     mapped = _mapped(rows, Space(recipe.metric, feature_weights), recipe)
     return _divided(mapped, every_row or rows, plan, recipe, confidence=confidence)
 
@@ -95,7 +94,7 @@ def weighted_plan(batches: Batches, recipe: Recipe) -> tuple[Plan, Floats | None
         return plan, None, survey.n_read
     with batches.rows(partial(_encode_weighty, plan)) as rows:
         plan = plan.with_variances(rows.summary.variance)
-        return plan, _feature_weights(rows, plan, recipe), survey.n_read
+        return *weighed(rows, plan, recipe), survey.n_read
 
 
 def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Survey]:
@@ -124,14 +123,6 @@ def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -
         if rows.weighted and not rows.reduce(lambda b: b.kernel_weights.all(), operator.and_):
             rows = stack.enter_context(batches.rows(partial(_encode_weighty, plan)))
         return learn(rows, every_row)
-
-
-def _feature_weights(rows: Rows, plan: Plan, recipe: Recipe) -> Floats:
-    weighting = recipe.own.weighting if recipe.weighting == "auto" else recipe.weighting
-    weights = weights_for(plan, weighting)
-    if weighting != "auto":
-        return weights
-    return relevant_weights(rows, weights, plan.feature_columns, recipe.rng("weights"))
 
 
 def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:

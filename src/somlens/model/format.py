@@ -209,6 +209,7 @@ class ColumnRecord(Record):
     use: Literal["fit", "describe", "skip", "truth", "weight"]
     reason: str = ""
     blanks: int = 0
+    repeats: tuple[str, ...] = ()
 
     @classmethod
     def of_column(cls, column: Column) -> Self:
@@ -216,7 +217,9 @@ class ColumnRecord(Record):
         return cls.of(column, kind=msgspec.convert(column.kind, record, from_attributes=True))
 
     def build(self) -> Column:
-        return Column(self.name, self.kind.build(), self.use, self.reason, self.blanks)
+        return Column(
+            self.name, self.kind.build(), self.use, self.reason, self.blanks, self.repeats
+        )
 
 
 class PlanRecord(Record):
@@ -358,7 +361,7 @@ class OverridesRecord(Record):
 class RecipeRecord(Record):
     n_clusters: int | Literal["auto"] | tuple[int, int]
     method: str
-    weighting: str | list[tuple[str | int, float]]
+    weighting: str | list[tuple[str | int, float | str]]
     metric: str
     som: MapSettingsRecord | None
     columns: OverridesRecord
@@ -465,7 +468,7 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
     def build(self) -> Model:
         plan, k = self.plan.build(), len(self.names)
         d = len(plan.features)
-        som = self.som.build(d) if self.som else None
+        space, som = self.space.build(d), self.som.build(d) if self.som else None
         if som:
             checked("unit clusters", self.unit_clusters, som.hits.shape, 0, k)
         sizes = checked("sizes", self.sizes, (k,), 0, self.n_rows + 1)
@@ -473,8 +476,8 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
         histograms = tuple(histogram.build(column) for histogram, column in pairs)
         return Model(
             recipe=self.recipe.build(),
-            plan=plan,
-            rule=self.rule.build(self.space.build(d), som, d, k),
+            plan=plan.with_weights(space.weights(d)),
+            rule=self.rule.build(space, som, d, k),
             centres=checked("centres", self.centres, (k, d)),
             sizes=sizes,
             n_rows=self.n_rows,

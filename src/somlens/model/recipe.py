@@ -7,7 +7,7 @@ import numpy as np
 
 from somlens import parameters as p
 from somlens.columns.overrides import Overrides
-from somlens.columns.weights import WEIGHTINGS
+from somlens.columns.weights import WEIGHTINGS, base_and_changes
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.methods import METHODS, Method
@@ -24,7 +24,7 @@ class Recipe:
 
     n_clusters: ClusterCount = "auto"
     method: str = "refined"
-    weighting: str | dict[str | int, float] = "auto"
+    weighting: str | dict[str | int, float | str] = "auto"
     metric: str = "euclidean"
     som: SOMSettings | None = None
     columns: Overrides = field(default_factory=Overrides)
@@ -34,8 +34,8 @@ class Recipe:
         p.settle(self, n_clusters=_checked_count(self.n_clusters))
         p.one_of("method", self.method, METHODS)
         p.one_of("metric", self.metric, METRICS)
-        if not isinstance(self.weighting, dict):
-            p.one_of("weighting", self.weighting, WEIGHTINGS, ", or weights by column")
+        base = base_and_changes(self.weighting)[0]
+        p.one_of("weighting", base, WEIGHTINGS, ", or weights by column")
         own = self.own
         if self.metric not in own.metrics:
             others = " or ".join(repr(n) for n, m in METHODS.items() if self.metric in m.metrics)

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from somlens.columns.detection.identifiers import REPEATS
 from somlens.columns.plan import Plan
 from somlens.model.model import Model
+from somlens.model.weighing import screened_out
 from somlens.wording import counted, listed
 
 MOST_REMARKS, MOST_GUESSES = 5, 12
@@ -21,7 +23,7 @@ def describe_fit(model: Model) -> Iterator[str]:
     skipped = f". Skipped {'; '.join(kinds)}" if (kinds := list(_skipped(plan))) else ""
     yield (
         f"Read {counted(model.n_rows, 'row')}, {counted(len(plan.columns), 'column')}. "
-        f"Clustering on {len(plan.fitted):,}{skipped}."
+        f"Clustering on {len(plan.used):,}{skipped}."
     )
     yield from _advice(plan)
     yield from _guesses(plan)
@@ -30,10 +32,9 @@ def describe_fit(model: Model) -> Iterator[str]:
     yield from remarks[:MOST_REMARKS]
     if more := remarks[MOST_REMARKS:]:
         yield f"`somlens inspect` has such remarks on {counted(len(more), 'more column')}."
-    weights = plan.column_weights(model.feature_weights)
-    unweighted = [name for name, weight in weights.items() if not weight]
-    if unweighted and model.recipe.weighting == "auto":
-        yield f"No weight, for want of cluster structure: {listed(unweighted)}."
+    yield from islice(_repeats(plan), MOST_REMARKS)
+    if screened := screened_out(plan, model.recipe):
+        yield f"No weight, for want of cluster structure: {listed(screened)}."
     if unplaced := model.n_rows - int(model.sizes.sum()):
         yield f"No cluster for {counted(unplaced, 'row')} with nothing usable."
     if model.shortfall:
@@ -83,6 +84,15 @@ def _advice(plan: Plan) -> Iterator[str]:
             f"An identifier repeats: {listed(repeated, MOST_NAMED)}. Each row is clustered by"
             " itself; to cluster customers or the like, first make one row for each."
         )
+
+
+def _repeats(plan: Plan) -> Iterator[str]:
+    """A notice for each group of repeats, led by the column that has the most of them."""
+    named: set[str] = set()
+    for column in sorted(plan.fitted, key=lambda column: -len(column.repeats)):
+        if column.repeats and column.name not in named:
+            named.update(group := (column.name, *column.repeats))
+            yield f"Counted once, since one determines another: {listed(group)}."
 
 
 def _skipped(plan: Plan) -> Iterator[str]:

@@ -12,6 +12,7 @@ from somlens.explain.picture import map_picture
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
 from somlens.model.model import Model
+from somlens.model.weighing import screened_out
 from somlens.views import colours
 from somlens.views.contents import MOST_CLUSTERS, Contents, encode_contents, shown_picture
 from somlens.views.svg import Drawing
@@ -28,6 +29,7 @@ def write_report(contents: Contents, model: Model, page: Path, saved: Path | Non
         **vars(contents),
         profiles=contents.findings.profiles,
         drawing=Drawing(contents.findings.picture),
+        screened_out=set(screened_out(model.plan, model.recipe)),
         weights=model.plan.column_weights(model.feature_weights),
     )
     with atomic_write(page) as draft:
