@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from somlens import SOM, InputError, KMeans, SOMClustering, plot
+from somlens.views.colours import cluster_tint
 from tests.shoppers import page_of, shoppers
 
 FRAME = shoppers(300).drop("group", "replied").rename({"spend": "spend $ or $_"})
@@ -44,11 +45,11 @@ def test_clusters_have_the_reports_cells_and_colours(clustering, ax):
     assert np.allclose(middles[units], clustering.transform(FRAME))
     fills = np.array(list(map(to_hex, cells.get_facecolor())))
     page = page_of(clustering, FRAME)
-    paths = re.findall('class="cells" fill="(#[0-9a-f]+)" d="(M[^"]*)"', page)
-    assert Counter(fills.tolist()) == {fill: path.count("M") for fill, path in paths}
+    paths = re.findall(r'class="cells c(\d)" d="(M[^"]*)"', page)
+    assert Counter(fills.tolist()) == {cluster_tint(int(c)): path.count("M") for c, path in paths}
     labelled = zip(fills[units], clustering.labels_, strict=True)
     assert len({pair for pair, count in Counter(labelled).items() if count > 15}) == 3
-    assert not set(fills[som.hits_.ravel() == 0]) & set(fills[units])
+    assert len(ax.collections[1].get_paths()) == np.count_nonzero(som.hits_)
     assert [text.get_text() for text in ax.texts] == ["0", "1", "2"]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from somlens.explain.drift import Drift, RowCounts, count_batch, drift_of
+from somlens.explain.drift import RowCounts, count_batch
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
 from somlens.files.writing.output import check_output, write_results
@@ -50,10 +50,9 @@ def observe_table(model: Model, batches: Batches) -> Observations:
     )
 
 
-def measure_drift(model: Model, batches: Batches) -> Drift:
-    """How a table's rows differ from those that the model was fitted on."""
-    counts = batches.reduce(lambda b: count_batch(model.apply(b)), RowCounts.merge, "Counting")
-    return drift_of(model, counts)
+def count_table(model: Model, batches: Batches) -> RowCounts:
+    """What the tests for drift need to know of a table's rows."""
+    return batches.reduce(lambda b: count_batch(model.apply(b)), RowCounts.merge, "Counting")
 
 
 class Scoring(NamedTuple):
@@ -87,7 +86,7 @@ def score_table(
             f"  row {batch.table.row_number(row)}: {added['note'][row]}"
             for row in noted[:MOST_EXAMPLES]
         ]
-        return added, Scoring(count_batch(applied, rename), len(noted), examples)
+        return added, Scoring(count_batch(applied), len(noted), examples)
 
     scoring, notices = write_results(batches, label, Scoring.merge, path)
     tell(*notices, *scoring.remarks())

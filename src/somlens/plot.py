@@ -10,6 +10,7 @@ Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,8 @@ from sklearn.utils.validation import check_is_fitted
 from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.estimators.som import SOM
-from somlens.explain.findings import findings_from
-from somlens.explain.picture import Picture, Plane, map_picture
+from somlens.explain.bins import bin_columns
+from somlens.explain.picture import Picture, Plane, component_scores, map_picture, picture_of
 from somlens.explain.trust import evidence_for_k
 from somlens.files.batches import Batch
 from somlens.files.frames import table_of
@@ -61,7 +62,7 @@ def clusters(
     if labels is not None:
         picture = _map(estimator, X)
         counts, classes = _count_classes(estimator, X, labels)
-        picture = replace(picture, clusters=_commonest(estimator, counts))
+        picture = replace(picture, clusters=_commonest(estimator, counts)).divided(_nonzero(counts))
         names = dict(enumerate(classes))
     elif isinstance(estimator, SOM):
         raise InputError("A SOM has no clusters. Pass `X=` and `labels=`, or use SOMClustering.")
@@ -89,9 +90,10 @@ def hits(estimator: "SOM | SOMClustering", X: Any = None, *, ax: Axes | None = N
 def component_plane(
     estimator: "SOM | SOMClustering", column: str | int, X: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """One column across the map, in its own units of measure. Only `method="kmeans"` needs `X`.
+    """One column across the map, in its own units of measure.
 
     `column` is a name or a position in the fitted table, or a level such as "Island = Dream".
+    A described column needs the rows `X`, as does `method="kmeans"`.
     """
     picture = _picture(estimator, X)
     plane = _planes(estimator, picture, column)[0]
@@ -106,7 +108,7 @@ def component_planes(
     *,
     ax: Any = None,
 ) -> NDArray[Any]:
-    """A plane for each of `columns`, or for the twelve strongest. `ax` is an array of axes."""
+    """A plane for each of `columns`, or for the first twelve. `ax` is an array of axes."""
     picture = _picture(estimator, X)
     planes = list(picture.planes[: MOST_PLANES if ax is None else np.size(ax)])
     if columns is not None:
@@ -160,12 +162,20 @@ def _model(estimator: Any) -> Model:
 
 
 def _picture(estimator: Any, X: Any) -> Picture:
-    """The map, or else the scatter of `X`."""
-    if isinstance(estimator, SOM) or _model(estimator).som is not None:
+    """The map, or else the scatter of `X`. With `X`, it has the described columns' planes too."""
+    if isinstance(estimator, SOM) or (X is None and _model(estimator).som is not None):
         return _map(estimator, X)
     if X is None:
         raise InputError("This model has no map. Pass rows as `X=` to draw them instead.")
-    return findings_from(_model(estimator), estimator._observe(X), refits=False).picture
+    model, observed = _model(estimator), estimator._observe(X)
+    scores = component_scores(model, observed.small_sample)
+    return picture_of(model, observed, scores, (), bin_columns(model.plan, observed.sample)[1])[0]
+
+
+def _nonzero(counts: Ints) -> Counter[tuple[int, int]]:
+    return Counter(
+        {(unit, kind): counts[unit, kind] for unit, kind in np.argwhere(counts).tolist()}
+    )
 
 
 def _map(estimator: Any, X: Any = None) -> Picture:
@@ -207,6 +217,8 @@ def _planes(estimator: Any, picture: Picture, column: str | int) -> list[Plane]:
         name = dict(enumerate(names)).get(column, column)
     if planes := [plane for plane in picture.planes if name in (plane.column, plane.subject)]:
         return planes
+    if not isinstance(estimator, SOM) and name in [c.name for c in estimator.model_.plan.described]:
+        raise InputError(f"The model keeps no values of the described {name!r}. Pass them in `X=`.")
     some = listed((plane.subject for plane in picture.planes), MOST_PLANES, quote=True)
     raise InputError(f"The model was not fitted on a column {column!r}. Choose from {some}.")
 

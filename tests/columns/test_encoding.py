@@ -132,6 +132,6 @@ def test_rare_levels_are_known_but_have_no_indicator():
 
 def test_findings_read_unfenced_values_and_need_no_described_column():
     model = fit(PETS, describe="kind,tame", ignore="chips")
-    (kg,) = model.drift({"kg": ["1e9", "NA"], "kind": ["fox", None]})["columns"]
+    (kg,) = model.drift({"kg": ["1e9", "NA"]})["columns"]
     assert (kg["column"], kg["mean_then"], kg["mean_now"]) == ("kg", 5.5, 1e9)
     assert len(model.profiles({"kg": PETS["kg"]})) == 1

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import chi2_contingency
 
 from tests.shoppers import fitted, in_partitions, shoppers
 
@@ -19,7 +20,33 @@ def moved(found):
 @pytest.mark.parametrize("n_rows", [1, 30, 3_000])
 def test_fresh_rows_from_the_same_source_are_not_flagged(model, n_rows):
     verdicts = [model.drift(shoppers(n_rows, seed))["verdict"] for seed in range(1, 21)]
-    assert sum(not verdict.startswith("No drift") for verdict in verdicts) <= 1
+    assert sum(verdict.startswith("Drift") for verdict in verdicts) <= 1
+    assert sum(("No drift" if n_rows > 100 else "too few to tell") in v for v in verdicts) >= 19
+
+
+def test_the_mix_is_tested_by_itself_however_many_columns_there_are():
+    rng = np.random.default_rng(0)
+
+    def rows(sizes):
+        noise = {f"x{j}": rng.normal(size=sum(sizes)) for j in range(60)}
+        return pl.DataFrame({"key": np.repeat(np.arange(5.0), sizes), **noise})
+
+    then, now = [900, 500, 380, 280, 100], [31, 18, 4, 11, 10]
+    model = fitted(rows(then), 5, "kmeans", use="key", describe="x*")
+    found = model.drift(rows(now))
+    exact = chi2_contingency([then, now], lambda_="log-likelihood").pvalue
+    assert found["mix_p_value"] == pytest.approx(exact, abs=0.001)
+    assert [shift["flagged"] for shift in found["clusters"]] == [False, False, True, False, True]
+
+
+def test_described_columns_are_watched_if_they_are_there_and_new_values_are_named():
+    model = fitted(shoppers(2_000), describe="replied,town", weighting="equal")
+    frame = shoppers(600, 1).with_columns(replied=1)
+    frame[7, "town"] = "Moor"
+    found = model.drift(frame)
+    assert moved(found) == ["replied > 0"]
+    assert found["verdict"].endswith("New values: 'Moor' in town.")
+    assert model.drift(frame.drop("replied", "town"))["verdict"].startswith("No drift")
 
 
 def test_a_changed_mix_moves_the_clusters_shares(model):

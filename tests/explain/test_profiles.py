@@ -58,20 +58,70 @@ def test_an_amount_is_told_by_its_median_against_everyones(rng):
 @pytest.mark.parametrize(
     ("group", "values", "said"),
     [
-        (1, EVENLY + 10 * THIRDS, "x typically 10.2 to 10.8 (vs 0.751 to 20.2)"),
-        (0, EVENLY + np.array([0, 1, 50])[THIRDS], "x 0.5 vs 1.5"),
+        (1, EVENLY + 10 * THIRDS, "x middling (typically 10.2 to 10.8 vs 0.751 to 20.2)"),
+        (0, EVENLY + np.array([0, 1, 50])[THIRDS], "x much lower (0.5 vs 1.5)"),
         (0, np.tile(np.arange(200.0) ** 4 + 1, 3) * (THIRDS > 0), "100% have x = 0 (vs 33%)"),
         (0, ((THIRDS == 0) & (np.arange(600) % 5 > 0)) * 1.0, "80% have x = 1 (vs 27%)"),
         (2, THIRDS * 1.0, "100% have x = 2 (vs 33%)"),
         (1, np.array(list("abc"))[THIRDS], "100% have x = b (vs 33%)"),
         (0, (10 + EVENLY) * (THIRDS == 0) * (np.arange(600) % 5 < 2), "40% have x > 0 (vs 13%)"),
-        (0, 1e8 * EVENLY + 1.7e9 * THIRDS, "x 50M vs 1.75B"),
-        (0, np.arange(600) % 5 + np.array([1955, 1969, 1982])[THIRDS], "x 1957 vs 1971"),
+        (0, 1e8 * EVENLY + 1.7e9 * THIRDS, "x much lower (50M vs 1.75B)"),
+        (
+            0,
+            np.arange(600) % 5 + np.array([1955, 1969, 1982])[THIRDS],
+            "x much lower (1957 vs 1971)",
+        ),
     ],
     ids=["middle", "low", "zero", "flag", "count", "level", "mostly zero", "large", "years"],
 )
 def test_each_shape_of_column_is_told_in_its_plainest_words(group, values, said):
     assert words(group, x=values) == [said]
+
+
+def test_what_a_cluster_is_comes_before_what_it_is_not():
+    halves, turn = np.repeat([0, 1], [400, 200]), np.arange(600)
+    kinds = np.where(halves, "c", np.array(["a", "b"])[turn % 2])
+    assert words(0, halves, x=kinds) == ["100% have x = a or b (vs 67%)"]
+    many = np.where(halves, "z", np.array(list("abcdefgh"))[turn % 8])
+    said = words(0, halves, x=many, y=EVENLY + 0.45 * halves)
+    assert [trait.split(" (")[0] for trait in said] == ["y lower", "0% have x = z"]
+
+
+@pytest.mark.parametrize("group", [0, 1])
+def test_a_column_that_one_side_hardly_fills_tells_nothing(group):
+    halves = np.repeat([0, 1], 300)
+    x = np.where(halves, EVENLY, np.where(np.arange(600) < 3, 9.0, np.nan))
+    assert words(group, halves, x=x) == []
+    (line,), (sparse, _) = contrasts(halves, x=x)
+    assert line["texts"][sparse] is None
+
+
+def test_clusters_get_labels_in_plain_words_that_tell_them_apart(rng):
+    first, second = np.repeat([0, 0, 1], 200), np.repeat([0, 1, 1], 200)
+    columns = {"NumShopVisits": rng.normal(9 - 6 * first), "net_pay_eur": rng.normal(9 * second)}
+    model = kmeans(columns, 3)
+    labels = model.profiles(columns)["label"][model.labels_[::200]]
+    assert labels[0].startswith("Low net pay")
+    assert labels[2].startswith("Few shop visits")
+    assert labels.n_unique() == 3
+
+
+def test_the_columns_that_matter_are_found_among_very_many(rng):
+    values = rng.normal(size=(90, 700))
+    values[:30, 650], values[30:60, 690] = values[:30, 650] + 9, values[30:60, 690] - 9
+    weights = dict.fromkeys(range(700), 1e-6) | {650: 1, 690: 1}
+    model = SOMClustering(3, method="kmeans", weighting=weights, random_state=0).fit(values)
+    found = model.findings(values)
+    assert {line["column"] for line in found["contrasts"][:2]} == {"x650", "x690"}
+    assert len(found["contrasts"]) == 400
+
+
+def test_equal_figures_lean_alike_and_every_level_has_a_line():
+    x = np.where(THIRDS == 2, 5 + EVENLY, np.maximum(np.arange(600) % 200 - 170 + 15 * THIRDS, 0))
+    (line,), order = contrasts(THIRDS, x=x)
+    assert [line["leanings"][at] for at in order[:2]] == [0, 0]
+    assert line["texts"][order[0]] == line["texts"][order[1]] == line["texts"][-1]
+    assert len(contrasts(THIRDS, x=np.array(list("abcde"))[np.arange(600) % 5])[0]) == 5
 
 
 def test_a_cluster_at_both_ends_is_told_by_its_range_and_not_by_a_chance_median():

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 
-from somlens import SOMClustering
+from somlens import SOMClustering, load
+from tests.shoppers import in_partitions
 
 CLEAN = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -14,14 +17,15 @@ CLEAN = {
 }
 
 
-def unusual(groups=None, **values):
-    """The unusual rows of `values`, by a model whose clusters are `groups`, or else one."""
-    n_rows = len(next(iter(values.values())))
-    groups = np.zeros(n_rows) if groups is None else groups * 1.0
-    k, names = int(groups.max()) + 1, list(values)
-    model = SOMClustering(k, method="kmeans", weighting=dict.fromkeys(names, 0), random_state=0)
-    model.fit({"key": [0.0, 1] * 3, **{name: np.linspace(0, 1, 6) for name in names}})
-    return model.findings(pl.DataFrame({"key": groups, **values}))["unusual"]
+def described(**values):
+    """A model of one cluster that only describes `values`, and its table."""
+    frame = pl.DataFrame(values).with_columns(key=pl.int_range(pl.len()) % 7 * 1.5)
+    return SOMClustering(1, method="kmeans", describe=list(values)).fit(frame), frame
+
+
+def unusual(**values):
+    model, frame = described(**values)
+    return model.findings(frame)["unusual"]
 
 
 def rows_of(found):
@@ -51,48 +55,56 @@ def test_ten_deviations_among_150_rows_are_nearly_always_found():
 def test_the_worst_comes_first_with_its_value_and_the_typical_one():
     income, born = np.linspace(20_000, 80_000, 501), np.linspace(1950, 1990, 501).round()
     income[[7, 400]], born[[7, 9]] = (666_666, np.nan), (1500, 1800)
-    income[499] = 66_666_666
+    income[499] = 9_000_000
     found = unusual(income=income, born=born)
-    cells = [(row["row"], row["column"]) for row in found["rows"]]
-    assert cells == [(499, "income"), (7, "born"), (9, "born")]
-    worst = found["rows"][0]
-    assert (worst["value_text"], worst["typical"]) == ("66,666,666", np.nanmedian(income))
-    assert (found["count"], found["complete"]) == (3, True)
+    cells = [(row["row"], row["value_text"]) for row in found["rows"]]
+    assert cells == [(499, "9,000,000"), (7, "1500"), (7, "666,666"), (9, "1800")]
+    assert found["rows"][0]["typical"] == pytest.approx(np.nanmedian(income), 0.005)
+    assert found["count"] == 3
 
 
-def test_a_small_far_cluster_is_not_unusual_but_its_own_outlier_is():
+def test_a_small_far_group_is_not_unusual_but_a_value_beyond_or_before_it_is():
     values = np.random.default_rng(0).normal(size=10_030)
     values[10_000:] += 1_000
-    values[-1] = 1e6
-    found = unusual(np.repeat([0, 1], [10_000, 30]), x=values)
-    assert rows_of(found) == [10_029]
+    values[[5, -1]] = 500, 1e6
+    assert rows_of(unusual(x=values)) == [10_029, 5]
 
 
-def test_a_cluster_that_gathers_odd_rows_does_not_excuse_them():
-    values = np.random.default_rng(0).normal(size=2_020)
-    values[2_000:] = [*np.linspace(-5, 5, 19), 30]
-    assert rows_of(unusual(np.repeat([0, 1], [2_000, 20]), x=values)) == [2_019]
+def test_many_scattered_mistakes_do_not_excuse_each_other():
+    values = np.random.default_rng(0).normal(size=5_000)
+    values[:20] = np.geomspace(50, 1e7, 20)
+    assert unusual(x=values)["count"] == 20
 
 
-def test_clusters_that_hardly_differ_on_a_column_share_its_limit():
-    groups = np.arange(2_000) % 2
-    values = np.tile(np.random.default_rng(0).normal(0.8 * groups), (16, 1))
-    values[:, :2] = np.arange(5, 9, 0.25)[:, None]
-    assert {unusual(groups, x=column)["count"] for column in values} == {0, 2}
+def test_a_repeated_mistake_is_one_line_and_hides_no_other_however_the_table_is_cut():
+    values = np.random.default_rng(0).normal(50, 5, 30_000).round(1)
+    values[::100], values[[1, 29_999]] = 7_654, (480.5, 333)
+    model, frame = described(x=values)
+    found = model.findings(frame)["unusual"]
+    lines = [(row["value_text"], row["count"], row["row"]) for row in found["rows"]]
+    assert lines == [("7654", 300, 0), ("480.5", 1, 1), ("333", 1, 29_999)]
+    assert [row for row, _ in found["rows"][0]["other_rows"]] == list(range(100, 1_200, 100))
+    assert found["count"] == 302
+    assert model.findings(in_partitions(frame, [0, 250, 9_000]))["unusual"] == found
 
 
-def test_an_outlier_alone_in_its_cluster_is_still_unusual():
-    assert unusual(np.repeat([0, 1], [99, 1]), x=np.append(np.arange(99.0), 1e5))["count"] == 1
-
-
-def test_too_many_to_count_is_said():
-    values = np.random.default_rng(0).normal(size=100_000)
-    values[::250] = 999
-    found = unusual(x=values)
-    assert (found["count"], found["complete"], len(found["rows"])) == (200, False, 20)
+def test_each_unusual_row_is_shown_as_typed_with_its_label_and_has_one_note(somlens):
+    rows = pl.read_csv("shop.csv")
+    rows[[3, 4], "income"], rows[8, "spend"] = [9e6, 4e5], -2_000
+    pay = pl.format("${}", pl.col("income").cast(int))
+    rows.with_columns(income=pay, who=pl.format("P{}", "id")).write_csv("odd.csv")
+    result = somlens("cluster odd.csv -k 3 --use spend,town --describe income --label who -o out")
+    assert "row 5 (P4), where income is $9000000" in result.out
+    notes = pl.read_csv("out/clusters.csv").drop_nulls("note")
+    assert notes["who"].to_list() == ["P4", "P5", "P9"]
+    assert notes["note"][0] == "unusual value 9000000 in income"
+    assert notes["note"][2].count("spend") == 1
+    somlens("predict out odd.csv -o again.csv")
+    assert Path("again.csv").read_bytes() == Path("out/clusters.csv").read_bytes()
+    assert load("out").assign(pl.read_csv("odd.csv"))["note"].count() == 3
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("values", [[np.nan] * 9, [5.0] * 9, [1.0], np.linspace(-1, 1, 21) * 1e308])
+@pytest.mark.parametrize("values", [[5.0] * 8 + [6, 7], np.linspace(-1, 1, 21) * 1e308])
 def test_degenerate_columns_have_none(values):
     assert unusual(x=np.array(values))["count"] == 0

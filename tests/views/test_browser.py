@@ -1,147 +1,184 @@
-"""The report in a real browser."""
-
-import shutil
+"""The pages in Chromium. Saving, copying and printing are in test_takeaway.py."""
 
 import numpy as np
 import polars as pl
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from matplotlib.figure import Figure
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from somlens import load, plot
-from somlens.cli.app import run
 from tests.shoppers import fitted, page_of, shoppers
+from tests.views.pages import COLUMN, NAMES, ROWS
 
-CHROMIUM = shutil.which("chromium")
-COLUMN = "<script>alert(1)</script>"
-NAME = '"><img src=x onerror=alert(2)>'
-ROWS = shoppers().rename({"income": COLUMN})
-ROWS[3, COLUMN] = 6_666_666
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the browser tests need `chromium` on PATH")
+BOXES = "all => all.map(element => element.getBoundingClientRect().toJSON())"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+def point_at(page, sheet, mark):
+    sheet.scroll_into_view_if_needed()
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    where = """(sheet, mark) => new DOMPoint(...marks.points[mark])
+        .matrixTransform(sheet.querySelector("svg").getScreenCTM()).toJSON()"""
+    at = sheet.evaluate(where, int(mark))
+    page.mouse.move(at["x"], at["y"])
 
 
-@pytest.fixture(scope="module", params=["two-stage", "kmeans"])
-def folder(request, tmp_path_factory):
-    """A command's results, with the clusters named."""
-    folder = tmp_path_factory.mktemp("results")
-    ROWS.write_csv(file := folder / "shop.csv")
-    options = ["-k", "3", "--method", request.param, "--truth", "group", "--describe", "replied"]
-    options += ["--weighting", f"{COLUMN}=1,children=0.01,town=0.01"]
-    assert run(["cluster", str(file), *options, "-o", str(folder / "out")]) == 0
-    assert run(["name", str(folder / "out"), f"0={NAME}", "2=高收入客户"]) == 0
-    return folder / "out"
+def cover_each_other(boxes):
+    return any(
+        a["left"] < b["right"] and b["left"] < a["right"]
+        and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+        for at, a in enumerate(boxes) for b in boxes[:at]
+    )  # fmt: skip
 
 
-@pytest.fixture
-def open_report(browser, folder):
-    """Opens the report, and afterwards fails on any message, error, dialog or outside request."""
-    path = folder / "report.html"
-    pages, events = [], []
-
-    def opened(width=1200, **options):
-        pages.append(page := browser.new_page(viewport={"width": width, "height": 900}, **options))
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(str(event)))
-        page.on("request", lambda sent: sent.url == path.as_uri() or events.append(sent.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert events == []
+def test_the_first_screen_has_the_map_whole_names_and_the_verdict(page):
+    for part in (".sheet", ".lines", ".verdict", ".advice"):
+        expect(page.locator(f"#answer {part}")).to_be_in_viewport(ratio=1)
+    labels = page.locator("#answer .label")
+    assert {" ".join(text.split()) for text in labels.locator("bdi").all_inner_texts()} == {*NAMES}
+    assert not cover_each_other(labels.evaluate_all(BOXES))
+    expect(page.locator("#answer .lines tr.c0")).to_contain_text("much lower")
 
 
-def test_users_text_stays_text(open_report):
-    page = open_report()
-    for section in ("answer", "contrasts", "planes", "unusual", "columns", "record"):
+def test_users_text_stays_text(page):
+    for section in ("answer", "contrasts", "compare", "planes", "unusual", "columns"):
         expect(page.locator(f"#{section}")).to_contain_text(COLUMN)
-    expect(page.locator("#answer")).to_contain_text(NAME)
-    expect(page.locator("#map")).to_contain_text("高收入客户")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
 
-def test_pointing_at_a_unit_shows_its_values_and_lights_it_on_every_map(open_report, folder):
-    page, model = open_report(), load(folder)
-    counts, clusters = map(np.array, page.evaluate("[marks.counts, marks.clusters]"))
-    assert np.bincount(clusters, counts).tolist() == np.bincount(model.predict(ROWS)).tolist()
-    unit = int((counts * (clusters == 2)).argmax())
-    sheet = page.locator("#map svg").first
-    sheet.scroll_into_view_if_needed()
-    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    x, y = page.evaluate("unit => marks.points[unit]", unit)
-    box, width = sheet.bounding_box(), sheet.evaluate("map => map.viewBox.baseVal.width")
-    page.mouse.move(box["x"] + x * box["width"] / width, box["y"] + y * box["width"] / width)
-
-    expect(page.locator("#tooltip")).to_contain_text(f"高收入客户{counts[unit]} rows")
-    assert page.locator(f'.cursor[d^="M{x} {y}m"]').count() == page.locator("svg").count() > 4
-    if model.som_ is not None:
-        assert counts.tolist() == model.som_.hits_.ravel().tolist()
-        plane = plot.component_plane(model, COLUMN, ax=Figure().subplots()).collections[0]
-        shown = page.locator(".plane", has_text=COLUMN).locator("output").inner_text()
-        assert float(shown.replace(",", "")) == pytest.approx(plane.get_array()[unit], 0.01)
-        expect(page.locator("#tooltip")).to_contain_text(COLUMN + shown)
+def test_pointing_at_a_cell_gives_its_true_rows_and_its_values_on_every_map(page, results):
+    model = load(results)
+    units, clusters = model.som_.predict(model.encode(ROWS)), model.predict(ROWS)
+    counts = np.zeros((model.som_.hits_.size, 3), int)
+    np.add.at(counts, (units, clusters), 1)
+    unit = np.sort(counts)[:, -2].argmax()
+    assert np.count_nonzero(counts[unit]) > 1
+    point_at(page, page.locator("#answer .sheet"), unit)
+    for cluster in np.flatnonzero(counts[unit]):
+        expect(page.locator("#tooltip")).to_contain_text(
+            f"{NAMES[cluster]}{counts[unit, cluster]} row"
+        )
+    assert page.locator('.cursor[d^="M"]').count() == page.locator(".sheet").count() > 4
+    for column, rows, factor in ((COLUMN, None, 1), ("replied", ROWS, 100)):
+        drawn = plot.component_plane(model, column, rows, ax=Figure().subplots()).collections[0]
+        shown = page.locator(".plane", has_text=column).last.locator(".reading").inner_text()
+        value = factor * drawn.get_array()[unit]
+        assert float(shown.replace(",", "").strip("%")) == pytest.approx(value, rel=0.01, abs=0.51)
     page.mouse.move(0, 0)
     expect(page.locator("#tooltip")).to_be_hidden()
 
 
-def test_clicking_a_cluster_highlights_it_everywhere(open_report):
-    page = open_report()
-    page.locator('.card[data-cluster="1"]').click()
-    assert page.locator('[data-cluster="1"].dimmed').count() == 0
-    assert page.locator('[data-cluster]:not([data-cluster="1"], .dimmed)').count() == 0
-    veiled = page.locator(".veil").evaluate_all("all => all.map(v => v.getAttribute('d'))")
-    others = page.evaluate("marks.clusters.filter(cluster => cluster != 1).length")
-    assert {path.count("M") for path in veiled} == {others}
-    page.locator("#show-all").click()
-    assert page.locator(".dimmed").count() == 0
+def test_two_clusters_are_set_side_by_side_and_a_column_shows_its_spread(page, results):
+    page.locator("#answer tr.c2").click()
+    page.locator('.card[data-cluster="0"] .note').first.click()
+    expect(page.locator("#pair-title")).to_have_text(f"2 {NAMES[2]} against 0 {NAMES[0]}")
+    page.locator("#chosen a").click()
+    expect(page.locator("#parting h3").first).to_be_in_viewport()
+    expect(page.locator("#parting h3").first).to_contain_text("0% overlap")
+    lanes = page.locator("#parting tbody").first.locator("tr")
+    assert lanes.evaluate_all("all => all.map(lane => lane.dataset.lane)") == ["2", "0"]
+    page.locator("#pair select").first.select_option(index=0)
+    expect(page.locator("#pair-title")).to_have_text(f"0 {NAMES[0]} against 1 {NAMES[1]}")
+    page.keyboard.press("Escape")
+    assert page.locator(".chosen").count() == 0
+
+    page.locator("#contrasts a", has_text="spend").click()
+    chart = page.locator("#distributions figure:visible")
+    expect(chart).to_be_in_viewport()
+    clusters = load(results).predict(ROWS)
+    medians = [ROWS["spend"].filter(clusters == cluster).median() for cluster in range(3)]
+    shown = list(map(float, chart.locator("td b").all_inner_texts()))
+    assert shown == pytest.approx([*medians, ROWS["spend"].median()], rel=0.01)
+    assert chart.locator("svg path").count() == 4
+    page.locator("#column").select_option("town")
+    assert set(chart.locator("thead bdi").all_inner_texts()) == {"Hill", "Port", "Vale"}
 
 
-def test_it_reads_on_a_phone_without_javascript(open_report, folder):
-    page = open_report(width=360, java_script_enabled=False)
-    expect(page.locator(".verdict")).to_have_text(load(folder).findings(ROWS)["verdict"])
-    expect(page.locator("#map svg").first).to_be_visible()
-    expect(page.locator(".scripted").first).to_be_hidden()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_a_search_finds_a_row_and_lights_its_cell(page, results):
+    model = load(results)
+    page.locator("#search input").fill("zoe 17")
+    first = page.locator("#search li").first
+    expect(first).to_contain_text("Zoë 17 row 19")
+    expect(first).to_contain_text(NAMES[model.predict(ROWS)[17]])
+    x, y = page.evaluate(
+        "unit => marks.points[unit]", int(model.som_.predict(model.encode(ROWS))[17])
+    )
+    expect(page.locator(f'#found-on .cursor[d^="M{x} {y}m"]')).to_be_visible()
+    expect(page.locator("#unusual")).to_contain_text("5 (Zoë 3)")
 
 
-def test_long_names_and_figures_are_not_squeezed_on_a_phone(browser):
-    frame = shoppers().with_columns(pl.col("income") * -1.234e-12)
-    visits = frame["children"].to_numpy() + 1.0
-    frame = frame.rename({"income": "How satisfied were you with our service overall"})
-    page = browser.new_page(viewport={"width": 320, "height": 900})
-    page.set_content(page_of(fitted(frame, 6, weights=visits), frame, visits))
-    lines = """all => Math.max(...all.map(element => {
-        const text = new Range();
-        text.selectNodeContents(element);
-        return text.getClientRects().length;
-    }))"""
-    assert page.locator("#contrasts td[data-cluster]").evaluate_all(lines) == 1
-    assert page.locator(".card li bdi").evaluate_all(lines) <= 2
+def test_the_keyboard_alone_reads_the_map_and_chooses_clusters(page):
+    sheet = page.locator("#answer .sheet")
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if sheet.evaluate("sheet => sheet === document.activeElement"):
+            break
+    for key in ("ArrowRight", "ArrowRight", "ArrowRight", "Space"):
+        page.keyboard.press(key)
+    expect(page.locator("#tooltip")).to_contain_text("map_x, map_y2, 0")
+    assert page.evaluate("scrollY") == 0
+    assert page.locator("#answer .chosen").count() == 1
+    page.locator('#answer .choose[aria-pressed="false"]').first.press("Space")
+    assert (page.locator("#answer .chosen").count(), page.evaluate("scrollY")) == (2, 0)
+    assert page.locator('.sheet:not([tabindex="0"])').count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "theme"), [("report", "light"), ("report", "dark"), ("drift", "dark")]
+)
+def test_no_check_of_accessibility_fails(page, results, name, theme):
+    page.emulate_media(color_scheme=theme)
+    page.goto((results / f"{name}.html").as_uri())
+    if name == "report":
+        page.locator("#answer tr.c1").click()
+    desk = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+    assert (int(desk[4:].split(",")[0]) < 50) == (theme == "dark")
+    found = Axe().run(page).response["violations"]
+    assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found] == []
+    page.locator("#theme").click()
+    assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") != desk
+
+
+def test_on_a_phone_figures_stand_under_their_headings_and_a_tooltip_goes(chromium, results):
+    page = chromium.new_page(viewport={"width": 390, "height": 800}, has_touch=True)
+    page.goto((results / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    heads, cells = (
+        page.locator(f"#contrasts {part} tr").first.locator("> *") for part in ("thead", "tbody")
+    )
+    lefts = [[box["left"] for box in own.evaluate_all(BOXES)] for own in (heads, cells)]
+    assert lefts[0] == pytest.approx(lefts[1], abs=1)
+    expect(heads.last).to_have_text("Separation")
+    page.locator("#answer .sheet").tap()
+    expect(page.locator("#tooltip")).to_be_visible()
+    page.locator("h1").tap()
+    expect(page.locator("#tooltip")).to_be_hidden()
+    page.close()
+
+
+def test_it_reads_without_javascript(chromium, results):
+    page = chromium.new_page(viewport={"width": 320, "height": 800}, java_script_enabled=False)
+    page.goto((results / "report.html").as_uri())
+    expect(page.locator(".verdict")).to_have_text(load(results).findings(ROWS)["verdict"])
+    assert page.locator("#distributions figure:visible").count() == 5
+    assert page.locator("button:visible, select:visible, input:visible").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     page.close()
 
 
-def test_the_tables_of_many_clusters_fit_on_paper(browser):
-    page = browser.new_page(viewport={"width": 700, "height": 900})
+@pytest.mark.parametrize("method", ["two-stage", "kmeans"])
+def test_a_small_tables_names_are_on_the_map_and_do_not_cover_each_other(page, method):
+    frame = shoppers(40).with_columns(who=pl.format("Shop {}", pl.int_range(40)))
+    page.goto("about:blank")
+    page.set_content(page_of(fitted(frame, method=method, label="who"), frame))
+    names = page.locator("#answer .names")
+    assert names.locator("bdi").count() > (35 if method == "two-stage" else 10)
+    assert not cover_each_other(names.evaluate_all(BOXES))
+
+
+def test_the_tables_of_many_clusters_fit_on_paper(page):
+    page.goto("about:blank")
     page.set_content(page_of(fitted(shoppers(), 30, "kmeans"), shoppers()))
+    page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") == 700
-    page.close()
-
-
-def test_a_cluster_keeps_one_colour(open_report):
-    styles = (
-        open_report()
-        .locator('[data-cluster="2"] .badge')
-        .evaluate_all("all => all.map(badge => badge.getAttribute('style'))")
-    )
-    assert len(styles) > 5
-    assert all("background:#009e73" in style for style in styles)

@@ -30,7 +30,8 @@ def test_borders_are_the_sides_that_cells_of_two_clusters_share(topology, shape,
 def test_a_ring_is_labelled_on_the_ring_and_not_in_its_hole():
     grid = Grid((15, 15), "rectangular")
     clusters = (np.abs(grid.positions - 7).max(axis=1) <= 3) * 1
-    places = geometry.label_places(Picture(grid, grid.positions, clusters, np.ones(225), ()))
+    picture = Picture(grid, grid.positions, clusters, np.ones(225), ())
+    places = {c: label.place for c, label in geometry.labels(picture, {0: "", 1: ""}).items()}
     assert places[1].tolist() == [7, 7]
     assert 3 < np.abs(places[0] - 7).max() < 7
 
@@ -38,7 +39,7 @@ def test_a_ring_is_labelled_on_the_ring_and_not_in_its_hole():
 def test_a_huge_map_is_drawn_in_blocks_that_keep_every_row():
     grid = Grid((301, 200))
     clusters, ones = (grid.positions[:, 0] > 100) * 1, np.ones(grid.n_units)
-    merged = geometry.in_blocks(Picture(grid, grid.positions, clusters, ones, (), ones), 2_500)
+    merged, _ = geometry.in_blocks(Picture(grid, grid.positions, clusters, ones, (), ones), 2_500)
     assert 1_250 < merged.grid.n_units <= 2_500
     assert merged.counts.sum() == grid.n_units
     assert merged.clusters.mean() == pytest.approx(0.5, abs=0.03)

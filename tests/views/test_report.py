@@ -5,17 +5,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens import SOM
+from somlens import SOM, load
 from tests.shoppers import fitted, page_of, scored, shoppers
 
-SECTIONS = "answer clusters contrasts map planes rules unusual evidence confusion columns record"
+SECTIONS = "answer clusters outcomes contrasts compare planes rows evidence columns"
 
 
 @pytest.mark.parametrize("method", ["refined", "kmeans"])
 def test_the_sections_come_in_reading_order(somlens, method):
-    somlens(f"cluster shop.csv -k 3 --truth group --method {method}")
+    somlens(f"cluster shop.csv -k 3 --describe replied --method {method}")
     page = Path("shop.somlens/report.html").read_text("utf-8")
-    assert re.findall(r'id="([a-z]+)">\n', page) == SECTIONS.split()
+    assert re.findall(r'<(?:header|section) id="(.*)">', page) == SECTIONS.split()
+    assert re.findall('<li><a href="#(.*?)">', page) == SECTIONS.split()
     assert ("U-matrix" in page) == (method == "refined")
     assert "somlens cluster shop.csv -k 3" in page
 
@@ -46,8 +47,36 @@ def test_the_page_is_bounded_for_a_huge_map_with_many_long_names():
     page = page_of(fitted(frame, 60, weighting="equal", som=SOM((70, 70), n_epochs=2)), frame)
     assert len(page.encode()) < 2_000_000
     assert "The first 48 of 60 clusters are shown." in page
-    assert "The first 40 of 80 lines are shown." in page
+    assert "The first 60 of 80 lines are shown." in page
     assert "each cell shows a block of units" in page
+
+
+def test_a_title_heads_the_page_and_outlasts_naming(somlens, tmp_path):
+    somlens("cluster shop.csv -k 3 --method kmeans --title 'Q3 <b>segments</b>' -o out")
+    somlens("name out 0=Thrifty")
+    load("out").report(shoppers(), tmp_path / "own.html", title="Q3 <b>segments</b>")
+    for page in (Path("out/report.html"), tmp_path / "own.html"):
+        headings = re.findall("<(?:title|h1><bdi)>(.*?)</", page.read_text("utf-8"))
+        assert headings == ["Q3 &lt;b&gt;segments&lt;/b&gt;"] * 2
+
+
+@pytest.mark.parametrize("method", ["two-stage", "kmeans"])
+def test_predict_writes_a_page_on_the_drift(somlens, refused, method):
+    somlens(f"cluster shop.csv -k 3 --ignore group --method {method} --no-report -o model")
+    somlens("name model 0=<i>Thrifty")
+    later = shoppers(400, 1).filter(pl.col("group") != "low").with_columns(town=pl.lit("Moor"))
+    later.write_csv("later.csv")
+    line = "predict model later.csv -o out.csv"
+    assert "--report" in refused(f"{line} --title May")
+    assert "its own file" in refused(f"{line} --report out.csv")
+    assert "is an input" in refused(f"{line} --report later.csv --force")
+    refused(f"{line} --report missing/may.html")
+    assert somlens(f"{line} --report may.html --title May").status == 0
+    load("model").drift_report(later, "own.html", title="May")
+    page, own = (Path(name).read_text("utf-8") for name in ("may.html", "own.html"))
+    assert own == re.sub("<pre>.*</pre>", "", page)
+    assert all(words in page for words in ("&lt;i&gt;Thrifty", "shrank", "New: <bdi>Moor"))
+    assert ("Where the rows fall" in page) == (method != "kmeans")
 
 
 def test_a_very_long_command_is_cut(somlens):
@@ -87,15 +116,15 @@ def test_sample_weights_are_mentioned_only_when_there_are_some():
 
 def test_a_cluster_that_leads_no_unit_is_named_under_the_map():
     frame = shoppers()
-    assert "lead any unit" not in page_of(fitted(frame), frame)
+    assert "lead any cell" not in page_of(fitted(frame), frame)
     model = fitted(frame, 3, "refined", som=SOM((1, 3), sigma=(2, 2)))
-    assert "lead any unit: cluster " in page_of(model, frame)
+    assert "lead any cell: cluster " in page_of(model, frame)
 
 
 def test_a_cluster_that_new_rows_never_reach_is_shown_as_empty():
     model = fitted(shoppers())
     page = page_of(model, shoppers().filter(model.labels_ != 1))
-    assert "<b>0%</b> 0 rows" in page
+    assert "0 rows, 0% of all" in page
     assert not re.search(r"\bnan\b", page)
 
 

@@ -21,8 +21,10 @@ def odd(somlens):
 
 def test_the_summary_has_each_cluster_the_score_and_the_verdict(somlens):
     text, found = somlens(CLUSTER).out, json.loads(somlens(f"{CLUSTER} --json").out)
-    for size in found["sizes"]:
-        assert any(str(size) in line and "vs" in line for line in text.splitlines())
+    for profile in found["profiles"]:
+        label = profile["label"].replace("\x1b", r"\x1b")
+        assert label
+        assert any(str(profile["size"]) in line and label in line for line in text.splitlines())
     assert "Against group: accuracy 100.0%" in text
     assert found["verdict"] in text
 
@@ -47,7 +49,7 @@ def test_drift_names_what_moved(somlens):
     rich = shoppers(600, 1).rename({"income": HOSTILE}).filter(pl.col("group") == "high")
     rich.write_csv("rich.csv")
     text = somlens("predict model rich.csv -o out.csv").out
-    assert text.count("moved") == 3 + 4 + 1
+    assert text.count("moved") == 3 + 5 + 1
     assert f"{ESCAPED} > " in text
     assert "2 [bold]富裕" in text
-    assert "Drift: 3 cluster shares and 4 columns" in text
+    assert "Drift: 3 cluster shares and 5 columns" in text

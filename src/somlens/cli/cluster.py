@@ -49,6 +49,8 @@ def cluster(
     missing: options.Missing = None,
     as_of: options.AsOf = None,
     sample_weight: options.SampleWeight = None,
+    label: options.Label = None,
+    title: options.Title = None,
     shape: Annotated[str | None, Option(metavar="12x8", help="The map's rows and columns.")] = None,
     topology: Annotated[
         str | None, Option(metavar="NAME", help="The map's grid: hexagonal or rectangular.")
@@ -101,6 +103,7 @@ def cluster(
             ordinal=ordinal,
             missing=missing,
             as_of=as_of,
+            label=label,
         ),
         seed=seed,
     )
@@ -116,18 +119,22 @@ def cluster(
         begin("Describing the clusters")
         findings = findings_from(model, observations, refits=json or not no_report)
         if not no_report:
-            _write_report(findings, model, folder, command_line(context))
+            _write_report(findings, model, folder, command_line(context), title)
     _show(findings, model, json)
     notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
     if replacing:
         notice(*_settle_leftovers(folder, written))
 
 
-def _write_report(findings: "Findings", model: "Model", folder: Path, command: str) -> None:
+def _write_report(
+    findings: "Findings", model: "Model", folder: Path, command: str, title: str | None
+) -> None:
     from somlens.views.contents import contents_of
     from somlens.views.report import write_report
 
-    write_report(contents_of(findings, model, command), model, folder / REPORT, folder / FINDINGS)
+    write_report(
+        contents_of(findings, model, command, title), model, folder / REPORT, folder / FINDINGS
+    )
 
 
 def _show(findings: "Findings", model: "Model", as_json: bool) -> None:

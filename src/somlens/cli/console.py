@@ -26,7 +26,7 @@ LONG_WORK_SECONDS = 1.5
 PARAMETERS = (
     "n_clusters", "method", "weighting", "metric", "use", "ignore", "describe", "categorical",
     "truth", "sample_weight", "shape", "topology",
-    "numeric", "ordinal", "missing", "as_of",
+    "numeric", "ordinal", "missing", "as_of", "label",
 )  # fmt: skip
 COMPILING = "Compiling kernels for this machine; later runs skip this."
 

@@ -25,6 +25,7 @@ def inspect(
     missing: options.Missing = None,
     as_of: options.AsOf = None,
     sample_weight: options.SampleWeight = None,
+    label: options.Label = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -59,6 +60,7 @@ def inspect(
             ordinal=ordinal,
             missing=missing,
             as_of=as_of,
+            label=label,
         ),
         seed=seed,
     )

@@ -67,6 +67,11 @@ Missing = Annotated[
 AsOf = Annotated[
     str | None, _columns("Count dates back from this day; else the fitted table's latest.", "DATE")
 ]
+Label = Annotated[
+    str | None,
+    Option(metavar="COL", help="Names the rows, in the report.", rich_help_panel="Columns"),
+]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")]
 SampleWeight = Annotated[
     str | None,
     Option(metavar="COL", help="How much each row counts.", rich_help_panel="Columns"),

@@ -91,6 +91,7 @@ def overrides(
     ordinal: list[str] | None,
     missing: list[str] | None,
     as_of: str | None,
+    label: str | None = None,
 ) -> Overrides:
     return Overrides(
         tuple(use) if use else None,
@@ -103,6 +104,7 @@ def overrides(
         missing=tuple(pair for text in missing or () for pair in missing_codes(text)),
         ordinal=tuple(map(scale, ordinal or ())),
         as_of=as_of,
+        label=label,
     )
 
 

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from somlens.cli import options
-from somlens.cli.console import notice, print_json, results_console, working
+from somlens.cli.console import command_line, notice, print_json, results_console, working
 from somlens.cli.folder import MODEL, check_outside, check_replaceable
 from somlens.errors import InputError
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def predict(
+    context: Context,
     model: options.ModelPath,
     file: options.File,
     output: Annotated[
@@ -33,6 +34,10 @@ def predict(
         Option(metavar="OLD=NEW", help="Read the file's column OLD as the model's column NEW."),
     ] = None,
     as_of: options.AsOf = None,
+    report: Annotated[
+        Path | None, Option(metavar="PAGE", help="Write a page on the drift too, as HTML.")
+    ] = None,
+    title: options.Title = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -48,11 +53,15 @@ def predict(
     is_piped = str(output) == "-"
     if is_piped:
         _check_pipe(json, scheduler)
+    if report and report.resolve() == output.resolve():
+        raise InputError(f"-o and --report both name {output}. Give the page its own file.")
+    if title and not report:
+        raise InputError("--title heads the page. Add --report PAGE, or leave it out.")
     check_outside(output, file)
 
     from somlens.cli.parsing import byte_count
     from somlens.explain.drift import drift_of
-    from somlens.files.atomic import claimed
+    from somlens.files.atomic import all_or_none, claimed
     from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
     from somlens.files.writing.output import check_output
@@ -60,7 +69,7 @@ def predict(
     from somlens.model.archive import load_model
     from somlens.views.terminal import print_drift
 
-    targets = [] if is_piped else [output]
+    targets = ([] if is_piped else [output]) + ([report] if report else [])
     check_targets = partial(check_replaceable, targets, [file, model, model / MODEL], force)
     check_targets()
     check_output(output)
@@ -69,13 +78,18 @@ def predict(
     in_file = {new: old for old, new in renames.items()}
     marks = {in_file.get(name, name): mark for name, mark in fitted.plan.decimals.items()}
     reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
-    with claimed(targets), working():
+    with claimed(targets), all_or_none(), working():
         check_targets()  # Another command may have finished in the meantime.
         with open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
             try:
                 scoring = score_table(fitted, batches, renames, output, notice)
             except BrokenPipeError:  # The reader has all that it wants, as `head` does.
                 return
+        if report:
+            from somlens.views.report import write_drift_report
+
+            command = command_line(context)
+            write_drift_report(scoring.counts, fitted, report, title or "", file.name, command)
     drift = drift_of(fitted, scoring.counts)
     if json:
         sizes = scoring.counts.clusters[:-1].tolist()

@@ -1,13 +1,13 @@
-"""How the fitted rows were spread along each column, so that later rows can be tested for drift."""
+"""How the fitted rows were spread along each column, to judge later rows against."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from somlens.arrays import Ints
-from somlens.columns.kinds import Cuts
+from somlens.columns.kinds import Cuts, Values
 from somlens.columns.plan import Plan
 from somlens.columns.survey import Survey
-from somlens.files.table import Table
+from somlens.columns.usual import Usual, usual_in
 
 BINS = 10
 
@@ -20,6 +20,8 @@ class Counts:
     cuts: Cuts
     counts: Ints
     mean: float | None
+    usual: Usual | None = None
+    """None unless the column holds amounts."""
 
     def merge(self, other: "Counts") -> "Counts":
         """The counts of both sets of rows."""
@@ -31,24 +33,22 @@ class Counts:
 
 
 Baseline = tuple[Counts, ...]
-"""The counts of each fitted column."""
+"""The counts of each fitted column, and then of each described one."""
 
 
 def baseline_of(plan: Plan, survey: Survey) -> Baseline:
     """The counts of the rows that the survey sampled."""
     baseline = []
-    for column in plan.fitted:
+    for column in (*plan.fitted, *plan.described):
         values = column.kind.parse_sample(survey, column.name)
         cuts = column.kind.cuts(values, BINS)
-        baseline.append(Counts(column.name, cuts, *column.kind.count(values, cuts)))
+        usual = usual_in(values) if column.kind.is_amount else None
+        baseline.append(Counts(column.name, cuts, *column.kind.count(values, cuts), usual))
     return tuple(baseline)
 
 
-def recount(
-    baseline: Baseline, plan: Plan, table: Table, rename: Mapping[str, str] | None = None
-) -> Baseline:
-    """The counts of another table's rows in the same bins."""
-    values = plan.parse(table, rename)
+def recount(baseline: Baseline, plan: Plan, values: Mapping[str, Values]) -> Baseline:
+    """The counts of another table's parsed `values` in the same bins, for the columns it has."""
     return tuple(
         Counts(old.name, old.cuts, *plan[old.name].kind.count(values[old.name], old.cuts))
         for old in baseline

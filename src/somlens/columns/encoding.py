@@ -28,6 +28,15 @@ class Encoded:
     """(rows, features), float32, C-ordered, with NaN blanks."""
     odd_cells: tuple[OddCells, ...] = ()
 
+    def also_noting(self, cells: Sequence[OddCells]) -> "Encoded":
+        """The same, with a note on each of these `cells` that has none yet."""
+        noted = {odd.name: odd.rows for odd in self.odd_cells}
+        more = []
+        for odd in cells:
+            new = np.flatnonzero(~np.isin(odd.rows, noted.get(odd.name, ())))
+            more.append(odd._replace(rows=odd.rows[new], cells=odd.cells.gather(new)))
+        return Encoded(self.values, (*self.odd_cells, *more))
+
     @cached_property
     def notes(self) -> pl.Series:
         """For each row, what is odd about it, or null."""

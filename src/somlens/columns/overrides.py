@@ -15,7 +15,7 @@ from somlens.errors import InputError
 from somlens.files.notation import days_in
 from somlens.wording import listed
 
-Use = Literal["fit", "describe", "skip", "truth", "weight"]
+Use = Literal["fit", "describe", "skip", "truth", "weight", "label"]
 Patterns = tuple[str | int, ...]
 ByPattern = tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...]
 """Some cells' values, for the columns that each pattern matches."""
@@ -61,6 +61,7 @@ class Overrides:
     missing: ByPattern = ()
     ordinal: ByPattern = ()
     as_of: str | None = None
+    label: str | None = None
 
     def __post_init__(self) -> None:
         for option in ("use", "ignore", "describe", "categorical", "numeric"):
@@ -112,6 +113,14 @@ class Overrides:
             if requests[name] is _TRUTH:
                 raise InputError(f"Column {name!r} can't be both the truth and the sample weight.")
             requests[name] = _WEIGHT
+        if self.label is not None:
+            name = find(str(self.label), names, "`label=`")
+            if requests[name].use in ("truth", "weight"):
+                raise InputError(
+                    f"Column {name!r} names the rows (`label=`), so it can't also be their"
+                    " classes or weights. Choose another column."
+                )
+            requests[name] = _LABEL
         return requests
 
     def _kinds(self, names: Sequence[str]) -> dict[str, tuple[bool, dict[str, Any]]]:
@@ -141,6 +150,7 @@ _OPTIONS = {
 }
 _TRUTH = Request("truth", "known classes: scored against, not fitted on")
 _WEIGHT = Request("weight", "the rows' weights")
+_LABEL = Request("label", "names the rows: not fitted on, and not kept in the model")
 
 
 def select(patterns: Iterable[str | int], names: Sequence[str], option: str) -> dict[str, bool]:

@@ -25,7 +25,13 @@ from somlens.files.notation import Notation
 from somlens.files.table import Table
 from somlens.wording import counted, listed
 
-_ROLES = {"describe": "described", "skip": "skipped", "truth": "truth", "weight": "weights"}
+_ROLES = {
+    "describe": "described",
+    "skip": "skipped",
+    "truth": "truth",
+    "weight": "weights",
+    "label": "label",
+}
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,10 @@ class Plan:
     @property
     def truth(self) -> str | None:
         return next((column.name for column in self._used_for("truth")), None)
+
+    @property
+    def label(self) -> str | None:
+        return next((column.name for column in self._used_for("label")), None)
 
     @property
     def sample_weight(self) -> str | None:

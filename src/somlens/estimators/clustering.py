@@ -24,6 +24,7 @@ from somlens.errors import InputError
 from somlens.estimators.inputs import assigned, batches_of, is_batched
 from somlens.estimators.saving import SavedEstimator
 from somlens.estimators.som import SOM
+from somlens.explain.drift import drift_of
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
 from somlens.files.batches import Batches
@@ -77,6 +78,9 @@ class SOMClustering(
         More cells that mean "missing". False turns off the detection of codes such as -999.
     as_of : date, or its text with the year first, optional
         By default the fitted table's latest date. The methods that score rows take another.
+    label : str, optional
+        The column that names the rows in the findings. It is never fitted on, and the model keeps
+        none of its cells.
     random_state : int or generator, optional
     n_jobs : int, optional
         Threads; by default every core, or OMP_NUM_THREADS. The result does not depend on it.
@@ -131,6 +135,7 @@ class SOMClustering(
         ordinal: Any = None,
         missing: Any = None,
         as_of: Any = None,
+        label: str | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -148,6 +153,7 @@ class SOMClustering(
         self.ordinal = ordinal
         self.missing = missing
         self.as_of = as_of
+        self.label = label
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -224,14 +230,32 @@ class SOMClustering(
     def drift(self, X: Any, *, as_of: Any = None) -> dict[str, Any]:
         """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
         model = self._model.as_of(as_of)
-        return jobs.measure_drift(model, self._batches(X)).to_json(model)
+        return drift_of(model, jobs.count_table(model, self._batches(X))).to_json(model)
 
-    def report(self, X: Any, path: str | os.PathLike[str], sample_weight: Any = None) -> None:
+    def drift_report(
+        self, X: Any, path: str | os.PathLike[str], *, title: str | None = None, as_of: Any = None
+    ) -> None:
+        """Write what `drift` finds as one HTML file, as `somlens predict --report` does."""
+        from somlens.views.report import write_drift_report
+
+        model = self._model.as_of(as_of)
+        write_drift_report(
+            jobs.count_table(model, self._batches(X)), model, Path(path), title or ""
+        )
+
+    def report(
+        self,
+        X: Any,
+        path: str | os.PathLike[str],
+        sample_weight: Any = None,
+        *,
+        title: str | None = None,
+    ) -> None:
         """Write the report on the rows of `X` as one HTML file, replacing any at `path`."""
         from somlens.views.contents import contents_of
         from somlens.views.report import write_report
 
-        contents = contents_of(self._findings(X, sample_weight), self._model, repr(self))
+        contents = contents_of(self._findings(X, sample_weight), self._model, repr(self), title)
         write_report(contents, self._model, Path(path))
 
     def name_clusters(self, names: Mapping[int, str] | Sequence[str]) -> Self:
@@ -372,6 +396,7 @@ def _recipe_of(estimator: Any) -> Recipe:
             missing=estimator.missing,
             ordinal=estimator.ordinal,
             as_of=estimator.as_of,
+            label=estimator.label,
         ),
         seed=int(seed if isinstance(seed, Integral) else rng.integers(2**31)),
     )
@@ -395,5 +420,6 @@ def _parameters_of(recipe: Recipe) -> dict[str, Any]:
         "ordinal": {pattern: list(answers) for pattern, answers in columns.ordinal} or None,
         "missing": columns.missing_as_given,
         "as_of": columns.as_of,
+        "label": columns.label,
         "random_state": recipe.seed,
     }

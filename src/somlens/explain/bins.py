@@ -7,6 +7,7 @@ an ordered column, and "at this level" for an unordered one.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,12 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.kinds import Options
 from somlens.columns.numbers import round_cuts
-from somlens.columns.plan import Column
+from somlens.columns.plan import Column, Plan
 from somlens.explain.observations import StratifiedSample
+from somlens.explain.phrases import Noun, nouns_for, without_symbol
 from somlens.learn.agreement import crosstab
 from somlens.learn.quantiles import quantiles
-from somlens.wording import Condition, figure_within
+from somlens.wording import Condition, figure, figure_within, shortened
 
 # With this many bins, a threshold lands within 2% of the rows of its best place.
 BINS = 50
@@ -26,6 +28,10 @@ BINS = 50
 FEWEST_ROWS = 3
 # A median of no more distinct values than this is too coarse to tell clusters apart.
 FEW_VALUES = 4
+# A column says nothing of rows that fill it under this share as often as everyone does.
+LEAST_FILLED = 0.25
+# Of a wider table, only this many columns are binned: those on which some cluster stands out most.
+MOST_COLUMNS = 400
 
 
 class Percentiles(NamedTuple):
@@ -45,6 +51,7 @@ class Percentiles(NamedTuple):
         return self.p75 - self.p25
 
 
+_YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 _SHARES = (0.02, 0.25, 0.5, 0.75, 0.98, 0, 1)
 
 
@@ -61,6 +68,7 @@ class Binned:
     codes: Ints
     """Each row's bin, or -1 for a blank."""
     sample: StratifiedSample
+    noun: Noun
 
     def meeting(self, mass: Floats) -> Floats:
         """The mass that meets each condition, from the mass in each bin along the last axis."""
@@ -72,6 +80,10 @@ class Binned:
 
     def condition(self, at: int, negated: bool = False) -> Condition:
         """The condition at one of `points`, or the one that all other rows but the blanks meet."""
+        raise NotImplementedError
+
+    def plain(self, condition: Condition) -> str:
+        """What the rows that meet one of its conditions have, in plain words."""
         raise NotImplementedError
 
     @property
@@ -95,6 +107,25 @@ class Binned:
         return crosstab(self.sample.clusters, self.codes, shape, self.sample.weights)[:-1, :-1]
 
     @cached_property
+    def n_filled(self) -> Ints:
+        """The sample's cells in each cluster that are not blank."""
+        return np.bincount(self.sample.clusters[self.codes >= 0], minlength=len(self.sample.sizes))
+
+    @cached_property
+    def is_filled(self) -> Flags:
+        """For each cluster, then for all the others, whether the cells can speak for the rows."""
+        filled, mass = self.mass.sum(axis=1), self.sample.mass
+        least = LEAST_FILLED * filled.sum() / mass.sum()
+        return np.array(
+            [filled > least * mass, filled.sum() - filled > least * (mass.sum() - mass)]
+        )
+
+    @cached_property
+    def is_told(self) -> Flags:
+        """The clusters whose figures may be shown: they neither mislead nor spell out a row."""
+        return np.asarray(self.is_filled[0] & (self.n_filled >= FEWEST_ROWS))
+
+    @cached_property
     def inside(self) -> Floats:
         """The share of each cluster that meets each condition, shape (clusters, conditions)."""
         return self._shares(self.mass)
@@ -106,8 +137,9 @@ class Binned:
 
     @cached_property
     def differences(self) -> Floats:
-        """`inside`, less the same share among the other clusters' rows."""
-        return np.nan_to_num(self.inside - self._shares(self.mass.sum(axis=0) - self.mass))
+        """`inside`, less the same share among the other clusters' rows; 0 if cells are too few."""
+        differences = self.inside - self._shares(self.mass.sum(axis=0) - self.mass)
+        return np.asarray(np.nan_to_num(differences) * self.is_filled.all(axis=0)[:, None])
 
     def _shares(self, mass: Floats) -> Floats:
         total = mass.sum(axis=-1, keepdims=True)
@@ -118,11 +150,13 @@ class Binned:
 class OrderedBins(Binned):
     """Numbers, cut at round values near evenly spaced ranks and in the gaps between clusters."""
 
+    values: Floats
     by_cluster: tuple[Percentiles, ...]
     everyone: Percentiles
 
     @classmethod
-    def of(cls, name: str, sample: StratifiedSample) -> "OrderedBins":
+    def of(cls, column: Column, noun: Noun, sample: StratifiedSample) -> "OrderedBins":
+        name = column.name
         values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
         groups = [*sample.members, np.arange(len(values))]
         found = [quantiles(values[rows], sample.weights[rows], _SHARES).tolist() for rows in groups]
@@ -130,7 +164,7 @@ class OrderedBins(Binned):
         ends = np.array([(own.least, own.greatest) for own in percentiles[:BINS]])
         cuts = round_cuts(values, BINS, keep_apart=ends)
         codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
-        return cls(name, cuts, codes, sample, tuple(by_cluster), everyone)
+        return cls(name, cuts, codes, sample, noun, values, tuple(by_cluster), everyone)
 
     @property
     def is_amount(self) -> bool:
@@ -156,6 +190,15 @@ class OrderedBins(Binned):
             return Condition(self.name, "=", greatest)
         return Condition(self.name, ">" if negated else "≤", self.points[at])
 
+    def plain(self, condition: Condition) -> str:
+        noun, value = self.noun.words, float(condition.value)
+        if value == 0 == self.everyone.least:
+            return noun if condition.operator == ">" else f"no {noun}"
+        if (self.everyone.least, value, self.n_bins) == (0, 1, 2):
+            return noun
+        words = {"≤": "up to", ">": "over"}.get(condition.operator, "of")
+        return f"{noun} {words} {figure(value, 15)}"
+
     @property
     def strengths(self) -> Floats:
         """Kuiper's statistic, which finds a cluster in the middle as well as one at an end."""
@@ -172,15 +215,15 @@ class UnorderedBins(Binned):
     """Levels, with a bin for each of the commonest."""
 
     @classmethod
-    def of(cls, name: str, levels: Sequence[str], sample: StratifiedSample) -> "UnorderedBins":
-        values = sample.values[name]
+    def of(cls, column: Column, noun: Noun, sample: StratifiedSample) -> "UnorderedBins":
+        name, levels, values = column.name, column.kind.levels, sample.values[column.name]
         counts = np.bincount(values[values >= 0], minlength=len(levels))
         common = np.argsort(-counts, kind="stable")[:BINS]
         common = common[counts[common] >= FEWEST_ROWS]
         # Two more places serve the codes -2, an unseen level, and -1, a blank.
         bins = np.full(len(levels) + 2, len(common))
         bins[common], bins[-1] = np.arange(len(common)), -1
-        return cls(name, [levels[at] for at in common], bins[values], sample)
+        return cls(name, [levels[at] for at in common], bins[values], sample, noun)
 
     def meeting(self, mass: Floats) -> Floats:
         return mass[..., :-1]
@@ -191,27 +234,47 @@ class UnorderedBins(Binned):
     def condition(self, at: int, negated: bool = False) -> Condition:
         return Condition(self.name, "≠" if negated else "=", self.points[at])
 
+    def plain(self, condition: Condition) -> str:
+        noun, level = self.noun.words, str(condition.value)
+        if {str(own).lower() for own in self.points} <= _YES | _NO:
+            return noun if level.lower() in _YES else f"no {noun}"
+        return f"{noun} {shortened(without_symbol(level))}"
+
     @property
     def strengths(self) -> Floats:
         return np.asarray(np.abs(self.differences).max(axis=1, initial=0))
 
 
-def option_bins(name: str, kind: Options, sample: StratifiedSample) -> list[Binned]:
-    """A column of lists as one two-way column for each option: listed, or not."""
-    return [
-        UnorderedBins(name, [option], 1 - kind.lists(sample.values[name], at), sample)
-        for at, option in enumerate(kind.levels)
-    ]
+def bin_columns(plan: Plan, sample: StratifiedSample) -> tuple[list[Binned], list[Binned]]:
+    """The bins of the fitted columns, and of the described ones, that the sample holds."""
+    fitted, described = (
+        [column for column in columns if column.name in sample.values][:MOST_COLUMNS]
+        for columns in (_most_telling(plan, sample), plan.described)
+    )
+    nouns = nouns_for(column.name for column in fitted + described)
+
+    def binned(column: Column) -> list[Binned]:
+        name, kind, noun = column.name, column.kind, nouns[column.name]
+        if isinstance(kind, Options):
+            # A column of lists is one two-way column for each option: listed, or not.
+            return [
+                UnorderedBins(name, [option], 1 - kind.lists(sample.values[name], at), sample, noun)
+                for at, option in enumerate(kind.levels)
+            ]
+        return [(UnorderedBins if kind.levels else OrderedBins).of(column, noun, sample)]
+
+    return [*chain(*map(binned, fitted))], [*chain(*map(binned, described))]
 
 
-def bin_columns(columns: Sequence[Column], sample: StratifiedSample) -> list[Binned]:
-    """The bins of those of `columns` that the sample holds."""
-    found: list[Binned] = []
-    for c in (column for column in columns if column.name in sample.values):
-        if isinstance(c.kind, Options):
-            found += option_bins(c.name, c.kind, sample)
-        elif c.kind.levels:
-            found.append(UnorderedBins.of(c.name, c.kind.levels, sample))
-        else:
-            found.append(OrderedBins.of(c.name, sample))
-    return found
+def _most_telling(plan: Plan, sample: StratifiedSample) -> Sequence[Column]:
+    """The fitted columns. Of very many, the clusters pick in turn those where they lie farthest."""
+    if len(plan.fitted) <= MOST_COLUMNS:
+        return plan.fitted
+    known, filled = ~np.isnan(sample.features), np.nan_to_num(sample.features)
+    mean = filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    spread = np.sqrt(np.maximum(plan.variances, 1e-12))
+    turns = np.full(len(plan.fitted), np.inf)
+    for rows in filter(len, sample.members):
+        shifts = np.abs(filled[rows].sum(axis=0) - mean * known[rows].sum(axis=0)) / spread
+        np.minimum.at(turns, plan.feature_columns, np.argsort(np.argsort(-shifts, kind="stable")))
+    return [plan.fitted[at] for at in np.sort(np.argsort(turns, kind="stable")[:MOST_COLUMNS])]

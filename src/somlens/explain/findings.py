@@ -12,8 +12,10 @@ import polars as pl
 
 from somlens.explain.bins import bin_columns
 from somlens.explain.contrasts import Contrast, contrasts_of
+from somlens.explain.distributions import Distribution, Pair, distributions_of, pairs_of
+from somlens.explain.members import Members, members_of
 from somlens.explain.observations import Observations
-from somlens.explain.picture import Picture, component_scores, map_picture, scatter_picture
+from somlens.explain.picture import Picture, component_scores, picture_of
 from somlens.explain.profiles import Profile, profiles_of
 from somlens.explain.separation import separation_of
 from somlens.explain.trust import (
@@ -25,13 +27,15 @@ from somlens.explain.trust import (
     map_quality,
     stability_of,
 )
-from somlens.explain.unusual import Unusual, unusual_of
-from somlens.explain.verdict import confirmed, reason_for, verdict_on, warnings_on
+from somlens.explain.unusual import Unusual
+from somlens.explain.verdict import advice_on, confirmed, reason_for, verdict_on, warnings_on
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Model
 
 # These fields are left out of `--json`, or appear there in another form.
-_NOT_IN_JSON = {"source", "weighted", "choice", "confusion", "picture"}
+_NOT_IN_JSON = {"source", "weighted", "choice", "confusion", "picture", "distributions", "members"}
+# A report has room for this many clusters, and compares them on this many columns of each use.
+MOST_CLUSTERS, MOST_COMPARED = 48, 40
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Findings:
     source: str
     n_rows: int
     verdict: str
+    advice: str
+    """What to do about the verdict."""
     separation: str
     """The verdict in a word: "separate", "overlapping", "cloud" or "column"."""
     reason: str
@@ -53,6 +59,9 @@ class Findings:
     """Whether sample weights count in the shares and medians."""
     profiles: tuple[Profile, ...]
     contrasts: tuple[Contrast, ...]
+    distributions: tuple[Distribution, ...]
+    pairs: tuple[Pair, ...]
+    members: Members | None
     unusual: Unusual
     near_border: float
     stability: Stability | None
@@ -79,46 +88,55 @@ class Findings:
             if field.name not in _NOT_IN_JSON:
                 data[field.name] = _plain(getattr(self, field.name))
         data["profiles"] = [
-            {"cluster": profile["cluster"], "name": name} | profile
-            for profile, name in zip(data["profiles"], model.names, strict=True)
+            {"cluster": cluster, "name": name}
+            | data["profiles"][cluster]
+            | {"typical": self.members.typical(cluster) if self.members else []}
+            for cluster, name in enumerate(model.names)
         ]
+        data["unusual"]["complete"] = True  # Every row is looked at.
         return data | {"k_scores": self.choice and _plain(self.choice.scores)}
 
 
 def findings_from(model: Model, observed: Observations, refits: bool = True) -> Findings:
     """The findings. `refits=False` skips stability, map quality and the evidence for a given k."""
     sample, small = observed.checked_sample, observed.small_sample
-    fitted = bin_columns(model.plan.fitted, sample)
-    described = bin_columns(model.plan.described, sample)
+    fitted, described = bin_columns(model.plan, sample)
     profiles = profiles_of(sample, fitted, described)
     contrasts = contrasts_of([*fitted, *described])
-    unusual = unusual_of(observed.extremes, sample)
+    ranks = {name: at for at, name in enumerate(dict.fromkeys(line.column for line in contrasts))}
+    fitted, described = (
+        sorted((column for column in own if column.name in ranks), key=lambda c: ranks[c.name])
+        for own in (fitted, described)
+    )
+    n_shown = min(model.n_clusters, MOST_CLUSTERS)
+    compared = fitted[:MOST_COMPARED] + described[:MOST_COMPARED]
 
     stability = stability_of(model, small) if refits else None
     separation = confirmed(separation_of(model, small), stability)
     choice = model.choice or (evidence_for_k(model, small) if refits else None)
 
-    order = [contrast.column for contrast in contrasts]
-    if model.som is None:
-        picture = scatter_picture(model, small, component_scores(model, small), order)
-    else:
-        picture = map_picture(model, observed.hits, order)
+    scores = component_scores(model, small)
+    picture, marks = picture_of(model, observed, scores, list(ranks), described)
     return Findings(
         source=observed.source,
         n_rows=observed.n_rows,
         verdict=verdict_on(model.n_clusters, separation, stability, choice),
+        advice=advice_on(model.n_clusters, separation, stability, choice),
         separation=separation.kind,
         reason=reason_for(model.rule.basis),
-        warnings=warnings_on(model, observed.n_rows, profiles, unusual, stability),
+        warnings=warnings_on(model, observed.n_rows, profiles, observed.unusual, stability),
         n_sampled=len(sample.clusters),
         weighted=not np.array_equal(sample.mass, sample.sizes),
         profiles=profiles,
         contrasts=contrasts,
-        unusual=unusual,
+        distributions=distributions_of(compared, n_shown),
+        pairs=pairs_of(compared, scores, small, n_shown),
+        members=members_of(model, sample, marks),
+        unusual=observed.unusual,
         near_border=separation.near_border,
         stability=stability,
         choice=choice,
-        map=map_quality(model, small, observed.hits) if refits else None,
+        map=map_quality(model, small, picture.counts) if refits else None,
         confusion=confusion_of(observed.classes, model.n_clusters),
         picture=picture,
     )
@@ -127,8 +145,6 @@ def findings_from(model: Model, observed: Observations, refits: bool = True) -> 
 def profile_frame(model: Model, observed: Observations) -> pl.DataFrame:
     """A row for each cluster: its name, its size, and its traits and rule in words."""
     sample = observed.checked_sample
-    fitted = bin_columns(model.plan.fitted, sample)
-    described = bin_columns(model.plan.described, sample)
     return pl.DataFrame(
         {
             "cluster": profile.cluster,
@@ -139,8 +155,9 @@ def profile_frame(model: Model, observed: Observations) -> pl.DataFrame:
             "rule": profile.rule and str(profile.rule),
             "rule_precision": profile.rule and profile.rule.precision,
             "rule_coverage": profile.rule and profile.rule.coverage,
+            "label": profile.label,
         }
-        for profile in profiles_of(sample, fitted, described)
+        for profile in profiles_of(sample, *bin_columns(model.plan, sample))
     )
 
 

@@ -6,17 +6,20 @@ Each batch is observed alone, and observations merge to the same result however 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
-from somlens.columns.levels import truth_labels
+from somlens.columns.levels import holds_objects, truth_labels
 from somlens.columns.reservoir import row_budget, row_keys
 from somlens.errors import InputError
+from somlens.explain.unusual import Unusual, unusual_in
+from somlens.files.cells import labels_of
 from somlens.files.table import Table
 from somlens.model.model import Applied
 
@@ -24,8 +27,6 @@ from somlens.model.model import Applied
 SAMPLE_BUDGET = 500_000, 3_000, 20_000
 # Refits, the scatter and the map's measures cost more for each row, so they get fewer.
 SMALL_BUDGET = 50_000, 500, 2_000
-# Keep this many cells at each end of a column. If all are unusual, their count is a lower bound.
-EXTREME_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,9 @@ class Observations:
     source: str
     n_rows: int
     sample: StratifiedSample
-    extremes: dict[tuple[str, int], Extremes]
-    """For each fitted column of numbers: its high end under the sign 1, its low end under -1."""
-    hits: Ints | None
-    """The rows in each unit of the map."""
+    unusual: Unusual
+    hits: Counter[tuple[int, int]]
+    """The rows by unit of the map and cluster."""
     classes: Counter[tuple[str, int]]
     """The rows by known class and cluster."""
 
@@ -45,8 +45,8 @@ class Observations:
             self.source,
             self.n_rows + other.n_rows,
             self.sample.joined(other.sample).thinned(*SAMPLE_BUDGET),
-            {key: own.merge(other.extremes[key]) for key, own in self.extremes.items()},
-            None if self.hits is None or other.hits is None else self.hits + other.hits,
+            self.unusual.merge(other.unusual),
+            self.hits + other.hits,
             self.classes + other.classes,
         )
 
@@ -59,7 +59,7 @@ class Observations:
             )
         return self.sample
 
-    @property
+    @cached_property
     def small_sample(self) -> StratifiedSample:
         return self.checked_sample.thinned(*SMALL_BUDGET)
 
@@ -75,6 +75,12 @@ class StratifiedSample:
     keys: Floats
     """A number in [0, 1) for each row. It is kept while that is under its cluster's rate."""
     clusters: Ints
+    units: Ints
+    """Each row's unit; -1 without a map."""
+    rows: Ints
+    """The numbers that the user knows the rows by."""
+    labels: NDArray[np.object_]
+    """The names that the user knows them by; empty without a column of labels."""
     sample_weights: Floats
     features: Floats
     values: dict[str, NDArray[Any]]
@@ -101,59 +107,32 @@ class StratifiedSample:
         # The rates only fall as batches are joined, so no row that was dropped is wanted later.
         rates = np.maximum(size / max(self.sizes.sum(), 1), least / np.maximum(self.sizes, 1))
         kept = np.flatnonzero(self.keys < rates[self.clusters])
-        return StratifiedSample(
-            self.sizes,
-            self.mass,
-            self.keys[kept],
-            self.clusters[kept],
-            self.sample_weights[kept],
-            self.features[kept],
-            {name: values[kept] for name, values in self.values.items()},
-        )
+        by_row = {name: getattr(self, name)[kept] for name in _BY_ROW}
+        return replace(self, **by_row, values={n: own[kept] for n, own in self.values.items()})
 
     def joined(self, other: StratifiedSample) -> StratifiedSample:
         return StratifiedSample(
-            self.sizes + other.sizes,
-            self.mass + other.mass,
-            np.concatenate([self.keys, other.keys]),
-            np.concatenate([self.clusters, other.clusters]),
-            np.concatenate([self.sample_weights, other.sample_weights]),
-            np.concatenate([self.features, other.features]),
-            {name: np.concatenate([own, other.values[name]]) for name, own in self.values.items()},
+            sizes=self.sizes + other.sizes,
+            mass=self.mass + other.mass,
+            values={n: np.concatenate([own, other.values[n]]) for n, own in self.values.items()},
+            **{n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _BY_ROW},
         )
 
 
-@dataclass(frozen=True)
-class Extremes:
-    """The cells at one end of a column, outermost first. The low end's values are negated."""
-
-    values: Floats
-    rows: Ints
-    """The numbers that the user knows the rows by."""
-    clusters: Ints
-
-    def merge(self, other: Extremes) -> Extremes:
-        values, rows = np.append(self.values, other.values), np.append(self.rows, other.rows)
-        kept = np.lexsort((rows, -values))[:EXTREME_CELLS]
-        return Extremes(values[kept], rows[kept], np.append(self.clusters, other.clusters)[kept])
+_BY_ROW = ("keys", "clusters", "units", "rows", "labels", "sample_weights", "features")
 
 
 def observe(applied: Applied) -> Observations:
     """The observations of one batch."""
-    model, table, placement = applied.model, applied.table, applied.placement
-    every_row = _every_row(applied)
-    rows = _row_numbers(table)
-    extremes = {
-        (column.name, sign): end
-        for column in model.plan.fitted
-        if column.kind.is_amount and column.name in every_row.values
-        for sign, end in _extremes(every_row.values[column.name], rows, placement.cluster).items()
-    }
-    hits = None
-    if model.som is not None and placement.unit is not None:
-        hits = np.bincount(placement.unit + 1, minlength=model.som.grid.n_units + 1)[1:]
-    sample = every_row.thinned(*SAMPLE_BUDGET)
-    return Observations(table.source, table.n_rows, sample, extremes, hits, _classes(applied))
+    table, every_row = applied.table, _every_row(applied)
+    return Observations(
+        table.source,
+        table.n_rows,
+        every_row.thinned(*SAMPLE_BUDGET),
+        unusual_in(applied, every_row.rows, every_row.labels),
+        count_pairs(every_row.units, every_row.clusters),
+        _classes(applied),
+    )
 
 
 def _every_row(applied: Applied) -> StratifiedSample:
@@ -162,26 +141,31 @@ def _every_row(applied: Applied) -> StratifiedSample:
     weights = np.ones(table.n_rows) if applied.weights is None else applied.weights
     keys = row_keys(table.start + np.arange(table.n_rows))
     keys[(clusters < 0) | (weights == 0)] = np.inf
-    sizes = np.bincount(clusters + 1, minlength=k + 1)[1:]
-    mass = np.bincount(clusters + 1, weights, k + 1)[1:].astype(float)
-    values = applied.model.plan.parse(table)
-    return StratifiedSample(sizes, mass, keys, clusters, weights, applied.encoded.values, values)
+    return StratifiedSample(
+        sizes=np.bincount(clusters + 1, minlength=k + 1)[1:],
+        mass=np.bincount(clusters + 1, weights, k + 1)[1:].astype(float),
+        keys=keys,
+        clusters=clusters,
+        units=np.full_like(clusters, -1)
+        if applied.placement.unit is None
+        else applied.placement.unit,
+        rows=_row_numbers(table),
+        labels=_labels(applied),
+        sample_weights=weights,
+        features=applied.encoded.values,
+        values=applied.model.plan.parse(table),
+    )
 
 
-def _extremes(values: Floats, rows: Ints, clusters: Ints) -> dict[int, Extremes]:
-    """Both ends of a column, by sign."""
-    # The column's outermost cells lie beyond those of any subset, so only these few are sorted.
-    subset = np.sort(values[:: len(values) // (100 * EXTREME_CELLS) + 1])
-    subset = subset[~np.isnan(subset)]
-    low, high = np.inf, -np.inf
-    if len(subset) > EXTREME_CELLS:
-        low, high = subset[EXTREME_CELLS], subset[-EXTREME_CELLS]
-    ends = {}
-    for sign, beyond in ((1, values >= high), (-1, values <= low)):
-        found = np.flatnonzero(beyond)
-        found = found[np.argsort(-sign * values[found], kind="stable")[:EXTREME_CELLS]]
-        ends[sign] = Extremes(sign * values[found], rows[found], clusters[found])
-    return ends
+def _labels(applied: Applied) -> NDArray[np.object_]:
+    name = applied.sources.get(applied.model.plan.label or "")
+    if name is None:
+        return np.broadcast_to(np.array("", object), applied.table.n_rows)
+    cells = applied.table.column(name)
+    if holds_objects(cells.dtype):
+        raise InputError(f"Column {name!r} holds lists or other objects. Choose another `label=`.")
+    texts = labels_of(cells) if cells.dtype.is_float() else cells.cast(pl.String).str.strip_chars()
+    return texts.fill_null("").to_numpy()
 
 
 def _row_numbers(table: Table) -> Ints:
@@ -195,7 +179,13 @@ def _classes(applied: Applied) -> Counter[tuple[str, int]]:
     if truth is None or truth not in applied.table.names:
         return Counter()
     codes, names = truth_labels(applied.table, truth)
-    width = applied.model.n_clusters + 1
-    cells = (codes.astype(np.int64) * width + applied.placement.cluster + 1)[codes >= 0]
+    pairs = count_pairs(codes, applied.placement.cluster)
+    return Counter({(names[code], cluster): n for (code, cluster), n in pairs.items()})
+
+
+def count_pairs(codes: Ints, clusters: Ints) -> Counter[tuple[int, int]]:
+    """The rows by code and cluster, leaving out those whose code is negative."""
+    width = int(clusters.max(initial=0)) + 2
+    cells = (codes.astype(np.int64) * width + clusters + 1)[codes >= 0]
     pairs = zip(*(part.tolist() for part in np.unique(cells, return_counts=True)), strict=True)
-    return Counter({(names[cell // width], cell % width - 1): n for cell, n in pairs})
+    return Counter({(cell // width, cell % width - 1): n for cell, n in pairs})

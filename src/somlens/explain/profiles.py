@@ -9,6 +9,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.bins import Binned
 from somlens.explain.observations import StratifiedSample
+from somlens.explain.phrases import labels_from
 from somlens.explain.traits import Trait, traits_of
 from somlens.learn.agreement import crosstab
 from somlens.wording import Condition
@@ -39,6 +40,8 @@ class RuleOfThumb:
 @dataclass(frozen=True)
 class Profile:
     cluster: int
+    label: str
+    """A few words from its strongest traits, to know it by until it has a name."""
     size: int
     share: float
     """The cluster's share of the rows that have a cluster, or of their sample weights."""
@@ -56,19 +59,25 @@ class Profile:
 
 
 def profiles_of(
-    sample: StratifiedSample, fitted: Sequence[Binned], described: Sequence[Binned]
+    sample: StratifiedSample,
+    fitted: Sequence[Binned],
+    described: Sequence[Binned] = (),
+    rules: bool = True,
 ) -> tuple[Profile, ...]:
     """A profile of each cluster. Rules use only the `fitted` columns."""
     k = len(sample.sizes)
     fitted_strengths, described_strengths = _strengths(fitted, k), _strengths(described, k)
+    traits = [traits_of(c, fitted, fitted_strengths[c], MOST_TRAITS) for c in range(k)]
+    labels = labels_from([[trait.phrase for trait in own] for own in traits])
     return tuple(
         Profile(
             cluster,
+            labels[cluster],
             int(sample.sizes[cluster]),
             float(sample.mass[cluster] / sample.mass.sum()),
-            traits_of(cluster, fitted, fitted_strengths[cluster], MOST_TRAITS),
+            traits[cluster],
             traits_of(cluster, described, described_strengths[cluster], MOST_DESCRIBED_TRAITS),
-            _rule_of(cluster, fitted, fitted_strengths[cluster]),
+            _rule_of(cluster, fitted, fitted_strengths[cluster]) if rules else None,
         )
         for cluster in range(k)
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from somlens.arrays import Floats
 from somlens.explain.bins import FEWEST_ROWS, Binned, OrderedBins, Percentiles
-from somlens.wording import percent, shortened
+from somlens.explain.phrases import without_symbol
+from somlens.wording import listed, percent, shortened
 
 # Traits are chosen among this many of a cluster's strongest columns.
 CANDIDATES = 30
@@ -24,6 +25,10 @@ LEAST_TAIL_DIFFERENCE = 0.3
 LEAST_TINY_DIFFERENCE = 0.9
 # "In the middle" tells less than "high" or "low", and what a cluster is not less than what it is.
 RANGE_WORTH = ABSENCE_WORTH = 0.7
+# "A or B" names what a cluster is with up to this many levels.
+MOST_LEVELS = 3
+# A cluster is "much" higher or lower when a threshold parts this share more of its rows.
+MUCH = 0.6
 # Rank correlations above these bar a second, a third and a fourth trait that says the same.
 MOST_CORRELATIONS = (0.97, 0.85, 0.65)
 # This many rows give a correlation to 0.02.
@@ -43,15 +48,27 @@ class Trait:
     everyone: float
     value_text: str
     everyone_text: str
+    direction: str
+    """Such as "much higher", "lower" or "middling". A share is "more often" or "less often"."""
+    plain: str
+    """The subject in plain words."""
+    phrase: str
+    """The whole trait in two or three words, for a label."""
     quantiles: tuple[tuple[float, ...], ...] = ()
     """The 2, 25, 50, 75 and 98% points of the cluster, then of everyone. A share has none."""
 
     def __str__(self) -> str:
-        if self.kind == "median":
-            return f"{self.subject} {self.value_text} vs {self.everyone_text}"
-        if self.kind == "range":
-            return f"{self.subject} typically {self.value_text} (vs {self.everyone_text})"
-        return f"{self.value_text} have {self.subject} (vs {self.everyone_text})"
+        if self.kind == "share":
+            only = "only " if self.is_absence and self.value else ""
+            return f"{only}{self.value_text} have {self.subject} (vs {self.everyone_text})"
+        typically = "typically " if self.kind == "range" else ""
+        figures = f"{typically}{self.value_text} vs {self.everyone_text}"
+        return f"{self.subject} {self.direction} ({figures})"
+
+    @property
+    def is_absence(self) -> bool:
+        """Whether it says what the cluster is not."""
+        return self.direction == "less often"
 
     @property
     def axis(self) -> tuple[float, float]:
@@ -63,47 +80,53 @@ class Trait:
 def traits_of(
     cluster: int, columns: Sequence[Binned], strength: Floats, count: int
 ) -> tuple[Trait, ...]:
-    """Up to `count` traits, strongest first, preferring those that add something new."""
+    """Up to `count` traits, strongest first and absences last, preferring those that add most."""
     if not columns:
         return ()
-    sample = columns[0].sample
-    least = _least_strength(len(sample.members[cluster]), len(sample.clusters), len(columns))
-    best = [at for at in np.argsort(-strength, kind="stable")[:CANDIDATES] if strength[at] >= least]
+    best = np.argsort(-strength, kind="stable")[:CANDIDATES]
+    best = [
+        at for at in best if strength[at] >= _least_strength(columns[at], cluster, len(columns))
+    ]
     found = {at: trait for at in best if (trait := _trait(columns[at], cluster))}
     if not found:
         return ()
     traits = list(found.values())
     worth = strength[list(found)] * [RANGE_WORTH if t.kind == "range" else 1 for t in traits]
     chosen = _varied(worth, _correlations([columns[at] for at in found], cluster), count)
-    return tuple(traits[at] for at in sorted(chosen, key=lambda at: -worth[at]))
+    return tuple(
+        traits[at] for at in sorted(chosen, key=lambda at: (traits[at].is_absence, -worth[at]))
+    )
 
 
-def _least_strength(n_inside: int, n_rows: int, n_columns: int) -> float:
+def _least_strength(column: Binned, cluster: int, n_columns: int) -> float:
     """The strength that the luckiest of so many columns reaches by chance in 1 cluster in 100.
 
-    It is never above a half, because half the rows differing is worth telling, however few.
+    Half of a cluster's rows differing is worth telling, however few they are.
     """
-    variance = 1 / max(n_inside, 1) + 1 / max(n_rows - n_inside, 1)
-    return float(np.clip(np.sqrt((4 + np.log(n_columns) / 2) * variance), WEAKEST, 0.5))
+    n_inside = max(column.n_filled[cluster], 1)
+    variance = 1 / n_inside + 1 / max(column.n_filled.sum() - n_inside, 1)
+    half = 0.5 * len(column.sample.members[cluster]) / n_inside
+    return float(max(min(np.sqrt((4 + np.log(n_columns) / 2) * variance), half), WEAKEST))
 
 
 def _trait(column: Binned, cluster: int) -> Trait | None:
     """The plainest true statement whose two figures differ, if there is one."""
     differences = column.differences[cluster]
     at = int(np.abs(differences).argmax())
-    is_tiny = column.sample.sizes[cluster] < FEWEST_ROWS
+    is_tiny = column.n_filled[cluster] < FEWEST_ROWS
     if is_tiny and abs(differences[at]) < LEAST_TINY_DIFFERENCE:
         return None
     if not isinstance(column, OrderedBins):
-        return _share(column, cluster, _telling_level(differences), negated=False)
+        return _levels(column, cluster)
     if not column.is_amount:
-        return _share(column, cluster, at, negated=True)
+        # "Nearly all have none" says what a cluster is. A slight lack reads better as "only 4%".
+        return _threshold(column, cluster, at, bool(differences[at] < LEAST_TAIL_DIFFERENCE))
     # The median of a tiny cluster would spell out a row.
     if not is_tiny and (trait := _median_or_range(column, cluster)):
         return trait
     is_mostly_one_value = column.everyone.median in (column.everyone.p25, column.everyone.p75)
     if is_mostly_one_value or abs(differences[at]) >= LEAST_TAIL_DIFFERENCE:
-        return _share(column, cluster, at, negated=bool(differences[at] < 0))
+        return _threshold(column, cluster, at, negated=bool(differences[at] < 0))
     return None
 
 
@@ -112,15 +135,19 @@ def _median_or_range(column: OrderedBins, cluster: int) -> Trait | None:
     own, everyone = both = column.by_cluster[cluster], column.everyone
     kind: Literal["median", "range"] = "median"
     texts = [column.text(side.median) for side in both]
+    is_high = own.median > everyone.median
+    much = "much " if np.abs(column.differences[cluster]).max() >= MUCH else ""
+    direction, phrase = much + ("higher" if is_high else "lower"), column.noun.extent(is_high)
     if texts[0] == texts[1] or not _is_shifted(own, everyone):
         if not 0 < min(own.iqr, everyone.iqr) < NARROWER * max(own.iqr, everyone.iqr):
             return None
         kind = "range"
         texts = [f"{column.text(side.p25)} to {column.text(side.p75)}" for side in both]
-    subject, points = shortened(column.name), (own[:5], everyone[:5])
-    return Trait(
-        column.name, kind, subject, own.median, everyone.median, texts[0], texts[1], points
-    )
+        direction = "middling" if own.iqr < everyone.iqr else "at both ends"
+        phrase = f"{'middling' if own.iqr < everyone.iqr else 'varied'} {column.noun.words}"
+    figures = own.median, everyone.median, texts[0], texts[1]
+    words, points = (direction, column.noun.words, phrase), (own[:5], everyone[:5])
+    return Trait(column.name, kind, shortened(column.name), *figures, *words, points)
 
 
 def _is_shifted(own: Percentiles, everyone: Percentiles) -> bool:
@@ -133,18 +160,45 @@ def _is_shifted(own: Percentiles, everyone: Percentiles) -> bool:
     return is_far or own.iqr > 0
 
 
-def _telling_level(differences: Floats) -> int:
-    """The level whose presence, or else absence, says most about a cluster."""
-    return int(np.maximum(differences, -ABSENCE_WORTH * differences).argmax())
+def _telling_levels(differences: Floats) -> list[int]:
+    """The few levels that a cluster is; or if no few say enough, the one that it most lacks."""
+    order = np.argsort(-differences, kind="stable")[:MOST_LEVELS]
+    enough = np.cumsum(differences[order]) >= -ABSENCE_WORTH * differences.min()
+    return order[: enough.argmax() + 1].tolist() if enough.any() else [int(differences.argmin())]
 
 
-def _share(column: Binned, cluster: int, at: int, negated: bool) -> Trait | None:
-    shares = np.array([column.inside[cluster, at], column.overall[at]])
-    value, everyone = (1 - shares if negated else shares).tolist()
+def _levels(column: Binned, cluster: int) -> Trait | None:
+    """The share of a cluster at its telling levels."""
+    chosen = _telling_levels(column.differences[cluster])
+    shares = column.inside[cluster, chosen].sum(), column.overall[chosen].sum()
+    levels = [str(column.points[at]) for at in chosen]
+    subject = f"{shortened(column.name)} = {listed(map(shortened, levels), last=' or ')}"
+    others = (shortened(without_symbol(level)) for level in levels[1:])
+    plain = listed([column.plain(column.condition(chosen[0])), *others], last=" or ")
+    lead = "seldom " if shares[0] < shares[1] else "often " if shares[0] < 0.5 else ""
+    return _share(column, subject, shares, plain, lead + plain)
+
+
+def _threshold(column: OrderedBins, cluster: int, at: int, negated: bool) -> Trait | None:
+    """The share of a cluster up to a cut or, if `negated`, above it."""
+    below = np.array([column.inside[cluster, at], column.overall[at]])
+    condition, noun, is_high = column.condition(at, negated), column.noun, below[0] < below[1]
+    plain, phrase = column.plain(condition), noun.extent(is_high)
+    if column.everyone.least == 0 == column.condition(at).value:
+        if is_high:
+            phrase = f"{'with' if below[0] < 0.5 else 'often'} {noun.words}"
+        else:
+            phrase = f"{'no' if below[0] > 0.9 else 'seldom'} {noun.words}"
+    return _share(column, str(condition), 1 - below if negated else below, plain, phrase)
+
+
+def _share(column: Binned, subject: str, shares: Any, plain: str, phrase: str) -> Trait | None:
+    value, everyone = map(float, shares)
     texts = percent(value), percent(everyone)
     if texts[0] == texts[1]:
         return None
-    return Trait(column.name, "share", str(column.condition(at, negated)), value, everyone, *texts)
+    direction = "more often" if value > everyone else "less often"
+    return Trait(column.name, "share", subject, value, everyone, *texts, direction, plain, phrase)
 
 
 def _correlations(columns: Sequence[Binned], cluster: int) -> Floats:
@@ -155,7 +209,7 @@ def _correlations(columns: Sequence[Binned], cluster: int) -> Floats:
         codes = column.codes[::step]
         scores = codes[codes >= 0]
         if not isinstance(column, OrderedBins):
-            scores = scores == _telling_level(column.differences[cluster])
+            scores = np.isin(scores, _telling_levels(column.differences[cluster]))
         line[codes >= 0] = scores - scores.sum() / max(len(scores), 1)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
     return np.asarray(np.abs(centred @ centred.T))

@@ -93,7 +93,7 @@ def evidence_for_k(model: Model, sample: StratifiedSample) -> KChoice:
     return choose_k(Sketch(ArrayRows(sample.features, sample.weights), model.space, rng), rng)
 
 
-def map_quality(model: Model, sample: StratifiedSample, hits: Ints | None) -> MapQuality | None:
+def map_quality(model: Model, sample: StratifiedSample, hits: Floats) -> MapQuality | None:
     """The map's errors on the sample; None if the model has no map."""
     if model.som is None:
         return None

@@ -1,133 +1,106 @@
-"""Rows with a value far beyond the rest of its column.
+"""Cells far beyond the rest of their columns, counted by column and value.
 
-A column's *reach* is how far beyond its median clean values go. It is extrapolated from the
-column's own tail, so that a skewed column gets a longer one than a normal column.
+The model holds each column's usual ranges, so the same cells get a note in the table of clusters.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from somlens.arrays import Floats
-from somlens.explain.observations import EXTREME_CELLS, Extremes, StratifiedSample
-from somlens.learn.quantiles import quantiles
-from somlens.wording import figure, figure_within
+from somlens.arrays import Ints
+from somlens.files.table import Table
+from somlens.model.model import Applied
+from somlens.wording import figure_within, shortened
 
-MOST_LISTED = 20
-# A smaller cluster may be nothing but outliers, so it cannot vouch for its rows.
-SMALLEST_CLUSTER = 10
-# When a cluster's median lies this many reaches beyond the column's, its rows are measured from it.
-SHIFTED = 0.25
-# When it lies this many reaches beyond, they may use the cluster's own reach too.
-FAR = 0.5
-# Each step along a tail leaves a fifth of the rows, so six go from 1 in 50 to 1 in a million.
-STEPS = 6
-# A step is at most this many times the last, which still allows a log-normal of sigma 2.
-MOST_GROWTH = 1.8
-# In a normal tail, the second step is this share of the first.
-NORMAL_STEP = 0.6
-# A second step under this share of the first comes from tied values, and not from a short tail.
-LEAST_STEP = 0.4
-# With this many rows above the median, a measured step counts as much as the expected one.
-PRIOR_ROWS = 200
+# A page lists this many values, and this many rows of each. The table of clusters notes all.
+MOST_VALUES, MOST_ROWS = 50, 12
 
 
 @dataclass(frozen=True)
-class UnusualRow:
+class UnusualValue:
+    """One value of one column, with the first row that holds it."""
+
     row: int
     """A file's row is numbered as in a spreadsheet, and one from Python from 0."""
     column: str
     value: float
     typical: float
-    """The column's median."""
+    """The median of the fitted rows."""
     value_text: str
     typical_text: str
     cluster: int
+    label: str
+    excess: float
+    """How far the value lies from the typical one, where 1 is the limit of what is usual."""
+    count: int
+    """How many rows hold it."""
+    other_rows: tuple[tuple[int, str], ...]
+    """The numbers and labels of the next few of them."""
+
+    def merge(self, later: "UnusualValue") -> "UnusualValue":
+        others = (*self.other_rows, (later.row, later.label), *later.other_rows)
+        return replace(self, count=self.count + later.count, other_rows=others[: MOST_ROWS - 1])
 
 
 @dataclass(frozen=True)
 class Unusual:
     count: int
-    complete: bool
-    """False if `count` is only a lower bound."""
-    rows: tuple[UnusualRow, ...]
-    """The most unusual rows, each with its most unusual cell."""
+    """The rows with an unusual cell."""
+    rows: tuple[UnusualValue, ...]
+    """The most unusual values, the farthest first."""
+
+    def merge(self, later: "Unusual") -> "Unusual":
+        found = {(own.column, own.value): own for own in self.rows}
+        for new in later.rows:
+            key = new.column, new.value
+            found[key] = found[key].merge(new) if key in found else new
+        return Unusual(self.count + later.count, _farthest(list(found.values())))
 
 
-def unusual_of(extremes: Mapping[tuple[str, int], Extremes], sample: StratifiedSample) -> Unusual:
-    """The rows whose extreme cells lie beyond the reach of their columns and of their clusters."""
-    found: list[tuple[float, UnusualRow]] = []
-    complete = True
-    for (name, sign), end in extremes.items():
-        values = sign * sample.values[name]
-        # Near 1e308 a reach overflows to infinity, and then rightly finds nothing.
-        with np.errstate(over="ignore", invalid="ignore"):
-            median, reach = _median_and_reach(values, sample.weights)
-            excess = _excess(end, values, sample, median, reach)
-        flagged = np.flatnonzero(excess > 1)
-        complete &= len(flagged) < EXTREME_CELLS
-        for at in flagged:
-            value, typical = sign * float(end.values[at]), sign * median + 0.0
-            texts = (
-                figure(value, 15 if value.is_integer() else 7),
-                figure_within(typical, reach / 4),
+def unusual_in(applied: Applied, rows: Ints, labels: NDArray[np.object_]) -> Unusual:
+    """The unusual cells of a batch whose rows have these numbers and labels."""
+    cells = [odd.rows for odd in applied.unusual_cells]
+    count = len(np.unique(np.concatenate(cells))) if cells else 0
+    return Unusual(count, _farthest(list(_values(applied, rows, labels))))
+
+
+def _values(applied: Applied, rows: Ints, labels: NDArray[np.object_]) -> Iterator[UnusualValue]:
+    usual = {column.name: column.usual for column in applied.model.baseline if column.usual}
+    for odd in applied.unusual_cells:
+        (low, high), typical = usual[odd.name].ranges[0], usual[odd.name].median
+        cells = odd.cells.to_numpy()
+        values, counts = np.unique(cells, return_counts=True)
+        # Halving keeps the difference between values near -1e308 and 1e308 finite.
+        limits = np.where(values > high, high, low) / 2 - typical / 2
+        with np.errstate(over="ignore", divide="ignore"):
+            excess = np.nan_to_num(np.abs((values / 2 - typical / 2) / limits))
+        for at in np.lexsort((values, -excess))[:MOST_VALUES]:
+            first, *others = odd.rows[cells == values[at]][:MOST_ROWS].tolist()
+            yield UnusualValue(
+                row=int(rows[first]),
+                column=odd.name,
+                value=float(values[at]),
+                typical=typical,
+                value_text=_as_typed(applied.table, applied.sources[odd.name], first),
+                typical_text=figure_within(typical, abs(limits[at]) / 2),
+                cluster=int(applied.placement.cluster[first]),
+                label=labels[first],
+                excess=float(excess[at]),
+                count=int(counts[at]),
+                other_rows=tuple((int(rows[other]), labels[other]) for other in others),
             )
-            row = UnusualRow(int(end.rows[at]), name, value, typical, *texts, int(end.clusters[at]))
-            found.append((float(excess[at]), row))
-    worst: dict[int, UnusualRow] = {}
-    for _, row in sorted(found, key=lambda pair: (-pair[0], pair[1].row)):
-        worst.setdefault(row.row, row)
-    return Unusual(len(worst), complete, tuple(worst.values())[:MOST_LISTED])
 
 
-def _excess(
-    end: Extremes, values: Floats, sample: StratifiedSample, median: float, reach: float
-) -> Floats:
-    """Each cell's distance beyond the median, in reaches. A far cluster excuses its own rows."""
-    excess = (end.values - median) / reach
-    for cluster in np.unique(end.clusters[(excess > 1) & (end.clusters >= 0)]):
-        members, own = sample.members[cluster], end.clusters == cluster
-        if len(members) >= SMALLEST_CLUSTER:
-            centre, own_reach = _median_and_reach(values[members], sample.weights[members])
-            offset = (centre - median) / reach
-            if offset > SHIFTED:
-                # A cluster that merely gathers odd rows is wide but not far, and keeps the reach.
-                width = np.fmax(reach, own_reach) if offset > FAR else reach
-                excess[own] = np.fmin(excess[own], (end.values[own] - centre) / width)
-    return excess
+def _farthest(values: list[UnusualValue]) -> tuple[UnusualValue, ...]:
+    return tuple(sorted(values, key=lambda own: (-own.excess, own.column, own.value))[:MOST_VALUES])
 
 
-def _median_and_reach(values: Floats, weights: Floats) -> tuple[float, float]:
-    """The median, and the reach above it, which is NaN if too few values lie above to tell.
-
-    The steps from the median to the top tenth and on to the top fiftieth show how fast the tail
-    thins. The reach continues them as a geometric series.
-    """
-    median = float(quantiles(values, weights, (0.5,))[0])
-    above = values > median
-    heights = values[above] - median
-    if len(heights) < 4:
-        return median, np.nan
-    # Winsorise the top two, so that outliers do not set their own limit.
-    heights = np.minimum(heights, np.sort(heights)[-3])
-    near, far = quantiles(heights, weights[above], (0.8, 0.96))
-    step = _step(near, far, median - float(quantiles(values, weights, (0.1,))[0]), len(heights))
-    growth = np.clip(step / near, 1, MOST_GROWTH)
-    # A few rows show little of their tail, so they get a margin.
-    margin = 1 + 10 / len(heights)
-    return median, float(margin * (near + step * (growth ** np.arange(STEPS + 1)).sum()))
-
-
-def _step(near: float, far: float, near_below: float, n_above: int) -> float:
-    """The step from the top tenth to the top fiftieth.
-
-    In a small table it rests on two or three rows, and a lucky long one would hide any outlier.
-    So it is shrunk towards the expected range: from a normal tail's step, up to that step times
-    the skew, which is the first step above the median (`near`) over the first below.
-    """
-    least = NORMAL_STEP * near
-    most = least * max(near / near_below, 1) if near_below > 0 else np.inf
-    step = far - near
-    step += (min(max(step, least), most) - step) * PRIOR_ROWS / (PRIOR_ROWS + n_above)
-    return max(step, LEAST_STEP * near)
+def _as_typed(table: Table, column: str, row: int) -> str:
+    """A cell with all of its digits. A bare whole number has its thousands marked from 10,000."""
+    cell = str(table.column(column).slice(row, 1)[0]).strip()
+    if not (whole := re.fullmatch(r"(-?\d{1,30})(\.0)?", cell)):
+        return shortened(cell)
+    return f"{int(whole[1]):,}" if abs(int(whole[1])) >= 10_000 else whole[1]

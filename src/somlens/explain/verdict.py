@@ -66,6 +66,25 @@ def verdict_on(
     return verdict + "."
 
 
+def advice_on(
+    n_clusters: int, separation: Separation, stability: Stability | None, choice: KChoice | None
+) -> str:
+    """A sentence or two on what to do about the verdict, and on a better number of clusters."""
+    if n_clusters == 1:
+        return "Ask for two clusters or more, to see how the rows divide."
+    advice = {
+        "separate": "Use them as they are: name them, and score new rows with the model.",
+        "overlapping": "Use them, knowing that a row near a border could belong to either side.",
+        "cloud": "Use them as handy segments, but do not present them as natural groups.",
+        "column": f"Leave out {shortened(separation.column or '')}, to see what else parts rows.",
+    }[separation.kind]
+    if stability and stability.agreement < REPEATABLE and separation.kind != "column":
+        advice = "Do not lean on the exact borders, which move when the rows change a little."
+    if choice and choice.k not in (1, n_clusters):
+        return f"{advice} The evidence favours {choice.k} clusters over {n_clusters}."
+    return advice
+
+
 def reason_for(basis: Basis | None) -> str:
     """A sentence on which kind of answer the refined method took, and why; empty for the others."""
     if basis is None:
@@ -113,8 +132,8 @@ def _on_rows(unplaced: int, unusual: Unusual) -> Iterator[str]:
     if unusual.count:
         row, rows = unusual.rows[0], counted(unusual.count, "unusual row")
         yield (
-            f"{rows if unusual.complete else f'At least {rows}'}"
-            f"{'. The most extreme is' if unusual.count > 1 else ':'} row {row.row}, where"
+            f"{rows}{'. The most extreme is' if unusual.count > 1 else ':'} row {row.row}"
+            f"{f' ({shortened(row.label)})' if row.label else ''}, where"
             f" {shortened(row.column)} is {row.value_text} (typical: {row.typical_text})."
         )
 

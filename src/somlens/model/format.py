@@ -18,6 +18,7 @@ from somlens.columns.baseline import Counts
 from somlens.columns.overrides import Overrides
 from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scale
+from somlens.columns.usual import Usual
 from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.mixture import Mixture
@@ -206,7 +207,7 @@ _KIND_RECORDS = {record.builds: record for record in get_args(AnyKind)}
 class ColumnRecord(Record):
     name: str
     kind: AnyKind
-    use: Literal["fit", "describe", "skip", "truth", "weight"]
+    use: Literal["fit", "describe", "skip", "truth", "weight", "label"]
     reason: str = ""
     blanks: int = 0
     repeats: tuple[str, ...] = ()
@@ -233,6 +234,11 @@ class PlanRecord(Record):
         return Plan(columns, self.n_rows, self.named, self.variances)
 
 
+class UsualRecord(Record):
+    median: float
+    ranges: Annotated[tuple[tuple[float, float], ...], msgspec.Meta(min_length=1)]
+
+
 class HistogramRecord(Record):
     """The fitted rows of one column, by bin or by level, for drift."""
 
@@ -240,6 +246,11 @@ class HistogramRecord(Record):
     cuts: tuple[float, ...] | None
     counts: ndarray
     mean: float | None
+    usual: UsualRecord | None = None
+
+    @classmethod
+    def of_counts(cls, counts: Counts) -> Self:
+        return cls.of(counts, usual=counts.usual and UsualRecord.of(counts.usual))
 
     def build(self, column: Column) -> Counts:
         if self.name != column.name or (self.cuts is None) != bool(column.kind.levels):
@@ -247,7 +258,8 @@ class HistogramRecord(Record):
         bins = len(column.kind.levels if self.cuts is None else self.cuts) + 2
         checked("baseline", self.mean or 0, ())
         counts = checked("baseline", self.counts, (bins,), 0, 2**63)
-        return Counts(self.name, self.cuts, counts, self.mean)
+        usual = Usual(**asdict(self.usual)) if self.usual and column.kind.is_amount else None
+        return Counts(self.name, self.cuts, counts, self.mean, usual)
 
 
 # The rule, and its kinds of part.
@@ -356,6 +368,7 @@ class OverridesRecord(Record):
     missing: tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...] = ()
     ordinal: tuple[tuple[str | int, tuple[str | int | float | bool, ...]], ...] = ()
     as_of: str | None = None
+    label: str | None = None
 
 
 class RecipeRecord(Record):
@@ -461,7 +474,7 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
             som=model.som and MapRecord.of_map(model.som),
             rule=RuleRecord.of_rule(model.rule),
             alternatives=tuple(map(RuleRecord.of_rule, model.alternatives)),
-            baseline=list(map(HistogramRecord.of, model.baseline)),
+            baseline=list(map(HistogramRecord.of_counts, model.baseline)),
             choice=model.choice and ChoiceRecord.of_choice(model.choice),
         )
 
@@ -472,7 +485,9 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
         if som:
             checked("unit clusters", self.unit_clusters, som.hits.shape, 0, k)
         sizes = checked("sizes", self.sizes, (k,), 0, self.n_rows + 1)
-        pairs = zip(self.baseline, plan.fitted, strict=True)
+        # Format 1 has no counts of described columns.
+        watched = plan.fitted + plan.described[: len(self.baseline) - len(plan.fitted)]
+        pairs = zip(self.baseline, watched, strict=True)
         histograms = tuple(histogram.build(column) for histogram, column in pairs)
         return Model(
             recipe=self.recipe.build(),

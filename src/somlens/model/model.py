@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+import polars as pl
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.baseline import Baseline
 from somlens.columns.encoding import Encoded
+from somlens.columns.kinds import OddCells
 from somlens.columns.plan import Plan
 from somlens.errors import InputError
 from somlens.files.batches import Batch
@@ -89,7 +92,7 @@ class Model:
         encoded = self.plan.encode(batch.table, rename, batch.n_jobs)
         if placement is None:
             placement = self.rule.place_rows(ArrayRows(encoded.values, n_jobs=batch.n_jobs))
-        return Applied(self, batch.table, encoded, placement, batch.weights)
+        return Applied(self, batch.table, encoded, placement, batch.weights, rename)
 
     def encode(self, batch: Batch) -> Floats:
         """The batch's (rows, features) matrix."""
@@ -160,3 +163,21 @@ class Applied:
     encoded: Encoded
     placement: Placement
     weights: Floats | None = None
+    rename: Mapping[str, str] | None = None
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """The table's name for each of the model's columns that it has."""
+        return self.model.plan.match(self.table, self.rename)
+
+    @cached_property
+    def unusual_cells(self) -> tuple[OddCells, ...]:
+        """The amounts that lie far beyond the rest of a fitted or described column."""
+        found = []
+        for column in self.model.baseline:
+            if column.usual and (source := self.sources.get(column.name)):
+                values = self.model.plan[column.name].kind.parse(self.table, source)
+                if len(rows := column.usual.outside(values)):
+                    cells = pl.Series(values[rows])
+                    found.append(OddCells(column.name, rows, cells, "unusual value {}"))
+        return tuple(found)

@@ -35,7 +35,8 @@ def row_frame(applied: Applied) -> pl.DataFrame:
 
 def _notes(applied: Applied) -> pl.Series:
     """The notes on each row's cells, after one if it has under half of the columns that count."""
-    model, notes = applied.model, applied.encoded.notes
+    unusual = [odd._replace(name=applied.sources[odd.name]) for odd in applied.unusual_cells]
+    model, notes = applied.model, applied.encoded.also_noting(unusual).notes
     used = np.flatnonzero(model.feature_weights)
     firsts = used[np.unique(model.plan.feature_columns[used], return_index=True)[1]]
     blank = np.isnan(applied.encoded.values)

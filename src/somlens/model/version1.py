@@ -56,8 +56,20 @@ def _clustering(model: Json, arrays: dict[str, np.ndarray]) -> Json:
         "space": rule["space"],
         "som": rule["som"] and _map(rule["som"]),
         "rule": _rule(rule["partition"], rule["numbers"], arrays),
-        "baseline": model["baseline"]["columns"],
+        "baseline": _baseline(model["baseline"]["columns"], plan["columns"]),
     }
+
+
+def _baseline(histograms: list[Json], columns: list[Json]) -> list[Json]:
+    """Format 1 kept no usual ranges. A value is unusual where it was noted as far out of range."""
+    scales = {column["name"]: column["scale"] for column in columns if column["kind"] == "number"}
+    for own in histograms:
+        if (scale := scales.get(own["name"])) and own["cuts"]:
+            low, high = scale["low"], scale["high"]
+            ranges = [(low - (high - low), high + (high - low))]
+            ends = np.nan_to_num(ranges).tolist()
+            own["usual"] = {"median": own["cuts"][len(own["cuts"]) // 2], "ranges": ends}
+    return histograms
 
 
 def _map(som: Json) -> Json:

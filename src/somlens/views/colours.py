@@ -4,13 +4,13 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 
-# Okabe and Ito's six that hold up on white, then six from Paul Tol's muted scheme. Both sets are
-# made for colour-blind readers. No set is safe at this length, so a number always goes with it.
+# The first six differ in hue, and in lightness for colour-blind readers, and each holds up on white
+# and on black. No set is safe at this length, so a number always goes with the colour.
 CLUSTERS = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
-    "#332288", "#999933", "#882255", "#777777", "#ddcc77", "#117733",
+    "#2a72d4", "#f0a202", "#11a07c", "#d8432e", "#b872dd", "#7d8f1e",
+    "#f28ab2", "#35bfe0", "#96613a", "#7f8896", "#a82a74", "#a3d15c",
 )  # fmt: skip
-INK, PAPER = "#1c2330", "#ffffff"
+INK, PAPER = "#1a202c", "#ffffff"
 STEPS = 12
 
 
@@ -37,8 +37,8 @@ def _ramp(*stops: str) -> tuple[str, ...]:
 
 
 # Each ramp runs from light to dark, so it reads in grey print and is mistaken for no cluster.
-VALUES = _ramp("#f7efdf", "#d5c2dd", "#9c83c2", "#58409a")
-DISTANCES = _ramp("#eff1f5", "#b0b8c5", "#465062")
+VALUES = _ramp("#f8ebc4", "#f5b77e", "#df6f7c", "#9c3f92", "#4b2a85")
+DISTANCES = _ramp("#e4e9f0", "#9fadc2", "#3a4a68")
 
 
 def cluster_colour(cluster: int) -> str:
@@ -47,20 +47,15 @@ def cluster_colour(cluster: int) -> str:
     return blend(CLUSTERS[place], (PAPER, INK, PAPER)[turn % 3], 0.35 if turn % 3 else 0)
 
 
-def cluster_tint(cluster: int, occupied: bool = True) -> str:
+def cluster_tint(cluster: int) -> str:
     """The fill of a cluster's units."""
-    return blend(cluster_colour(cluster), PAPER, 0.5 if occupied else 0.85)
+    return blend(cluster_colour(cluster), PAPER, 0.73)
 
 
 def ink_on(colour: str) -> str:
-    """Dark or white, whichever is the more legible on `colour`."""
-    luminance = (_channels(colour) / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
-    return INK if luminance > 0.27 else PAPER
-
-
-def leaning_colour(deviations: float) -> str:
-    """A background for text: purple for standard deviations above everyone, sand for below."""
-    return blend(PAPER, "#a98fd3" if deviations > 0 else "#e8b873", min(abs(deviations) / 1.5, 1))
+    """Black or white, whichever is the more legible on `colour`: at least 4.5 to 1, by WCAG."""
+    linear = ((_channels(colour) / 255 + 0.055) / 1.055) ** 2.4
+    return "#000000" if linear @ [0.2126, 0.7152, 0.0722] > 0.179 else PAPER
 
 
 def steps_of(values: Floats) -> Ints:

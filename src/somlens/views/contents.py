@@ -7,6 +7,7 @@ import hashlib
 import math
 import platform
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -16,26 +17,32 @@ import numpy as np
 import polars as pl
 
 import somlens
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.explain.contrasts import Contrast
-from somlens.explain.findings import Findings
+from somlens.explain.distributions import Distribution
+from somlens.explain.findings import MOST_CLUSTERS, Findings
+from somlens.explain.members import Members
 from somlens.explain.picture import Picture, Plane
 from somlens.explain.profiles import Profile
 from somlens.explain.traits import Trait
 from somlens.explain.trust import ScoredConfusion
 from somlens.explain.verdict import MOST_WARNINGS
 from somlens.model.model import Model
+from somlens.model.rule import look_up
 from somlens.views import colours, geometry
 from somlens.wording import printable, shortened
 
 # These keep a page bounded. `--json` has everything.
-MOST_CLUSTERS, MOST_CLASSES, MOST_CONTRASTS, MOST_PLANES = 48, 48, 40, 48
+MOST_CLASSES, MOST_CONTRASTS, MOST_PLANES, MOST_DESCRIBED_PLANES = 48, 60, 48, 18
 MOST_COMMAND_CHARACTERS = 2_000
 # A larger map is drawn in blocks, as its cells would be under ten pixels wide.
 MOST_UNITS = 2_500
 # All planes together get this many cells, each of which takes about 45 bytes.
 MOST_CELLS = 25_000
+# All distributions together get this many bars and shares, each of which takes about 30 bytes.
+MOST_BARS = 16_000
+LABEL_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Contents:
     """Long lists are cut short, and figures that could be one row's own are rounded."""
     totals: dict[str, int]
     """How many placed rows, fitted columns' contrasts, planes and classes there were in all."""
+    title: str
     command: str
     versions: dict[str, str]
 
@@ -54,26 +62,35 @@ class Contents:
         return replace(self, command=_command(f"{self.command} && {command}"))
 
 
-def contents_of(findings: Findings, model: Model, command: str) -> Contents:
+def contents_of(
+    findings: Findings, model: Model, command: str, title: str | None = None
+) -> Contents:
     """The contents of a report. `command` is the command line or the call that made the model."""
     fitted_columns = {column.name for column in model.plan.fitted}
     fitted = [line for line in findings.contrasts if line.column in fitted_columns]
     described = [line for line in findings.contrasts if line.column not in fitted_columns]
-    stability, confusion, unusual = findings.stability, findings.confusion, findings.unusual
-    rows = [
-        replace(row, typical=_rounded(row.typical, abs(row.value - row.typical)))
-        for row in unusual.rows
-    ]
+    stability, confusion, members = findings.stability, findings.confusion, findings.members
+    planes = findings.picture.planes
+    painted = tuple(plane for plane in planes if plane.column not in fitted_columns)
+    planes = _leading(painted)[:MOST_DESCRIBED_PLANES] + planes[len(painted) :]
+    picture, marks = shown_picture(replace(findings.picture, planes=planes), MOST_PLANES)
+    distributions = _distributions(findings)
+    compared = {own.column for own in distributions}
     shown = replace(
         findings,
         source=printable(PurePath(findings.source).name),
         warnings=findings.warnings[:MOST_WARNINGS],
         profiles=tuple(map(_profile, findings.profiles[:MOST_CLUSTERS])),
         contrasts=tuple(map(_contrast, fitted[:MOST_CONTRASTS] + described[:MOST_CONTRASTS])),
-        unusual=replace(unusual, rows=tuple(rows)),
+        distributions=distributions,
+        pairs=tuple(
+            replace(pair, overlaps=tuple(own for own in pair.overlaps if own[0] in compared))
+            for pair in findings.pairs
+        ),
+        members=members and _members(members, marks),
         stability=stability and replace(stability, clusters=stability.clusters[:MOST_CLUSTERS]),
         confusion=confusion and _confusion(confusion),
-        picture=shown_picture(findings.picture, MOST_PLANES),
+        picture=picture,
     )
     totals = {
         "placed": sum(profile.size for profile in findings.profiles),
@@ -83,17 +100,18 @@ def contents_of(findings: Findings, model: Model, command: str) -> Contents:
     }
     versions = {"somlens": somlens.__version__, "Python": platform.python_version()}
     versions |= {"NumPy": np.__version__, "Numba": numba.__version__, "Polars": pl.__version__}
-    return Contents(shown, totals, _command(command), versions)
+    return Contents(shown, totals, title or "", _command(command), versions)
 
 
-def shown_picture(picture: Picture, most_planes: int) -> Picture:
-    """The picture with only its first planes, and in blocks if its map is very large."""
+def shown_picture(picture: Picture, most_planes: int) -> tuple[Picture, Ints]:
+    """The picture with only its first planes, in blocks if very large; and each mark's block."""
+    blocks = np.arange(len(picture.counts))
     n_marks = min(len(picture.counts), MOST_UNITS)
     picture = replace(picture, planes=picture.planes[: min(most_planes, MOST_CELLS // n_marks)])
     if picture.grid and picture.grid.n_units > MOST_UNITS:
-        picture = geometry.in_blocks(picture, MOST_UNITS)
+        picture, blocks = geometry.in_blocks(picture, MOST_UNITS)
     planes = [replace(plane, values=_plane_values(plane, picture)) for plane in picture.planes]
-    return replace(picture, planes=tuple(planes))
+    return replace(picture, planes=tuple(planes)), blocks
 
 
 class _Saved(msgspec.Struct):
@@ -134,6 +152,27 @@ def _command(command: str) -> str:
     return printable(shortened(command, MOST_COMMAND_CHARACTERS))
 
 
+def _leading(planes: tuple[Plane, ...]) -> tuple[Plane, ...]:
+    """The planes with every column's first before any column's second, and so on."""
+    columns = [plane.column for plane in planes]
+    turns = [at - columns.index(column) for at, column in enumerate(columns)]
+    return tuple(planes[at] for at in np.argsort(turns, kind="stable"))
+
+
+def _distributions(findings: Findings) -> tuple[Distribution, ...]:
+    """As many as there is room for, the best separating column first."""
+    ranks = {line.column: -line.separation for line in reversed(findings.contrasts)}
+    ranked = sorted(findings.distributions, key=lambda own: ranks[own.column])
+    bars = accumulate(len(own.shares) * max(len(own.shares[-1] or ()), 16) for own in ranked)
+    return tuple(own for own, total in zip(ranked, bars, strict=True) if total <= MOST_BARS)
+
+
+def _members(members: Members, blocks: Ints) -> Members:
+    labels = tuple(printable(shortened(label, LABEL_LENGTH)) for label in members.labels)
+    marks = look_up(blocks, np.array(members.marks)).tolist()
+    return replace(members, labels=labels, marks=tuple(marks))
+
+
 def _profile(profile: Profile) -> Profile:
     traits, described = (tuple(map(_trait, own)) for own in (profile.traits, profile.described))
     return replace(profile, traits=traits, described=described)
@@ -150,7 +189,9 @@ def _trait(trait: Trait) -> Trait:
 def _contrast(line: Contrast) -> Contrast:
     """The line as its texts show it, for the first clusters and, last, for everyone."""
     texts = (*line.texts[:-1][:MOST_CLUSTERS], line.texts[-1])
-    return replace(line, values=(), texts=texts, leanings=line.leanings[:-1][:MOST_CLUSTERS])
+    # A median can be one row's own value, so only shares are kept as numbers.
+    shares = line.values[:-1][:MOST_CLUSTERS] if line.is_share else ()
+    return replace(line, values=shares, texts=texts, leanings=line.leanings[:-1][:MOST_CLUSTERS])
 
 
 def _confusion(confusion: ScoredConfusion) -> ScoredConfusion:

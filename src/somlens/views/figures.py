@@ -27,16 +27,24 @@ _CHINESE_FONTS = {"Hiragino Sans GB", "Microsoft YaHei", "Noto Sans CJK JP", "We
 
 def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
     """Units in their clusters' colours, with a dot for their rows; or the dots of a scatter."""
-    styles = list(zip(picture.clusters.tolist(), (picture.counts > 0).tolist(), strict=True))
-    tints = {style: colours.cluster_tint(*style) for style in set(styles)}
-    strong = {cluster: colours.cluster_colour(cluster) for cluster, _ in tints}
+    strong = {cluster: colours.cluster_colour(cluster) for cluster in names}
     if picture.grid:
-        _cells(ax, picture, facecolors=[tints[style] for style in styles], edgecolors="white")
-    _dots(ax, picture, picture.counts, facecolors=[strong[cluster] for cluster, _ in styles])
-    for cluster, (x, y) in geometry.label_places(picture).items():
+        tints = {cluster: colours.cluster_tint(cluster) for cluster in names}
+        _cells(ax, picture, facecolors=[tints[c] for c in picture.clusters], edgecolors="white")
+    marks, clusters, _ = picture.rows_by_cluster.T
+    radii = geometry.dot_sizes(picture.counts, picture.grid is not None) / 2
+    fills = [strong[cluster] for cluster in clusters]
+    _pies(ax, picture.positions[marks], radii[marks], geometry.wedges(picture), fills)
+    labels = geometry.labels(picture, {c: printable(name) for c, name in names.items()})
+    for cluster, (place, lines) in sorted(labels.items()):
         box = {"boxstyle": "round,pad=0.35", "facecolor": strong[cluster], "edgecolor": "white"}
-        ink, label = colours.ink_on(strong[cluster]), _plain(names[cluster], 20)
-        ax.text(x, y, label, color=ink, bbox=box, ha="center", va="center", family=_fonts())
+        text = "\n".join(map(_plain, lines)) or str(cluster)
+        style = {"color": colours.ink_on(strong[cluster]), "size": "small", "family": _fonts()}
+        ax.text(*place, text, bbox=box, ha="center", va="center", **style)
+    if not any(lines for _, lines in labels.values()) and any(
+        n != str(c) for c, n in names.items()
+    ):
+        _legend(ax, list(strong.values()), [_plain(name, 120) for name in names.values()])
     _finish(ax, picture, "Clusters")
 
 
@@ -64,20 +72,32 @@ def draw_pies(ax: Axes, picture: Picture, counts: Ints, classes: Sequence[str]) 
     totals = counts.sum(axis=1)
     units, kinds = np.nonzero(counts)
     ends = np.cumsum(counts, axis=1)[units, kinds]
-    turns = np.linspace(ends - counts[units, kinds], ends, 32, axis=1) / totals[units, None]
-    rims = np.stack([np.sin(2 * np.pi * turns), -np.cos(2 * np.pi * turns)], axis=2)
-    radii = np.maximum(0.55 * geometry.dot_sizes(totals * 1.0), 0.15)[units, None, None]
-    slices = np.pad(rims * radii, ((0, 0), (0, 1), (0, 0))) + picture.positions[units, None]
+    turns = (ends - counts[units, kinds]) / totals[units], ends / totals[units]
+    radii = np.maximum(0.6 * geometry.dot_sizes(totals * 1.0), 0.15)[units]
     fills = _class_colours(picture, counts)
-    ax.add_collection(PolyCollection(list(slices), facecolors=np.array(fills)[kinds], linewidths=0))
-    keys, labels = [Patch(color=fill) for fill in fills], [_plain(name) for name in classes]
+    _pies(ax, picture.positions[units], radii, turns, [fills[kind] for kind in kinds])
+    _legend(ax, fills, [_plain(name) for name in classes])
+    _finish(ax, picture, "Classes in each unit")
+
+
+def _pies(
+    ax: Axes, centres: Floats, radii: Floats, turns: tuple[Floats, Floats], fills: list[str]
+) -> None:
+    """A wedge at each centre, from its first turn to its second."""
+    angles = 2 * np.pi * np.linspace(*turns, 32, axis=1)
+    rims = np.stack([np.sin(angles), -np.cos(angles)], axis=2) * radii[:, None, None]
+    wedges = np.pad(rims, ((0, 0), (0, 1), (0, 0))) + centres[:, None]
+    ax.add_collection(PolyCollection(list(wedges), facecolors=fills, linewidths=0))
+
+
+def _legend(ax: Axes, fills: list[str], labels: list[str]) -> None:
+    keys = [Patch(color=fill) for fill in fills]
     legend = ax.legend(
         keys, [""] * len(keys), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
     # Labels are set afterwards, because `legend` would drop one that begins with "_".
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, family=_fonts())
-    _finish(ax, picture, "Classes in each unit")
 
 
 def _class_colours(picture: Picture, counts: Ints) -> list[str]:

@@ -1,13 +1,23 @@
 """Where a map's cells, borders and labels go, in grid steps. The report and the plots share it."""
 
 import math
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from rich.cells import cell_len
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture
 from somlens.learn.som.grid import Grid
+
+# A label's letters are at most this share of the picture's width high.
+LABEL_SIZE = 0.024
+# A name is wrapped at the first of these lengths that leaves room for all, in up to so many lines.
+LINE_LENGTHS, MOST_LINES = (20, 14), 4
 
 
 def cells(grid: Grid) -> Floats:
@@ -26,16 +36,67 @@ def borders(grid: Grid, clusters: Ints) -> Floats:
     return np.stack([(here + there) / 2 - half, (here + there) / 2 + half], axis=1)
 
 
-def label_places(picture: Picture) -> dict[int, Floats]:
-    """For each cluster in the picture, a point well inside it."""
+class Label(NamedTuple):
+    """The middle of a cluster's label, and the lines of its name."""
+
+    place: Floats
+    lines: list[str]
+
+
+def labels(picture: Picture, names: Mapping[int, str]) -> dict[int, Label]:
+    """A label inside each of the named clusters that is in the picture.
+
+    No two cover each other. If there is no room for every name in full, none has any lines.
+    """
+    places = _inmost_first(picture, names)
+    for length in LINE_LENGTHS:
+        lines = {cluster: textwrap.wrap(names[cluster], length) for cluster in places}
+        if all(len(own) <= MOST_LINES for own in lines.values()):
+            placed = _placed(picture, places, lines)
+            if len(placed) == len(places):
+                return placed
+    placed = _placed(picture, places, {cluster: [] for cluster in places})
+    return {cluster: placed.get(cluster, Label(own[0], [])) for cluster, own in places.items()}
+
+
+def _inmost_first(picture: Picture, clusters: Iterable[int]) -> dict[int, Floats]:
+    """The positions of each cluster's marks, the best for a label first; small clusters first."""
     depth = _depth(picture.grid, picture.clusters) if picture.grid else np.ones(len(picture.counts))
     places = {}
-    for cluster in np.unique(picture.clusters).tolist():
-        own = picture.clusters == cluster
-        deepest = picture.positions[own & (depth >= depth[own].max() - 1e-9)]
-        central = deepest[np.abs(deepest - np.median(deepest, axis=0)).sum(axis=1).argmin()]
-        places[cluster] = central
-    return places
+    for cluster in clusters:
+        if (own := picture.clusters == cluster).any():
+            positions, deep = picture.positions[own], depth[own].round(9)
+            off = np.abs(positions - np.median(positions[deep == deep.max()], axis=0)).sum(axis=1)
+            places[cluster] = positions[np.lexsort((off, -deep))]
+    return dict(sorted(places.items(), key=lambda pair: len(pair[1])))
+
+
+def _placed(
+    picture: Picture, places: dict[int, Floats], lines: dict[int, list[str]]
+) -> dict[int, Label]:
+    """The labels that find a free place, each taking its best one in turn."""
+    frame = bounds(picture)
+    em = (frame[1, 0] - frame[0, 0]) * LABEL_SIZE
+    placed, taken = {}, np.empty((0, 2, 2))
+    for cluster, own in places.items():
+        # A letter is about 0.6 em wide, and the number beside the name takes 3 with the margins.
+        longest = max(map(cell_len, lines[cluster]), default=0)
+        size = 0.6 * longest + 3 if longest else 2.2, max(1.2 * len(lines[cluster]) + 0.8, 2.2)
+        half = np.array(size) * em / 2
+        middles = own.clip(frame[0] + half, frame[1] - half)
+        clashes = np.abs(middles[:, None] - taken[:, 0]) < half + taken[:, 1]
+        if len(free := np.flatnonzero(~clashes.all(axis=2).any(axis=1))):
+            placed[cluster] = Label(middles[free[0]], lines[cluster])
+            taken = np.append(taken, [[middles[free[0]], half]], axis=0)
+    return placed
+
+
+def wedges(picture: Picture) -> tuple[Floats, Floats]:
+    """For each of `rows_by_cluster`, the turns at which its wedge of a dot starts and ends."""
+    marks, _, counts = picture.rows_by_cluster.T
+    totals, ends = np.bincount(marks, counts), np.cumsum(counts)
+    ends = ends - (np.cumsum(totals) - totals)[marks]
+    return (ends - counts) / totals[marks], ends / totals[marks]
 
 
 def bounds(picture: Picture) -> Floats:
@@ -49,11 +110,11 @@ def bounds(picture: Picture) -> Floats:
 def dot_sizes(counts: Floats, on_map: bool = True) -> Floats:
     """Diameters that grow with the root of `counts`. In a scatter even a lone row must show."""
     roots = np.sqrt(counts / (counts.max() or 1))
-    return np.asarray(0.8 * roots if on_map else 0.6 + roots)
+    return np.asarray(0.74 * roots if on_map else 0.6 + roots)
 
 
-def in_blocks(picture: Picture, most: int) -> Picture:
-    """The picture of a map in at most `most` square blocks of units."""
+def in_blocks(picture: Picture, most: int) -> tuple[Picture, Ints]:
+    """The picture of a map in at most `most` square blocks of units, and each unit's block."""
     assert picture.grid is not None
     assert picture.distances is not None
     grid, blocks = _blocks(picture.grid, most)
@@ -61,12 +122,17 @@ def in_blocks(picture: Picture, most: int) -> Picture:
     def mean(values: Floats) -> Floats:
         return np.bincount(blocks, values) / np.bincount(blocks)
 
-    # A block shows the cluster of its fullest unit, which is written last.
-    clusters, by_count = np.zeros(grid.n_units, int), np.argsort(picture.counts, kind="stable")
-    clusters[blocks[by_count]] = picture.clusters[by_count]
+    hits: Counter[tuple[int, int]] = Counter()
+    for unit, cluster, count in picture.rows_by_cluster.tolist():
+        hits[int(blocks[unit]), cluster] += count
+    # A block without rows shows the cluster of its last unit.
+    clusters = np.zeros(grid.n_units, int)
+    clusters[blocks] = picture.clusters
     planes = tuple(replace(plane, values=mean(plane.values)) for plane in picture.planes)
-    counts = np.bincount(blocks, picture.counts).astype(float)
-    return Picture(grid, grid.positions, clusters, counts, planes, mean(picture.distances), True)
+    counts, distances = np.zeros(grid.n_units), mean(picture.distances)
+    return Picture(grid, grid.positions, clusters, counts, planes, distances, True).divided(
+        hits
+    ), blocks
 
 
 def _blocks(grid: Grid, most: int) -> tuple[Grid, Ints]:

@@ -1,6 +1,8 @@
-"""HTML: the report, which needs no other file and makes no request, and a notebook's display."""
+"""HTML: the reports, which need no other file and make no request, and a notebook's display."""
 
+from dataclasses import replace
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -8,41 +10,99 @@ import numpy as np
 from markupsafe import Markup
 
 from somlens import wording
+from somlens.explain.contrasts import Contrast
+from somlens.explain.distributions import Pair
+from somlens.explain.drift import RowCounts, drift_of, spread_of
+from somlens.explain.findings import MOST_CLUSTERS
+from somlens.explain.phrases import capitalised
 from somlens.explain.picture import map_picture
+from somlens.explain.profiles import Profile
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
 from somlens.model.model import Model
 from somlens.model.weighing import screened_out
 from somlens.views import colours
-from somlens.views.contents import MOST_CLUSTERS, Contents, encode_contents, shown_picture
-from somlens.views.svg import Drawing
+from somlens.views.contents import Contents, encode_contents, shown_picture
+from somlens.views.svg import Drawing, histogram
 
 MOST_COLUMNS = 500
 NOTEBOOK_COLUMNS = 6
+# The page on drift draws this many of the most changed columns.
+DRIFT_COLUMNS = 6
+NAME_LENGTH = 120
 
 
 def write_report(contents: Contents, model: Model, page: Path, saved: Path | None = None) -> None:
     """Write the report to `page`, and to `saved` the contents from which it can be drawn again."""
-    html = _render(
+    findings = contents.findings
+    compared = [distribution.column for distribution in findings.distributions]
+    _write(
+        page,
         "report.html",
         model,
         **vars(contents),
-        profiles=contents.findings.profiles,
-        drawing=Drawing(contents.findings.picture),
+        profiles=findings.profiles,
+        names=_names(model, findings.profiles),
+        drawing=Drawing(findings.picture),
+        compared=compared,
         screened_out=set(screened_out(model.plan, model.recipe)),
+        pairs={f"{pair.first} {pair.second}": _pair(pair, compared) for pair in findings.pairs},
         weights=model.plan.column_weights(model.feature_weights),
     )
-    with atomic_write(page) as draft:
-        draft.write_text(html, "utf-8")
     if saved:
         with atomic_write(saved) as draft:
             draft.write_bytes(encode_contents(contents, model))
 
 
+def write_drift_report(
+    counts: RowCounts, model: Model, page: Path, title: str, source: str = "", command: str = ""
+) -> None:
+    """Write to `page` how the rows in `counts`, from the file `source`, differ from the fitted."""
+    drift, drawings = drift_of(model, counts), {}
+    if model.som is not None:
+        then = replace(map_picture(model), planes=())
+        now = replace(then.divided(counts.hits), clusters=then.clusters)
+        drawings = {"then": then, "now": now}
+    _write(
+        page,
+        "drift.html",
+        model,
+        title=title,
+        source=source,
+        command=command,
+        drift=drift,
+        sizes=counts.clusters.tolist(),
+        names=_names(model),
+        drawings={when: Drawing(shown_picture(own, 0)[0]) for when, own in drawings.items()},
+        spreads=[spread_of(model, counts, own.column) for own in drift.columns[:DRIFT_COLUMNS]],
+    )
+
+
 def model_html(model: Model) -> str:
     """A notebook's display of the model alone, with no script: sizes, heaviest columns and map."""
-    drawing = model.som and Drawing(shown_picture(map_picture(model), NOTEBOOK_COLUMNS))
+    drawing = model.som and Drawing(shown_picture(map_picture(model), NOTEBOOK_COLUMNS)[0])
     return _render("notebook.html", model, drawing=drawing, most_columns=NOTEBOOK_COLUMNS)
+
+
+def _names(model: Model, profiles: tuple[Profile, ...] = ()) -> list[str]:
+    """What to call each cluster that is shown: its name, or its label, or its number."""
+    labels = {profile.cluster: profile.label for profile in profiles}
+    names = [
+        n or labels.get(c) or f"Cluster {c}" for c, n in enumerate(model.names[:MOST_CLUSTERS])
+    ]
+    return [wording.printable(wording.shortened(name, NAME_LENGTH)) for name in names]
+
+
+def _pair(pair: Pair, compared: list[str]) -> tuple[str, list[tuple[int, str]]]:
+    """Two clusters' mixing, and the place and overlap of each column that parts them, as text."""
+    overlaps = [(compared.index(column), wording.percent(share)) for column, share in pair.overlaps]
+    return "" if pair.mixing is None else wording.percent(pair.mixing), overlaps
+
+
+def _write(page: Path, template: str, model: Model, **values: object) -> None:
+    html = _render(template, model, **values)
+    with atomic_write(page) as draft:
+        draft.write_text(html, "utf-8")
 
 
 def _render(template: str, model: Model, **values: object) -> str:
@@ -59,20 +119,36 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Each template runs once, so folding its constants only costs time.
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
-        colours=colours, most_clusters=MOST_CLUSTERS, most_columns=MOST_COLUMNS
+        colours=colours,
+        static=_static,
+        zip=zip,
+        most_clusters=MOST_CLUSTERS,
+        most_columns=MOST_COLUMNS,
     )
     environment.filters.update(
         figure=wording.figure,
+        figure_within=wording.figure_within,
         percent=wording.percent,
         counted=wording.counted,
         shortened=wording.shortened,
         thousands="{:,}".format,
+        css_percent=lambda share: f"{100 * share:.1f}%",
+        capitalised=capitalised,
+        histogram=histogram,
         lanes=_lanes,
+        outcomes=_outcomes,
     )
     return environment
+
+
+def _static(*names: str) -> Markup:
+    """The text of style sheets or scripts, which are no templates."""
+    folder = files("somlens.views") / "static"
+    return Markup("\n".join((folder / name).read_text("utf-8") for name in names))
 
 
 def _printable(value: object) -> object:
@@ -81,10 +157,22 @@ def _printable(value: object) -> object:
 
 
 def _lanes(trait: Trait) -> list[list[float]]:
-    """For the cluster and for everyone: where a bar starts, is marked and ends, in per cent."""
-    if trait.kind == "share":
-        return [[0, *[round(100 * share, 1)] * 2] for share in (trait.value, trait.everyone)]
+    """For the cluster and for everyone: where a bar starts, is marked and ends, from 0 to 1."""
+    if not trait.quantiles:
+        return [[0, share, share] for share in (trait.value, trait.everyone)]
     # Halving keeps the difference between values near -1e308 and 1e308 finite.
     low, high = np.array(trait.axis) / 2
     quartiles = np.array(trait.quantiles)[:, 1:4] / 2
-    return list(((quartiles - low) / ((high - low) or 1) * 100).round(1).tolist())
+    return list(((quartiles - low) / ((high - low) or 1)).tolist())
+
+
+def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str, str, str]]:
+    """Two described columns for a cluster, with its figure and everyone's.
+
+    Those on which it stands out come first, and then those that part all clusters best.
+    """
+    said = {own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described}
+    for line in described:
+        if (text := line.texts[profile.cluster]) and line.texts[-1]:
+            said.setdefault(line.column, (line.plain, text, line.texts[-1]))
+    return list(said.values())[:2]

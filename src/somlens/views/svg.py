@@ -1,5 +1,8 @@
 """A picture as SVG paths. One path holds all the marks of one colour, which keeps a page small."""
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
+from somlens.explain.members import Members
 from somlens.explain.picture import Picture, Plane
 from somlens.views import geometry
 from somlens.views.colours import steps_of
-from somlens.wording import figure_within
+from somlens.wording import figure_within, shortened
 
 # One grid step is this long in SVG coordinates, which puts a hexagon's corners near whole numbers.
 STEP = 30
+# A cell has room for this many rows' labels, of this many letters.
+STACKED, NAME_LENGTH = 5, 15
 
 
 class Shading(NamedTuple):
@@ -71,25 +77,52 @@ class Drawing:
         sides = self._scaled(geometry.borders(self.picture.grid, self.picture.clusters))
         return "".join("M{} {} {} {}".format(*ends) for ends in sides.reshape(-1, 4).tolist())
 
+    def percents(self, position: Floats) -> list[float]:
+        """A position in per cent of the width and the height."""
+        return list((100 * self._scaled(position) / self.size).round(1).tolist())
+
+    def labels(self, names: Sequence[str]) -> dict[int, geometry.Label]:
+        return geometry.labels(self.picture, dict(enumerate(names)))
+
     @cached_property
-    def labels(self) -> dict[int, list[float]]:
-        """Each cluster's label, in per cent of the width and the height."""
-        places = geometry.label_places(self.picture)
-        return {
-            c: (100 * self._scaled(at) / self.size).round(1).tolist() for c, at in places.items()
-        }
+    def cells(self) -> dict[int, str]:
+        """By cluster, the cells that it leads. A scatter has none."""
+        leaders = np.unique(self.picture.clusters).tolist() if self.picture.grid else []
+        return {cluster: self.path(self.picture.clusters == cluster) for cluster in leaders}
 
-    def cells(self, cluster: int, occupied: bool) -> str:
-        return self.path(
-            (self.picture.clusters == cluster) & ((self.picture.counts > 0) == occupied)
+    @cached_property
+    def dots(self) -> dict[int, str]:
+        """By cluster, its wedge of each mark's dot, so that the ink goes with its rows."""
+        picture, paths = self.picture, defaultdict(list)
+        radii = geometry.dot_sizes(picture.counts, picture.grid is not None) * STEP / 2
+        parts = zip(picture.rows_by_cluster.tolist(), *geometry.wedges(picture), strict=True)
+        for (mark, cluster, _), start, end in parts:
+            paths[cluster].append(self._starts[mark] + _wedge(max(radii[mark], 1.5), start, end))
+        return {cluster: "".join(own) for cluster, own in sorted(paths.items())}
+
+    def row_names(self, members: Members) -> list[tuple[list[float], list[str]]]:
+        """The place and lines of each stack of rows' labels that has room."""
+        by_mark = defaultdict(list)
+        for label, mark in zip(members.labels, members.marks, strict=True):
+            by_mark[mark].append(shortened(label, NAME_LENGTH))
+        stacks, taken = [], np.empty((0, 2, 2))
+        for mark, names in sorted(by_mark.items()):
+            if len(names) > STACKED:
+                names[STACKED - 1 :] = [f"+{len(names) - STACKED + 1} more"]
+            place = self.picture.positions[mark]
+            half = np.array([0.55 * max(map(len, names)), 1.15 * len(names)]) * self.name_size / 2
+            clashes = (np.abs(place - taken[:, 0]) < half + taken[:, 1]).all(axis=1).any()
+            if mark >= 0 and (self.picture.grid or not clashes):
+                stacks.append((self.percents(place), names))
+                taken = np.append(taken, [[place, half]], axis=0)
+        return stacks
+
+    @property
+    def name_size(self) -> float:
+        """The height of a row's label, in grid steps."""
+        return (
+            min(0.135, self.size[0] / STEP / 48) if self.picture.grid else self.size[0] / STEP / 56
         )
-
-    def dots(self, cluster: int) -> dict[int, str]:
-        """By diameter, the dots that count a cluster's rows: lines of no length with round ends."""
-        sizes = geometry.dot_sizes(self.picture.counts, self.picture.grid is not None)
-        sizes = np.ceil(sizes * STEP).astype(int)
-        sizes[self.picture.clusters != cluster] = 0
-        return {size: self.path(sizes == size, "h0") for size in set(sizes.tolist()) - {0}}
 
     def shading(self, values: Floats, is_share: bool = False) -> Shading:
         low, high = float(values.min()), float(values.max())
@@ -97,9 +130,16 @@ class Drawing:
         paths = {step: self.path(steps == step) for step in np.unique(steps).tolist()}
         return Shading(paths, *_texts([low, high], high - low, is_share))
 
+    def view(self, names: Sequence[str]) -> dict[str, Any]:
+        """What the script needs of the clusters: their names, and each mark's leader and rows."""
+        parts: list[list[list[int]]] = [[] for _ in self.points]
+        for mark, *part in sorted(self.picture.rows_by_cluster.tolist(), key=lambda own: -own[2]):
+            parts[mark].append(part)
+        return {"names": names, "leaders": self.picture.clusters.tolist(), "parts": parts}
+
     @cached_property
     def data(self) -> dict[str, Any]:
-        """What the script needs. A scatter's marks can be single rows, so they get no values."""
+        """What the script needs of the marks. A scatter's can be single rows, and get no values."""
         picture = self.picture
         is_whole_map = picture.grid is not None and not picture.is_in_blocks
         return {
@@ -107,10 +147,30 @@ class Drawing:
             "reach": STEP * (0.75 if picture.grid else 2),
             "places": picture.positions.round(2).tolist() if is_whole_map else None,
             "points": self.points,
-            "clusters": picture.clusters.tolist(),
-            "counts": np.rint(picture.counts).astype(int).tolist(),
             "planes": [_plane_texts(plane) for plane in picture.planes if picture.grid],
         }
+
+
+def histogram(shares: Sequence[float]) -> str:
+    """The path of bars that fill a box of 100 by 30. The least share still shows."""
+    width, tallest = 100 / len(shares), max(shares)
+    return "".join(
+        f"M{at * width:.1f} 30v-{max(30 * share / tallest, 0.8):.1f}h{width * 0.9:.1f}V30"
+        for at, share in enumerate(shares)
+        if share
+    )
+
+
+def _wedge(radius: float, start: float, end: float) -> str:
+    """From a dot's centre, the path of the wedge between two turns, clockwise from the top."""
+    if end - start > 0.999:
+        return f"m-{radius:.1f} 0a{radius:.1f} {radius:.1f} 0 1 0 0-.1z"
+    x, y, far_x, far_y = (
+        side for turn in (start * math.tau, end * math.tau)
+        for side in (radius * math.sin(turn), -radius * math.cos(turn))
+    )  # fmt: skip
+    arc = f"a{radius:.1f} {radius:.1f} 0 {int(end - start > 0.5)} 1 {far_x - x:.1f} {far_y - y:.1f}"
+    return f"l{x:.1f} {y:.1f}{arc}z"
 
 
 def _plane_texts(plane: Plane) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions
+from rich.console import Console, ConsoleOptions, Group
 from rich.table import Table
 from rich.text import Text
 
@@ -31,12 +31,14 @@ def print_findings(findings: Findings, model: Model, console: Console) -> None:
     table = _table("", ">Rows", share, "What sets it apart (its median or share vs everyone's)")
     for profile in findings.profiles:
         traits = [str(trait) for trait in profile.traits + profile.described]
-        label = _label(profile.cluster, model.names[profile.cluster])
+        name = model.names[profile.cluster] or profile.label
         table.add_row(
-            label,
+            _label(profile.cluster, ""),
             f"{profile.size:,}",
             percent(profile.share),
-            _Phrases(traits or [profile.without_traits]),
+            Group(
+                *[_text(name, "bold")] * bool(name), _Phrases(traits or [profile.without_traits])
+            ),
         )
     console.print("", table, "", sep="")
     if confusion := findings.confusion:
@@ -116,7 +118,7 @@ def _table(*headers: str) -> Table:
 
 
 def _label(cluster: int, name: str) -> Text:
-    return _text(f"{cluster} {shortened(name, 24)}".strip(), f"bold {cluster_colour(cluster)}")
+    return _text(f"{cluster} {shortened(name)}".strip(), f"bold {cluster_colour(cluster)}")
 
 
 def _text(words: str, style: str = "") -> Text:
