@@ -22,6 +22,7 @@ from somlens.files.cells import Numbers, is_text, labels_of, parse_numbers
 from somlens.files.limits import check_width
 from somlens.files.notation import How, Notation
 from somlens.files.table import Table
+from somlens.files.typed_text import is_foreign
 from somlens.rows.threads import run_all
 
 T = TypeVar("T")
@@ -237,7 +238,7 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, pl.DataType]:
         single = table.matrix.dtype == np.float32
         return dict.fromkeys(names, pl.Float32() if single else pl.Float64())
     schema = table.cells.schema
-    return {name: schema[name] for name in names}
+    return {n: table.column(n).dtype if is_foreign(schema[n]) else schema[n] for n in names}
 
 
 def _enum_orders(dtypes: dict[str, pl.DataType]) -> dict[str, tuple[str, ...]]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from somlens.arrays import Ints
 from somlens.files.cells import Numbers, read_numbers
 from somlens.files.forks import check_threads
+from somlens.files.typed_text import as_written, is_foreign
 from somlens.wording import listed
 
 NOT_CLUSTERED = "not clustered: "
@@ -107,8 +108,10 @@ class Table:
         return positional_names(self.data.shape[1])
 
     def column(self, name: str) -> pl.Series:
+        """A column to work with. pandas' periods and the like are text here, but not in `cells`."""
         if isinstance(self.data, pl.DataFrame):
-            return self.data[name]
+            column = self.data[name]
+            return as_written(column) if is_foreign(column.dtype) else column
         return real_series(name, self.data[:, self.positions[name]])
 
     def take(self, rows: Ints | pl.Series) -> "Table":

@@ -109,6 +109,10 @@ def test_pandas_own_types_pass_through_and_its_index_is_skipped(somlens, memory)
     assert pd.read_parquet("parquet/clusters.parquet")[list(rows)].equals(
         frame.reset_index(drop=True)
     )
+    named = somlens(
+        f"cluster in.parquet -k 2 --use x,seen,band --categorical band --memory {memory} --json"
+    )
+    assert json.loads(named.out)["columns_used"] == ["x", "band", "seen"]
     arrow = pq.read_table("in.parquet", columns=["x", "seen"], use_pandas_metadata=True)
     assert SOMClustering(2).fit(arrow).feature_names_ == ["x"]
     assert SOMClustering(2, use=["x", "k"], weighting="equal").fit(arrow).feature_names_ == [

@@ -10,6 +10,7 @@ from somlens.files.reading.footer import find_footer
 from somlens.files.reading.header import Header
 from somlens.files.reading.totals import Subtotals
 from somlens.files.table import NOT_CLUSTERED, NonDataRow, Table, result_columns, unique_names
+from somlens.files.typed_text import as_written
 
 _EMPTY, _REPEATED = "empty", "repeated header"
 
@@ -109,7 +110,7 @@ class Body:
 
 def noted_rows(table: Table) -> dict[int, str]:
     """The rows that somlens set aside when it wrote this table, each with the reason."""
-    reasons = {}
+    reasons: dict[int, str] = {}
     for name, usual in result_columns(table.names).items():
         if usual == "note" and (notes := table.column(name)).dtype == pl.String:
             rows = notes.str.starts_with(NOT_CLUSTERED).arg_true()
@@ -156,7 +157,7 @@ def with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:
     if not reasons:
         return table
     rows = sorted(reasons)
-    text = table.cells[rows].cast(pl.String).rows()
+    text = pl.DataFrame(map(as_written, table.cells[rows])).cast(pl.String).rows()
     non_data = tuple(
         NonDataRow(row - earlier, cells, reasons[row])
         for earlier, (row, cells) in enumerate(zip(rows, text, strict=True))

@@ -14,13 +14,16 @@ from somlens.files.reading.body import Body, empty_rows
 from somlens.files.reading.decimal_marks import find_decimal_marks
 from somlens.files.reading.decoding import TextFile
 from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
-from somlens.files.reading.header import HEAD_ROWS, find_header
+from somlens.files.reading.header import HEAD_ROWS, Header, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table, result_columns
 
 
 class DelimitedFile(Source):
     """A text file, whose separator, header and decimal marks are settled when it is opened."""
+
+    _header: Header
+    _width: int
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self._name = name

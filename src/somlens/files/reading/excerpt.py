@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -65,8 +66,8 @@ class Excerpt:
         if self.numbers[row, numeric].any():
             return 0
         # In joined files, the rows that describe the columns come again among the data.
-        is_data = self.numbers[data][:, numeric].any(axis=1) | ~numeric.any()
-        rows = [cells for cells, kept in zip(self.cells[data], is_data, strict=True) if kept]
+        is_data = self.numbers[data][:, numeric].sum(axis=1) >= numeric.any()
+        rows = list(compress(self.cells[data], is_data))
         verdicts = [
             _fits(self.cells[row][at], [cells[at] for cells in rows if cells[at]], numeric[at])
             for at in np.flatnonzero(self.words[row])[:_JUDGED_COLUMNS]

@@ -13,7 +13,7 @@ import polars as pl
 
 from somlens.files.formulas import guarded
 from somlens.files.table import Table
-from somlens.files.writing.text import as_text
+from somlens.files.typed_text import as_written
 from somlens.wording import counted
 
 _CELLS_AT_ONCE = 2_000_000
@@ -39,7 +39,9 @@ def stream_csv(
     n_guarded = 0
     for number, (table, rows) in enumerate(batches):
         header = [] if number else [guarded(pl.Series(rows.columns))]
-        columns = [_guarded(as_text(column), _only_numbers(table, column.name)) for column in rows]
+        columns = [
+            _guarded(as_written(column), _only_numbers(table, column.name)) for column in rows
+        ]
         n_guarded += sum(count for _, count in header + columns)
         frames = [names.to_frame().transpose() for names, _ in header]
         frames.append(pl.DataFrame([column for column, _ in columns]))

@@ -96,7 +96,7 @@ def write_batches(batches: Labelled, path: Path, name: Path | None = None) -> li
         unclear = None
         for table, added in batches:
             if unclear is None:
-                unclear = unclear_columns(_as_written(table, write), separator)
+                unclear = unclear_columns(_with_marks_shown(table, write), separator)
             if columns := clarified(table, unclear):
                 respelled.update(dict.fromkeys(column.name for column in columns))
                 table = replace(table, data=table.cells.with_columns(columns))
@@ -117,7 +117,7 @@ def write_batches(batches: Labelled, path: Path, name: Path | None = None) -> li
     return [clash.format(*names) for names in renamed.items()] + notices
 
 
-def _as_written(table: Table, write: _Writer) -> Table:
+def _with_marks_shown(table: Table, write: _Writer) -> Table:
     """The table without the columns of text that become numbers, and so show no decimal mark."""
     if write is not _write_xlsx:
         return table

@@ -15,7 +15,7 @@ from somlens.errors import InputError
 from somlens.files.atomic import hidden_folder
 from somlens.files.cells import parse_numbers
 from somlens.files.table import Table
-from somlens.files.writing.text import as_text
+from somlens.files.typed_text import as_written
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL_LENGTH, _MAX_DIGITS = 1_048_575, 16_384, 32_767, 15
 """Excel's own limits, less the header row."""
@@ -113,7 +113,7 @@ def _for_excel(column: pl.Series) -> pl.Series:
 
     It has no time zones, and would show a float32 such as 0.1 with a tail of stray digits.
     """
-    column = as_text(column)
+    column = as_written(column)
     if getattr(column.dtype, "time_zone", None) or column.dtype.is_decimal():
         return column.cast(pl.String)
     if column.dtype == pl.Float32:

@@ -13,13 +13,17 @@ _PERIODS = {
 }
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def is_foreign(dtype: pl.DataType) -> bool:
+    """Whether Polars can only carry this type along, and neither show it nor compute with it."""
+    zone = getattr(dtype, "time_zone", None) or ""
+    return isinstance(dtype, pl.Extension) or zone.startswith(("+", "-"))
+
+
+def as_written(column: pl.Series) -> pl.Series:
     """The column as text if neither CSV nor a spreadsheet has its type, and else as it is."""
     if isinstance(column.dtype, pl.Extension):
         return _extension_text(column.ext.storage(), column.dtype)
-    if isinstance(column.dtype, pl.Datetime) and (column.dtype.time_zone or "").startswith(
-        ("+", "-")
-    ):
+    if isinstance(column.dtype, pl.Datetime) and is_foreign(column.dtype):
         return _offset_text(column, column.dtype)
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
@@ -39,7 +43,7 @@ def _extension_text(stored: pl.Series, dtype: pl.Extension) -> pl.Series:
         closed = json.loads(dtype.ext_metadata() or "{}").get("closed")
         opening = "[" if closed in ("left", "both") else "("
         closing = "]" if closed in ("right", "both") else ")"
-        left, right = (as_text(end).cast(pl.String) for end in stored.struct.unnest())
+        left, right = (as_written(end).cast(pl.String) for end in stored.struct.unnest())
         return (opening + left + ", " + right + closing).alias(stored.name)
     if dtype.ext_name() == "pandas.period":
         unit = re.sub(r"^\d+|-.*", "", json.loads(dtype.ext_metadata() or "{}").get("freq", ""))
@@ -50,7 +54,7 @@ def _extension_text(stored: pl.Series, dtype: pl.Extension) -> pl.Series:
             return pl.Series(stored.name, np.datetime_as_string(moments)).set(
                 stored.is_null(), None
             )
-    return as_text(stored)
+    return as_written(stored)
 
 
 def _offset_text(column: pl.Series, dtype: pl.Datetime) -> pl.Series:
