@@ -85,6 +85,11 @@ def test_other_words_stay_a_category(values):
     assert set(levels_of(fit({"x": values.split("|") * 6}), "x")) == set(values.split("|"))
 
 
+def test_one_rare_answer_off_a_plain_scale_is_a_blank_and_is_named():
+    column = columns_of(fit({"q": [*AGREEMENT, "We have no car"] * 4}))["q"]
+    assert column.remark.endswith("< Strongly agree; 'We have no car' read as blank; 4 blanks")
+
+
 def test_plus_and_minus_are_a_flag():
     assert columns_of(fit({"x": ["+", "-", "-"]}))["x"].treatment == "- as 0, + as 1"
 

@@ -15,6 +15,8 @@ Points = dict[str, float]
 """The number of each answer."""
 
 FEWEST_POINTS = 3
+# Beside this many answers of one wording, one other in under this share of the rows is no answer.
+PLAIN_POINTS, OTHER_SHARE = 4, 0.25
 # A column with more answers than this is on a longer scale than its neighbours with fewer.
 USUAL_POINTS = 5
 WIDEST_SPAN = 100
@@ -105,20 +107,20 @@ class Wording(NamedTuple):
     scores: Points
 
 
-def scales_in(columns: Mapping[str, Sequence[str]]) -> dict[str, Points]:
-    """The points of each column, given with its distinct values, that is an ordered scale.
+def scales_in(columns: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
+    """The points of each column, given with the rows at each value, that is an ordered scale.
 
     The questions of a survey share their scale, so an answer that nobody gave to one of them
     keeps its place if another has it.
 
-    >>> scales_in({"a": ["Never", "Often", "Always"], "b": ["never", "rarely", "Don't know"]})["a"]
+    >>> scales_in({"a": {"Never": 5, "Often": 2, "Always": 1}, "b": {"never": 4, "rarely": 4}})["a"]
     {'Never': 1.0, 'rarely': 2.0, 'Often': 3.0, 'Always': 4.0}
     """
     found, families = {}, defaultdict[tuple[str, bool], dict[str, Points]](dict)
     for name, labels in columns.items():
-        if points := _numbered(labels):
+        if points := _numbered(list(labels)):
             found[name] = points
-        elif wording := _wording(labels):
+        elif wording := _wording(list(labels)) or _wording_but_one(labels):
             is_long = len(set(wording.scores.values())) > USUAL_POINTS
             families[wording.family, is_long][name] = wording.scores
     for members in families.values():
@@ -139,6 +141,16 @@ def _wording(labels: Sequence[str]) -> Wording | None:
         if len(scores) > 1 and all(label in scores or is_no_answer(label) for label in labels):
             return Wording(str(at), scores)
     return _by_degree(labels)
+
+
+def _wording_but_one(rows: Mapping[str, float]) -> Wording | None:
+    """The wording of all labels but one, which excuses itself in words that no list could hold."""
+    rare = [label for label in rows if rows[label] < OTHER_SHARE * sum(rows.values())]
+    for other in sorted(rare) if PLAIN_POINTS < len(rows) < 3 * USUAL_POINTS else ():
+        wording = _wording([label for label in rows if label != other])
+        if wording and len(wording.scores.keys() & rows.keys()) >= PLAIN_POINTS:
+            return wording
+    return None
 
 
 def _parts(label: str) -> tuple[str, float]:

@@ -56,7 +56,7 @@ def _nearest_codes(values: Floats) -> Floats:
 def _far_codes(sample: Floats, words: list[str]) -> dict[float, int]:
     """The rows at each value, at either end, that looks like a code and lies apart."""
     values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
-    if len(values) < 3:
+    if len(values) < 3 or (values[0] >= 0 and np.diff(values).max() <= 1):
         return {}
     like = look_like_codes(values)
     if not _PRICE_WORDS.isdisjoint(words):

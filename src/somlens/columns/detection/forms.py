@@ -22,7 +22,7 @@ from somlens.columns.levels import holds_objects
 from somlens.columns.readings import PLAIN, read_column
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.notation import Notation, Vocabulary, amount_in
+from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
 from somlens.files.table import Table
 
 # A scale of 0 to 100 has this many points.
@@ -41,9 +41,7 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
         Evidence(survey, name) for name, dtype in survey.dtypes.items() if not holds_objects(dtype)
     ]
     columns = [column for column in columns if not column.request.categorical]
-    worded = {
-        c.name: list(c.levels.masses) for c in columns if c.name in survey.irregular and c.levels
-    }
+    worded = {c.name: c.levels.masses for c in columns if c.name in survey.irregular and c.levels}
     scales = scales_in({name: own for name, own in worded.items() if len(own) <= MOST_POINTS})
     found, refusals = {}, {}
     for column in columns:
@@ -96,8 +94,9 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
         return Notation("duration")
     if are_dates(column):
         return date_notation(column) if is_wanted else None
-    if points:
-        return _scale(points)
+    if points and column.levels:
+        others = [a for a in column.levels.masses if a not in points and not is_no_answer(a)]
+        return replace(_scale(points), missing=tuple(others))
     if column.is_declared_category or (not request.numeric and options_of(column)):
         return None
     return amount_notation(column)
@@ -137,7 +136,7 @@ def _with_request(column: Evidence, notation: Notation) -> Notation:
     declared = Vocabulary(missing)
     kept = [at for at, label in enumerate(notation.labels) if declared.code(label) < 0]
     notation = _with_points(notation, kept)
-    return replace(notation, missing=words, codes=tuple(codes.values()))
+    return replace(notation, missing=notation.missing + words, codes=tuple(codes.values()))
 
 
 def _with_points(notation: Notation, kept: list[int]) -> Notation:

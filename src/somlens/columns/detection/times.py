@@ -24,7 +24,8 @@ EARLY_HOUR = 6
 
 _DATE_WORDS = {"date", "dt", "dob", "timestamp", "datum", "fecha", "birthday", "birthdate"}
 # These name counts too, as in "jobs created", so their values must be dates of recent decades.
-_EVENT_WORDS = {"joined", "created", "updated", "modified", "hired", "born"}
+_EVENT_WORDS = {"joined", "created", "updated", "modified", "hired", "born", "submitted"}
+_EVENT_WORDS |= {"registered", "started", "collected", "ordered"}
 _RECENT_DAYS = 7305, 23_741  # 1990 to 2035
 _SPAN_WORDS = {"duration", "elapsed", "length", "spent", "pace", "lap", "split", "wait", "runtime"}
 _SPAN_WORDS |= {"avg", "average", "total", "hours", "sleep", "talk", "dauer", "durée", "duración"}

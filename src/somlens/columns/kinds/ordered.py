@@ -213,7 +213,8 @@ class Ordinal(Number):
 
     def guesses(self) -> list[str]:
         order = " < ".join(shortened(self.text(point), 28) for point in self.points)
-        return [f"read as the scale {order}", *super().guesses()]
+        others = [f"{label!r} read as blank" for label in self.notation.missing]
+        return [f"read as the scale {order}", *others, *super().guesses()]
 
     def text(self, value: float) -> str:
         """The answer at `value`, or the one just below it."""
