@@ -100,12 +100,14 @@ class Condition:
     """A test of one column, in its own units. A blank cell meets no condition."""
 
     column: str
-    operator: Literal["≤", ">", "=", "≠"]
+    operator: Literal["≤", ">", "≥", "=", "≠"]
     value: float | str
+    text: str | None = None
+    """The number in its column's own terms, such as a duration or an answer, if it has any."""
 
     def __str__(self) -> str:
         value = shortened(self.value) if isinstance(self.value, str) else figure(self.value, 15)
-        return f"{shortened(self.column)} {self.operator} {value}"
+        return f"{shortened(self.column)} {self.operator} {shortened(self.text or value)}"
 
 
 # Control codes drive a terminal, direction marks reorder what is around them, and a lone

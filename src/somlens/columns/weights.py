@@ -42,7 +42,7 @@ def base_and_changes(weighting: str | Mapping[Any, Any]) -> tuple[str, dict[Any,
 
 def _even(plan: "Plan") -> Floats:
     """1 for each number, and less for the flags and category indicators beside them."""
-    two_valued, columns = plan.two_valued, plan.feature_columns
+    two_valued, columns = plan.two_valued, plan.feature_variables
     flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR
     # Rows of two categories differ in two indicators, so each counts half.
     indicator = np.bincount(columns)[columns] > 1

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.columns.kinds import Options
+from somlens.columns.kinds import Kind, Options, Ordinal
 from somlens.columns.numbers import round_cuts
 from somlens.columns.plan import Column, Plan
 from somlens.explain.observations import StratifiedSample
@@ -153,6 +153,7 @@ class OrderedBins(Binned):
     values: Floats
     by_cluster: tuple[Percentiles, ...]
     everyone: Percentiles
+    kind: Kind
 
     @classmethod
     def of(cls, column: Column, noun: Noun, sample: StratifiedSample) -> "OrderedBins":
@@ -164,7 +165,9 @@ class OrderedBins(Binned):
         ends = np.array([(own.least, own.greatest) for own in percentiles[:BINS]])
         cuts = round_cuts(values, BINS, keep_apart=ends)
         codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
-        return cls(name, cuts, codes, sample, noun, values, tuple(by_cluster), everyone)
+        return cls(
+            name, cuts, codes, sample, noun, values, tuple(by_cluster), everyone, column.kind
+        )
 
     @property
     def is_amount(self) -> bool:
@@ -173,7 +176,13 @@ class OrderedBins(Binned):
 
     def text(self, value: float) -> str:
         """`value` with as many digits as the column's spread calls for."""
-        return figure_within(value, self.everyone.iqr)
+        return self.kind.text(value) or figure_within(value, self.everyone.iqr)
+
+    def extent(self, is_high: bool) -> str:
+        """The noun with a word for being high or low, as in "few visits" or "longer calls"."""
+        if self.kind.comparatives == Kind.comparatives:
+            return self.noun.extent(is_high)
+        return f"{self.kind.comparatives[not is_high]} {self.noun.words}"
 
     def meeting(self, mass: Floats) -> Floats:
         return np.cumsum(mass, axis=-1)[..., :-1]
@@ -185,10 +194,13 @@ class OrderedBins(Binned):
         # Where only one value meets it, "= 0" reads better than "≤ 0".
         least, greatest = self.everyone.least, self.everyone.greatest
         if not negated and (self.points[at] == least or (at == 0 and not self.is_amount)):
-            return Condition(self.name, "=", least)
+            return self._condition("=", least)
         if negated and at == len(self.points) - 1 and not self.is_amount:
-            return Condition(self.name, "=", greatest)
-        return Condition(self.name, ">" if negated else "≤", self.points[at])
+            return self._condition("=", greatest)
+        return self._condition(">" if negated else "≤", float(self.points[at]))
+
+    def _condition(self, operator: Literal["≤", ">", "≥", "="], value: float) -> Condition:
+        return Condition(self.name, operator, value, self.kind.text(value))
 
     def plain(self, condition: Condition) -> str:
         noun, value = self.noun.words, float(condition.value)
@@ -197,7 +209,7 @@ class OrderedBins(Binned):
         if (self.everyone.least, value, self.n_bins) == (0, 1, 2):
             return noun
         words = {"≤": "up to", ">": "over"}.get(condition.operator, "of")
-        return f"{noun} {words} {figure(value, 15)}"
+        return f"{noun} {words} {condition.text or figure(value, 15)}"
 
     @property
     def strengths(self) -> Floats:
@@ -209,6 +221,36 @@ class OrderedBins(Binned):
     def digits(self) -> Ints:
         mantissas = [f"{cut:.14e}".partition("e")[0] for cut in self.points]
         return np.array([len(text.replace(".", "").strip("-0")) for text in mantissas])
+
+
+class ScaleBins(OrderedBins):
+    """The points of an ordered scale, which is told by its mean and its top two answers."""
+
+    kind: Ordinal
+
+    @property
+    def top_two(self) -> Condition:
+        return self._condition("≥", self.kind.points[-2:][0])
+
+    @cached_property
+    def means(self) -> Floats:
+        """The mean point of each cluster, and last of everyone."""
+        return self._averages(self.values)
+
+    @cached_property
+    def top_shares(self) -> Floats:
+        """The share in the top two answers of each cluster, and last of everyone."""
+        return self._averages(1.0 * (self.values >= float(self.top_two.value)))
+
+    def plain(self, condition: Condition) -> str:
+        ending = {"≥": " or higher", "≤": " or lower"}.get(condition.operator, "")
+        return f"{self.noun.words} {'above ' * (condition.operator == '>')}{condition.text}{ending}"
+
+    def _averages(self, values: Floats) -> Floats:
+        amounts = np.where(self.codes >= 0, values * self.sample.weights, 0)
+        sums = np.bincount(self.sample.clusters, amounts, len(self.mass))
+        mass = np.append(self.mass.sum(axis=1), self.mass.sum())
+        return np.asarray(np.append(sums, sums.sum()) / np.where(mass > 0, mass, np.nan))
 
 
 class UnorderedBins(Binned):
@@ -261,6 +303,8 @@ def bin_columns(plan: Plan, sample: StratifiedSample) -> tuple[list[Binned], lis
                 UnorderedBins(name, [option], 1 - kind.lists(sample.values[name], at), sample, noun)
                 for at, option in enumerate(kind.levels)
             ]
+        if isinstance(kind, Ordinal):
+            return [ScaleBins.of(column, noun, sample)]
         return [(UnorderedBins if kind.levels else OrderedBins).of(column, noun, sample)]
 
     return [*chain(*map(binned, fitted))], [*chain(*map(binned, described))]

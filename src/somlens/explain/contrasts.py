@@ -1,12 +1,12 @@
 """Every column beside every cluster, the best separating column first."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import Binned, OrderedBins
+from somlens.explain.bins import Binned, OrderedBins, ScaleBins
 from somlens.wording import Condition, percent, shortened
 
 # A category has a line for each level, up to this many.
@@ -32,13 +32,17 @@ class Contrast:
     plain: str
     """The subject in plain words."""
     is_share: bool
+    is_mean: bool = False
+    """Whether the values are an ordered scale's means, and not medians."""
 
 
 def contrasts_of(columns: Iterable[Binned]) -> tuple[Contrast, ...]:
     """A line for each ordered column, and for the most telling levels of each other one."""
     lines = []
     for column in columns:
-        if column.points:
+        if column.points and isinstance(column, ScaleBins):
+            lines += _by_answer(column)
+        elif column.points:
             lines += [_by_rank(column)] if isinstance(column, OrderedBins) else _by_level(column)
     return tuple(sorted(lines, key=lambda line: -line.separation))
 
@@ -57,6 +61,15 @@ def _by_rank(column: OrderedBins) -> Contrast:
         return _line(column, None, separation, medians, texts, leanings)
     at = int(np.abs(column.overall - 0.5).argmin())
     return _share_line(column, at, separation, negated=True)
+
+
+def _by_answer(column: ScaleBins) -> list[Contrast]:
+    """The means on an ordered scale, and the shares in its top two answers."""
+    separation, means = _by_rank(column).separation, column.means
+    leanings = (means[:-1] - means[-1]) / np.nanstd(column.values)
+    mean = _line(column, None, separation, means, [f"{own:.1f}" for own in means], leanings)
+    top = _shares_line(column, column.top_two, separation, column.top_shares)
+    return [replace(mean, is_mean=True), top]
 
 
 def _by_level(column: Binned) -> list[Contrast]:
@@ -83,16 +96,15 @@ def _anova(mass: Floats, scores: Floats) -> tuple[Floats, Floats]:
 
 def _share_line(column: Binned, at: int, separation: float, negated: bool) -> Contrast:
     shares = np.append(column.inside[:, at], column.overall[at])
-    shares = 1 - shares if negated else shares
+    condition = column.condition(at, negated)
+    return _shares_line(column, condition, separation, 1 - shares if negated else shares)
+
+
+def _shares_line(
+    column: Binned, condition: Condition, separation: float, shares: Floats
+) -> Contrast:
     leanings = (shares[:-1] - shares[-1]) / np.sqrt(max(shares[-1] * (1 - shares[-1]), 1e-12))
-    return _line(
-        column,
-        column.condition(at, negated),
-        separation,
-        shares,
-        list(map(percent, shares)),
-        leanings,
-    )
+    return _line(column, condition, separation, shares, list(map(percent, shares)), leanings)
 
 
 def _line(

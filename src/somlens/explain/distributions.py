@@ -8,7 +8,7 @@ from itertools import combinations, groupby
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.explain.bins import Binned, OrderedBins
+from somlens.explain.bins import Binned, OrderedBins, ScaleBins
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import crosstab
 from somlens.wording import shortened
@@ -68,7 +68,7 @@ def _distribution(column: Binned, n_clusters: int) -> Distribution:
         return _by_level(column, n_clusters, column.mass, levels)
     values = column.values
     distinct = np.unique(values[~np.isnan(values)])
-    if len(distinct) > FEW_VALUES:
+    if len(distinct) > (BARS if isinstance(column, ScaleBins) else FEW_VALUES):
         return _histogram(column, n_clusters, is_whole=bool((distinct % 1 == 0).all()))
     mass = _mass(column, np.searchsorted(distinct, values), len(distinct))
     return _by_level(column, n_clusters, mass, list(map(column.text, distinct.tolist())))

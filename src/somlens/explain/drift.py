@@ -11,7 +11,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.baseline import Baseline, Counts, recount
-from somlens.columns.kinds import Category, Options
+from somlens.columns.kinds import Category, Kind, Options
 from somlens.explain.observations import count_pairs
 from somlens.files.cells import labels_of
 from somlens.files.notation import UNSEEN
@@ -129,8 +129,9 @@ def drift_of(model: Model, now: RowCounts) -> Drift:
     ranked = []
     for new in now.columns:
         old = then[new.name]
-        subjects = _subjects(old, model.plan[old.name].kind.levels)
-        shares = np.stack([_shares(_allowing_for_new_levels(old, new)), _shares(new)])
+        kind = model.plan[old.name].kind
+        subjects = _subjects(old, kind)
+        shares = np.stack([_shares(_allowing_for_new_levels(old, new), kind), _shares(new, kind)])
         # A trifling shift ranks below every flagged one, however sure it is.
         z_scores = np.minimum(_z_scores(shares), np.where(_matters(shares), np.inf, threshold))
         at = int(z_scores.argmax())
@@ -197,19 +198,21 @@ def _in_and_out(counts: Ints) -> Ints:
     return np.stack([counts, counts.sum() - counts])
 
 
-def _shares(column: Counts) -> Ints:
+def _shares(column: Counts, kind: Kind) -> Ints:
     """The rows that are, and are not, what each of `_subjects` says: shape (2, subjects)."""
     known = column.counts[:-1]
+    if isinstance(kind, Options):
+        return np.stack([known, column.counts[-1] - known])
     met = known if column.cuts is None else known.sum() - np.cumsum(known)[:-1]
     return np.hstack([np.stack([met, known.sum() - met]), _in_and_out(column.counts)[:, -1:]])
 
 
-def _subjects(column: Counts, levels: tuple[str, ...]) -> list[str]:
+def _subjects(column: Counts, kind: Kind) -> list[str]:
     name, blank = column.name, f"{shortened(column.name)} blank"
     if column.cuts is not None:
-        return [*(str(Condition(name, ">", cut)) for cut in column.cuts), blank]
+        return [*(str(Condition(name, ">", cut, kind.text(cut))) for cut in column.cuts), blank]
     unseen = f"{shortened(name)} of a new kind"
-    return [*(str(Condition(name, "=", level)) for level in levels), unseen, blank]
+    return [*(str(Condition(name, "=", level)) for level in kind.levels), unseen, blank]
 
 
 def _z_scores(counts: Ints) -> Floats:

@@ -16,7 +16,7 @@ from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import u_matrix
 from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
-from somlens.wording import Condition, shortened
+from somlens.wording import Condition
 
 # This many principal components tell clusters apart, and a small sample gives their covariance.
 COMPONENTS = 16
@@ -158,11 +158,8 @@ def described_planes(column: Binned, picture: Picture, marks: Ints) -> list[Plan
     if len(column.points) == 1:
         return [plane(str(column.condition(0, negated=True)), (column.codes > 0) * 1.0, True)]
     low, high = column.everyone.p2, column.everyone.p98
-    return [
-        plane(
-            shortened(name), column.values.clip(low, high) if low < high else column.values, False
-        )
-    ]
+    values = column.values.clip(low, high) if low < high else column.values
+    return [plane(column.kind.title(name), values, False)]
 
 
 def component_scores(model: Model, sample: StratifiedSample) -> Floats:
@@ -190,7 +187,7 @@ def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, 
         if name not in by_column:
             continue
         if level is None:
-            plane = Plane(name, shortened(name), values, False)
+            plane = Plane(name, model.plan[name].kind.title(name), values, False)
         else:
             plane = Plane(name, str(Condition(name, "=", level)), own.clip(0, 1), True)
         by_column[name].append(plane)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.explain.bins import FEWEST_ROWS, Binned, OrderedBins, Percentiles
+from somlens.explain.bins import FEWEST_ROWS, Binned, OrderedBins, Percentiles, ScaleBins
 from somlens.explain.phrases import without_symbol
 from somlens.wording import listed, percent, shortened
 
@@ -40,11 +40,11 @@ class Trait:
     """One way in which a cluster differs, in the column's own units of measure."""
 
     column: str
-    kind: Literal["median", "range", "share"]
+    kind: Literal["median", "mean", "range", "share"]
     subject: str
     """The column, or for a share the condition that the rows meet."""
     value: float
-    """The cluster's median or share. A range is the middle half of its rows, around this median."""
+    """The cluster's median, mean or share. A range is the middle half, around this median."""
     everyone: float
     value_text: str
     everyone_text: str
@@ -118,7 +118,9 @@ def _trait(column: Binned, cluster: int) -> Trait | None:
         return None
     if not isinstance(column, OrderedBins):
         return _levels(column, cluster)
-    if not column.is_amount:
+    if isinstance(column, ScaleBins) and not is_tiny and (trait := _mean(column, cluster)):
+        return trait
+    if isinstance(column, ScaleBins) or not column.is_amount:
         # "Nearly all have none" says what a cluster is. A slight lack reads better as "only 4%".
         return _threshold(column, cluster, at, bool(differences[at] < LEAST_TAIL_DIFFERENCE))
     # The median of a tiny cluster would spell out a row.
@@ -136,8 +138,7 @@ def _median_or_range(column: OrderedBins, cluster: int) -> Trait | None:
     kind: Literal["median", "range"] = "median"
     texts = [column.text(side.median) for side in both]
     is_high = own.median > everyone.median
-    much = "much " if np.abs(column.differences[cluster]).max() >= MUCH else ""
-    direction, phrase = much + ("higher" if is_high else "lower"), column.noun.extent(is_high)
+    direction, phrase = _direction(column, cluster, is_high), column.extent(is_high)
     if texts[0] == texts[1] or not _is_shifted(own, everyone):
         if not 0 < min(own.iqr, everyone.iqr) < NARROWER * max(own.iqr, everyone.iqr):
             return None
@@ -148,6 +149,24 @@ def _median_or_range(column: OrderedBins, cluster: int) -> Trait | None:
     figures = own.median, everyone.median, texts[0], texts[1]
     words, points = (direction, column.noun.words, phrase), (own[:5], everyone[:5])
     return Trait(column.name, kind, shortened(column.name), *figures, *words, points)
+
+
+def _mean(column: ScaleBins, cluster: int) -> Trait | None:
+    """The means on an ordered scale and the shares in its top two answers, if the means differ."""
+    own, everyone = column.means[[cluster, -1]].tolist()
+    if abs(own - everyone) < LEAST_SHIFT * max(column.everyone.iqr, 1):
+        return None
+    shares = list(map(percent, column.top_shares[[cluster, -1]]))
+    texts = f"mean {own:.1f}, top two {shares[0]}", f"{everyone:.1f}, {shares[1]}"
+    is_high = own > everyone
+    words = _direction(column, cluster, is_high), column.noun.words, column.extent(is_high)
+    points = column.by_cluster[cluster][:5], column.everyone[:5]
+    return Trait(column.name, "mean", shortened(column.name), own, everyone, *texts, *words, points)
+
+
+def _direction(column: OrderedBins, cluster: int, is_high: bool) -> str:
+    much = "much " if np.abs(column.differences[cluster]).max() >= MUCH else ""
+    return much + column.kind.comparatives[not is_high]
 
 
 def _is_shifted(own: Percentiles, everyone: Percentiles) -> bool:
@@ -183,7 +202,7 @@ def _threshold(column: OrderedBins, cluster: int, at: int, negated: bool) -> Tra
     """The share of a cluster up to a cut or, if `negated`, above it."""
     below = np.array([column.inside[cluster, at], column.overall[at]])
     condition, noun, is_high = column.condition(at, negated), column.noun, below[0] < below[1]
-    plain, phrase = column.plain(condition), noun.extent(is_high)
+    plain, phrase = column.plain(condition), column.extent(is_high)
     if column.everyone.least == 0 == column.condition(at).value:
         if is_high:
             phrase = f"{'with' if below[0] < 0.5 else 'often'} {noun.words}"

@@ -71,7 +71,7 @@ def _values(applied: Applied, rows: Ints, labels: NDArray[np.object_]) -> Iterat
     usual = {column.name: column.usual for column in applied.model.baseline if column.usual}
     for odd in applied.unusual_cells:
         (low, high), typical = usual[odd.name].ranges[0], usual[odd.name].median
-        cells = odd.cells.to_numpy()
+        cells, kind = odd.cells.to_numpy(), applied.model.plan[odd.name].kind
         values, counts = np.unique(cells, return_counts=True)
         # Halving keeps the difference between values near -1e308 and 1e308 finite.
         limits = np.where(values > high, high, low) / 2 - typical / 2
@@ -85,7 +85,7 @@ def _values(applied: Applied, rows: Ints, labels: NDArray[np.object_]) -> Iterat
                 value=float(values[at]),
                 typical=typical,
                 value_text=_as_typed(applied.table, applied.sources[odd.name], first),
-                typical_text=figure_within(typical, abs(limits[at]) / 2),
+                typical_text=kind.text(typical) or figure_within(typical, abs(limits[at]) / 2),
                 cluster=int(applied.placement.cluster[first]),
                 label=labels[first],
                 excess=float(excess[at]),

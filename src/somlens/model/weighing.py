@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.columns.overrides import select
 from somlens.columns.plan import Plan
 from somlens.columns.weights import base_and_changes, given_weights, weights_for
 from somlens.learn.relevance import relevance
@@ -22,8 +21,8 @@ def weighed(rows: Rows, plan: Plan, recipe: Recipe) -> tuple[Plan, Floats]:
     free = np.isnan(given)
     weights = np.where(free, weights_for(plan, base), given)
     if base == "auto":
-        asked = select(recipe.columns.use or (), [c.name for c in plan.columns], "`use=`")
-        wanted = ~free | [asked.get(feature.column, False) for feature in plan.features]
+        requests = recipe.columns.requests([column.name for column in plan.columns])
+        wanted = ~free | [requests[feature.column].named for feature in plan.features]
         found = relevance(rows, weights, plan.feature_variables, wanted, recipe.rng("weights"))
         weights, plan = np.where(free, found.weights, given), _with_repeats(plan, found.repeats)
     return plan.with_weights(weights), weights

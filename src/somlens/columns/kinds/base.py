@@ -12,6 +12,7 @@ from somlens.columns.readings import PLAIN
 from somlens.columns.survey import Survey
 from somlens.files.notation import Notation
 from somlens.files.table import Table
+from somlens.wording import shortened
 
 Values = NDArray[Any]
 """A parsed column: float64 numbers with NaN blanks, or int32 positions in the kind's `levels`,
@@ -58,6 +59,9 @@ class Kind:
     """What the parsed values are positions in; empty if they are numbers."""
     is_amount = False
     """Whether the values lie on a continuous scale, so that some can be called extreme."""
+    comparatives = ("higher", "lower")
+    legend = ""
+    """What the parsed numbers count, where the column's name would not say."""
     notation: Notation = PLAIN
     """How cells are read as numbers, by the kinds that do so."""
 
@@ -107,6 +111,10 @@ class Kind:
     def text(self, value: float) -> str | None:
         """A parsed number in the column's own terms, if those are not a plain figure."""
         return None
+
+    def title(self, column: str) -> str:
+        """The heading over a column's parsed numbers."""
+        return f"{shortened(column)} ({self.legend})" if self.legend else shortened(column)
 
     def cuts(self, values: Values, n_bins: int) -> Cuts:
         """Where to cut parsed values into about `n_bins` bins."""

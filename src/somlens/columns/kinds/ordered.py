@@ -231,6 +231,8 @@ class Duration(Number):
     """Lengths of time, in seconds."""
 
     name = "duration"
+    comparatives = ("longer", "shorter")
+    legend = "seconds"
 
     def guesses(self) -> list[str]:
         return ["read as durations", *super().guesses()]
@@ -252,6 +254,8 @@ class Date(Number):
     """Dates, as the number of days before `notation.as_of`."""
 
     name = "date"
+    comparatives = ("earlier", "later")
+    legend = "days before"
 
     def guesses(self) -> list[str]:
         order = ", with the day first" * self.notation.day_first
