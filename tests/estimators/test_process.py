@@ -69,25 +69,18 @@ def test_joblib_workers_fit():
     assert fits[0].inertia_ == fits[1].inertia_ == pytest.approx(centres()[1], rel=0.01)
 
 
-def test_two_first_runs_at_once_share_a_cache(tmp_path):
-    runs = [python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
-    assert [run.communicate()[0] for run in runs] == ["[2, 1, 0]\n"] * 2
-    log = python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1").communicate()[0]
-    assert log.endswith("[2, 1, 0]\n")
-    assert "data loaded" in log
-    assert "data saved" not in log
-
-
-def test_a_damaged_or_stale_cache_file_is_a_miss(tmp_path):
+def test_two_first_runs_share_a_cache_whose_damaged_or_stale_files_are_misses(tmp_path):
     def log(before=""):
         run = python(before + PREDICT, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
         out, err = run.communicate()
         assert (out.splitlines()[-1], err) == ("[2, 1, 0]", "")
         return out
 
-    n_kernels = log().count("data saved")
-    files = sorted(tmp_path.rglob("*.nbc"))
-    assert len(files) == n_kernels > 1
+    runs = [python(PREDICT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert [run.communicate()[0] for run in runs] == ["[2, 1, 0]\n"] * 2
+    files, warm = sorted(tmp_path.rglob("*.nbc")), log()
+    n_kernels = len(files)
+    assert ("data loaded" in warm, "data saved" in warm, n_kernels > 1) == (True, False, True)
     for number, file in enumerate(files):
         code = file.read_bytes()
         half = len(code) // 2

@@ -69,6 +69,7 @@ def answers(row, n_rows=30):
             "w{id},{n}.5,{n},{n}",
             ["ward", "cost min", "cost sum", "days sum"],
         ),
+        ("of,a,b\nby,sum,sum\nward,,\n", "w{id},{n}.5,{n}", ["of by ward", "a sum", "b sum"]),
         (",cost,days\n,min,sum\nward,,\n", "w{id},{n}.5,{n}", ["ward", "cost min", "days sum"]),
         (
             "Site 4\n\ncore,pH,Grain,,Fe,Mn,Ni\n,,fine,coarse,,,\n",

@@ -1,6 +1,7 @@
 """Find the rows below a table's data: totals, other statistics and notes."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
@@ -45,9 +46,12 @@ def find_footer(table: Table) -> dict[int, str]:
             reasons[offset + row] = "totals"
         elif _is_note(tail, row) or (n_filled[row] == 1 and _is_footnote(table, tail, row)):
             reasons[offset + row] = "footnote"
-        # A lone word may name a row whose values are missing, unless the footer starts above it.
         elif not (n_filled[row] == 1 and tail.words[row, 0] and table.cells.width > 2):
             break
+        # A lone word may name a row whose values are missing. It is a note if one goes on from it
+        # in the next row, or if the footer starts above it.
+        elif reasons.get(offset + row + 1) == "footnote" and not tail.filled[row + 1, 0]:
+            reasons[offset + row] = "footnote"
     first = min(reasons, default=table.n_rows)
     return {row: reasons.get(row, "footnote") for row in range(first, table.n_rows)}
 
@@ -100,8 +104,9 @@ def _is_note(tail: Excerpt, row: int) -> bool:
         return False
     if tail.cells[row][0].endswith(":") and not tail.cells[0][0].endswith(":"):
         return _has_gaps(tail, row)
-    among_numbers = tail.words[row, tail.numeric_columns(slice(row))].sum()
-    is_odd = among_numbers > 1 or _has_gaps(tail, row)
+    # One word in every column of numbers is a way to say that they are missing.
+    among_numbers = tail.words[row] & tail.numeric_columns(slice(row))
+    is_odd = len(set(compress(tail.cells[row], among_numbers))) > 1 or _has_gaps(tail, row)
     return bool(is_odd and tail.count_misfits(row, slice(row)))
 
 

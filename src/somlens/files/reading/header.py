@@ -225,7 +225,10 @@ class _FirstRows:
     def _names_index(self, first: int, row: int) -> bool:
         """Whether the row holds only the first column's name, as pandas writes it."""
         own = self.excerpt.filled[row]
-        return not (self.excerpt.filled[first, 0] or own[self.numeric][1:].any() or own[-1])
+        if own[self.numeric][1:].any() or own[-1]:
+            return False
+        below = slice(row + 1, None)
+        return not self.excerpt.filled[first, 0] or self.excerpt.count_misfits(row, below) > 0
 
     def _lacks_label(self, row: int) -> bool:
         """Whether the row leaves the first column empty, as the data never does."""
