@@ -32,94 +32,103 @@ def dependence(
     """The dependence in rows of random order, each of which is worth its entry in `counts`.
 
     `columns` numbers the column of each feature; one with several is a category. Each column is
-    tested against others with `most_partners` features in all, the narrowest first.
+    tested against others with `most_partners` scores in all, the narrowest first.
     """
-    features = np.split(values.T.astype(np.float64), np.flatnonzero(np.diff(columns)) + 1)
-    widths = np.bincount(columns)
-    partners = np.lexsort((rng.random(len(widths)), widths))
-    partners = partners[widths[partners].cumsum() <= most_partners]
-    ties = _ties([_scores(column, counts) for column in features], counts, partners)
-    cells = np.array([_cells(column) for column in features])
+    features, widths = np.array(values.T, np.float64, order="C"), np.bincount(columns)
+    is_category, firsts = widths > 1, widths.cumsum() - widths
+    cells = features[firsts]
+    for at in np.flatnonzero(is_category):
+        # A level with no indicator is left blank.
+        own = features[firsts[at] : firsts[at] + widths[at]]
+        cells[at] = np.where(own.max(axis=0) > 0, own.argmax(axis=0), np.nan)
     ranks = np.array([_ranks(column) for column in cells])
-    repeats: list[set[int]] = [set() for _ in features]
-    recodes = np.zeros(len(features), bool)
-    for column in np.flatnonzero((ties >= 1).any(axis=1)).tolist():
-        strongest = np.argsort(-ties[column], kind="stable")[:_MOST_REPEATS]
-        others = partners[strongest[ties[column, strongest] >= 1]]
-        found = _share_values(cells[column], cells[others], widths[column] > 1)
-        if widths[column] > 1:
-            recodes[others[found]] = True
-        else:
-            close = (widths[others] == 1) & _in_line(cells[column], cells[others])
-            found[close] |= _in_line(ranks[column], ranks[others[close]])
+    features[firsts[~is_category]] = ranks[~is_category]
+    scores, sizes = _scores(features, is_category[columns], counts / counts.sum()), widths.clip(2)
+    partners = np.lexsort((rng.random(len(widths)), widths))
+    partners = partners[sizes[partners].cumsum() <= most_partners]
+    squares, ties = _ties(scores, sizes, counts, partners)
+
+    known = (~np.isnan(cells)).mean(axis=1)
+    n_values = 1 + (np.diff(np.sort(cells), axis=1) > 0).sum(axis=1)
+    # Rows that share one of a number's many values are most likely copies, which always agree.
+    has_levels = is_category | (n_values**2 <= 4 * len(values))
+    # Only these pairs correlate enough to lie on a line, given that blanks weaken a correlation.
+    in_step = squares >= np.outer(known * ~is_category, known[partners]) * (1 - _UNEXPLAINED)
+    candidates = (ties >= 1) & (has_levels[:, None] | in_step)
+    repeats: list[set[int]] = [set() for _ in widths]
+    recodes = np.zeros(len(widths), bool)
+    for column in np.flatnonzero(candidates.any(axis=1)).tolist():
+        places = np.flatnonzero(candidates[column])
+        places = places[np.argsort(-ties[column, places], kind="stable")[:_MOST_REPEATS]]
+        others, found = partners[places], np.zeros(len(places), bool)
+        if has_levels[column]:
+            found = _agree(cells[column], cells[others])
+            recodes[others[found]] |= is_category[column]
+        close = in_step[column, places] & ~is_category[column] & ~is_category[others]
+        if close.any():
+            found[close] |= np.all(
+                [_in_line(v[column], v[others[close]]) for v in (cells, ranks)], 0
+            )
         for other in others[found].tolist():
             repeats[column].add(other)
             repeats[other].add(column)
-    for column, own in enumerate(repeats):
-        if own:
-            ties[column, np.isin(partners, list(own))] = 0
+    for column, own_repeats in enumerate(repeats):
+        if own_repeats:
+            ties[column, np.isin(partners, list(own_repeats))] = 0
     evidence = ties.max(axis=1)
     evidence[partners] = np.maximum(evidence[partners], ties.max(axis=0))
     return Dependence(evidence, repeats, recodes)
 
 
-def _scores(features: Floats, counts: Floats) -> Floats:
-    """A column as uncorrelated (scores, rows) of mean 0 and variance 1, with its blanks at 0.
+def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
+    """Each column in turn as uncorrelated (scores, rows) of mean 0 and variance 1. Blanks are 0.
 
     A number gives its rank and how far that is from the middle, so a curve is a tie as a line is.
     A category gives its indicators, scaled as in Pearson's chi-squared test.
     """
-    known = ~np.isnan(features[0])
-    shares = counts * known / counts.sum()
 
-    def centred(scores: Floats) -> Floats:
-        mean = (scores * shares).sum(axis=-1, keepdims=True) / (shares.sum() or 1)
-        result: Floats = (scores - mean) * known
-        return result
+    def mean(rows: Floats) -> Floats:
+        return np.asarray(np.einsum("ij,j->i", rows, shares)[:, None])
 
-    def scaled(scores: Floats, squares: Floats) -> Floats:
-        size = np.sqrt((squares * shares).sum(axis=-1, keepdims=True))
-        result: Floats = scores / np.where(size > 1e-9, size, np.inf)
-        return result
+    def centred(rows: Floats, known: Flags) -> Floats:
+        return np.asarray((rows - mean(rows) / mean(1.0 * known).clip(1e-300)) * known)
 
-    if len(features) > 1:
-        indicators = np.where(known, features, 0)
-        return scaled(centred(indicators), indicators)
-    rank = centred(np.where(known, _ranks(features[0]), 0))
-    rank = scaled(rank, rank**2)
-    spread = centred(abs(rank))
-    spread -= rank * (spread * rank * shares).sum()
-    return np.array([rank, scaled(spread, spread**2)])
+    def scaled(rows: Floats, squares: Floats) -> Floats:
+        return np.asarray(rows / np.sqrt(np.where(squares > 1e-18, squares, np.inf)))
+
+    known = ~np.isnan(features)
+    filled = np.where(known, features, 0)
+    scores = centred(filled, known)
+    scores = scaled(scores, np.where(is_indicator[:, None], mean(filled), mean(scores**2)))
+    ranks = scores[~is_indicator]
+    spreads = centred(abs(ranks), known[~is_indicator])
+    spreads -= ranks * mean(spreads * ranks)
+    return np.insert(scores, np.flatnonzero(~is_indicator), scaled(spreads, mean(spreads**2)), 0)
 
 
-def _ties(scores: list[Floats], counts: Floats, partners: Ints) -> Floats:
-    """(columns, partners) evidence of dependence, with Bonferroni's correction.
+def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[Floats, Floats]:
+    """By (columns, partners): the sum of the scores' squared correlations, and its evidence.
 
-    Between independent columns, the rows times the sum of the scores' squared correlations is
-    near chi-squared. Rare values widen it, so it is matched to one of the right variance.
+    Between independent columns, that sum times the rows is near chi-squared. Rare values widen it,
+    so it is matched to one of the right variance. The evidence has Bonferroni's correction.
     """
-    n_rows, shares = counts.sum(), counts / counts.sum()
-    lengths = np.array([(own**2).sum(axis=0) for own in scores])
-    freedom = (lengths * shares).sum(axis=1).clip(1e-9)
-    kurtosis = ((lengths**2 * shares).sum(axis=1) / freedom - freedom - 2).clip(0)
-    whole = [np.rint(own * (np.sqrt(shares) * _LENGTH)).astype(np.float32) for own in scores]
-    starts = np.cumsum([0, *map(len, whole)])
-    squares = (np.concatenate(whole) @ np.concatenate([whole[at] for at in partners]).T) ** 2
-    squares = np.add.reduceat(squares, starts[:-1], axis=0)
-    squares = np.add.reduceat(squares, np.append(0, np.diff(starts)[partners].cumsum()[:-1]), 1)
+    n_rows, shares, starts = float(counts.sum()), counts / counts.sum(), sizes.cumsum() - sizes
+    lengths = np.add.reduceat(scores**2, starts)
+    freedom = np.einsum("ij,j->i", lengths, shares).clip(1e-9)
+    kurtosis = (np.einsum("ij,j->i", lengths**2, shares) / freedom - freedom - 2).clip(0)
+    whole = np.rint(scores * (np.sqrt(shares) * _LENGTH)).astype(np.float32)
+    theirs = np.concatenate([whole[starts[at] : starts[at] + sizes[at]] for at in partners])
+    squares = whole @ theirs.T
+    squares *= squares / _LENGTH**4
+    squares = np.add.reduceat(squares, starts)
+    squares = np.add.reduceat(squares, sizes[partners].cumsum() - sizes[partners], axis=1)
+    freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
     expected = np.outer(freedom, freedom[partners])
-    ratios = (squares * (n_rows / _LENGTH**4) / expected).clip(1)
-    matched = expected / (1 + np.outer(kurtosis, kurtosis[partners]) / (2 * n_rows))
-    ties: Floats = np.sqrt(matched * (ratios - 1 - np.log(ratios)))
+    ratios = (squares * n_rows / expected).clip(1)
+    matched = expected / (1 + np.outer(kurtosis, kurtosis[partners] / (2 * n_rows)))
+    ties = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
     ties[partners, np.arange(len(partners))] = 0
-    return ties / -NormalDist().inv_cdf(_FALSE_ALARMS / len(partners))
-
-
-def _cells(features: Floats) -> Floats:
-    """A number as it is, and a category as codes. A level with no indicator is blank."""
-    if len(features) == 1:
-        return np.array(features[0])
-    return np.where(features.max(axis=0) > 0, features.argmax(axis=0), np.nan)
+    return squares, ties / -NormalDist().inv_cdf(_FALSE_ALARMS / len(partners))
 
 
 def _ranks(column: Floats) -> Floats:
@@ -128,15 +137,10 @@ def _ranks(column: Floats) -> Floats:
     return np.where(np.isnan(column), np.nan, (counts.cumsum() - counts / 2)[level])
 
 
-def _share_values(column: Floats, others: Floats, is_category: bool) -> Flags:
+def _agree(column: Floats, others: Floats) -> Flags:
     """In which of (others, rows) two rows agree whenever they agree in `column`."""
     order = np.argsort(column, kind="stable")
-    tied = np.flatnonzero(np.diff(column[order]) == 0)
-    n_values = np.count_nonzero(~np.isnan(column)) - len(tied)
-    # Rows that share one of many values are most likely copies, which agree in everything.
-    if not is_category and n_values**2 > 4 * len(column):
-        return np.zeros(len(others), bool)
-    steps = others[:, order[tied]] - others[:, order[tied + 1]]
+    steps = np.diff(others.take(order, axis=1)).compress(np.diff(column[order]) == 0, axis=1)
     at_random = others[:, 1:] - others[:, :-1]
     differing = (abs(at_random) > 0).sum(axis=1) / (~np.isnan(at_random)).sum(axis=1).clip(1)
     expected = differing * (~np.isnan(steps)).sum(axis=1)

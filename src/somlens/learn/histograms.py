@@ -34,7 +34,9 @@ def group_evidence(values: Floats, counts: Floats) -> Floats:
     below = _below(values, counts)
     # No bin is left quite empty, so that every fit stays finite.
     bins = np.maximum(np.diff(below), 1e-6)
-    deviances = np.array([_valley(below), 2 * (_two_gaussians(bins) - _one_hump(bins))])
+    gains = _two_gaussians(bins)
+    gains[np.isfinite(gains)] -= _one_hump(bins[np.isfinite(gains)])
+    deviances = np.array([_valley(below), 2 * gains])
     evidence: Floats = (np.sqrt(deviances.clip(0)) / _CHANCE).max(axis=0)
     return evidence
 

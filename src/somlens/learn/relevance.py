@@ -23,7 +23,7 @@ from somlens.rows.search import Space
 _STRONG = 2.0
 # A table's only sign of groups is heeded from this share of what chance can explain.
 _FAINT = 0.75
-# This many rows show a correlation of 0.1. A column is tested against no more features than this.
+# This many rows show a correlation of 0.1. A column is tested against no more scores than this.
 _ENOUGH = 2048
 # Histograms are made from this many cells, so a narrow table shows smaller clusters.
 _CELLS = 1_000_000
