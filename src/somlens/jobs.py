@@ -10,9 +10,8 @@ from somlens.explain.drift import RowCounts, count_batch
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
 from somlens.files.writing.output import check_output, write_results
-from somlens.model.fitting import fit
+from somlens.model.fitting import Fit
 from somlens.model.model import Model
-from somlens.model.recipe import Recipe
 from somlens.model.results import file_frame
 from somlens.progress import begin
 from somlens.views.notices import describe_fit
@@ -25,9 +24,9 @@ MOST_EXAMPLES = 3
 
 
 def cluster_table(
-    batches: Batches, recipe: Recipe, path: Path, tell: Tell
+    batches: Batches, fit: Callable[[Batches], Fit], path: Path, tell: Tell
 ) -> tuple[Model, Observations]:
-    """The model of a table, and what was seen of its rows while they were written to `path`."""
+    """The model that `fit` gives, and what was seen of the rows as they were written to `path`."""
 
     def label(batch: Batch) -> tuple[pl.DataFrame, Observations]:
         applied = found.apply(batch)
@@ -36,7 +35,7 @@ def cluster_table(
     outline = batches.outline
     check_output(path, outline.n_rows, len(outline.names))
     begin("Preparing the columns")
-    found = fit(batches, recipe, confidence=True)
+    found = fit(batches)
     tell(*describe_fit(found.model))
     observations, notices = write_results(batches, label, Observations.merge, path)
     tell(*notices)

@@ -173,7 +173,7 @@ def test_recut_is_a_new_estimator_on_the_same_map(method):
     other = model.recut(IRIS, 4)
     assert (model.n_clusters_, other.n_clusters_, other.n_clusters) == (2, 4, 4)
     assert other.model_.som is model.model_.som
-    assert other.cluster_names_ == ("",) * 4
+    assert other.cluster_names_.count("") == 3  # One of the two clusters is still there.
     np.testing.assert_array_equal(other.labels_, fit(IRIS, 4, method=method).labels_)
 
 

@@ -10,6 +10,7 @@ from somlens import __version__
 from somlens.cli.cluster import cluster
 from somlens.cli.compare import compare
 from somlens.cli.console import notice
+from somlens.cli.edit import edit
 from somlens.cli.inspect import inspect
 from somlens.cli.name import name
 from somlens.cli.predict import predict
@@ -38,7 +39,7 @@ class _Group(_BareFlags, TyperGroup):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for command in (cluster, predict, inspect, name, compare):
+for command in (cluster, predict, inspect, name, edit, compare):
     app.command(cls=_Command)(command)
 
 

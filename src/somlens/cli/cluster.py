@@ -1,29 +1,20 @@
 """`somlens cluster`: a table in; its clusters, a model and a report out."""
 
-import os
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from somlens.cli import options
-from somlens.cli.console import command_line, notice, print_json, results_console, working
-from somlens.cli.folder import (
-    FINDINGS,
-    MODEL,
-    REPORT,
-    TABLES,
-    check_outside,
-    check_replaceable,
-    default_folder,
-    output_folder,
-)
-from somlens.progress import begin
+from somlens.cli.delivery import Job
+from somlens.cli.folder import default_folder
+from somlens.errors import InputError
 
 if TYPE_CHECKING:
-    from somlens.explain.findings import Findings
     from somlens.model.model import Model
+    from somlens.model.recipe import Recipe
 
 
 def cluster(
@@ -35,6 +26,10 @@ def cluster(
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="DIR", help="The folder for results; else FILE.somlens."),
+    ] = None,
+    like: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="Refit this model: its options, numbers and names stay."),
     ] = None,
     method: options.Method = "refined",
     weighting: options.Weighting = "auto",
@@ -55,10 +50,7 @@ def cluster(
     topology: Annotated[
         str | None, Option(metavar="NAME", help="The map's grid: hexagonal or rectangular.")
     ] = None,
-    format: Annotated[
-        Literal["csv", "parquet", "xlsx"] | None,
-        Option(help="The format of the table of clusters; else csv, or parquet with --scheduler."),
-    ] = None,
+    format: options.Format = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -69,21 +61,15 @@ def cluster(
     scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
     json: options.Json = False,
-    no_report: Annotated[bool, Option("--no-report", help="Skip the report: faster.")] = False,
+    no_report: options.NoReport = False,
     force: options.Force = False,
 ) -> None:
     """Find the clusters in a table. Write them, a model and a report."""
-    folder = output or default_folder(file)
-    format = format or ("csv" if scheduler is None else "parquet")
-    written = [TABLES[format], MODEL] + ([] if no_report else [REPORT, FINDINGS])
-    check_outside(folder / written[0], file)
-
     from somlens.cli import parsing
-    from somlens.explain.findings import findings_from
-    from somlens.files.opening import open_batches
     from somlens.files.reading.source import ReadOptions
-    from somlens.jobs import cluster_table
-    from somlens.model.archive import save_model
+    from somlens.model import fitting
+    from somlens.model.archive import load_model
+    from somlens.model.editing.refitting import refit
     from somlens.model.recipe import Recipe
 
     recipe = Recipe(
@@ -107,51 +93,44 @@ def cluster(
         ),
         seed=seed,
     )
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
-    budget = parsing.byte_count(memory)
-    with output_folder(folder, written), working():
-        check_replaceable([folder / name for name in written], [file], force)
-        replacing = (folder / MODEL).exists()
-        begin("Reading")
-        with open_batches(file, reading, notice, budget, scheduler, folder) as batches:
-            model, observations = cluster_table(batches, recipe, folder / written[0], notice)
-        save_model(model, folder / MODEL)
-        begin("Describing the clusters")
-        findings = findings_from(model, observations, refits=json or not no_report)
-        if not no_report:
-            _write_report(findings, model, folder, command_line(context), title)
-    _show(findings, model, json)
-    notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
-    if replacing:
-        notice(*_settle_leftovers(folder, written))
+    old = load_model(like) if like else None
+    if old:
+        recipe = _like(old, recipe, context)
+    fit = partial(refit, old=old) if old else fitting.fit
+    marks = old.plan.decimals if old else {}
+    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
+    job = Job(context, file, reading, memory, scheduler, format, json, no_report, force, title)
+    job.run(partial(fit, recipe=recipe, confidence=True), output or default_folder(file), old)
 
 
-def _write_report(
-    findings: "Findings", model: "Model", folder: Path, command: str, title: str | None
-) -> None:
-    from somlens.views.contents import contents_of
-    from somlens.views.report import write_report
+def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":
+    """The model's recipe, with what the command line adds about columns.
 
-    write_report(
-        contents_of(findings, model, command, title), model, folder / REPORT, folder / FINDINGS
-    )
-
-
-def _show(findings: "Findings", model: "Model", as_json: bool) -> None:
-    if as_json:
-        print_json(findings.to_json(model))
-    else:
-        from somlens.views.terminal import print_findings
-
-        print_findings(findings, model, results_console())
-
-
-def _settle_leftovers(folder: Path, written: list[str]) -> Iterator[str]:
-    """An earlier run's report would now mislead. Its table may hold the user's work, and stays."""
-    if REPORT not in written and (folder / REPORT).is_file():
-        (folder / REPORT).unlink()
-        (folder / FINDINGS).unlink(missing_ok=True)
-        yield f"Removed the earlier run's {REPORT}."
-    for name in TABLES.values():
-        if name not in written and (folder / name).exists():
-            yield f"{folder / name} is from an earlier run, and shows that run's clusters."
+    The options that shape the clusters must agree with it.
+    """
+    recipe, grid = old.recipe, old.som and old.som.grid
+    agrees = {
+        "k": given.n_clusters in (recipe.n_clusters, old.n_clusters),
+        "method": given.method == recipe.method,
+        "metric": given.metric == recipe.metric,
+        "weighting": given.weighting == recipe.weighting,
+        "use": given.columns.use == recipe.columns.use,
+        "shape": given.som and grid and given.som.shape in (grid.shape, "auto"),
+        "topology": given.som and grid and given.som.topology == grid.topology,
+    }
+    sources = {name: context.get_parameter_source(name) for name in (*agrees, "seed")}
+    typed = {name for name, source in sources.items() if source and source.name != "DEFAULT"}
+    for name in agrees:
+        if name in typed and not agrees[name]:
+            option, fix = ("-k", ", and use `somlens edit`") if name == "k" else (f"--{name}", "")
+            raise InputError(
+                f"{option} differs from the model in --like, whose clusters are to be kept. "
+                f"Leave it out{fix}, or leave out --like to fit afresh."
+            )
+    added = {
+        name: getattr(recipe.columns, name) + value if isinstance(value, tuple) else value
+        for name, value in vars(given.columns).items()
+        if value and name != "use"
+    }
+    seed = given.seed if "seed" in typed else recipe.seed
+    return replace(recipe, columns=replace(recipe.columns, **added), seed=seed)

@@ -4,7 +4,7 @@ Nothing heavy is imported here or at the top of any command, so that `--help` is
 """
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -96,4 +96,9 @@ Scheduler = Annotated[
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]
+Format = Annotated[
+    Literal["csv", "parquet", "xlsx"] | None,
+    Option(help="The format of the table of clusters; else csv, or parquet with --scheduler."),
+]
+NoReport = Annotated[bool, Option("--no-report", help="Skip the report: faster.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]

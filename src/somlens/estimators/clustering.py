@@ -30,10 +30,12 @@ from somlens.explain.observations import Observations
 from somlens.files.batches import Batches
 from somlens.files.frames import like, table_to_fit
 from somlens.model import fitting
+from somlens.model.editing.edits import Edits, edited
+from somlens.model.editing.refitting import refit
 from somlens.model.format import ClusteringRecord
 from somlens.model.methods import METHODS
 from somlens.model.model import Model
-from somlens.model.recipe import Recipe
+from somlens.model.recipe import Recipe, checked_count
 from somlens.model.results import column_frame, features_in_place, in_place, k_frame, row_frame
 from somlens.views.notices import guessed_codes
 from somlens.views.progress_bar import progress_bar
@@ -169,12 +171,38 @@ class SOMClustering(
             return self._keep(fitted, batches)
 
     def recut(self, X: Any, k: int | str | tuple[int, int], sample_weight: Any = None) -> Self:
-        """A new estimator with `k` clusters of `X`, on the same columns, weights and map."""
-        batches = self._batches(X, sample_weight)
+        """A new estimator with `k` clusters of `X`, on the same columns, weights and map.
+
+        They are numbered afresh. One that has much the same rows as before keeps its name.
+        """
+        return self._edited(X, sample_weight, Edits(n_clusters=checked_count(k)))
+
+    def merge(self, X: Any, clusters: Sequence[int], sample_weight: Any = None) -> Self:
+        """A new estimator in which `clusters` are one, under the lowest of their numbers.
+
+        No other row changes its cluster, though higher numbers close up. Names join as "A + B".
+        """
+        return self._edited(X, sample_weight, Edits(merges=[clusters]))
+
+    def split(self, X: Any, cluster: int, n_clusters: int = 2, sample_weight: Any = None) -> Self:
+        """A new estimator in which the rows of `X` in `cluster` are divided into `n_clusters`.
+
+        The largest keeps the number and the name, and the others come last.
+        """
+        return self._edited(X, sample_weight, Edits(splits=[(cluster, n_clusters)]))
+
+    def refit(self, X: Any, sample_weight: Any = None, *, as_of: Any = None) -> Self:
+        """A new estimator fitted on `X` with the same options, starting from these clusters.
+
+        Numbers, names and edits stay. `findings(X)["migration"]` then says which rows moved.
+        """
+        old = self._model
+        batches = self._batches(X if is_batched(X) else table_to_fit(X), sample_weight)
+        columns = old.recipe.columns if as_of is None else replace(old.recipe.columns, as_of=as_of)
         with progress_bar(self.verbose):
-            fitted = fitting.recut(batches, self.model_, k)  # type: ignore[arg-type]
-        other: Self = clone(self).set_params(n_clusters=k)
-        return other._keep(fitted, batches)
+            fitted = refit(batches, old, replace(old.recipe, columns=columns))
+            other: Self = clone(self).set_params(**_parameters_of(fitted.model.recipe))
+            return other._keep(fitted, batches)
 
     def predict(self, X: Any, *, as_of: Any = None) -> Ints:
         """Each row's cluster; -1 for a row with nothing usable."""
@@ -364,6 +392,13 @@ class SOMClustering(
 
     def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
         return jobs.observe_table(self._model, self._batches(X, sample_weight))
+
+    def _edited(self, X: Any, sample_weight: Any, edits: Edits) -> Self:
+        batches = self._batches(X, sample_weight)
+        with progress_bar(self.verbose):
+            fitted = edited(batches, self.model_, edits)
+            other: Self = clone(self).set_params(n_clusters=fitted.model.recipe.n_clusters)
+            return other._keep(fitted, batches)
 
     def _keep(self, fitted: fitting.Fit, batches: Batches) -> Self:
         self.model_, placement = fitted

@@ -78,6 +78,8 @@ class Findings:
             "sizes": [profile.size for profile in self.profiles],
             "names": list(model.names),
             "basis": _plain(model.rule.basis),
+            "edits": [asdict(edit) | {"clusters": list(edit.clusters)} for edit in model.edits],
+            "migration": model.migration and model.migration.to_json(),
             "columns_used": model.plan.used,
             "feature_weights": model.plan.column_weights(model.feature_weights),
         }
@@ -114,14 +116,16 @@ def findings_from(model: Model, observed: Observations, refits: bool = True) -> 
     stability = stability_of(model, small) if refits else None
     separation = confirmed(separation_of(model, small), stability)
     choice = model.choice or (evidence_for_k(model, small) if refits else None)
+    # Once clusters are merged or split by hand, their number is no longer a method's to judge.
+    rivals = choice if model.origins is None else None
 
     scores = component_scores(model, small)
     picture, marks = picture_of(model, observed, scores, list(ranks), described)
     return Findings(
         source=observed.source,
         n_rows=observed.n_rows,
-        verdict=verdict_on(model.n_clusters, separation, stability, choice),
-        advice=advice_on(model.n_clusters, separation, stability, choice),
+        verdict=verdict_on(model.n_clusters, separation, stability, rivals),
+        advice=advice_on(model.n_clusters, separation, stability, rivals),
         separation=separation.kind,
         reason=reason_for(model.rule.basis),
         warnings=warnings_on(model, observed.n_rows, profiles, observed.unusual, stability),

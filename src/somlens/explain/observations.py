@@ -21,6 +21,7 @@ from somlens.errors import InputError
 from somlens.explain.unusual import Unusual, unusual_in
 from somlens.files.cells import labels_of
 from somlens.files.table import Table
+from somlens.learn.agreement import count_pairs
 from somlens.model.model import Applied
 
 # The cells, fewest rows and most rows of a sample. 20,000 rows give a share to half a point.
@@ -181,11 +182,3 @@ def _classes(applied: Applied) -> Counter[tuple[str, int]]:
     codes, names = truth_labels(applied.table, truth)
     pairs = count_pairs(codes, applied.placement.cluster)
     return Counter({(names[code], cluster): n for (code, cluster), n in pairs.items()})
-
-
-def count_pairs(codes: Ints, clusters: Ints) -> Counter[tuple[int, int]]:
-    """The rows by code and cluster, leaving out those whose code is negative."""
-    width = int(clusters.max(initial=0)) + 2
-    cells = (codes.astype(np.int64) * width + clusters + 1)[codes >= 0]
-    pairs = zip(*(part.tolist() for part in np.unique(cells, return_counts=True)), strict=True)
-    return Counter({(cell // width, cell % width - 1): n for cell, n in pairs})

@@ -18,6 +18,7 @@ from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.refined import Sketch
 from somlens.learn.som.map import quantization_error, topographic_error
+from somlens.model.editing.edits import edited_alike
 from somlens.model.fitting import fit_rows
 from somlens.model.model import Model
 from somlens.progress import track
@@ -146,16 +147,17 @@ def _against_refit(
 ) -> Floats | None:
     """The sample's `crosstab` of old clusters by new, after a refit on each row `draws` times.
 
-    None if the draw holds fewer distinct rows than there are clusters.
+    The refit gets the model's edits too, since no fit finds those by itself. None if the draw
+    holds fewer distinct rows than there are clusters.
     """
     weights = sample.weights * len(draws) / sample.weights.sum()
     rows = ArrayRows(sample.features[draws > 0], (weights * draws)[draws > 0])
-    recipe = replace(model.recipe, n_clusters=model.n_clusters, seed=seed)
+    recipe = replace(model.recipe, n_clusters=int(model.part_origins.max()) + 1, seed=seed)
     try:
         refitted = fit_rows(model.plan, recipe, rows, feature_weights=feature_weights).model
     except InputError:
         return None
-    clusters = refitted.rule.clusters(sample.features)
+    clusters = edited_alike(model, refitted, rows, ArrayRows(sample.features, weights))
     return crosstab(sample.clusters, clusters, (model.n_clusters, model.n_clusters), weights)
 
 

@@ -1,5 +1,6 @@
 """How well clusters agree with known classes."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,14 @@ def crosstab(
     cells = (first.astype(np.intp) + 1) * width + second + 1
     table = np.bincount(cells, weights, height * width).reshape(height, width)
     return np.roll(table if weights is None else table.astype(np.float64), (-1, -1), (0, 1))
+
+
+def count_pairs(codes: Ints, clusters: Ints) -> Counter[tuple[int, int]]:
+    """The rows by code and cluster, leaving out those whose code is negative."""
+    width = int(clusters.max(initial=0)) + 2
+    cells = (codes.astype(np.int64) * width + clusters + 1)[codes >= 0]
+    pairs = zip(*(part.tolist() for part in np.unique(cells, return_counts=True)), strict=True)
+    return Counter({(cell // width, cell % width - 1): n for cell, n in pairs})
 
 
 def adjusted_rand(table: NDArray[Any]) -> float:

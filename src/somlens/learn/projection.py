@@ -90,10 +90,15 @@ def project(rows: Rows, space: Space, size: int, rng: np.random.Generator) -> Pr
     taken, counted = sample(rows, rows.n_rows, rng), space.weights(rows.n_columns) > 0
     weights = np.ones(taken.n_rows) if taken.weights is None else taken.weights
     usable = (weights > 0) & ~np.isnan(taken.values[:, counted]).all(axis=1)
-    values, weights = np.where(counted, taken.values[usable], 0), weights[usable]
-    steps = mean_square_steps(values) * _ROUNDING_VARIANCE
-    values, weights = _without_repeats(values, weights)
-    weights = as_counts(weights)
+    values, weights = _without_repeats(np.where(counted, taken.values[usable], 0), weights[usable])
+    return projection_of(ArrayRows(values, weights, rows.n_jobs), space, rng)
+
+
+def projection_of(rows: ArrayRows, space: Space, rng: np.random.Generator) -> Projection:
+    """All of these weighted rows, in their order."""
+    assert rows.weights is not None
+    values = np.where(space.weights(rows.n_columns) > 0, rows.values, 0)
+    weights, steps = as_counts(rows.weights), mean_square_steps(values) * _ROUNDING_VARIANCE
     if np.isnan(values).any():
         values = filled_by_draws(ArrayRows(values, weights), space, steps, rng)
     if space.metric == "cosine":

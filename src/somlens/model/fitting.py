@@ -52,20 +52,16 @@ def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
     """Fit a table. `confidence` says whether a placement that is kept must have it."""
     plan, survey = plan_of(batches, recipe)
     baseline = baseline_of(plan, survey)
-    found = _on_rows(batches, plan, partial(fit_rows, plan, recipe, confidence=confidence))
+    found = on_rows(batches, plan, partial(fit_rows, plan, recipe, confidence=confidence))
     return found._replace(model=replace(found.model, baseline=baseline))
 
 
-def recut(batches: Batches, model: Model, n_clusters: ClusterCount) -> Fit:
-    """Divide a table again, on the model's columns, weights and map."""
-    recipe = replace(model.recipe, n_clusters=n_clusters)
-
-    def divide(rows: Rows, every_row: Rows) -> Fit:
-        _check_enough(rows, recipe)
-        mapped = Mapped(rows, model.space, partial(recipe.rng, "k"), model.som)
-        return _divided(mapped, every_row, model.plan, recipe, model.choice)
-
-    found = _on_rows(batches, model.plan, divide)
+def recut(model: Model, rows: Rows, every_row: Rows, k: ClusterCount, confidence: bool) -> Fit:
+    """Divide rows again, on the model's columns, weights and map."""
+    recipe = replace(model.recipe, n_clusters=k)
+    _check_enough(rows, recipe)
+    mapped = Mapped(rows, model.space, partial(recipe.rng, "k"), model.som)
+    found = _divided(mapped, every_row, model.plan, recipe, model.choice, confidence)
     return found._replace(model=replace(found.model, baseline=model.baseline))
 
 
@@ -113,13 +109,13 @@ def plan_of(batches: Batches, recipe: Recipe) -> tuple[Plan, Survey]:
     return planned(look, recipe.own.scaling, overrides.as_of)
 
 
-def _on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -> Fit:
+def on_rows(batches: Batches, plan: Plan, learn: Callable[[Rows, Rows], Fit]) -> Fit:
     """Call `learn` with the encoded rows that have weight, and with all of them.
 
     Rows of weight 0 get a cluster, but must not enlarge the map or take up places in samples.
     """
     with ExitStack() as stack:
-        rows = every_row = stack.enter_context(batches.rows(partial(_encode, plan)))
+        rows = every_row = stack.enter_context(batches.rows(partial(encode, plan)))
         if rows.weighted and not rows.reduce(lambda b: b.kernel_weights.all(), operator.and_):
             rows = stack.enter_context(batches.rows(partial(_encode_weighty, plan)))
         return learn(rows, every_row)
@@ -186,13 +182,14 @@ def _sample_weights(plan: Plan, batch: Batch) -> Floats | None:
     return plan.row_weights(batch.table) if batch.weights is None else batch.weights
 
 
-def _encode(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:
+def encode(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:
+    """The features and the weights of a batch that is fitted on."""
     return plan.encode(batch.table, n_jobs=batch.n_jobs).values, _sample_weights(plan, batch)
 
 
 def _encode_weighty(plan: Plan, batch: Batch) -> tuple[Floats, Floats | None]:
-    """`_encode` without the rows of weight 0."""
-    values, weights = _encode(plan, batch)
+    """`encode` without the rows of weight 0."""
+    values, weights = encode(plan, batch)
     if weights is None or weights.all():
         return values, weights
     return values[np.flatnonzero(weights)], weights[weights > 0]

@@ -27,6 +27,7 @@ from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.model import version1
+from somlens.model.history import Change, Edit, Migration
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Rule
@@ -417,6 +418,38 @@ class ChoiceRecord(Record):
         return KChoice(self.k, self.runners_up, scores)
 
 
+class EditRecord(Record):
+    action: Literal["merge", "split", "recut"]
+    clusters: tuple[int, ...]
+    n_clusters: int
+
+
+class ChangeRecord(Record):
+    cluster: int
+    feature: str
+    then: float
+    now: float
+
+
+class MigrationRecord(Record):
+    moves: ndarray
+    old_names: tuple[str, ...]
+    is_refit: bool
+    changes: tuple[ChangeRecord, ...]
+
+    @classmethod
+    def of_migration(cls, migration: Migration) -> Self:
+        return cls.of(migration, changes=tuple(map(ChangeRecord.of, migration.changes)))
+
+    def build(self, n_clusters: int) -> Migration:
+        moves = checked("moves", self.moves, (len(self.moves), 3), 0, 2**63)
+        clusters = np.array([*moves[:, 1], *(change.cluster for change in self.changes)])
+        checked("moves", moves[:, 0], (len(moves),), 0, len(self.old_names))
+        checked("moves", clusters, clusters.shape, 0, n_clusters)
+        changes = tuple(Change(**asdict(change)) for change in self.changes)
+        return Migration(moves, self.old_names, self.is_refit, changes)
+
+
 # The estimators.
 
 
@@ -462,6 +495,9 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
     baseline: list[HistogramRecord]
     choice: ChoiceRecord | None = None
     alternatives: tuple[RuleRecord, ...] = ()
+    edits: tuple[EditRecord, ...] = ()
+    origins: ndarray | None = None
+    migration: MigrationRecord | None = None
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -476,6 +512,8 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
             alternatives=tuple(map(RuleRecord.of_rule, model.alternatives)),
             baseline=list(map(HistogramRecord.of_counts, model.baseline)),
             choice=model.choice and ChoiceRecord.of_choice(model.choice),
+            edits=tuple(map(EditRecord.of, model.edits)),
+            migration=model.migration and MigrationRecord.of_migration(model.migration),
         )
 
     def build(self) -> Model:
@@ -489,6 +527,9 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
         watched = plan.fitted + plan.described[: len(self.baseline) - len(plan.fitted)]
         pairs = zip(self.baseline, watched, strict=True)
         histograms = tuple(histogram.build(column) for histogram, column in pairs)
+        if self.origins is not None:
+            n_parts = self.rule.part_clusters.size
+            checked("origins", self.origins, (n_parts,), 0, n_parts)
         return Model(
             recipe=self.recipe.build(),
             plan=plan.with_weights(space.weights(d)),
@@ -504,6 +545,9 @@ class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):
                 for rule in self.alternatives
             ),
             baseline=histograms,
+            edits=tuple(Edit(**asdict(edit)) for edit in self.edits),
+            origins=self.origins,
+            migration=self.migration.build(k) if self.migration else None,
         )
 
 

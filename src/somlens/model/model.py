@@ -20,6 +20,7 @@ from somlens.files.batches import Batch
 from somlens.files.table import Table
 from somlens.learn.choosing import KChoice
 from somlens.learn.som.map import Map
+from somlens.model.history import Edit, Migration
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Placement, Rule
 from somlens.rows import passes
@@ -50,6 +51,11 @@ class Model:
     baseline: Baseline = ()
     alternatives: tuple[Rule, ...] = ()
     """If k was chosen, the rules for the neighbouring k. `recut` to such a k divides rows alike."""
+    edits: tuple[Edit, ...] = ()
+    origins: Ints | None = None
+    """Each part's cluster before the merges and splits since the last cut, if there were any."""
+    migration: Migration | None = None
+    """How the rows moved, if this model was made from another."""
 
     @property
     def n_clusters(self) -> int:
@@ -66,6 +72,11 @@ class Model:
     @property
     def feature_weights(self) -> Floats:
         return self.space.weights(len(self.plan.features))
+
+    @property
+    def part_origins(self) -> Ints:
+        """Each part's cluster as the method gave it."""
+        return self.rule.part_clusters if self.origins is None else self.origins
 
     @property
     def shortfall(self) -> str:
@@ -134,10 +145,7 @@ class Model:
             raise InputError("Give the names by cluster, as in {0: 'Big spenders'}, or as a list.")
         result = list(self.names)
         for cluster, name in names.items() if isinstance(names, Mapping) else enumerate(names):
-            if not isinstance(cluster, Integral) or not 0 <= cluster < self.n_clusters:
-                raise InputError(
-                    f"There is no cluster {cluster!r}: they run from 0 to {self.n_clusters - 1}."
-                )
+            cluster = self.checked_cluster(cluster)
             # A lone surrogate stands for a byte that the terminal's encoding could not read.
             if not isinstance(name, str) or re.search("[\ud800-\udfff]", name):
                 raise InputError(f"The name of cluster {cluster} must be text, not {name!r}.")
@@ -146,6 +154,14 @@ class Model:
             if result.count(name) > 1:
                 raise InputError(f"Two clusters would be named {name!r}. Give each its own name.")
         return replace(self, names=tuple(result))
+
+    def checked_cluster(self, cluster: Any) -> int:
+        """`cluster`, if the model has one of that number."""
+        if not isinstance(cluster, Integral) or not 0 <= int(cluster) < self.n_clusters:
+            raise InputError(
+                f"There is no cluster {cluster!r}: they run from 0 to {self.n_clusters - 1}."
+            )
+        return int(cluster)
 
     def _rows(self, batch: Batch) -> ArrayRows:
         return ArrayRows(self.encode(batch), batch.weights, batch.n_jobs)

@@ -1,5 +1,6 @@
 """The last step of a fit: count each cluster's rows, and number the clusters by falling size."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,15 +25,21 @@ class Census(NamedTuple):
     """Kept only of rows in memory."""
 
 
-def numbered(rule: Rule, rows: Rows, confidence: bool) -> Census:
-    """The census of the rule's clusters that have rows, numbered from the largest."""
+def numbered(rule: Rule, rows: Rows, confidence: bool, only: Sequence[int] | None = None) -> Census:
+    """The census of the rule's clusters that have rows, numbered from the largest.
+
+    With `only`, just those rising clusters trade their numbers, and an empty cluster stays.
+    """
     placement = rule.place_rows(rows, confidence) if is_resident(rows) else None
     tally, sizes, votes = _count(rule, rows, placement)
-    if not tally.mass.all():
+    if only is None and not tally.mass.all():
         return numbered(rule.keeping(np.flatnonzero(tally.mass)), rows, confidence)
     means = tally.means(otherwise=np.tile(rows.summary.mean, (len(sizes), 1)))
     # Clusters of equal weight go by their means, which no seed or row order changes.
     order = np.lexsort((means.sum(axis=1), -tally.mass))
+    if only is not None:
+        ranked, order = order[np.isin(order, only)], np.arange(len(order))
+        order[list(only)] = ranked
     numbers = np.argsort(order)
     rule = rule.renumbered(numbers)
     return Census(

@@ -31,7 +31,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        p.settle(self, n_clusters=_checked_count(self.n_clusters))
+        p.settle(self, n_clusters=checked_count(self.n_clusters))
         p.one_of("method", self.method, METHODS)
         p.one_of("metric", self.metric, METRICS)
         base = base_and_changes(self.weighting)[0]
@@ -78,7 +78,8 @@ class Recipe:
         return np.random.default_rng([self.seed, get_args(Stage).index(stage)])
 
 
-def _checked_count(value: Any) -> ClusterCount:
+def checked_count(value: Any) -> ClusterCount:
+    """A user's `n_clusters` in its plain form."""
     if p.is_auto(value):
         return "auto"
     if not isinstance(value, tuple | list):

@@ -37,6 +37,10 @@ def describe_fit(model: Model) -> Iterator[str]:
         yield f"No weight, for want of cluster structure: {listed(screened)}."
     if unplaced := model.n_rows - int(model.sizes.sum()):
         yield f"No cluster for {counted(unplaced, 'row')} with nothing usable."
+    if model.migration:
+        names = filter(None, model.migration.old_names)
+        if lost := [old for old in names if not any(old in new for new in model.names)]:
+            yield f"No cluster is much like {listed(lost, quote=True)} now, so the name is dropped."
     if model.shortfall:
         yield model.shortfall
 

@@ -19,6 +19,7 @@ from somlens.explain.picture import map_picture
 from somlens.explain.profiles import Profile
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
+from somlens.model.history import described
 from somlens.model.model import Model
 from somlens.model.weighing import screened_out
 from somlens.views import colours
@@ -138,6 +139,7 @@ def _environment() -> jinja2.Environment:
         thousands="{:,}".format,
         css_percent=lambda share: f"{100 * share:.1f}%",
         capitalised=capitalised,
+        described=described,
         histogram=histogram,
         lanes=_lanes,
         outcomes=_outcomes,

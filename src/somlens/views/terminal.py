@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from somlens.explain.verdict import MOST_WARNINGS
+from somlens.model.history import described
 from somlens.views.colours import cluster_colour
 from somlens.wording import counted, figure_within, percent, printable, shortened
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # The table of drift lists the columns that moved, but no fewer and no more than these.
 FEWEST_COLUMNS, MOST_COLUMNS = 3, 10
+# The table of old clusters by new ones has room for this many.
+MOST_MIGRATED = 12
 
 
 def print_findings(findings: Findings, model: Model, console: Console) -> None:
@@ -41,6 +44,7 @@ def print_findings(findings: Findings, model: Model, console: Console) -> None:
             ),
         )
     console.print("", table, "", sep="")
+    _print_history(model, console)
     if confusion := findings.confusion:
         truth = shortened(model.plan.truth or "")
         scores = f"accuracy {confusion.accuracy:.1%}, adjusted Rand index {confusion.ari:.2f}"
@@ -50,6 +54,23 @@ def print_findings(findings: Findings, model: Model, console: Console) -> None:
     _say(console, findings.verdict)
     for warning in findings.warnings[:MOST_WARNINGS]:
         _say(console, warning, "yellow")
+
+
+def _print_history(model: Model, console: Console) -> None:
+    """Print the rows by old and new cluster, if the model was made from another, and its edits."""
+    if migration := model.migration:
+        counts = migration.table(MOST_MIGRATED)
+        table = _table("Before", *(f">Now {new}" for new in range(counts.shape[1])))
+        for old, (name, row) in enumerate(zip(migration.old_names, counts, strict=False)):
+            cells = (f"{count:,}" if count else "" for count in row)
+            table.add_row(_text(f"{old} {shortened(name, 24)}"), *cells)
+        console.print(table, "", sep="")
+        if max(len(migration.old_names), model.n_clusters) > MOST_MIGRATED:
+            _say(console, f"That table shows the first {MOST_MIGRATED} clusters; --json has all.")
+        for remark in migration.remarks():
+            _say(console, remark)
+    if model.edits:
+        _say(console, described(model.edits))
 
 
 def print_drift(drift: Drift, model: Model, console: Console) -> None:

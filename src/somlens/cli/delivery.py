@@ -1,0 +1,118 @@
+"""The folder of results that `cluster` and `edit` write, and what they print."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from typer import Context
+
+from somlens.cli.console import command_line, notice, print_json, results_console, working
+from somlens.cli.folder import (
+    FINDINGS,
+    MODEL,
+    REPORT,
+    TABLES,
+    check_outside,
+    check_replaceable,
+    output_folder,
+)
+from somlens.errors import InputError
+from somlens.progress import begin
+from somlens.wording import listed
+
+if TYPE_CHECKING:
+    from somlens.explain.findings import Findings
+    from somlens.files.batches import Batches
+    from somlens.files.reading.source import ReadOptions
+    from somlens.model.fitting import Fit
+    from somlens.model.model import Model
+
+
+class Job(NamedTuple):
+    """The options on reading a table and on writing its results."""
+
+    context: Context
+    file: Path
+    reading: "ReadOptions"
+    memory: str | None
+    scheduler: str | None
+    format: str | None
+    json: bool
+    no_report: bool
+    force: bool
+    title: str | None
+
+    def run(self, fit: "Callable[[Batches], Fit]", folder: Path, old: "Model | None") -> None:
+        """Fill `folder` with the results of `fit`, which starts from `old` if there is one."""
+        from somlens.cli.parsing import byte_count
+        from somlens.explain.findings import findings_from
+        from somlens.files.opening import open_batches
+        from somlens.jobs import cluster_table
+        from somlens.model.archive import save_model
+
+        table = TABLES[self.format or ("csv" if self.scheduler is None else "parquet")]
+        written = [table, MODEL] + ([] if self.no_report else [REPORT, FINDINGS])
+        check_outside(folder / table, self.file)
+        source = self.file, self.reading, notice, byte_count(self.memory), self.scheduler, folder
+        with output_folder(folder, written), working():
+            check_replaceable([folder / name for name in written], [self.file], self.force)
+            if replacing := (folder / MODEL).exists():
+                notice(*_on_lost_names(folder, old))
+            begin("Reading")
+            with open_batches(*source) as batches:
+                model, observations = cluster_table(batches, fit, folder / table, notice)
+            save_model(model, folder / MODEL)
+            begin("Describing the clusters")
+            findings = findings_from(model, observations, refits=self.json or not self.no_report)
+            if not self.no_report:
+                _write_report(findings, model, folder, command_line(self.context), self.title)
+        _show(findings, model, self.json)
+        notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
+        if replacing:
+            notice(*_settle_leftovers(folder, written))
+
+
+def _on_lost_names(folder: Path, old: "Model | None") -> Iterator[str]:
+    from somlens.model.archive import load_model
+
+    with suppress(InputError):  # A model that cannot be read may still be replaced.
+        kept = old.names if old else ()
+        if lost := [name for name in load_model(folder).names if name and name not in kept]:
+            yield (
+                f"--force replaces the model in {folder}, and its names are going: "
+                f"{listed(lost, quote=True)}. To keep a model's numbers and names, refit it with "
+                "`somlens cluster FILE --like MODEL`."
+            )
+
+
+def _write_report(
+    findings: "Findings", model: "Model", folder: Path, command: str, title: str | None
+) -> None:
+    from somlens.views.contents import contents_of
+    from somlens.views.report import write_report
+
+    write_report(
+        contents_of(findings, model, command, title), model, folder / REPORT, folder / FINDINGS
+    )
+
+
+def _show(findings: "Findings", model: "Model", as_json: bool) -> None:
+    if as_json:
+        print_json(findings.to_json(model))
+    else:
+        from somlens.views.terminal import print_findings
+
+        print_findings(findings, model, results_console())
+
+
+def _settle_leftovers(folder: Path, written: list[str]) -> Iterator[str]:
+    """An earlier run's report would now mislead. Its table may hold the user's work, and stays."""
+    if REPORT not in written and (folder / REPORT).is_file():
+        (folder / REPORT).unlink()
+        (folder / FINDINGS).unlink(missing_ok=True)
+        yield f"Removed the earlier run's {REPORT}."
+    for name in TABLES.values():
+        if name not in written and (folder / name).exists():
+            yield f"{folder / name} is from an earlier run, and shows that run's clusters."

@@ -1,0 +1,1 @@
+"""New models from a fitted one: edited by hand, or refitted on new rows."""

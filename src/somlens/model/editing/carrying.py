@@ -1,0 +1,139 @@
+"""From an old plan to a new table's: the same columns count, and each counts as much as it did.
+
+New levels and ranges are learned. What would only bend the space under the clusters is held: the
+choice of columns, their logarithms, and how far apart two given values are.
+"""
+
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.columns.kinds import Number
+from somlens.columns.overrides import Overrides
+from somlens.columns.plan import Column, Plan
+from somlens.columns.scale import Scales
+from somlens.errors import InputError
+from somlens.files.table import Table
+from somlens.model.model import Model
+from somlens.wording import listed
+
+
+def present(columns: Overrides, old: Plan, table: Table) -> Overrides:
+    """`columns`, less what it says of those that the new table lacks and can do without."""
+    names, gone = table.names, [c.name for c in old.columns if c.name not in table.names]
+    if table.is_named and old.named and (lost := [name for name in old.used if name in gone]):
+        raise InputError(
+            f"{table.source or 'The table'} lacks {listed(lost, quote=True)}, which the model was "
+            "fitted on. Add what is missing under those names, or fit afresh."
+        )
+
+    def is_stale(pattern: str | int) -> bool:
+        return _matches(pattern, gone) and not _matches(pattern, names)
+
+    def parts(pattern: str | int) -> list[str | int]:
+        is_whole = isinstance(pattern, int) or pattern in (*names, *gone)
+        return [pattern] if is_whole else [*str(pattern).split(",")]
+
+    changes: dict[str, Any] = {}
+    for field, given in vars(columns).items() if gone else ():
+        if field in ("missing", "ordinal"):
+            changes[field] = [(p, own) for key, own in given for p in parts(key) if not is_stale(p)]
+        elif isinstance(given, tuple):
+            changes[field] = [p for pattern in given for p in parts(pattern) if not is_stale(p)]
+        elif field in ("truth", "label") and given in gone:
+            changes[field] = None
+    return replace(
+        columns, **{f: tuple(own) if own is not None else own for f, own in changes.items()}
+    )
+
+
+def _matches(pattern: str | int, names: list[str]) -> bool:
+    return any(n == str(pattern).strip() or fnmatchcase(n, str(pattern).strip()) for n in names)
+
+
+def held(plan: Plan, old: Plan) -> Plan:
+    """`plan`, fitting on no column that `old` did not, and with the logarithms of `old`."""
+    before = {column.name: column for column in old.fitted}
+    columns = (_held(c, before.get(c.name)) if c.use == "fit" else c for c in plan.columns)
+    return replace(plan, columns=tuple(columns))
+
+
+def _held(column: Column, old: Column | None) -> Column:
+    if old is None:
+        return replace(column, use="describe", reason="not in the earlier fit: profiled only")
+    column = replace(column, repeats=old.repeats)
+    if not (isinstance(column.kind, Number) and isinstance(old.kind, Number)):
+        return column
+    scale, before = column.kind.scale, old.kind.scale
+    floor = scale.floor if before.log_shift is None else max(scale.floor, before.floor)
+    if floor >= scale.high:
+        return column
+    scale = replace(scale, floor=floor, low=max(scale.low, floor), log_shift=before.log_shift)
+    return replace(column, kind=replace(column.kind, scale=scale))
+
+
+def brought_forward(old: Model, plan: Plan) -> Model:
+    """`old`, counting its dates back from the same day as `plan`."""
+    days = {c.name: c.kind.notation.as_of for c in plan.columns if c.kind.notation.form == "date"}
+
+    def moved(column: Column) -> Column:
+        if column.name not in days or not isinstance(kind := column.kind, Number):
+            return column
+        notation = replace(kind.notation, as_of=days[column.name])
+        return replace(column, kind=replace(kind, notation=notation))
+
+    return replace(old, plan=replace(old.plan, columns=tuple(map(moved, old.plan.columns))))
+
+
+class Carrier:
+    """Takes weights and points from an old model's features to those of a new plan."""
+
+    def __init__(self, old: Model, plan: Plan) -> None:
+        self._old, self._plan = old, plan
+        places = {(f.column, f.name): at for at, f in enumerate(old.plan.features)}
+        self.sources: Ints = np.array([places.get((f.column, f.name), -1) for f in plan.features])
+        """The old feature that each new one is, or -1."""
+
+    def points(self, points: Floats, otherwise: Floats) -> Floats:
+        """Old (points, features) as new ones, with `otherwise` for the features that are new."""
+        origins, slopes = self._lines
+        return np.where(self.sources >= 0, origins + slopes * points[:, self.sources], otherwise)
+
+    @property
+    def weights(self) -> Floats:
+        """The feature weights under which two values are as far apart as they were.
+
+        A new level weighs as its column did. A column of a new kind keeps its influence.
+        """
+        old, plan, power = self._old, self._plan, 1 if self._old.space.metric == "manhattan" else 2
+        before, columns, known = old.feature_weights, plan.feature_columns, self.sources >= 0
+        places = {column.name: at for at, column in enumerate(old.plan.fitted)}
+        same, old_columns = [places[c.name] for c in plan.fitted], old.plan.feature_columns
+
+        def by_column(values: Floats) -> Floats:
+            return np.bincount(old_columns, values)[same]
+
+        mean = by_column(before) / by_column(np.ones(len(before)))
+        spread = np.bincount(columns, np.power(plan.variances, power / 2))
+        fair = by_column(before * np.power(old.plan.variances, power / 2)) / np.where(
+            spread, spread, 1
+        )
+        new = np.where(np.bincount(columns, known) > 0, mean, fair)[columns]
+        return np.where(known, before[self.sources] / self._lines[1] ** power, new)
+
+    @cached_property
+    def _lines(self) -> tuple[Floats, Floats]:
+        """Where each old feature's 0 lies on the new one, and how much further its 1 does."""
+        ends = np.tile([0.0, 1.0], (len(self.sources), 1))
+        for at, feature in enumerate(self._plan.features):
+            then, now = self._old.plan[feature.column].kind, self._plan[feature.column].kind
+            if not (isinstance(then, Number) and isinstance(now, Number)):
+                continue
+            if then.scale.log_shift == now.scale.log_shift:
+                old_ends = np.array([[then.scale.low, then.scale.high]], np.float64)
+                ends[at] = Scales([now.scale]).forward(old_ends, clip=())[0]
+        return ends[:, 0], ends[:, 1] - ends[:, 0]

@@ -1,0 +1,97 @@
+"""Fitting new rows from an old model, so that numbers, names and edits stay."""
+
+import operator
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.columns.baseline import baseline_of
+from somlens.errors import InputError
+from somlens.files.batches import Batch, Batches
+from somlens.learn.agreement import count_pairs
+from somlens.model import fitting
+from somlens.model.editing.adapting import adapted
+from somlens.model.editing.carrying import Carrier, brought_forward, held, present
+from somlens.model.editing.edits import moves_of
+from somlens.model.editing.strata import Strata
+from somlens.model.fitting import Fit
+from somlens.model.history import Change, Migration
+from somlens.model.model import Model
+from somlens.model.numbering import numbered
+from somlens.model.recipe import Recipe
+from somlens.rows.interface import Block, Rows
+from somlens.rows.search import Space
+from somlens.wording import listed
+
+# A cluster has changed its character if its centre has moved by this many of a feature's standard
+# deviations, and by the second number of standard errors.
+_CHANGED, _BEYOND_CHANCE = 0.5, 4
+
+
+def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False) -> Fit:
+    """The fit of a table from the clusters of `old`. `recipe` may say more about columns."""
+    recipe = replace(recipe, columns=present(recipe.columns, old.plan, batches.outline))
+    plan, survey = fitting.plan_of(batches, recipe)
+    plan = held(plan, old.plan)
+    old = replace(brought_forward(old, plan), recipe=recipe)
+
+    def sample(batch: Batch) -> Strata:
+        block = Block(*fitting.encode(plan, batch), batch.table.start)
+        return Strata.of(block, old.rule, old.encode(batch))
+
+    strata = batches.reduce(sample, Strata.merge, "Finding the old clusters")
+    _check_filled(old, strata.mass)
+
+    def learn(rows: Rows, every_row: Rows) -> Fit:
+        measured = plan.with_variances(rows.summary.variance)
+        carrier = Carrier(old, measured)
+        if not (weights := carrier.weights).any():
+            raise InputError("No column that the model rests on varies in this table. Fit afresh.")
+        measured, space = measured.with_weights(weights), Space(old.space.metric, weights)
+        rule, origins = adapted(old, carrier, space, strata, rows)
+        _check_filled(old, np.bincount(rule.part_clusters))
+        rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence, ())
+        _check_filled(old, sizes)
+        model = Model(
+            recipe, measured, rule, centres, sizes, every_row.n_rows, unit_clusters, old.names
+        )
+        origins = None if old.origins is None else origins
+        return Fit(replace(model, edits=old.edits, origins=origins), placement)
+
+    model, placement = fitting.on_rows(batches, plan, learn)
+
+    def count(batch: Batch) -> Counter[tuple[int, int]]:
+        now = placement.cluster if placement else model.clusters(batch)
+        return count_pairs(old.clusters(batch), now)
+
+    moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
+    migration = Migration(moves, old.names, True, _changes(old, model))
+    return Fit(replace(model, baseline=baseline_of(plan, survey), migration=migration), placement)
+
+
+def _check_filled(old: Model, sizes: Floats | Ints) -> None:
+    if empty := np.flatnonzero(np.pad(sizes, (0, old.n_clusters - len(sizes))) == 0).tolist():
+        named = (f"{c} ({old.names[c]})" if old.names[c] else c for c in empty)
+        raise InputError(
+            f"No row of this table is in cluster {listed(named, last=' or ')}, so the clusters "
+            "cannot keep their numbers. Merge it with another first, score the table with the "
+            "old model, or fit afresh."
+        )
+
+
+def _changes(old: Model, new: Model) -> tuple[Change, ...]:
+    """For each cluster whose centre has moved far, the feature in which it has moved the most."""
+    carrier, features = Carrier(old, new.plan), new.plan.features
+    before = carrier.points(old.centres, otherwise=new.centres)
+    deviations = np.sqrt(new.plan.variances)
+    moves = np.abs(new.centres - before) * (new.feature_weights > 0)
+    moves /= np.where(deviations > 0, deviations, np.inf)
+    chance = _BEYOND_CHANCE * np.sqrt(1 / np.maximum(old.sizes, 1) + 1 / new.sizes)
+    then, now = new.plan.decode(before), new.plan.decode(new.centres)
+    return tuple(
+        Change(cluster, features[at].name, float(then[cluster, at]), float(now[cluster, at]))
+        for cluster, at in enumerate(moves.argmax(axis=1))
+        if moves[cluster, at] > max(_CHANGED, chance[cluster])
+    )

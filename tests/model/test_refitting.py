@@ -1,0 +1,115 @@
+"""A refit keeps numbers, names and edits, and follows the rows."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from somlens import SOMClustering, load
+from somlens.errors import InputError
+from tests.model.test_editing import CLOUD, METHODS, cloud_model
+from tests.shoppers import fitted, shoppers
+
+SHOP = shoppers()
+NAMES = ("Low", "Middle", "High")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_numbers_names_and_edits_stay_where_clusters_touch(method, tmp_path):
+    first = SOMClustering(5, method=method, random_state=1).fit(CLOUD[:760]).name_clusters(["A"])
+    for old in first, first.split(CLOUD[:760], 1).merge(CLOUD[:760], [0, 4]):
+        old.refit(CLOUD).save(tmp_path / "new.somlens")
+        new = load(tmp_path / "new.somlens")
+        assert np.mean(new.predict(CLOUD) == old.predict(CLOUD)) >= 0.95
+        assert new.cluster_names_ == old.cluster_names_
+        assert new.model_.edits == old.model_.edits
+        assert not np.allclose(new.cluster_centers_, old.cluster_centers_)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_clusters_are_not_renumbered_when_their_sizes_change(method):
+    old = fitted(SHOP, method=method)
+    before = old.predict(later := shoppers(900, seed=1))
+    kept = (before != 0) | (np.arange(900) % 8 == 0)
+    new = old.refit(later.filter(kept))
+    assert np.bincount(new.labels_).argmin() == 0
+    assert np.mean(new.labels_ == before[kept]) > 0.9
+
+
+@pytest.mark.parametrize("method", ["refined", "two-stage", "kmeans"])
+def test_a_cluster_that_has_drifted_over_a_border_is_followed_and_reported(method):
+    rng, group = np.random.default_rng(0), np.repeat([0, 1, 2], [400, 300, 200])
+
+    def table(middle):
+        centres = np.array([[0, 0], [middle, 0], [10, 20]])
+        return pl.DataFrame(centres[group] + rng.normal(size=(900, 2)), ["x", "y"])
+
+    old, later = SOMClustering(3, method=method, weighting="equal", random_state=0), table(11)
+    before = old.fit(table(20)).predict(later)
+    new = old.refit(later)
+    assert np.mean(before == group) < 0.97
+    assert np.mean(new.labels_ == group) > 0.99
+    migration = new.findings(later)["migration"]
+    assert migration["stayed"] == pytest.approx(np.mean(before == new.labels_))
+    assert {"old": 0, "new": 1, "rows": ((before == 0) & (new.labels_ == 1)).sum()} in (
+        migration["moves"]
+    )
+    then, now = pytest.approx(20, abs=0.3), pytest.approx(11, abs=0.3)
+    assert migration["changes"] == [{"cluster": 1, "feature": "x", "then": then, "now": now}]
+
+
+def test_new_levels_and_ranges_are_learned_and_new_columns_only_described():
+    old = fitted(SHOP).name_clusters(NAMES)
+    third = pl.int_range(pl.len()) % 3 == 0
+    later = SHOP.drop("group").with_columns(
+        town=pl.when(third).then(pl.lit("Bay")).otherwise("town"),
+        spend=pl.col("spend") * 1.1,
+        batch=third * 1000,
+    )
+    new = old.refit(later)
+    assert "town=Bay" in new.feature_names_
+    assert dict(new.columns_["column", "role"].iter_rows())["batch"] == "described"
+    assert new.cluster_names_ == NAMES
+    assert_array_equal(new.labels_, old.labels_)
+    spend = new.encode(later)[:, new.feature_names_.index("spend")]
+    assert (spend.min(), spend.max()) == (0, 1)
+
+
+def test_a_logarithm_and_the_screen_of_columns_are_held():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(CLOUD, ["a", "b", "c"]).with_columns(noise=rng.normal(size=900))
+    frame = frame.with_columns(a=(pl.col("a") * 0.4).exp())
+    mild = frame.filter(pl.col("a") < pl.col("a").quantile(0.96))
+    old = SOMClustering(5, method="kmeans", random_state=0).fit(mild)
+    later = frame.with_columns(noise=pl.col("b") + pl.col("noise") / 3 - 10)
+    fresh, new = SOMClustering(5, random_state=0).fit(later), old.refit(later)
+    logs = ["log" in model.columns_["treatment"][0] for model in (old, fresh, new)]
+    weighed = [model.feature_weights_[3] > 0 for model in (old, fresh, new)]
+    assert logs == weighed == [False, True, False]
+    assert np.mean(new.labels_ == old.predict(later)) > 0.9
+
+
+def test_dates_count_back_from_the_new_table_unless_a_day_was_given():
+    def table(latest):
+        ago = {"low": 0, "middle": 100, "high": 200}
+        days = [latest - dt.timedelta(ago[g] + at % 20) for at, g in enumerate(SHOP["group"])]
+        return SHOP.select("spend").with_columns(seen=pl.Series(days))
+
+    first, later = table(dt.date(2025, 1, 31)), table(dt.date(2025, 5, 31))
+    old = SOMClustering(3, numeric="seen", random_state=0).fit(first)
+    new = old.refit(later)
+    assert "2025-05-31" in new.columns_["treatment"][1]
+    assert_array_equal(new.labels_, old.labels_)
+    fixed = old.refit(first, as_of="2025-02-03")
+    assert "2025-02-03" in fixed.refit(table(dt.date(2025, 2, 2))).columns_["treatment"][1]
+
+
+def test_a_table_without_a_cluster_or_a_column_is_refused():
+    model = cloud_model("kmeans")
+    with pytest.raises(InputError, match=r"in cluster 1 \(B\), so .* Merge it"):
+        model.refit(rest := CLOUD[model.labels_ != 1])
+    assert model.merge(rest, [0, 1]).refit(rest).cluster_names_ == ("A + B", "", "D", "E")
+    with pytest.raises(InputError, match="lacks 'spend'"):
+        fitted(SHOP).refit(SHOP.drop("spend"))
