@@ -44,7 +44,7 @@ def test_clusters_have_the_reports_cells_and_colours(clustering, ax):
     units = som.predict(clustering.encode(FRAME))
     assert np.allclose(middles[units], clustering.transform(FRAME))
     fills = np.array(list(map(to_hex, cells.get_facecolor())))
-    page = page_of(clustering, FRAME)
+    page = page_of(clustering, FRAME).partition("</header>")[0]
     paths = re.findall(r'class="cells c(\d)" d="(M[^"]*)"', page)
     assert Counter(fills.tolist()) == {cluster_tint(int(c)): path.count("M") for c, path in paths}
     labelled = zip(fills[units], clustering.labels_, strict=True)
@@ -140,3 +140,21 @@ def test_chinese_names_are_drawn_with_a_font_that_has_them():
     plot.component_plane(model, "收入", ax=second)
     plot.class_pies(model, frame, GROUPS + "组", ax=third)
     figure.savefig(io.BytesIO(), format="raw")
+
+
+def test_a_described_column_is_painted_where_its_rows_lie(ax):
+    frame = FRAME.with_columns(bought=(FRAME["income"] > 70_000).cast(int))
+    model = SOMClustering(3, describe="bought", random_state=0).fit(frame)
+    with pytest.raises(InputError, match="`X=`"):
+        plot.component_plane(model, "bought", ax=ax)
+    shares = plot.component_plane(model, "bought", frame, ax=ax).collections[0].get_array()
+    at_rows, bought = shares[model.som_.predict(model.encode(frame))], frame["bought"].to_numpy()
+    assert at_rows[bought == 0].mean() < 0.1 < 0.8 < at_rows[bought == 1].mean()
+
+
+def test_long_names_are_whole_on_the_map_or_in_a_legend(ax):
+    names = ["Careful young families", "Affluent premium buyers", "W" * 60]
+    plot.clusters(SOMClustering(3, random_state=0).fit(FRAME).name_clusters(names), ax=ax)
+    texts = [*ax.texts, *ax.get_legend().get_texts()]
+    said = {text.get_text().replace("\n", " ") for text in texts}
+    assert said >= {f"{at} {name}" for at, name in enumerate(names)}

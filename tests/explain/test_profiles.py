@@ -134,6 +134,13 @@ def test_a_cluster_at_both_ends_is_told_by_its_range_and_not_by_a_chance_median(
     assert trait["quantiles"][0][1:4] == pytest.approx(quartiles, 0.02)
 
 
+def test_the_core_of_a_ring_is_middling_and_not_high():
+    turn, ring = np.linspace(0, 20 * np.pi, 600), np.arange(600) % 5 < 3
+    x = np.cos(turn) * np.where(ring, 3, 1.2)
+    assert words(0, ring * 1, x=x)[0].startswith("x middling")
+    assert words(1, ring * 1, x=x)[0].startswith("x at both ends")
+
+
 def test_a_median_leads_a_somewhat_stronger_range():
     found = profile(1, middle=EVENLY + 10 * THIRDS, high=EVENLY + 0.85 * (THIRDS == 1))
     assert [trait["kind"] for trait in found["described"]] == ["median", "range"]

@@ -1,5 +1,7 @@
 """The pages in Chromium. Saving, copying and printing are in test_takeaway.py."""
 
+import shlex
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,8 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
 from somlens import load, plot
-from tests.shoppers import fitted, page_of, shoppers
+from somlens.cli.app import run
+from tests.shoppers import fitted, shoppers
 from tests.views.pages import COLUMN, NAMES, ROWS
 
 BOXES = "all => all.map(element => element.getBoundingClientRect().toJSON())"
@@ -94,6 +97,22 @@ def test_two_clusters_are_set_side_by_side_and_a_column_shows_its_spread(page, r
     assert set(chart.locator("thead bdi").all_inner_texts()) == {"Hill", "Port", "Vale"}
 
 
+def test_another_k_is_shown_at_a_click_and_its_command_makes_just_that(page, results, monkeypatch):
+    shown = page.locator("#solutions > :visible")
+    expect(shown).to_contain_text(NAMES[1])
+    page.locator('[name="k"]:checked').press("ArrowRight")
+    expect(shown.locator(".steadiness")).to_have_count(4)
+    expect(shown.locator(".label")).to_have_count(4)
+    monkeypatch.chdir(results.parent)
+    assert run([*shlex.split(shown.locator("code").inner_text())[1:], "--no-report"]) == 0
+    made = pl.read_csv("shop-4.somlens/clusters.csv")["cluster"].to_numpy()
+    sizes = [f"{size} rows" for size in np.bincount(made)]
+    assert shown.locator(".size").all_inner_texts() == sizes
+    flows = np.unique([load(results).predict(ROWS), made], axis=1, return_counts=True)[1]
+    bands = page.locator('.flow path:not([d^="M0.0 "])')
+    assert bands.count() == np.count_nonzero(flows > 1)
+
+
 def test_a_search_finds_a_row_and_lights_its_cell(page, results):
     model = load(results)
     page.locator("#search input").fill("zoe 17")
@@ -126,14 +145,19 @@ def test_the_keyboard_alone_reads_the_map_and_chooses_clusters(page):
 @pytest.mark.parametrize(
     ("name", "theme"), [("report", "light"), ("report", "dark"), ("drift", "dark")]
 )
-def test_no_check_of_accessibility_fails(page, results, name, theme):
+def test_no_check_of_accessibility_fails(blank_page, results, name, theme):
+    page = blank_page
     page.emulate_media(color_scheme=theme)
     page.goto((results / f"{name}.html").as_uri())
     if name == "report":
         page.locator("#answer tr.c1").click()
     desk = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
     assert (int(desk[4:].split(",")[0]) < 50) == (theme == "dark")
-    found = Axe().run(page).response["violations"]
+    # Only the colours differ in the dark, and the other rules take long.
+    options = {"runOnly": ["color-contrast"]} if (name, theme) == ("report", "dark") else {}
+    found = (
+        Axe().run(page, options=options | {"resultTypes": ["violations"]}).response["violations"]
+    )
     assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found] == []
     page.locator("#theme").click()
     assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") != desk
@@ -167,18 +191,29 @@ def test_it_reads_without_javascript(chromium, results):
 
 
 @pytest.mark.parametrize("method", ["two-stage", "kmeans"])
-def test_a_small_tables_names_are_on_the_map_and_do_not_cover_each_other(page, method):
+def test_a_small_tables_names_are_on_the_map_and_do_not_cover_each_other(opened, method):
     frame = shoppers(40).with_columns(who=pl.format("Shop {}", pl.int_range(40)))
-    page.goto("about:blank")
-    page.set_content(page_of(fitted(frame, method=method, label="who"), frame))
+    page = opened(fitted(frame, method=method, label="who"), frame)
     names = page.locator("#answer .names")
     assert names.locator("bdi").count() > (35 if method == "two-stage" else 10)
     assert not cover_each_other(names.evaluate_all(BOXES))
 
 
-def test_the_tables_of_many_clusters_fit_on_paper(page):
-    page.goto("about:blank")
-    page.set_content(page_of(fitted(shoppers(), 30, "kmeans"), shoppers()))
+def test_the_tables_of_many_clusters_fit_on_paper(opened):
+    page = opened(fitted(shoppers(), 30, "kmeans"), shoppers())
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") == 700
+
+
+def test_copied_figures_are_bare_numbers_and_copied_text_is_no_formula(opened):
+    frame = shoppers(200).rename({"income": "=income"})
+    page = opened(fitted(frame, 2, "kmeans"), frame)
+    page.evaluate(
+        "addEventListener('copy', event => window.got = event.clipboardData.getData('text'))"
+    )
+    page.locator("#contrasts [value=copy]").click()
+    (line,) = [line for line in page.evaluate("got").splitlines()[1:] if "=income" in line]
+    name, *figures, _ = line.split("\t")
+    assert name == "'=income"
+    assert all(figure.isdigit() and int(figure) > 10_000 for figure in figures)

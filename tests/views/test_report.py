@@ -8,7 +8,7 @@ import pytest
 from somlens import SOM, load
 from tests.shoppers import fitted, page_of, scored, shoppers
 
-SECTIONS = "answer clusters outcomes contrasts compare planes rows evidence columns"
+SECTIONS = "answer clusters outcomes contrasts compare planes other-k rows evidence columns"
 
 
 @pytest.mark.parametrize("method", ["refined", "kmeans"])
@@ -77,6 +77,15 @@ def test_predict_writes_a_page_on_the_drift(somlens, refused, method):
     assert own == re.sub("<pre>.*</pre>", "", page)
     assert all(words in page for words in ("&lt;i&gt;Thrifty", "shrank", "New: <bdi>Moor"))
     assert ("Where the rows fall" in page) == (method != "kmeans")
+
+
+@pytest.mark.parametrize("method", ["refined", "two-stage", "kmeans"])
+def test_the_page_shows_the_favoured_k_beside_the_neighbours_of_a_given_one(method):
+    frame = shoppers(200).select("income", "spend")
+    page = page_of(fitted(frame, 6, method), frame)
+    assert re.findall(r'name="k" value="(\d)"', page) == ["3", "5", "6", "7"]
+    assert "The evidence favours 3 clusters over 6." in page
+    assert "<code>model.recut(X, 3)</code>" in page
 
 
 def test_a_very_long_command_is_cut(somlens):

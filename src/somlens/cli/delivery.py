@@ -65,7 +65,12 @@ class Job(NamedTuple):
                 model, observations = cluster_table(batches, fit, folder / table, notice)
             save_model(model, folder / MODEL)
             begin("Describing the clusters")
-            findings = findings_from(model, observations, refits=self.json or not self.no_report)
+            findings = findings_from(
+                model,
+                observations,
+                refits=self.json or not self.no_report,
+                other_k=not self.no_report,
+            )
             if not self.no_report:
                 _write_report(findings, model, folder, command_line(self.context), self.title)
         _show(findings, model, self.json)

@@ -283,7 +283,9 @@ class SOMClustering(
         from somlens.views.contents import contents_of
         from somlens.views.report import write_report
 
-        contents = contents_of(self._findings(X, sample_weight), self._model, repr(self), title)
+        contents = contents_of(
+            self._findings(X, sample_weight, other_k=True), self._model, repr(self), title
+        )
         write_report(contents, self._model, Path(path))
 
     def name_clusters(self, names: Mapping[int, str] | Sequence[str]) -> Self:
@@ -386,9 +388,9 @@ class SOMClustering(
             )
         return batches
 
-    def _findings(self, X: Any, sample_weight: Any) -> Findings:
+    def _findings(self, X: Any, sample_weight: Any, other_k: bool = False) -> Findings:
         with progress_bar(self.verbose):
-            return findings_from(self._model, self._observe(X, sample_weight))
+            return findings_from(self._model, self._observe(X, sample_weight), other_k=other_k)
 
     def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
         return jobs.observe_table(self._model, self._batches(X, sample_weight))

@@ -279,7 +279,7 @@ class UnorderedBins(Binned):
     def plain(self, condition: Condition) -> str:
         noun, level = self.noun.words, str(condition.value)
         if {str(own).lower() for own in self.points} <= _YES | _NO:
-            return noun if level.lower() in _YES else f"no {noun}"
+            return noun if level.lower() in _YES else f"“{level}” to {noun}"
         return f"{noun} {shortened(without_symbol(level))}"
 
     @property

@@ -4,7 +4,7 @@ A new finding is a module that computes it, a field of `Findings`, and a section
 `views/templates`. It then reaches `--json` and the file that `somlens name` redraws from.
 """
 
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from somlens.explain.observations import Observations
 from somlens.explain.picture import Picture, component_scores, picture_of
 from somlens.explain.profiles import Profile, profiles_of
 from somlens.explain.separation import separation_of
+from somlens.explain.solutions import Solution, solutions_of
 from somlens.explain.trust import (
     MapQuality,
     ScoredConfusion,
@@ -33,7 +34,16 @@ from somlens.learn.choosing import KChoice
 from somlens.model.model import Model
 
 # These fields are left out of `--json`, or appear there in another form.
-_NOT_IN_JSON = {"source", "weighted", "choice", "confusion", "picture", "distributions", "members"}
+_NOT_IN_JSON = {
+    "source",
+    "weighted",
+    "choice",
+    "confusion",
+    "picture",
+    "distributions",
+    "members",
+    "solutions",
+}
 # A report has room for this many clusters, and compares them on this many columns of each use.
 MOST_CLUSTERS, MOST_COMPARED = 48, 40
 
@@ -69,6 +79,8 @@ class Findings:
     map: MapQuality | None
     confusion: ScoredConfusion | None
     picture: Picture
+    solutions: tuple[Solution, ...]
+    """This and the neighbouring numbers of clusters. Only a report has them."""
 
     def to_json(self, model: Model) -> dict[str, Any]:
         """The findings in plain numbers, strings, lists and dicts, as `--json` prints them."""
@@ -99,7 +111,9 @@ class Findings:
         return data | {"k_scores": self.choice and _plain(self.choice.scores)}
 
 
-def findings_from(model: Model, observed: Observations, refits: bool = True) -> Findings:
+def findings_from(
+    model: Model, observed: Observations, refits: bool = True, other_k: bool = False
+) -> Findings:
     """The findings. `refits=False` skips stability, map quality and the evidence for a given k."""
     sample, small = observed.checked_sample, observed.small_sample
     fitted, described = bin_columns(model.plan, sample)
@@ -121,6 +135,8 @@ def findings_from(model: Model, observed: Observations, refits: bool = True) -> 
 
     scores = component_scores(model, small)
     picture, marks = picture_of(model, observed, scores, list(ranks), described)
+    steadiness = stability.clusters if stability else (None,) * model.n_clusters
+    own = Solution(profiles, steadiness, replace(picture, planes=()), ())
     return Findings(
         source=observed.source,
         n_rows=observed.n_rows,
@@ -143,6 +159,7 @@ def findings_from(model: Model, observed: Observations, refits: bool = True) -> 
         map=map_quality(model, small, picture.counts) if refits else None,
         confusion=confusion_of(observed.classes, model.n_clusters),
         picture=picture,
+        solutions=solutions_of(model, observed, own, marks, choice) if other_k else (),
     )
 
 

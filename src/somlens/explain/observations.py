@@ -94,6 +94,12 @@ class StratifiedSample:
         return np.asarray(self.sample_weights * self.mass[self.clusters] / kept[self.clusters])
 
     @cached_property
+    def n_rows_each(self) -> Floats:
+        """How many of the table's rows each row stands for."""
+        kept = np.bincount(self.clusters, minlength=len(self.sizes))
+        return np.asarray(self.sizes[self.clusters] / kept[self.clusters])
+
+    @cached_property
     def members(self) -> list[Ints]:
         """The sample's rows in each cluster."""
         counts = np.bincount(self.clusters, minlength=len(self.sizes))

@@ -10,12 +10,12 @@ from somlens.wording import listed, shortened
 # A label takes a second phrase if it then fits in this many characters.
 LABEL_LENGTH = 44
 # A name of more words is a question or a statement, and is quoted.
-MOST_WORDS = 4
+MOST_WORDS = 3
 
 _IDENTIFIER_BREAK = re.compile(r"[_.]+|(?<=[a-z]{2})(?=[A-Z])")
 _COUNT = re.compile(r"(?:n|nb|nbr|num|(?:no\.?|number|count) of) (?=\w{3})", re.IGNORECASE)
 _AMOUNT = re.compile(r"(?:amt|mnt|amount(?: of)?) (?=\w{3})", re.IGNORECASE)
-_LEAD = re.compile(r"(?:high|low|many|few|middling|with) (?:on (?=“))?")
+_LEAD = re.compile(r"(?:high|low|many|few|middling|extreme|with) (?:on (?=“))?")
 _SYMBOL = re.compile(r" (?:\([^()]*\)|\[[^][]*\]|mm|cm|km|g|kg|mg|ml|usd|eur|gbp|pct)$")
 
 
@@ -46,7 +46,7 @@ def nouns_for(names: Iterable[str]) -> dict[str, Noun]:
 
 def _noun(name: str) -> Noun:
     words = name.split()
-    if len(words) > MOST_WORDS:
+    if len(without_symbol(name).split()) > MOST_WORDS and not _COUNT.match(name):
         return Noun(f"“{shortened(name, 64)}”")
     # A name such as x_3 or V1.2 is a code, which has no words to set free.
     if len(words) == 1 and not re.search(r"[_.]\d", name):

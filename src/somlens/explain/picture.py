@@ -118,8 +118,7 @@ def scatter_picture(
     points = np.rint((flat - flat.min(axis=0)) * LATTICE / (np.ptp(flat, axis=0).max() or 1))
     keys = np.column_stack([sample.clusters, points]).astype(np.int64)
     marks, mark_of = np.unique(keys, axis=0, return_inverse=True)
-    kept = np.bincount(sample.clusters, minlength=model.n_clusters)
-    counts = np.bincount(mark_of, sample.sizes[sample.clusters] / kept[sample.clusters])
+    counts = np.bincount(mark_of, sample.n_rows_each)
     sums = np.zeros((len(marks), sample.features.shape[1]))
     np.add.at(sums, mark_of, _filled(model, sample))
     means = sums / np.bincount(mark_of)[:, None]

@@ -140,12 +140,15 @@ def _median_or_range(column: OrderedBins, cluster: int) -> Trait | None:
     is_high = own.median > everyone.median
     direction, phrase = _direction(column, cluster, is_high), column.extent(is_high)
     if texts[0] == texts[1] or not _is_shifted(own, everyone):
-        if not 0 < min(own.iqr, everyone.iqr) < NARROWER * max(own.iqr, everyone.iqr):
+        # If the cluster differs about as much at both ends, no one threshold could tell it.
+        ends = np.abs([column.differences[cluster].min(), column.differences[cluster].max()])
+        narrower = 1 if ends.min() >= max(NARROWER * ends.max(), WEAKEST) else NARROWER
+        if not 0 < min(own.iqr, everyone.iqr) < narrower * max(own.iqr, everyone.iqr):
             return None
         kind = "range"
         texts = [f"{column.text(side.p25)} to {column.text(side.p75)}" for side in both]
         direction = "middling" if own.iqr < everyone.iqr else "at both ends"
-        phrase = f"{'middling' if own.iqr < everyone.iqr else 'varied'} {column.noun.words}"
+        phrase = f"{'middling' if own.iqr < everyone.iqr else 'extreme'} {column.noun.words}"
     figures = own.median, everyone.median, texts[0], texts[1]
     words, points = (direction, column.noun.words, phrase), (own[:5], everyone[:5])
     return Trait(column.name, kind, shortened(column.name), *figures, *words, points)

@@ -21,10 +21,13 @@ from somlens.learn.som.map import quantization_error, topographic_error
 from somlens.model.editing.edits import edited_alike
 from somlens.model.fitting import fit_rows
 from somlens.model.model import Model
+from somlens.model.recipe import Recipe
+from somlens.model.rule import Rule
 from somlens.progress import track
 from somlens.rows.local import ArrayRows
 
-REFITS = 5
+# Each refit costs as much as a small fit, so two will do if both agree by this adjusted Rand index.
+FEWEST_REFITS, REFITS, SURE = 2, 5, 0.9
 # A refit has few rows, so a larger map or a longer online training would be wasted on it.
 MOST_UNITS, MOST_STEPS = 1_000, 50_000
 
@@ -76,9 +79,11 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
         draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
         if (table := _against_refit(model, sample, draws, int(rng.integers(2**31)))) is not None:
             tables.append(table)
+        if len(tables) == FEWEST_REFITS and min(map(adjusted_rand, tables)) >= SURE:
+            break
     if not tables:
         return None
-    jaccard = np.mean([_best_jaccard(table) for table in tables], axis=0).tolist()
+    jaccard = np.mean([best_jaccard(table) for table in tables], axis=0).tolist()
     return Stability(
         agreement=float(np.mean([adjusted_rand(table) for table in tables])),
         clusters=tuple(j if mass else None for j, mass in zip(jaccard, sample.mass, strict=True)),
@@ -119,6 +124,12 @@ def confusion_of(classes: Counter[tuple[str, int]], n_clusters: int) -> ScoredCo
     return ScoredConfusion(names, counts, found.accuracy, found.ari)
 
 
+def in_kind(recipe: Recipe, rule: Rule) -> Recipe:
+    """The recipe for a lesser check of `rule`. Where the rows chose k-means, it is just that."""
+    is_kmeans = rule.basis is not None and rule.basis.kind == "kmeans"
+    return replace(recipe, method="kmeans", som=None) if is_kmeans else recipe
+
+
 def _with_bounded_map(model: Model) -> Model:
     settings = model.recipe.som
     if settings is None or model.som is None:
@@ -134,6 +145,7 @@ def _against_equal_weights(model: Model, sample: StratifiedSample) -> float | No
     own, equal = model.feature_weights, weights_for(model.plan, "equal")
     if np.allclose(own / own.sum(), equal / equal.sum()):
         return None
+    model = replace(model, recipe=in_kind(model.recipe, model.rule))
     table = _against_refit(model, sample, np.ones_like(sample.clusters), model.recipe.seed, equal)
     return None if table is None else adjusted_rand(table)
 
@@ -161,7 +173,7 @@ def _against_refit(
     return crosstab(sample.clusters, clusters, (model.n_clusters, model.n_clusters), weights)
 
 
-def _best_jaccard(table: Floats) -> Floats:
+def best_jaccard(table: Floats) -> Floats:
     """For each old cluster of a `crosstab`, its highest Jaccard index with a new one."""
     either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
     return np.asarray((table / np.where(either > 0, either, 1))[:-1, :-1].max(axis=1))

@@ -6,8 +6,10 @@ The saved form is private, and may change with any release. It holds only what t
 import hashlib
 import math
 import platform
+import re
+import shlex
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -25,6 +27,7 @@ from somlens.explain.findings import MOST_CLUSTERS, Findings
 from somlens.explain.members import Members
 from somlens.explain.picture import Picture, Plane
 from somlens.explain.profiles import Profile
+from somlens.explain.solutions import Solution
 from somlens.explain.traits import Trait
 from somlens.explain.trust import ScoredConfusion
 from somlens.explain.verdict import MOST_WARNINGS
@@ -55,6 +58,8 @@ class Contents:
     """How many placed rows, fitted columns' contrasts, planes and classes there were in all."""
     title: str
     command: str
+    recuts: dict[int, str]
+    """By k, the command or the call that makes another solution."""
     versions: dict[str, str]
 
     def followed_by(self, command: str) -> "Contents":
@@ -91,6 +96,7 @@ def contents_of(
         stability=stability and replace(stability, clusters=stability.clusters[:MOST_CLUSTERS]),
         confusion=confusion and _confusion(confusion),
         picture=picture,
+        solutions=tuple(map(_solution, findings.solutions)),
     )
     totals = {
         "placed": sum(profile.size for profile in findings.profiles),
@@ -100,7 +106,8 @@ def contents_of(
     }
     versions = {"somlens": somlens.__version__, "Python": platform.python_version()}
     versions |= {"NumPy": np.__version__, "Numba": numba.__version__, "Polars": pl.__version__}
-    return Contents(shown, totals, title or "", _command(command), versions)
+    recuts = {own.k: _command(_recut(command, findings.source, own.k)) for own in shown.solutions}
+    return Contents(shown, totals, title or "", _command(command), recuts, versions)
 
 
 def shown_picture(picture: Picture, most_planes: int) -> tuple[Picture, Ints]:
@@ -150,6 +157,29 @@ def _array(_: type, items: Any) -> Any:
 
 def _command(command: str) -> str:
     return printable(shortened(command, MOST_COMMAND_CHARACTERS))
+
+
+def _recut(command: str, source: str, k: int) -> str:
+    """The command or the call that makes `k` clusters where `command` made the model."""
+    if not command.startswith("somlens "):
+        return f"model.recut(X, {k})"
+    words = shlex.split(command)
+    folder = f"{PurePath(source).stem}-{k}.somlens"
+    if words[1] != "cluster" or any(word.startswith("--like") for word in words):
+        return shlex.join(["somlens", "edit", "THIS_FOLDER", source, "-k", str(k), "-o", folder])
+    # An option's value is joined to it, or is the next word.
+    replaced = ("-k", "--clusters", "-o", "--output")
+    kept = [
+        word
+        for before, word in pairwise(["", *words])
+        if before not in replaced and not re.match("-[ko]|--(clusters|output)(=|$)|--force$", word)
+    ]
+    return shlex.join([*kept, "-k", str(k), "-o", folder])
+
+
+def _solution(solution: Solution) -> Solution:
+    profiles, picture = map(_profile, solution.profiles), shown_picture(solution.picture, 0)[0]
+    return replace(solution, profiles=tuple(profiles), picture=picture)
 
 
 def _leading(planes: tuple[Plane, ...]) -> tuple[Plane, ...]:

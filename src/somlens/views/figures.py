@@ -41,9 +41,7 @@ def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
         text = "\n".join(map(_plain, lines)) or str(cluster)
         style = {"color": colours.ink_on(strong[cluster]), "size": "small", "family": _fonts()}
         ax.text(*place, text, bbox=box, ha="center", va="center", **style)
-    if not any(lines for _, lines in labels.values()) and any(
-        n != str(c) for c, n in names.items()
-    ):
+    if any(not labels[c].lines and names[c] != str(c) for c in labels):
         _legend(ax, list(strong.values()), [_plain(name, 120) for name in names.values()])
     _finish(ax, picture, "Clusters")
 

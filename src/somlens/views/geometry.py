@@ -16,8 +16,11 @@ from somlens.learn.som.grid import Grid
 
 # A label's letters are at most this share of the picture's width high.
 LABEL_SIZE = 0.024
-# A name is wrapped at the first of these lengths that leaves room for all, in up to so many lines.
-LINE_LENGTHS, MOST_LINES = (20, 14), 4
+# A name is wrapped at the first of these lengths at which it fits, in up to so many lines.
+LINE_LENGTHS, MOST_LINES = (20, 12), 4
+# At least this share of what a name covers is its own cluster, and at most this share of that.
+OWN_GROUND = 0.7
+MOST_TRIED = 60
 
 
 def cells(grid: Grid) -> Floats:
@@ -44,19 +47,47 @@ class Label(NamedTuple):
 
 
 def labels(picture: Picture, names: Mapping[int, str]) -> dict[int, Label]:
-    """A label inside each of the named clusters that is in the picture.
+    """A label inside each of the named clusters that is in the picture, none covering another.
 
-    No two cover each other. If there is no room for every name in full, none has any lines.
+    A name is never cut short. Where it has no room on its own cluster, the label has no lines.
     """
-    places = _inmost_first(picture, names)
-    for length in LINE_LENGTHS:
-        lines = {cluster: textwrap.wrap(names[cluster], length) for cluster in places}
-        if all(len(own) <= MOST_LINES for own in lines.values()):
-            placed = _placed(picture, places, lines)
-            if len(placed) == len(places):
-                return placed
-    placed = _placed(picture, places, {cluster: [] for cluster in places})
-    return {cluster: placed.get(cluster, Label(own[0], [])) for cluster, own in places.items()}
+    frame = bounds(picture)
+    em = (frame[1, 0] - frame[0, 0]) * LABEL_SIZE
+    placed, taken = {}, np.empty((0, 2, 2))
+    for cluster, places in _inmost_first(picture, names).items():
+        wrapped = [
+            textwrap.wrap(names[cluster], length, break_long_words=False) for length in LINE_LENGTHS
+        ]
+        for lines in [*(own for own in wrapped if len(own) <= MOST_LINES), []]:
+            # A letter is about 0.6 em wide, and the number beside the name takes 3 with margins.
+            longest = max(map(cell_len, lines), default=0)
+            size = 0.6 * longest + 3 if longest else 2.2, max(1.2 * len(lines) + 0.8, 2.2)
+            half = np.array(size) * em / 2
+            middles = places[:MOST_TRIED].clip(frame[0] + half, frame[1] - half)
+            clashes = np.abs(middles[:, None] - taken[:, 0]) < half + taken[:, 1]
+            fits = ~clashes.all(axis=2).any(axis=1)
+            if lines:
+                under = (np.abs(middles[:, None] - picture.positions) < half + 0.25).all(axis=2)
+                own = (under & (picture.clusters == cluster)).sum(axis=1)
+                fits &= (own >= OWN_GROUND * under.sum(axis=1)) & (own <= OWN_GROUND * len(places))
+            if fits.any():
+                break
+        placed[cluster] = Label(middles[fits.argmax()], lines)
+        taken = np.append(taken, [[placed[cluster].place, half]], axis=0)
+    return placed
+
+
+def numbers_beside_rows(picture: Picture, n_clusters: int) -> dict[int, Label]:
+    """A label without lines for each cluster, clear of the rows' own labels in the cells."""
+    placed = labels(picture, dict.fromkeys(range(n_clusters), ""))
+    for cluster in placed if picture.grid else ():
+        own = np.flatnonzero(picture.clusters == cluster)
+        off = np.abs(picture.positions[own] - placed[cluster].place).sum(axis=1)
+        mark = own[(off + picture.counts[own] * 2).argmin()]
+        placed[cluster] = Label(
+            picture.positions[mark] - [0, 0.34 * bool(picture.counts[mark])], []
+        )
+    return placed
 
 
 def _inmost_first(picture: Picture, clusters: Iterable[int]) -> dict[int, Floats]:
@@ -69,26 +100,6 @@ def _inmost_first(picture: Picture, clusters: Iterable[int]) -> dict[int, Floats
             off = np.abs(positions - np.median(positions[deep == deep.max()], axis=0)).sum(axis=1)
             places[cluster] = positions[np.lexsort((off, -deep))]
     return dict(sorted(places.items(), key=lambda pair: len(pair[1])))
-
-
-def _placed(
-    picture: Picture, places: dict[int, Floats], lines: dict[int, list[str]]
-) -> dict[int, Label]:
-    """The labels that find a free place, each taking its best one in turn."""
-    frame = bounds(picture)
-    em = (frame[1, 0] - frame[0, 0]) * LABEL_SIZE
-    placed, taken = {}, np.empty((0, 2, 2))
-    for cluster, own in places.items():
-        # A letter is about 0.6 em wide, and the number beside the name takes 3 with the margins.
-        longest = max(map(cell_len, lines[cluster]), default=0)
-        size = 0.6 * longest + 3 if longest else 2.2, max(1.2 * len(lines[cluster]) + 0.8, 2.2)
-        half = np.array(size) * em / 2
-        middles = own.clip(frame[0] + half, frame[1] - half)
-        clashes = np.abs(middles[:, None] - taken[:, 0]) < half + taken[:, 1]
-        if len(free := np.flatnonzero(~clashes.all(axis=2).any(axis=1))):
-            placed[cluster] = Label(middles[free[0]], lines[cluster])
-            taken = np.append(taken, [[middles[free[0]], half]], axis=0)
-    return placed
 
 
 def wedges(picture: Picture) -> tuple[Floats, Floats]:

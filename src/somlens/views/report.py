@@ -24,6 +24,7 @@ from somlens.model.model import Model
 from somlens.model.weighing import screened_out
 from somlens.views import colours
 from somlens.views.contents import Contents, encode_contents, shown_picture
+from somlens.views.flow import flow_of
 from somlens.views.svg import Drawing, histogram
 
 MOST_COLUMNS = 500
@@ -37,14 +38,23 @@ def write_report(contents: Contents, model: Model, page: Path, saved: Path | Non
     """Write the report to `page`, and to `saved` the contents from which it can be drawn again."""
     findings = contents.findings
     compared = [distribution.column for distribution in findings.distributions]
+    names, solutions = _names(model.names, findings.profiles), findings.solutions
+    views = {"main": (Drawing(findings.picture), names)}
+    for own in solutions:
+        others = _names(("",) * own.k, own.profiles)
+        views[f"k{own.k}"] = Drawing(own.picture), names if own.k == model.n_clusters else others
     _write(
         page,
         "report.html",
         model,
         **vars(contents),
         profiles=findings.profiles,
-        names=_names(model, findings.profiles),
-        drawing=Drawing(findings.picture),
+        names=names,
+        drawing=views["main"][0],
+        views=views,
+        view_data={key: drawing.view(own) for key, (drawing, own) in views.items()},
+        solutions=solutions,
+        flow=solutions and flow_of([own.inflow for own in solutions[1:]]),
         compared=compared,
         screened_out=set(screened_out(model.plan, model.recipe)),
         pairs={f"{pair.first} {pair.second}": _pair(pair, compared) for pair in findings.pairs},
@@ -73,7 +83,7 @@ def write_drift_report(
         command=command,
         drift=drift,
         sizes=counts.clusters.tolist(),
-        names=_names(model),
+        names=_names(model.names),
         drawings={when: Drawing(shown_picture(own, 0)[0]) for when, own in drawings.items()},
         spreads=[spread_of(model, counts, own.column) for own in drift.columns[:DRIFT_COLUMNS]],
     )
@@ -85,12 +95,10 @@ def model_html(model: Model) -> str:
     return _render("notebook.html", model, drawing=drawing, most_columns=NOTEBOOK_COLUMNS)
 
 
-def _names(model: Model, profiles: tuple[Profile, ...] = ()) -> list[str]:
+def _names(given: tuple[str, ...], profiles: tuple[Profile, ...] = ()) -> list[str]:
     """What to call each cluster that is shown: its name, or its label, or its number."""
     labels = {profile.cluster: profile.label for profile in profiles}
-    names = [
-        n or labels.get(c) or f"Cluster {c}" for c, n in enumerate(model.names[:MOST_CLUSTERS])
-    ]
+    names = [n or labels.get(c) or f"Cluster {c}" for c, n in enumerate(given[:MOST_CLUSTERS])]
     return [wording.printable(wording.shortened(name, NAME_LENGTH)) for name in names]
 
 

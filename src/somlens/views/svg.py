@@ -81,7 +81,10 @@ class Drawing:
         """A position in per cent of the width and the height."""
         return list((100 * self._scaled(position) / self.size).round(1).tolist())
 
-    def labels(self, names: Sequence[str]) -> dict[int, geometry.Label]:
+    def labels(self, names: Sequence[str], beside_rows: bool) -> dict[int, geometry.Label]:
+        """The clusters' labels; only their numbers if they stand `beside_rows` that are named."""
+        if beside_rows:
+            return geometry.numbers_beside_rows(self.picture, len(names))
         return geometry.labels(self.picture, dict(enumerate(names)))
 
     @cached_property
@@ -121,7 +124,7 @@ class Drawing:
     def name_size(self) -> float:
         """The height of a row's label, in grid steps."""
         return (
-            min(0.135, self.size[0] / STEP / 48) if self.picture.grid else self.size[0] / STEP / 56
+            min(0.14, self.size[0] / STEP / 48) if self.picture.grid else self.size[0] / STEP / 56
         )
 
     def shading(self, values: Floats, is_share: bool = False) -> Shading:

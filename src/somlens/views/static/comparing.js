@@ -1,4 +1,4 @@
-// Choosing a column shows its distribution. Choosing two clusters sets them side by side.
+// Choosing a column shows its distribution, two clusters set them side by side, and a k its solution.
 
 const { names } = views.main;
 const distributions = all("#distributions > figure");
@@ -73,6 +73,11 @@ if (distributions.length) {
   one("#column").onchange = (event) => showColumn(event.target.selectedIndex);
   for (const link of all('a[href^="#column-"]')) link.onclick = () => showColumn(named(link.hash));
 }
+const counts = all('[name="k"]');
+const showSolution = () => show(one("#solutions"), counts.findIndex((count) => count.checked));
+for (const count of counts) count.onchange = showSolution;
+for (const link of all("[data-k]")) link.onclick = () => one(`[name="k"][value="${link.dataset.k}"]`).click();
+if (counts.length) showSolution();
 if (sides.length) showPair([0, 1]);
 for (const side of sides) {
   side.onchange = () => {
