@@ -103,3 +103,57 @@ def mixture_probabilities(X, feature_weights, origin, axes, log_shares, means, p
             scores[row, part] -= np.linalg.slogdet(covariance)[1] / 2
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def em(X, weights, labels, rounding, pooling, ridge, n_rounds):
+    """Shares, means and covariances after `n_rounds` of regularised EM from a labelling."""
+    n_columns = X.shape[1]
+    memberships = np.eye(labels.max() + 1)[labels].T * weights
+    for _ in range(n_rounds):
+        counts = memberships.sum(axis=1)
+        means = [np.average(X, axis=0, weights=own) for own in memberships]
+        spreads = [np.cov(X.T, aweights=own, ddof=0) for own in memberships]
+        pooled = np.average(spreads, axis=0, weights=counts)
+        ball = np.eye(n_columns) * pooled.diagonal().mean()
+        covariances, densities = [], []
+        for count, mean, spread in zip(counts, means, spreads, strict=True):
+            own = np.average([spread, pooled], axis=0, weights=[count, n_columns])
+            own = (1 - ridge) * ((1 - pooling) * own + pooling * pooled) + ridge * ball + rounding
+            distances = [offset @ np.linalg.solve(own, offset) for offset in X - mean]
+            densities.append(count * np.exp(-np.array(distances) / 2) / np.linalg.det(own) ** 0.5)
+            covariances.append(own)
+        memberships = densities / np.sum(densities, axis=0) * weights
+    return counts / counts.sum(), np.array(means), np.array(covariances)
+
+
+def neighbour_links(X, weights, n_neighbours):
+    """Each row's neighbours, its mean squared distance to them, and the rows x rows links."""
+    lengths = costs(X, X) + np.diag(np.full(len(X), np.inf))
+    neighbours = lengths.argsort(axis=1)[:, :n_neighbours]
+    radii = np.take_along_axis(lengths, neighbours, axis=1).mean(axis=1)
+    links = np.zeros_like(lengths)
+    for i, near in enumerate(neighbours):
+        for j in near:
+            nearness = np.exp(-2 * min(lengths[i, j] / min(radii[i], radii[j]), 6))
+            links[i, j] = weights[i] * nearness / (np.median(radii) + max(radii[i], radii[j]))
+    return neighbours, radii, links / links.sum()
+
+
+def density_cuts(neighbours, radii, links, n_climbed, stray, power):
+    """Each labelling from the peaks down to one cluster, with every sum made afresh."""
+
+    def peak(row):
+        denser = [other for other in neighbours[row, :n_climbed] if radii[other] < radii[row]]
+        return peak(denser[0]) if denser else row
+
+    labels, links = np.array([peak(row) for row in range(len(radii))]), links + links.T
+    yield labels
+    while len(groups := set(labels)) > 1:
+        merges = []
+        for own in groups:
+            ties = links[labels == own].sum(axis=0)
+            link, other = max((ties[labels == other].sum(), other) for other in groups - {own})
+            merges.append(((link + 2 * stray / len(radii)) / ties.sum() ** power, own, other))
+        _, own, other = max(merges)
+        labels = np.where(labels == own, other, labels)
+        yield labels

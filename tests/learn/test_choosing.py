@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette_score
 
+import somlens
 from benchmarks.quality import separated_blobs
 from somlens import SOMClustering
 from somlens.learn.choosing import KChoice, choose_k
@@ -119,3 +121,47 @@ def test_the_classic_scores_are_scikit_learns():
     assert davies_bouldin(X, labels, ones, centres) == pytest.approx(
         davies_bouldin_score(X, labels)
     )
+
+
+def test_there_is_no_ceiling():
+    lattice = np.repeat(np.indices((10, 10)).reshape(2, -1).T * 10, 20, axis=0)
+    assert fitted(np.random.default_rng(0).normal(lattice)).n_clusters_ == 100
+
+
+def test_round_groups_that_touch_are_counted_by_their_elbow():
+    lattice = np.repeat(np.indices((3, 3)).reshape(2, -1).T * 4, 150, axis=0)
+    assert fitted(np.random.default_rng(0).normal(lattice)).n_clusters_ == 9
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    X = load_iris().data
+    orders = [np.random.default_rng(seed).permutation(150) for seed in range(3)]
+    first, *others = (SOMClustering(random_state=0).fit(X[order]) for order in orders)
+    for other in others:
+        np.testing.assert_allclose(other.k_scores_, first.k_scores_)
+        np.testing.assert_array_equal(other.predict(X), first.predict(X))
+
+
+@pytest.mark.parametrize(("bounds", "k"), [((2, 6), 3), ((4, 7), 4), ([1, 2], 2), ((25, 25), 25)])
+def test_k_is_chosen_within_bounds(bounds, k, tmp_path):
+    SOMClustering(bounds, random_state=0).fit(three_blobs()[0]).save(tmp_path / "model")
+    model = somlens.load(tmp_path / "model")
+    assert (model.n_clusters_, model.n_clusters) == (k, tuple(bounds))
+    assert model.k_scores_["k"].to_list() == list(range(bounds[0], bounds[1] + 1))
+
+
+@pytest.mark.parametrize("bounds", [(7, 3), (0, 3), (2, 3, 4), (2, "9"), (500, 600)])
+def test_impossible_bounds_are_refused(bounds):
+    with pytest.raises(somlens.InputError, match="clusters"):
+        SOMClustering(bounds).fit(three_blobs()[0])
+
+
+@pytest.mark.parametrize("method", ["refined", "two-stage"])
+def test_the_saved_rules_for_the_neighbouring_k_are_those_of_a_recut(method, tmp_path):
+    X = three_blobs()[0]
+    SOMClustering(method=method, random_state=0).fit(X).save(tmp_path / "model")
+    model = somlens.load(tmp_path / "model")
+    assert [rule.n_clusters for rule in model.model_.alternatives] == [2, 4]
+    for rule in model.model_.alternatives:
+        recut = model.recut(X, rule.n_clusters)
+        np.testing.assert_array_equal(rule.clusters(model.encode(X)), recut.labels_)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_wine, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 
+import somlens
 from somlens import SOM, SOMClustering
 from tests.samples import column, same_partition, three_blobs, with_blanks
 
@@ -78,3 +79,53 @@ def test_no_cluster_is_given_over_to_a_few_odd_rows():
     X = rng.normal(rng.uniform(-10, 10, (1000, 1)), 1, (1000, 8))
     X[:12] = rng.uniform(-10, 10, (12, 8))
     assert np.bincount(clusters(X, 4)).min() > 50
+
+
+def test_moons_are_kept_as_chains_of_gaussians_that_place_new_rows(tmp_path):
+    (X, _), (new, classes) = (make_moons(700, noise=0.06, random_state=seed) for seed in (0, 1))
+    SOMClustering(random_state=0).fit(X).save(tmp_path / "model")
+    model = somlens.load(tmp_path / "model")
+    assert ari(classes, model.predict(new)) > 0.98
+    assert np.median(model.predict_proba(new).max(axis=1)) > 0.99
+    found = model.findings(X)
+    assert (found["basis"]["kind"], found["separation"]) == ("density", "separate")
+    assert found["reason"].startswith("The rows chose a cut along density")
+
+
+def test_thin_arms_that_wind_close_together_are_parted():
+    turn, classes = np.linspace(2, 8, 300), np.arange(300) % 3
+    arms = turn * np.exp(1j * (turn + 2 * np.pi * classes / 3))
+    assert same_partition(clusters(np.c_[arms.real, arms.imag], 3, weighting="equal"), classes)
+
+
+def test_one_cloud_gets_k_means_and_the_same_answer_from_every_seed():
+    X = np.random.default_rng(0).normal(size=(900, 2)) @ np.eye(2).repeat((8, 4), axis=1)
+    X = np.round(X + np.random.default_rng(1).normal(size=X.shape))
+    models = [SOMClustering(4, random_state=seed).fit(X) for seed in range(3)]
+    assert models[0].findings(X)["basis"]["kind"] == "kmeans"
+    assert min(ari(models[0].labels_, other.labels_) for other in models) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_twenty_far_rows_among_thousands_are_a_cluster(seed):
+    classes = np.repeat(range(3), [2000, 1980, 20])
+    centres = np.repeat([[0, 0], [4, 4], [4, -2.4]], 3, axis=1)
+    labels = clusters(np.random.default_rng(seed).normal(centres[classes]), 3, seed)
+    assert same_partition(labels == labels[-1], classes == 2)
+
+
+def test_a_group_that_lacks_a_block_of_columns_is_one_cluster():
+    rng, classes = np.random.default_rng(0), np.arange(600) % 3
+    X = rng.normal(8 * np.array([[0, 0, 0, 0], [0, 0, 1, 1], [1, 1, 0, 0]])[classes])
+    X[classes == 2, 2:] = np.nan
+    assert same_partition(clusters(X, "auto"), classes)
+
+
+def test_sure_rows_are_right_though_most_fitted_cells_were_blank():
+    rng, classes = np.random.default_rng(0), np.arange(1500) % 2
+    X = with_blanks(rng.normal(2 * classes[:, None], size=(1500, 6)), 0.6, rng)
+    model = SOMClustering(2, random_state=0).fit(X)
+    sure = model.predict_proba(X).max(axis=1) >= 0.95
+    agree = np.mean(model.labels_[sure] == classes[sure])
+    assert sure.mean() > 0.3
+    assert max(agree, 1 - agree) > 0.95

@@ -29,8 +29,8 @@ DOMINANT = 0.8
 HEAVY = 0.6
 KINDS = {"kmeans": "k-means", "mixture": "a Gaussian mixture", "density": "a cut along density"}
 WHY = {
-    "kmeans": "the steadiest answer, as no other finds a gap",
-    "mixture": "as no freer shape does much better",
+    "kmeans": "the steadiest answer where there are no clear gaps",
+    "mixture": "as no cut along density is clearly better",
     "density": "as it follows gaps that the others miss",
 }
 

@@ -4,7 +4,7 @@ Links are strong where rows are dense, so a border that runs along a gap cuts fe
 shape. The graph both proposes clusters and judges those that other algorithms propose.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,11 +21,13 @@ from somlens.rows.search import Search, Space
 # With fewer neighbours, chance opens gaps along a thin cluster. With more, real gaps are bridged.
 _NEIGHBOURS = 30
 # A row climbs to a denser one among this many nearest, and so seldom steps over a gap.
-_CLIMB = 4
+_CLIMB = 6
 # A group's border grows more slowly than its mass, so its links are set against this power of it.
 _BORDER_POWER = 0.75
 # Every group counts as linked by this share of a row, so that a few stray rows are no cluster.
 _STRAY_LINK = 0.01
+# At a higher resolution, even a random split would be worth its crossings.
+_MOST_RESOLUTION = 0.5
 # Costs are held for this many rows at a time, which stay in the second-level cache.
 _STRETCH = 32
 
@@ -82,13 +84,18 @@ class Graph:
     def resolution(self) -> float:
         """The share of the links that a cut may cross for each share of diversity that it gains.
 
-        It is the squared length of a link against the variance of all rows. Few rows in many
-        columns have long links, of which even a good border crosses many.
+        It is the squared length of the shorter links against the variance of all rows. Few rows in
+        many columns have long links, of which even a good border crosses many.
         """
         offsets = self.points - np.average(self.points, axis=0, weights=self.shares)
         spread = np.average(np.square(offsets).sum(axis=1), weights=self.shares)
         near = self.lengths[:, : (self.lengths.shape[1] + 1) // 2].mean(axis=1)
-        return float(np.average(near, weights=self.shares) / spread)
+        return min(float(np.average(near, weights=self.shares) / spread), _MOST_RESOLUTION)
+
+    def finer(self) -> "Graph":
+        """The graph of each row's nearest third of its links."""
+        count = -(-self.neighbours.shape[1] // 3)
+        return replace(self, neighbours=self.neighbours[:, :count], lengths=self.lengths[:, :count])
 
     def cut(self, labels: Ints) -> Cut:
         """What a label for each row does to the graph."""
@@ -111,6 +118,7 @@ class Hierarchy:
     neighbour that it is linked to, again and again, much as in Chameleon (Karypis et al., 1999).
     """
 
+    graph: Graph
     peaks: Ints
     """The peak that each row climbs to."""
     merges: Ints
@@ -147,7 +155,7 @@ class Hierarchy:
             volumes[goes] = np.inf
             np.maximum(strongest, links[stays], out=strongest)
             strongest[stays] = links[stays].max()
-        return cls(peaks, np.array(merges, np.intp).reshape(-1, 2), cuts[::-1])
+        return cls(graph, peaks, np.array(merges, np.intp).reshape(-1, 2), cuts[::-1])
 
     def labels(self, k: int) -> Ints:
         """Each row's cluster, of `k` or of as many as there are peaks."""

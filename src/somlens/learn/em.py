@@ -11,8 +11,9 @@ from somlens.learn.projection import Projection
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
 _MOST_ROUNDS, _SETTLED = 30, 3e-4
-# This share of a large cluster's covariance comes from all clusters.
-_POOLING = 0.4
+# This share of a cluster's covariance comes from all clusters, or less where they have over so many
+# rows for each entry of it.
+_POOLING, _AMPLE_ROWS = 0.4, 10
 # The share of a covariance that is made round: this much, and this times components over rows.
 _LEAST_RIDGE, _RIDGE = 0.001, 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
@@ -41,6 +42,13 @@ class Fitted(NamedTuple):
     """The cluster of each row's likeliest Gaussian."""
     likelihood: float
     """The mean log density of a row, up to a constant."""
+    doubt: float
+    """The mean probability that a row is not of its likeliest Gaussian."""
+
+    @property
+    def n_clusters(self) -> int:
+        """The clusters that have rows."""
+        return len(np.unique(self.labels))
 
 
 class Fitter:
@@ -56,12 +64,13 @@ class Fitter:
         self._eye = np.eye(m)
         self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
 
-    def round(self, labels: Ints) -> Fitted:
-        """Equal round Gaussians at the clusters' means, under which the likeliest is the nearest.
+    def round(self, labels: Ints, means: Floats | None = None) -> Fitted:
+        """Equal round Gaussians at `means` or the clusters' own, so the likeliest is the nearest.
 
         Their variance is the rows' along the lines between the means, which decides the odds.
         """
-        _, means, precisions = self._maximise(_one_hot(labels), pooling=1)
+        _, own, precisions = self._maximise(_one_hot(labels), pooling=1)
+        means = own if means is None else means
         k, between = len(means), product(means.T, means) + self._projection.rounding
         variance = (np.linalg.inv(precisions[0]) * between).sum() / between.trace()
         precisions = np.tile(self._eye / variance, (k, 1, 1))
@@ -71,8 +80,9 @@ class Fitter:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         memberships = _one_hot(labels)
         k, least, found = len(memberships), _MOST_SHRINKING * memberships.sum(axis=1), None
+        pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(_MOST_ROUNDS):
-            fitted, scores = self._expect(self._maximise(memberships, _POOLING), np.arange(k))
+            fitted, scores = self._expect(self._maximise(memberships, pooling), np.arange(k))
             if found and (np.bincount(fitted.labels, minlength=k) <= least).any():
                 break
             previous, found, memberships = found, fitted, scores
@@ -104,7 +114,12 @@ class Fitter:
             worst = np.argsort(-blame)[: min((blame > blame.max() / 3).sum(), most - len(first))]
             parts = self._halved(parts, gaussians, worst)
         assert best is not None
-        return self._expect(*best[1:])[0]
+        _, gaussians, clusters = best
+        scores = product(log_density_coefficients(*gaussians), self._monomials)
+        # A cluster of a row or two can lose them all. Its share is raised until it wins one back.
+        for part in np.flatnonzero(~np.isin(clusters, clusters[scores.argmax(axis=0)])):
+            gaussians.log_shares[part] += (scores.max(axis=0) - scores[part]).min() + _SETTLED
+        return self._expect(gaussians, clusters)[0]
 
     def pooled_covariance(self, labels: Ints) -> Floats:
         """The regularised covariance of the rows about their clusters' means."""
@@ -122,11 +137,13 @@ class Fitter:
         """The fit, and the (Gaussians, rows) probabilities."""
         scores = product(log_density_coefficients(*gaussians), self._monomials)
         memberships = posterior(scores)
-        densities = scores.max(axis=0) - np.log(memberships.max(axis=0))
-        likelihood = float(np.average(densities, weights=self._projection.weights))
+        surest, weights = memberships.max(axis=0), self._projection.weights
+        likelihood = float(np.average(scores.max(axis=0) - np.log(surest), weights=weights))
+        doubt = 1 - float(np.average(surest, weights=weights))
         # Products of the least probabilities would underflow, slowly.
         memberships *= memberships > 1e-6
-        return Fitted(gaussians, clusters, clusters[scores.argmax(axis=0)], likelihood), memberships
+        labels = clusters[scores.argmax(axis=0)]
+        return Fitted(gaussians, clusters, labels, likelihood, doubt), memberships
 
     def _maximise(self, memberships: Floats, pooling: float) -> Gaussians:
         m = len(self._eye)

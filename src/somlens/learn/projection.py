@@ -13,7 +13,7 @@ from somlens.learn.imputation import filled_by_draws
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
-from somlens.learn.sampling import as_counts, covering_sample, in_order, sample, sort_keys
+from somlens.learn.sampling import as_counts, covering_sample, sample, sort_keys
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
@@ -83,8 +83,7 @@ class Projection:
 
 
 def project(rows: Rows, space: Space, size: int, rng: np.random.Generator) -> Projection:
-    """About `size` rows, small clusters included, in an order that does not follow the table's."""
-    rows = in_order(rows, space)
+    """About `size` rows, small clusters included, with their blanks filled."""
     if rows.n_rows > size:
         rows = covering_sample(rows, size, Search(_bulk(rows, space, rng), space), rng)
     taken, counted = sample(rows, rows.n_rows, rng), space.weights(rows.n_columns) > 0

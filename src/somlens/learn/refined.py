@@ -14,25 +14,34 @@ from somlens.arrays import Floats, Ints
 from somlens.learn.density import Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
+from somlens.learn.sampling import in_order, sample
 from somlens.learn.spectral import nodes_of, spectral_cut
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
-from somlens.rows.search import Space
+from somlens.rows.search import Search, Space
 
 Kind = Literal["kmeans", "mixture", "density"]
 
 # Clusters are sought on this many rows or, if that is more, the second number for each cluster.
 _SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
-# K-means is started this many times and, where it is the answer, the second number more. Its
+# K-means is started this many times or, where it is the answer, the second number. Its
 # near-equal optima differ widely there, so only the very best one is steady.
 _STARTS, _FINAL_STARTS = 3, 20
-# To replace an answer, another mixture must win with its crossings counted this many times, and a
-# cut along density the second number.
-_MARGIN, _DENSITY_MARGIN = 1.25, 2.0
+# It then runs on up to this many cells.
+_FINAL_CELLS = 200_000
+# To replace an answer, a mixture must win with its crossings counted this many times.
+_MARGIN = 1.25
+# For a cut along density that rises by a quarter for each dimension, from 1 up to this.
+_MOST_MARGIN = 2.0
 # A cut runs along no gap if it crosses this share of the links that a random one would.
 _NO_GAP = 0.2
-# Nor does a mixture fit groups if it adds less than this to a row's log likelihood.
+# Its borders are all but empty if it crosses less than this share of them.
+_EMPTY = 0.002
+# Clusters have shapes of their own if following them adds this much to a row's log likelihood.
+_SHAPE_GAIN = 0.2
+# A mixture that adds less than this to that of one Gaussian has found no groups.
 _NO_GAIN = 0.02
 
 
@@ -55,7 +64,8 @@ class Sketch:
     def __init__(self, rows: Rows, space: Space, rng: np.random.Generator, k: int = 1) -> None:
         size = max(_SAMPLE, _ROWS_PER_CLUSTER * k)
         sampling, self._graph_rng, self._nodes_rng = rng.spawn(3)
-        self.projection: Projection = project(rows, space, size, sampling)
+        self.rows, self.space = in_order(rows, space), space
+        self.projection: Projection = project(self.rows, space, size, sampling)
         self.is_sampled = rows.n_rows > size
 
     @staticmethod
@@ -72,6 +82,10 @@ class Sketch:
         return Hierarchy.of(self.graph)
 
     @cached_property
+    def fine_hierarchy(self) -> Hierarchy:
+        return Hierarchy.of(self.graph.finer())
+
+    @cached_property
     def fitter(self) -> Fitter:
         return Fitter(self.projection)
 
@@ -84,45 +98,45 @@ class _Answer(NamedTuple):
     fitted: Fitted
     cut: Cut
 
-    @property
-    def n_clusters(self) -> int:
-        return len(np.unique(self.fitted.labels))
-
 
 def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Refined:
     """Gaussians in `n_clusters` clusters, or in fewer if there are not that many distinct rows."""
     rows, fitter = sketch.projection.rows, sketch.fitter
     k = min(n_clusters, rows.n_rows)
-    nearest = _kmeans(rows, k, _STARTS, rng)
+    nearest = _kmeans(rows, k, rng)
     if k == 1 or not sketch.serves(k):
         fitted = fitter.refined(nearest)
-        if len(np.unique(fitted.labels)) < len(fitted.clusters):
+        if fitted.n_clusters < len(fitted.clusters):
             return Refined(fitter.round(nearest), Basis("kmeans", {}))
         return Refined(fitted, Basis("mixture", {}))
-    graph, dense = sketch.graph, sketch.hierarchy.labels(k)
-    answers: dict[Kind, _Answer] = {"kmeans": _answer(graph, fitter.round(nearest))}
-    answers["mixture"] = mixture = _best_mixture(sketch, nearest, dense, rng)
-    kind: Kind = "mixture"
-    if mixture.n_clusters < answers["kmeans"].n_clusters or (
-        _has_no_gaps(sketch, mixture) and not _beats(graph, mixture, answers["kmeans"], _MARGIN)
+    graph = sketch.graph
+    kmeans = _answer(graph, fitter.round(nearest))
+    mixture = _best_mixture(sketch, nearest, rng)
+    dense = _along_density(sketch, k, kmeans.fitted, mixture.fitted)
+    crossings: dict[Kind, float] = {
+        "kmeans": kmeans.cut.crossing,
+        "mixture": mixture.cut.crossing,
+    }
+    if dense:
+        crossings["density"] = graph.cut(dense.labels).crossing
+        return Refined(dense, Basis("density", crossings))
+    if mixture.fitted.n_clusters >= kmeans.fitted.n_clusters and (
+        _has_gaps(sketch, mixture) or _beats(graph, mixture, kmeans, _MARGIN)
     ):
-        kind = "kmeans"
-    crossings = {kind: answer.cut.crossing for kind, answer in answers.items()}
-    crossings["density"] = (cut := graph.cut(dense)).crossing
-    if (
-        graph.modularity(cut, _DENSITY_MARGIN) > graph.modularity(answers[kind].cut)
-        and graph.modularity(cut) > 0
-    ):
-        answers["density"] = _answer(graph, fitter.following(dense))
-        crossings["density"] = answers["density"].cut.crossing
-        if _beats(graph, answers["density"], answers[kind], _DENSITY_MARGIN):
-            kind = "density"
-    if kind == "kmeans":
-        return Refined(fitter.round(_kmeans(rows, k, _FINAL_STARTS, rng)), Basis(kind, crossings))
-    return Refined(answers[kind].fitted, Basis(kind, crossings))
+        return Refined(mixture.fitted, Basis("mixture", crossings))
+    return Refined(_steady_kmeans(sketch, k, rng), Basis("kmeans", crossings))
 
 
-def _best_mixture(sketch: Sketch, nearest: Ints, dense: Ints, rng: np.random.Generator) -> _Answer:
+def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
+    """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
+    projection, space = sketch.projection, sketch.space
+    rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
+    fit = fit_kmeans(rows, space, KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5), rng)
+    means = coordinates(fit.centres[fit.mass > 0], projection.origin, projection.axes).T
+    return sketch.fitter.round(Search(means, Space()).nearest(projection.points), means)
+
+
+def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> _Answer:
     """EM from k-means, unless EM from another start beats that by the margin.
 
     Spectral cuts against the covariance of all rows find flat clusters that lie side by side, and
@@ -130,50 +144,81 @@ def _best_mixture(sketch: Sketch, nearest: Ints, dense: Ints, rng: np.random.Gen
     """
     graph, fitter, projection, k = sketch.graph, sketch.fitter, sketch.projection, nearest.max() + 1
     first = best = _answer(graph, fitter.refined(nearest))
+    tried = [nearest]
 
     def offer(start: Ints) -> None:
         nonlocal best
-        if len(np.unique(start * k + nearest)) > k:
-            other = _answer(graph, fitter.refined(start))
-            if (
-                other.fitted.likelihood > first.fitted.likelihood
-                and _beats(graph, other, first, _MARGIN)
-                and _beats(graph, other, best, 1)
-            ):
-                best = other
+        if any(len(np.unique(start * k + earlier)) <= k for earlier in tried):
+            return
+        tried.append(start)
+        other = _answer(graph, fitter.refined(start))
+        is_likelier = other.fitted.likelihood > first.fitted.likelihood
+        if is_likelier and _beats(graph, other, first, _MARGIN) and _beats(graph, other, best, 1):
+            best = other
 
-    offer(dense)
+    offer(sketch.hierarchy.labels(k))
+    offer(sketch.fine_hierarchy.labels(k))
     if sketch.is_sampled:
         # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
-        offer(_kmeans(ArrayRows(projection.points), k, _STARTS, rng))
+        offer(_kmeans(ArrayRows(projection.points), k, rng))
     for within in (False, True):
-        if best.cut.crossing > _NO_GAIN * graph.resolution and k < len(sketch.nodes):
+        if best.cut.crossing > _EMPTY * best.cut.diversity and k < len(sketch.nodes):
             covariance = fitter.pooled_covariance(best.fitted.labels * within)
             offer(spectral_cut(projection, sketch.nodes, covariance, k, rng))
     return best
 
 
-def _has_no_gaps(sketch: Sketch, mixture: _Answer) -> bool:
-    """Whether the borders run through crowds of rows, or one Gaussian would fit them as well."""
+def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> Fitted | None:
+    """The Gaussians of a cut along density, if that beats the other answers by its margin.
+
+    Thin clusters that wind close together part only on the fine graph. Chance thins that graph
+    too, so only borders that are all but empty count on it.
+    """
+    best, rivals = None, [kmeans, mixture]
+    margin = min(1 + len(sketch.projection.variances) / 4, _MOST_MARGIN)
+
+    def wins(graph: Graph, labels: Ints, most_crossed: float) -> bool:
+        cut, others = graph.cut(labels), [graph.cut(rival.labels) for rival in rivals]
+        if cut.diversity < others[0].diversity / 2:
+            # Peeling crumbs off one cloud crosses few links too, but its borders are not empty.
+            most_crossed /= 10
+        return (
+            len(np.unique(labels)) >= kmeans.n_clusters
+            and cut.crossing < most_crossed * cut.diversity
+            and graph.modularity(cut, margin) > max(map(graph.modularity, others))
+        )
+
+    for hierarchy, most_crossed in (sketch.hierarchy, _NO_GAP), (sketch.fine_hierarchy, _EMPTY):
+        if wins(hierarchy.graph, labels := hierarchy.labels(k), most_crossed):
+            fitted = sketch.fitter.following(labels)
+            # The cut must also fit the rows better. It must do so by far if it crosses mere necks,
+            # or if the mixture's own clusters leave no doubt.
+            is_parted = sketch.graph.modularity(sketch.graph.cut(fitted.labels)) > 0
+            is_due = is_parted and mixture.doubt > _EMPTY
+            needed = mixture.likelihood + (0 if is_due else _SHAPE_GAIN)
+            if fitted.likelihood > needed and wins(hierarchy.graph, fitted.labels, most_crossed):
+                rivals.append(best := fitted)
+    return best
+
+
+def _has_gaps(sketch: Sketch, mixture: _Answer) -> bool:
+    """False if the borders run through crowds of rows, or one Gaussian would fit them as well."""
     if mixture.cut.crossing > _NO_GAP * mixture.cut.diversity:
-        return True
+        return False
     whole = sketch.fitter.refined(0 * mixture.fitted.labels)
     gain = mixture.fitted.likelihood - whole.likelihood
-    return gain < _NO_GAIN and sketch.graph.modularity(mixture.cut) < 0
+    return gain > _NO_GAIN or sketch.graph.modularity(mixture.cut) > 0
 
 
 def _beats(graph: Graph, challenger: _Answer, holder: _Answer, margin: float) -> bool:
     """Whether it has more of the clusters asked for or, with as many, is better by the margin."""
-    own = challenger.n_clusters, graph.modularity(challenger.cut, margin)
-    return own > (holder.n_clusters, graph.modularity(holder.cut))
+    own = challenger.fitted.n_clusters, graph.modularity(challenger.cut, margin)
+    return own > (holder.fitted.n_clusters, graph.modularity(holder.cut))
 
 
 def _answer(graph: Graph, fitted: Fitted) -> _Answer:
     return _Answer(fitted, graph.cut(fitted.labels))
 
 
-def _kmeans(rows: ArrayRows, k: int, starts: int, rng: np.random.Generator) -> Ints:
-    settings = KMeansSettings(
-        k, subsample=False, n_init=starts, tol=0 if starts > _STARTS else 1e-4
-    )
-    return fit_kmeans(rows, Space(), settings, rng).labels
+def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
+    return fit_kmeans(rows, Space(), KMeansSettings(k, n_init=_STARTS), rng).labels

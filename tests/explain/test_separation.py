@@ -1,0 +1,51 @@
+"""The four kinds of verdict."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import load_breast_cancer
+
+from somlens import SOMClustering
+
+
+def said(X, k="auto", **options):
+    found = SOMClustering(k, random_state=0, **options).fit(X).findings(X)
+    return found["separation"], found["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("apart", "kind", "words"),
+    [
+        (8, "separate", "These clusters are well separated, and differ in x0 alone"),
+        (4, "overlapping", "These clusters touch, but are real groups"),
+        (1, "cloud", "There are no clear clusters"),
+    ],
+)
+def test_two_groups_as_they_come_together(apart, kind, words):
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    X[::2, 0] += apart
+    found, verdict = said(X, 2, weighting="standard")
+    assert found == kind
+    assert verdict.startswith(words)
+
+
+def test_groups_with_no_valley_between_them_can_be_real():
+    rng = np.random.default_rng(0)
+    odds = rng.choice([0.15, 0.85], (4, 16))[np.arange(800) % 4]
+    assert said(1.0 * (rng.random(odds.shape) < odds), 4)[0] == "overlapping"
+    assert said(load_breast_cancer().data)[0] == "overlapping"
+
+
+def test_skewed_or_rounded_columns_that_only_correlate_are_one_cloud():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 1)) + rng.normal(size=(800, 4))
+    assert said(np.exp(X / 2))[0] == said(np.round(X).clip(-2, 2))[0] == "cloud"
+
+
+def test_clusters_that_are_one_category_are_said_to_restate_it():
+    rng = np.random.default_rng(0)
+    region = pl.Series("region", rng.choice(["north", "south", "west"], 500))
+    frame = pl.DataFrame(rng.normal(size=(500, 3))).with_columns(region)
+    kind, verdict = said(frame, 3, weighting={"region": 3})
+    assert kind == "column"
+    assert verdict.startswith("These clusters only restate region")
