@@ -130,7 +130,9 @@ class NumberColumns:
 
 def numbers_in(table: Table, name: str) -> Floats:
     """One column as float64, with NaN where a cell is no number. It is not copied if possible."""
-    return read_column(table, name, PLAIN)[0]
+    if table.matrix is not None or is_bare(table.column(name).dtype, PLAIN):
+        return read_column(table, name, PLAIN)[0]
+    return np.asarray(table.numbers(name).values.to_numpy())
 
 
 def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> list[float]:

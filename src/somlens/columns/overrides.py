@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from somlens.errors import InputError
-from somlens.files.notation import days_in
+from somlens.files.notation import amount_in, days_in
 from somlens.wording import listed
 
 Use = Literal["fit", "describe", "skip", "truth", "weight", "label"]
@@ -36,6 +36,11 @@ class Request(NamedTuple):
     """Further cells that mean "missing"."""
     finds_codes: bool = True
     """Whether numbers such as -999 may be taken for "missing" without being declared."""
+
+    def guessed(self, codes: Iterable[float]) -> list[float]:
+        """Those of a column's codes that were not declared."""
+        declared = {amount.value for amount in map(amount_in, self.missing) if amount}
+        return [code for code in codes if code not in declared]
 
 
 @dataclass(frozen=True)

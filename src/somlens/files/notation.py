@@ -64,6 +64,8 @@ MULTIPLIERS = {
 _PLAIN = str.maketrans(PLAIN_CHARACTERS)
 # A reading past a limit is put this share of the limit beyond it.
 _BEYOND = 0.01
+# No amount or time has more characters, and the patterns are slow to reject a long text.
+_LONGEST = 64
 
 
 def digits_pattern(decimal: str) -> str:
@@ -111,7 +113,7 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     # An apostrophe guards a cell in a spreadsheet. `5,-` has no cents, and `$ -` is zero.
     text = re.sub(r"([0-9])[.,]-+", r"\1", text.translate(_PLAIN).strip().removeprefix("'"))
     text = re.sub(rf"^(?:({CURRENCY})\s*-|-\s*({CURRENCY}))$", r"\1\g<2>0", text)
-    if not (found := _AMOUNT[decimal].fullmatch(text)):
+    if len(text) > _LONGEST or not (found := _AMOUNT[decimal].fullmatch(text)):
         return None
     part = found.groupdict("")
     before, end, limit, mark = part["before"], part["end"], part["limit"], part["mark"]
@@ -190,7 +192,7 @@ def seconds_in(text: str) -> float | None:
     >>> seconds_in("1h 20m"), seconds_in("2 days, 0:00:05"), seconds_in("5:48"), seconds_in("7")
     (4800.0, 172805.0, 348.0, None)
     """
-    found = _DURATION.fullmatch(text.strip().removeprefix("'").lower())
+    found = len(text) <= _LONGEST and _DURATION.fullmatch(text.strip().removeprefix("'").lower())
     if not found or not (found["clock"] or found["spans"]):
         return None
     total = 60.0 * int(found["minutes"] or 0)  # as in 1h20
@@ -215,7 +217,7 @@ def days_in(text: str, day_first: bool = False) -> float | None:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        return _typed_days(text.lower(), day_first)
+        return _typed_days(text.lower(), day_first) if len(text) <= _LONGEST else None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _DAY
 
 
@@ -279,7 +281,7 @@ def options_in(text: str, separator: str) -> list[str]:
     (['Bus', 'Rail (metro, tram)'], ['a', 'b'])
     """
     inner = re.sub(r"^[\[{](.*)[\]}]$", r"\1", text.strip())
-    items = re.split(rf"{re.escape(separator)}(?![^()]*\))", inner)
+    items = re.findall(rf"(?:\([^()]*\)|[^{re.escape(separator)}])+", inner)
     return [item for item in (item.strip().strip("'\"") for item in items) if item]
 
 

@@ -117,7 +117,7 @@ class NotationRecord(Record, omit_defaults=True):
     symbol: str = ""
     multipliers: bool = False
     day_first: bool = False
-    as_of: Annotated[float, msgspec.Meta(ge=-719_162, le=2_932_896)] = 0.0
+    as_of: Annotated[float, msgspec.Meta(ge=-719_162, lt=2_932_897)] = 0.0
     """Days since 1970, within the years 1 to 9999."""
     labels: tuple[str, ...] = ()
     values: tuple[float, ...] = ()

@@ -54,8 +54,7 @@ def guessed_codes(model: Model) -> Iterator[str]:
     found = [
         (column.name, code)
         for column in columns
-        for code in column.kind.notation.codes
-        if f"{code:.15g}" not in requests[column.name].missing
+        for code in requests[column.name].guessed(column.kind.notation.codes)
     ]
     if found:
         codes = listed(f"{code:.15g}" for code in sorted({code for _, code in found}))

@@ -93,12 +93,10 @@ def _from_numbers(column: Evidence, notation: Notation, scaling: Scaling) -> Det
     _refuse_unread(column, notation)
     if column.name in survey.infinities:
         raise InputError(survey.infinities[column.name])
-    # A placeholder such as ":" is a statement, and no sign that the column was passed over.
-    is_marked = notation.form == "amount" and any(how == "blank" for how, _ in assumed)
-    share = moments.mass[position] / survey.mass
-    if blank := _mostly_blank(
-        column, 1 if is_marked and moments.filled[position] > FEW_LEVELS else share
-    ):
+    # A code or a placeholder such as ":" is a statement, and no sign of a column passed over.
+    is_marked = any(how == "blank" for how, _ in assumed) or column.request.guessed(notation.codes)
+    is_kept = is_marked and moments.filled[position] > FEW_LEVELS
+    if blank := _mostly_blank(column, 1 if is_kept else moments.mass[position] / survey.mass):
         return blank
     low, high = column.ends
     precision = np.finfo(np.float32 if column.dtype == pl.Float32 else np.float64)
