@@ -111,7 +111,7 @@ def test_an_answer_that_nobody_gave_keeps_its_place():
 
 
 def test_a_type_or_the_user_can_give_the_order(somlens):
-    order, cells = ["tin", "silver", "gold"], ["gold", "tin", "silver"] * 3
+    order, cells = ["no", "silver", "gold"], ["gold", "no", "silver"] * 3
     ordered = pd.DataFrame({"x": pd.Categorical(cells, order, ordered=True)})
     for model in (
         fit(ordered),
@@ -124,10 +124,10 @@ def test_a_type_or_the_user_can_give_the_order(somlens):
     with pytest.raises(InputError, match="row 0, column 'x': 'gold' is not on the scale"):
         fit({"x": cells}, ordinal={"x": order[:2]})
     ordered.to_csv("t.csv", index=False)
-    (column,) = json.loads(somlens("inspect t.csv --ordinal 'x=tin<silver<gold' --json").out)[
+    (column,) = json.loads(somlens("inspect t.csv --ordinal 'x=no<silver<gold' --json").out)[
         "columns"
     ]
-    assert column["remark"] == "read as the scale tin < silver < gold"
+    assert column["remark"] == "read as the scale no < silver < gold"
 
 
 def test_a_survey_in_words_has_the_features_of_its_numbers_wherever_it_lives(somlens):

@@ -85,6 +85,7 @@ def test_the_command_tells_of_codes_and_obeys(somlens):
     said = somlens("cluster t.csv -k 2 --method kmeans --no-report").err
     assert "Took -9 for 'missing' in q1" in said
     assert "--missing=none" in said
+    assert "Took -9" in somlens("compare t.csv --truth q2 --runs 1").err
 
     def remarks(options):
         columns = json.loads(somlens(f"inspect t.csv --json {options}").out)["columns"]

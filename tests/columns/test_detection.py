@@ -161,9 +161,11 @@ def test_text_among_numbers_is_named_unless_the_user_decides(row, refused):
     assert columns_of(fit(frame, categorical="age"))["age"].treatment.endswith("of 51 values")
 
 
-def test_decimal_commas_in_a_frame_are_neither_labels_nor_categories():
-    with pytest.raises(InputError, match=r"row 0, column 'kg'.*',' is the decimal mark"):
-        column("kg", [f"{value},5" for value in UNIQUE])
+def test_decimal_commas_in_a_frame_are_read_unless_a_cell_has_a_point():
+    cells = [f"{value},5" for value in UNIQUE]
+    assert fitted("kg", cells).cluster_centers_[0, 0] == pytest.approx(UNIQUE.mean() + 0.5)
+    with pytest.raises(InputError, match=r"row 0, column 'kg'.*with one mark"):
+        column("kg", [*cells, "2.5"])
 
 
 def test_infinity_is_named():

@@ -39,9 +39,12 @@ def compare(
     """Score every method and weighting against known classes."""
     from somlens.cli import parsing
     from somlens.explain.comparison import compare_methods
+    from somlens.files.batches import Batch, Whole
     from somlens.files.opening import read_table
     from somlens.files.reading.source import ReadOptions
+    from somlens.model.fitting import plan_of
     from somlens.model.recipe import Recipe
+    from somlens.views.notices import describe_guesses
     from somlens.views.terminal import print_comparison
 
     columns = parsing.overrides(
@@ -62,6 +65,7 @@ def compare(
             file, ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
         )
         notice(*table.notices)
+        notice(*describe_guesses(plan_of(Whole(Batch(table)), recipe)[0], recipe))
         comparison = compare_methods(table, recipe, runs, linkage)
     if json:
         print_json(comparison.to_json())

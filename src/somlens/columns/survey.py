@@ -65,7 +65,7 @@ class Survey:
     """The type of each surveyed column."""
     named: bool
     decimals: dict[str, str]
-    """The decimal mark of each column that is typed as text."""
+    """The decimal mark of each column that is typed as text; empty for text from Python."""
     n_read: int
     """The number of rows, with those of weight 0."""
     n_rows: int
@@ -193,7 +193,7 @@ def survey_of(
         requests=requests,
         dtypes=dtypes,
         named=table.is_named,
-        decimals={name: table.decimal_of(name) for name in text},
+        decimals={name: table.decimal_of(name) if table.source else "" for name in text},
         n_read=table.n_rows,
         n_rows=len(counting),
         mass=len(counting) if weights is None else float(weights.sum()),

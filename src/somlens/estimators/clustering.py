@@ -166,7 +166,7 @@ class SOMClustering(
         batches = batches_of(data, sample_weight, self._threads)
         with progress_bar(self.verbose):
             fitted = fitting.fit(batches, recipe)
-            for notice in guessed_codes(fitted.model):
+            for notice in guessed_codes(fitted.model.plan, fitted.model.recipe):
                 warnings.warn(notice, stacklevel=2)
             return self._keep(fitted, batches)
 

@@ -28,7 +28,7 @@ DOUBTFUL = ("none", "nil", "na", "unknown", "not available", "-", "–")
 
 # These stand in for a number or for a point of a scale: signs, Excel's errors, and excuses.
 _NO_ANSWER = re.compile(
-    r"[\W_]+|#\D.*|[(\[]\D\D?[)\]]|err:\d+|[(\[]?(?:n\W?[a-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|bdl"
+    r"[\W_]+|#\D.*|[(\[]\D\D?[)\]]|err:\d+|[(\[]?(?:n\W?[a-np-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|bdl"
     r"|<? ?(?:l?lo[dqr]|m?dl|rl)|(?:no|not|non|nicht|keine?|sin|sem|sans|não|pas|niet|geen) \D+"
     r"|(?:i )?(?:don'?t|do not|can'?t|cannot|did ?n[o']t|does ?n[o']t|prefer|would rather)\b\D*"
     r"|(?:weiß|weiss|weet|(?:je )?ne s[ae]|prefiero|below det)\D+|un(?:sure|det|\w+(?:ed|able))"
@@ -129,7 +129,8 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     value /= (100 if part["after"] == "%" else 1) * (
         -1 if "-" in before or end in (")", "-") else 1
     )
-    value += {"<": -1, ">": 1}.get(limit, 0) * _BEYOND * (abs(value) or 1)
+    if limit in ("<", ">"):
+        value += (_BEYOND if limit == ">" else -_BEYOND) * (abs(value) or 1)
     if limit in ("~", "≈", "=") or end == "=":
         limit, mark = "", limit or end
     word = re.sub(r"^([^\W\d]{3,}|hr|lb|yr)s$", r"\1", part["word"])  # "ms" is no plural of "m".

@@ -7,6 +7,7 @@ from itertools import islice
 from somlens.columns.detection.identifiers import REPEATS
 from somlens.columns.plan import Plan
 from somlens.model.model import Model
+from somlens.model.recipe import Recipe
 from somlens.model.weighing import screened_out
 from somlens.wording import counted, listed
 
@@ -26,8 +27,7 @@ def describe_fit(model: Model) -> Iterator[str]:
         f"Clustering on {len(plan.used):,}{skipped}."
     )
     yield from _advice(plan)
-    yield from _guesses(plan)
-    yield from guessed_codes(model)
+    yield from describe_guesses(plan, model.recipe)
     remarks = [f"{c.name}: {'; '.join(c.facts)}." for c in plan.fitted if c.facts]
     yield from remarks[:MOST_REMARKS]
     if more := remarks[MOST_REMARKS:]:
@@ -45,12 +45,12 @@ def describe_fit(model: Model) -> Iterator[str]:
         yield model.shortfall
 
 
-def guessed_codes(model: Model) -> Iterator[str]:
+def guessed_codes(plan: Plan, recipe: Recipe) -> Iterator[str]:
     """The notice of the numbers that were taken for blanks without being declared, if any were."""
-    columns = model.plan.columns
+    columns = plan.columns
     if not any(column.kind.notation.codes for column in columns):
         return
-    requests = model.recipe.columns.requests([column.name for column in columns])
+    requests = recipe.columns.requests([column.name for column in columns])
     found = [
         (column.name, code)
         for column in columns
@@ -65,7 +65,7 @@ def guessed_codes(model: Model) -> Iterator[str]:
         )
 
 
-def _guesses(plan: Plan) -> Iterator[str]:
+def describe_guesses(plan: Plan, recipe: Recipe) -> Iterator[str]:
     """What was assumed in reading the cells: each thing once, with its columns."""
     names = defaultdict(list)
     for column in plan.columns:
@@ -75,6 +75,7 @@ def _guesses(plan: Plan) -> Iterator[str]:
         yield f"{listed(group, MOST_NAMED)}: {guess}."
     if more := {name for group in list(names.values())[MOST_GUESSES:] for name in group}:
         yield f"`somlens inspect` shows what was assumed in {counted(len(more), 'more column')}."
+    yield from guessed_codes(plan, recipe)
 
 
 def _advice(plan: Plan) -> Iterator[str]:

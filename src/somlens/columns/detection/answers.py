@@ -19,7 +19,7 @@ FEWEST_POINTS = 3
 PLAIN_POINTS, OTHER_SHARE = 4, 0.25
 # A column with more answers than this is on a longer scale than its neighbours with fewer.
 USUAL_POINTS = 5
-WIDEST_SPAN = 100
+WIDEST_SPAN, LONGEST_ANSWER = 100, 200
 
 _LADDERS = (
     "never|nie|niemals|jamais|nunca|mai|nooit|none of the time < almost never|hardly ever"
@@ -118,6 +118,8 @@ def scales_in(columns: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
     """
     found, families = {}, defaultdict[tuple[str, bool], dict[str, Points]](dict)
     for name, labels in columns.items():
+        if len(labels) > WIDEST_SPAN + 1 or max(map(len, labels), default=0) > LONGEST_ANSWER:
+            continue
         if points := _numbered(list(labels)):
             found[name] = points
         elif wording := _wording(list(labels)) or _wording_but_one(labels):

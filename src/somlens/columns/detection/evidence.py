@@ -11,7 +11,7 @@ from somlens.arrays import Floats
 from somlens.columns.levels import Levels
 from somlens.columns.overrides import Request
 from somlens.columns.survey import Survey
-from somlens.files.cells import as_text, blanks
+from somlens.files.cells import as_text, blanks, parse_numbers, undecorated
 from somlens.files.notation import Vocabulary
 
 # This share counts as all the cells, which leaves room for a few duplicates or typos.
@@ -52,16 +52,26 @@ class Evidence:
         moments = self.survey.moments
         return float(moments.low[self.position]), float(moments.high[self.position])
 
-    @property
+    @cached_property
     def decimal(self) -> str:
-        return self.survey.decimals.get(self.name, ".")
+        """The decimal mark. Python's text has a comma if some cell needs it, and none a point."""
+        if (given := self.survey.decimals.get(self.name)) or self.name not in self.survey.irregular:
+            return given or "."
+        cells = undecorated(
+            self.filled.filter(self.filled.str.contains("[0-9][.,][0-9]")).head(TEXT_ROWS)
+        )
+        point, comma = (parse_numbers(cells, mark).values.is_not_null() for mark in ".,")
+        return "," if (comma & ~point).any() and not (point & ~comma).any() else "."
 
     @property
     def shown_decimal(self) -> str:
         """The mark to remember. A point that no cell has, nor proves, was only the default."""
-        mark = self.survey.decimals.get(self.name, "")
-        is_shown = mark != "." or self.survey.sample.text[self.name].str.contains("[.,]").any()
-        return mark if is_shown else ""
+        if self.name not in self.survey.decimals:
+            return ""
+        is_shown = (
+            self.decimal != "." or self.survey.sample.text[self.name].str.contains("[.,]").any()
+        )
+        return self.decimal if is_shown else ""
 
     @property
     def is_insisted_on(self) -> bool:

@@ -25,8 +25,6 @@ from somlens.errors import InputError
 from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
 from somlens.files.table import Table
 
-# A scale of 0 to 100 has this many points.
-MOST_POINTS = 101
 # With fewer blanks than this share, one value is a constant that some rows lack.
 LEAST_UNTICKED = 0.05
 # Some exports tick an option with its number, which is no larger than this.
@@ -42,7 +40,7 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
     ]
     columns = [column for column in columns if not column.request.categorical]
     worded = {c.name: c.levels.masses for c in columns if c.name in survey.irregular and c.levels}
-    scales = scales_in({name: own for name, own in worded.items() if len(own) <= MOST_POINTS})
+    scales = scales_in(worded)
     found, refusals = {}, {}
     for column in columns:
         try:

@@ -131,14 +131,15 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
     if not wrong:
         return
     text, place = next(iter(wrong.items()))
-    other = "," if column.decimal == "." else "."
+    decimal = notation.decimal or "."
+    other = "," if decimal == "." else "."
     start = f"{place}: {shortened(text, 60)!r}"
     if notation.form == "scale":
         scale = listed(notation.labels, 12, quote=True)
         raise Refusal(f"{start} is not on the scale {scale}.", tuple(wrong))
     if notation.form != "amount":
         raise Refusal(f"{start} is not a {notation.form}.", tuple(wrong))
-    amount = amount_in(text, column.decimal)
+    amount = amount_in(text, decimal)
     if amount and (amount.word or amount.sign or notation.symbol):
         like = (
             f"not in {notation.symbol}, as others are"
@@ -147,9 +148,8 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
         )
         raise Refusal(f"{start} is {like}. Give the whole column one unit.")
     if amount_in(text, other):
-        raise Refusal(
-            f"{start} is not a number. If {other!r} is the decimal mark, use that --decimal."
-        )
+        fix = f"Write the column with one mark, or if that is {other!r}, give it as --decimal."
+        raise Refusal(f"{start} is not a number with the decimal mark {decimal!r}. {fix}")
     raise Refusal(f"{start} is not a number.", tuple(wrong))
 
 

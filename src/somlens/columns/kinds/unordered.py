@@ -62,7 +62,7 @@ class Category(Kind):
 
     def parse_sample(self, survey: Survey, column: str) -> Values:
         cells = survey.sample.text[column]
-        return level_codes(cells, self.vocabulary, survey.decimals.get(column, "."))
+        return level_codes(cells, self.vocabulary, survey.decimals.get(column) or ".")
 
     @staticmethod
     def encode(
