@@ -1,7 +1,9 @@
 """Every suite, by name. Their modules import a library only inside the job that times it."""
 
-from benchmarks.suites import dask, jobs, kmeans, scaling, som, wide
+from benchmarks.suites import dask, jobs, kmeans, scaling, serving, som, wide
 
 SUITES = {
-    suite.name: suite for part in (kmeans, som, scaling, dask, jobs, wide) for suite in part.SUITES
+    suite.name: suite
+    for part in (kmeans, som, scaling, dask, jobs, serving, wide)
+    for suite in part.SUITES
 }

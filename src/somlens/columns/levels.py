@@ -12,8 +12,9 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.overrides import find
 from somlens.errors import InputError
 from somlens.files.cells import as_text, labels_of
-from somlens.files.notation import BLANK, DOUBTFUL, TRUTHS, Vocabulary, lowered, tidied
-from somlens.files.table import Table
+from somlens.files.notation import DOUBTFUL, TRUTHS, Vocabulary, lowered, tidied
+from somlens.files.objects import code_of
+from somlens.files.table import Objects, Table
 
 # With more levels than this a column holds names or notes, and its model file would be large.
 MAX_LEVELS = 1000
@@ -22,6 +23,8 @@ MAX_LEVELS = 1000
 _MOST_BESIDE_NONE = 30
 # Each spelling of NA is a value (North America, sodium) beside other values of this form.
 _LIKE_NA = {"NA": "[A-Z]{2}|EMEA|APAC|LATAM|Europe|Asia", "Na": "[A-Z][a-z]", "na": "[a-z]{2}"}
+_NO_CELLS = frozenset([list, tuple, set, dict, bytes, complex, np.ndarray])
+_ONLY = np.zeros(1, np.intp)
 
 
 class Levels(NamedTuple):
@@ -160,14 +163,44 @@ def plain_column(table: Table, name: str) -> pl.Series:
     """A column's cells, which must not be lists or other objects."""
     cells = table.column(name)
     if holds_objects(cells.dtype):
-        raise InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
+        raise _objects_error(name)
     return cells
 
 
-def level_codes(cells: pl.Series, vocabulary: Vocabulary, decimal: str = ".") -> Ints:
+def cells_to_read(table: Table, name: str) -> pl.Series | Objects:
+    """`plain_column` for any table, whether it keeps its cells in Polars or outside it."""
+    if table.objects is None:
+        return plain_column(table, name)
+    cells = table.objects[name]
+    if isinstance(cells, list) and not _NO_CELLS.isdisjoint(map(type, cells)):
+        raise _objects_error(name)
+    return cells
+
+
+def _objects_error(name: str) -> InputError:
+    return InputError(f"Column {name!r} must hold words or numbers, not lists or other objects.")
+
+
+def level_codes(cells: pl.Series | Objects, vocabulary: Vocabulary, decimal: str = ".") -> Ints:
     """Each cell's position among the levels, or `BLANK`, or `UNSEEN`."""
-    texts, which = distinct_texts(cells)
-    return np.array([*(vocabulary.code(text, decimal) for text in texts), BLANK], np.int32)[which]
+    distinct, which = distinct_cells(cells)
+    return np.array([code_of(cell, vocabulary, decimal) for cell in distinct], np.int32)[which]
+
+
+def distinct_cells(cells: pl.Series | Objects) -> tuple[Sequence[object], Ints]:
+    """Some cells, and the index that gives all the rows' cells from them."""
+    if isinstance(cells, pl.Series):
+        texts, which = distinct_texts(cells)
+        return [*texts, None], which
+    if len(cells) == 1:
+        return [cells[0]], _ONLY
+    if isinstance(cells, np.ndarray):
+        numbers, which = np.unique(cells, return_inverse=True)
+        return list(numbers), which
+    # True equals 1, but is written otherwise.
+    places: dict[tuple[object, bool], int] = {}
+    found = [places.setdefault((cell, type(cell) is bool), len(places)) for cell in cells]
+    return [cell for cell, _ in places], np.array(found, np.intp)
 
 
 def distinct_texts(cells: pl.Series) -> tuple[list[str], Ints]:

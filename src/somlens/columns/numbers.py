@@ -1,6 +1,7 @@
 """Columns of numbers: reading and scaling many at once in cache-sized tiles, and cutting them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -54,9 +55,16 @@ class NumberColumns:
         ]
         self.assumed: dict[int, Assumed] = {}
         self._notations = notations
+        self._readers: list[Callable[[Ints | slice], Floats]]
         if table.matrix is not None and all(own.form == "amount" for own in notations):
             positions = [table.positions[name] for name in names]
             self._readers = [_matrix_reader(table.matrix, positions[g]) for g in self.groups]
+            return
+        if table.objects is not None:
+            found = [read_column(table, *pair) for pair in zip(names, notations, strict=True)]
+            self.assumed = {j: assumed for j, (_, assumed) in enumerate(found)}
+            matrices = (np.array([values for values, _ in found[g]]) for g in self.groups)
+            self._readers = [partial(_rows_of, matrix) for matrix in matrices]
             return
         columns = [table.column(name) for name in names]
         slow = [j for j, own in enumerate(notations) if not is_bare(columns[j].dtype, own)]
@@ -174,6 +182,10 @@ def _matrix_reader(matrix: Floats, positions: list[int]) -> Callable[[Ints | sli
     span = matrix[:, first : max(positions) + 1]
     index = _index([position - first for position in positions])
     return lambda rows: np.array(span[rows][:, index].T, np.float64, order="C")
+
+
+def _rows_of(columns: Floats, rows: Ints | slice) -> Floats:
+    return columns[:, rows].copy()
 
 
 def _series_reader(columns: list[pl.Series]) -> Callable[[Ints | slice], Floats]:

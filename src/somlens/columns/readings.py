@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Flags, Floats, Ints
-from somlens.columns.levels import distinct_texts, plain_column
+from somlens.arrays import Floats, Ints
+from somlens.columns.levels import cells_to_read, distinct_cells
 from somlens.files.cells import Numbers, is_text, read_numbers
 from somlens.files.notation import CODE_TOLERANCE, CURRENCY, SIGNS, How, Notation, Reading
-from somlens.files.table import Table
+from somlens.files.objects import reading_of
+from somlens.files.table import Objects, Table
 
 PLAIN = Notation()
 _DAY_MICROSECONDS = 86_400e6
+_NUMBERS = frozenset([float, int])
 
 
 class Assumed(NamedTuple):
@@ -49,27 +51,42 @@ def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, As
     """A column's float64 values with NaN blanks, which may be a view, and what was assumed."""
     if table.matrix is not None and notation.form != "scale":
         return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
-    cells = plain_column(table, name)
+    cells = cells_to_read(table, name)
+    # Text from Python comes with no decimal mark of its own.
+    decimal = table.decimal_of(name) if table.source else notation.decimal or "."
+    if not isinstance(cells, pl.Series):
+        if notation.form != "scale" and (
+            isinstance(cells, np.ndarray) or _NUMBERS.issuperset(map(type, cells))
+        ):
+            return _of_numbers(cells, notation), Assumed()
+        return _one_by_one(cells, notation, decimal)
     if _is_numeric(cells.dtype) and notation.form != "scale":
         return _of_numbers(cells.to_numpy(), notation), Assumed()
     if (values := _of_times(cells, notation)) is not None:
         return values, Assumed()
-    # Text from Python comes with no decimal mark of its own.
-    decimal = table.decimal_of(name) if table.source else notation.decimal or "."
-    if notation.form == "amount":
-        is_known = decimal == table.decimal_of(name)
-        numbers = table.numbers(name) if is_known else read_numbers(cells, decimal)
-        values = without_codes(numbers.values.to_numpy(), notation)
-        if not len(rows := _left_over(cells, numbers, notation)):
-            return values, Assumed()
-        values, cells = values.copy(), cells.gather(rows)
-    else:
-        values, rows = np.empty(len(cells)), np.arange(len(cells))
-    texts, which = distinct_texts(cells)
-    readings = tuple(notation.read(text, decimal) for text in (*texts, ""))
-    values[rows] = np.array([own.value for own in readings])[which]
-    noted: Flags = np.array([bool(own.how) for own in readings])[which]
-    return values, Assumed(rows[noted], which[noted], readings)
+    if notation.form != "amount":
+        return _one_by_one(cells, notation, decimal)
+    is_known = decimal == table.decimal_of(name)
+    numbers = table.numbers(name) if is_known else read_numbers(cells, decimal)
+    values = without_codes(numbers.values.to_numpy(), notation)
+    if not len(rows := _left_over(cells, numbers, notation)):
+        return values, Assumed()
+    values = values.copy()
+    values[rows], assumed = _one_by_one(cells.gather(rows), notation, decimal)
+    return values, assumed._replace(rows=rows[assumed.rows])
+
+
+def _one_by_one(
+    cells: pl.Series | Objects, notation: Notation, decimal: str
+) -> tuple[Floats, Assumed]:
+    """`read_column` by reading each different cell in Python."""
+    distinct, which = distinct_cells(cells)
+    readings = tuple(reading_of(cell, notation, decimal) for cell in distinct)
+    values = np.array([own.value for own in readings], np.float64)[which]
+    if not any(own.how for own in readings):
+        return values, Assumed()
+    rows = np.flatnonzero(np.array([bool(own.how) for own in readings])[which])
+    return values, Assumed(rows, which[rows], readings)
 
 
 def _is_numeric(dtype: pl.DataType) -> bool:
@@ -77,7 +94,7 @@ def _is_numeric(dtype: pl.DataType) -> bool:
     return dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
 
 
-def _of_numbers(numbers: Floats, notation: Notation) -> Floats:
+def _of_numbers(numbers: Objects, notation: Notation) -> Floats:
     numbers = np.asarray(numbers, np.float64)
     if notation.form in ("amount", "duration"):
         return without_codes(numbers, notation)

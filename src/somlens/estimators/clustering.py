@@ -28,7 +28,9 @@ from somlens.explain.drift import drift_of
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
 from somlens.files.batches import Batches
+from somlens.files.forks import check_threads
 from somlens.files.frames import like, table_to_fit
+from somlens.files.records import table_to_score
 from somlens.model import fitting
 from somlens.model.editing.edits import Edits, edited
 from somlens.model.editing.refitting import refit
@@ -36,7 +38,7 @@ from somlens.model.format import ClusteringRecord
 from somlens.model.methods import METHODS
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe, checked_count
-from somlens.model.results import column_frame, features_in_place, in_place, k_frame, row_frame
+from somlens.model.results import column_frame, features_in_place, in_place, k_frame, row_results
 from somlens.views.notices import guessed_codes
 from somlens.views.progress_bar import progress_bar
 
@@ -205,8 +207,11 @@ class SOMClustering(
             return other._keep(fitted, batches)
 
     def predict(self, X: Any, *, as_of: Any = None) -> Ints:
-        """Each row's cluster; -1 for a row with nothing usable."""
-        return self._batches(X).map(self._model.as_of(as_of).clusters)
+        """Each row's cluster; -1 for a row with nothing usable.
+
+        `X` may also be one record, as a dict, or a list of them.
+        """
+        return self._to_score(X).map(self._model.as_of(as_of).clusters)
 
     def _gives_probabilities(self) -> bool:
         method = METHODS.get((self.model_.recipe if hasattr(self, "model_") else self).method)
@@ -217,11 +222,11 @@ class SOMClustering(
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, *, as_of: Any = None) -> Floats:
         """The (n_samples, n_clusters_) probabilities; NaN for a row with nothing usable."""
-        return self._batches(X).map(self._model.as_of(as_of).probabilities)
+        return self._to_score(X).map(self._model.as_of(as_of).probabilities)
 
     def transform(self, X: Any, *, as_of: Any = None) -> Floats:
         """The (n_samples, 2) map positions. "kmeans" has no map, and gives distances to centres."""
-        return self._batches(X).map(self._model.as_of(as_of).positions)
+        return self._to_score(X).map(self._model.as_of(as_of).positions)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns of `transform`."""
@@ -236,16 +241,17 @@ class SOMClustering(
     def encode(self, X: Any, *, as_of: Any = None) -> Floats:
         """The scaled `feature_names_` that the map sees, as float32 with NaN blanks."""
         model = self._model.as_of(as_of)
-        return self._batches(X).map(lambda batch: in_place(model.plan, model.encode(batch)))
+        return self._to_score(X).map(lambda batch: in_place(model.plan, model.encode(batch)))
 
     def assign(self, X: Any, *, as_of: Any = None) -> Any:
         """A frame of each row's cluster, runner-up, confidence, map position and note.
 
         A frame comes back as a new one of its kind, with these columns after its own. An array
-        gives a Polars frame of these alone, or a Dask array a Dask frame.
+        gives a Polars frame of these alone, or a Dask array a Dask frame. Records come back as
+        records, with these keys after their own.
         """
         model = self._model.as_of(as_of)
-        return assigned(X, self._batches(X), lambda batch: row_frame(model.apply(batch)))
+        return assigned(X, self._to_score(X), lambda batch: row_results(model.apply(batch)))
 
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
@@ -388,11 +394,15 @@ class SOMClustering(
             )
         return batches
 
+    def _to_score(self, X: Any) -> Batches:
+        return self._batches(table_to_score(X))
+
     def _findings(self, X: Any, sample_weight: Any, other_k: bool = False) -> Findings:
         with progress_bar(self.verbose):
             return findings_from(self._model, self._observe(X, sample_weight), other_k=other_k)
 
     def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
+        check_threads()
         return jobs.observe_table(self._model, self._batches(X, sample_weight))
 
     def _edited(self, X: Any, sample_weight: Any, edits: Edits) -> Self:

@@ -15,7 +15,7 @@ import polars as pl
 from somlens.columns.weights import check_extreme_weights, checked_weights
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches, Streamed, Whole
-from somlens.files.frames import beside, library_of, table_of, to_pandas
+from somlens.files.frames import Results, beside, library_of, table_of, to_pandas
 from somlens.rows.interface import Rows
 
 # A memory map is converted in batches of this many cells.
@@ -47,7 +47,7 @@ def batches_of(data: Any, sample_weight: Any, n_jobs: int | None) -> Batches:
     return Whole(Batch(table, weights, n_jobs))
 
 
-def assigned(data: Any, batches: Batches, results: Callable[[Batch], pl.DataFrame]) -> Any:
+def assigned(data: Any, batches: Batches, results: Callable[[Batch], Results]) -> Any:
     """`data` with each batch's `results` beside it, as a frame of its own kind."""
     if is_lazy(data):
         return _assigned_lazily(data, batches, results)
@@ -57,7 +57,7 @@ def assigned(data: Any, batches: Batches, results: Callable[[Batch], pl.DataFram
     return frames[0] if len(frames) == 1 else pl.concat(frames)
 
 
-def _assigned_lazily(data: Any, batches: Any, results: Callable[[Batch], pl.DataFrame]) -> Any:
+def _assigned_lazily(data: Any, batches: Any, results: Callable[[Batch], Results]) -> Any:
     import dask.dataframe as dd
 
     def frame_of(own: Any, batch: Batch) -> Any:

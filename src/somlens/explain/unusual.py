@@ -71,7 +71,7 @@ def _values(applied: Applied, rows: Ints, labels: NDArray[np.object_]) -> Iterat
     usual = {column.name: column.usual for column in applied.model.baseline if column.usual}
     for odd in applied.unusual_cells:
         (low, high), typical = usual[odd.name].ranges[0], usual[odd.name].median
-        cells, kind = odd.cells.to_numpy(), applied.model.plan[odd.name].kind
+        cells, kind = np.asarray(odd.cells), applied.model.plan[odd.name].kind
         values, counts = np.unique(cells, return_counts=True)
         # Halving keeps the difference between values near -1e308 and 1e308 finite.
         limits = np.where(values > high, high, low) / 2 - typical / 2

@@ -1,14 +1,16 @@
 """Python's data in and out: arrays, lists and frames as a Table, and results as frames."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from narwhals import dependencies as nw
 from numpy.typing import NDArray
 
+from somlens.arrays import Ints
 from somlens.errors import InputError
 from somlens.files.cells import labels_of
 from somlens.files.forks import check_threads
@@ -28,6 +30,17 @@ class _SparseError(InputError, TypeError):
     """scikit-learn's own estimators refuse a sparse matrix with a TypeError."""
 
 
+class Texts(NamedTuple):
+    """A column of text: its different cells, and each row's place among them or -1 if blank."""
+
+    texts: Sequence[str | None]
+    which: Ints
+
+
+Results = Mapping[str, NDArray[Any] | Texts]
+"""Columns to add to a table. A blank is -1 among integers, and NaN among other numbers."""
+
+
 def table_of(data: Any, start: int = 0) -> Table:
     """Any two-dimensional data as a table. `start` counts the rows of earlier batches, if any.
 
@@ -38,24 +51,53 @@ def table_of(data: Any, start: int = 0) -> Table:
         return data
     columns = _named_columns(data)
     if columns is None:
-        matrix = _matrix(data)
+        matrix = matrix_of(data)
         if matrix.dtype.kind in _REAL or not matrix.shape[1]:
             return Table(matrix, start=start, is_named=False)
         check_threads()
         cells = pl.DataFrame(map(_series, positional_names(matrix.shape[1]), matrix.T))
         return Table(cells, start=start, is_named=False)
-    if len({len(column) for column in columns}) > 1:
-        raise InputError("The columns differ in length. Give each one value for every row.")
     if not all(column.dtype.is_numeric() for column in columns):
         check_threads()
-    names, notices = unique_names([column.name for column in columns])
-    cells = pl.DataFrame(map(pl.Series.alias, columns, names))
+    table = named_table([column.name for column in columns], columns, pl.DataFrame)
+    names = table.names
     orders = {names[at]: tuple(labels_of(own).drop_nulls()) for at, own in _orders(data).items()}
-    typed = (column.name.strip() for column in columns)
-    repeats = {name: own for name, own in zip(names, typed, strict=True) if name != own}
     metadata = data.schema.metadata if library_of(data) == "arrow" else None
     index = index_names(names, (metadata or {}).get(b"pandas"))
-    return Table(cells, start=start, notices=notices, orders=orders, index=index, repeats=repeats)
+    return replace(table, start=start, orders=orders, index=index)
+
+
+def named_table(
+    typed: Sequence[str], columns: Sequence[Sized], kind: Callable[[Any], Any]
+) -> Table:
+    """The table of these columns under unique names. `kind` makes its data from a dict of them."""
+    if len(set(map(len, columns))) > 1:
+        raise InputError("The columns differ in length. Give each one value for every row.")
+    names, notices = unique_names(typed)
+    pairs = zip(names, map(str.strip, typed), strict=True)
+    repeats = {name: own for name, own in pairs if name != own}
+    return Table(kind(dict(zip(names, columns, strict=True))), notices=notices, repeats=repeats)
+
+
+def is_record(data: Any) -> bool:
+    """Whether `data` is a mapping of one row's cells, and not of columns."""
+    return (
+        isinstance(data, Mapping)
+        and not hasattr(data, "toarray")
+        and any(isinstance(cell, str) or not isinstance(cell, Sized) for cell in data.values())
+    )
+
+
+def records_in(data: Any) -> dict[Any, list[Any]] | None:
+    """The columns of a record or a list of them, or else None. A key that some lack is blank."""
+    if is_record(data):
+        return {key: [cell] for key, cell in data.items()}
+    if not (isinstance(data, list | tuple) and data and isinstance(data[0], Mapping)):
+        return None
+    if strays := [at for at, record in enumerate(data) if not isinstance(record, Mapping)]:
+        raise InputError(f"Row {strays[0]} is not a dict, as row 0 is. Give each row as a dict.")
+    keys = dict.fromkeys(key for record in data for key in record)
+    return {key: [record.get(key) for record in data] for key in keys}
 
 
 def _orders(data: Any) -> dict[int, pl.Series]:
@@ -94,19 +136,23 @@ def _named_columns(data: Any) -> list[pl.Series] | None:
         return data.get_columns()
     match library_of(data):
         case "pandas" | "dask":
-            return [_from_pandas(_name(label), column) for label, column in data.items()]
+            return [_from_pandas(name_of(label), column) for label, column in data.items()]
         case "arrow":
             return list(map(_from_arrow, data.column_names, data.columns))
     if hasattr(data, "__arrow_c_stream__"):
         return pl.DataFrame(data).get_columns()
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
+    if (columns := records_in(data)) is not None:
+        check_threads()
+        return [_from_objects(name_of(label), cells) for label, cells in columns.items()]
     if isinstance(data, Mapping) and not hasattr(data, "toarray"):
-        return [_series(_name(label), _array(column)) for label, column in data.items()]
+        return [_series(name_of(label), array_of(column)) for label, column in data.items()]
     return None
 
 
-def _name(label: object) -> str:
+def name_of(label: object) -> str:
+    """A column's label as its name."""
     return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
@@ -174,7 +220,8 @@ def _blanked(column: pl.Series, blank: Any) -> pl.Series:
     return pl.select(pl.when(pl.Series(~np.asarray(blank))).then(column)).to_series()
 
 
-def _array(data: Any) -> NDArray[Any]:
+def array_of(data: Any) -> NDArray[Any]:
+    """`data` as an array of any type, which is masked only if some cell is."""
     if isinstance(data, np.ndarray):
         return data if np.ma.is_masked(data) else np.asarray(data)
     try:
@@ -185,13 +232,13 @@ def _array(data: Any) -> NDArray[Any]:
     return np.asarray(data, object) if array.dtype.kind == "U" else array
 
 
-def _matrix(data: Any) -> NDArray[Any]:
+def matrix_of(data: Any) -> NDArray[Any]:
     """`data` as a 2-D array, with NaN for masked numbers."""
     if isinstance(data, str | os.PathLike):
         raise InputError("Expected data, not a path. Read the file first, as by polars.read_csv.")
     if hasattr(data, "toarray"):
         raise _SparseError("Sparse data is not supported. Make it dense with X.toarray().")
-    matrix = _array(data)
+    matrix = array_of(data)
     if matrix.ndim != 2:
         raise InputError(
             f"Expected a 2D array or a data frame, got {type(data).__name__} of shape"
@@ -232,17 +279,47 @@ def to_pandas(frame: pl.DataFrame) -> Any:
     return pd.DataFrame({column.name: column.to_numpy() for column in frame})
 
 
-def beside(data: Any, table: Table, results: pl.DataFrame) -> Any:
-    """The user's frame with `results` as further columns, none of which replaces one of its own."""
-    results = results.with_columns(pl.col(pl.Int32).fill_null(-1))
-    if not table.is_named:
-        return results
-    results = results.rename(result_names(table, results.columns))
+def frame_of(results: Results) -> pl.DataFrame:
+    """The results in Polars, with null for each blank."""
+
+    def series(name: str, column: NDArray[Any] | Texts) -> pl.Series:
+        if isinstance(column, Texts):
+            return pl.Series(name, [*column.texts, None], pl.String).gather(column.which)
+        if column.dtype.kind == "f":
+            return pl.Series(name, column, pl.Float64, nan_to_null=True)
+        return pl.Series(name, column, pl.Int32).scatter(np.flatnonzero(column < 0), None)
+
+    check_threads()
+    return pl.DataFrame([series(name, column) for name, column in results.items()])
+
+
+def beside(data: Any, table: Table, results: Results) -> Any:
+    """The user's rows with `results` as further columns, none of which replaces one of its own."""
+    names = result_names(table, list(results))
+    results = {names.get(name, name): column for name, column in results.items()}
     if (library := library_of(data)) == "pandas":
         frame = data.to_frame() if data.ndim == 1 else data
-        return frame.assign(**{column.name: column.to_numpy() for column in results})
+        return frame.assign(**{name: _in_numpy(column) for name, column in results.items()})
+    if is_record(data):
+        return beside([data], table, results)[0]
+    if isinstance(data, list | tuple) and table.is_named:
+        rows = zip(*(_in_numpy(column).tolist() for column in results.values()), strict=True)
+        # NaN is not valid in JSON, to which records are likely to go.
+        added = ({n: c if c == c else None for n, c in zip(results, r, strict=True)} for r in rows)
+        return [{**record, **own} for record, own in zip(data, added, strict=True)]
+    frame = frame_of(results).with_columns(pl.col(pl.Int32).fill_null(-1))
     if library == "arrow":
-        for column in results:
+        for column in frame:
             data = data.append_column(column.name, column.to_arrow())
         return data
-    return (data if isinstance(data, pl.DataFrame) else table.cells).hstack(results)
+    if not table.is_named:
+        return frame
+    if not isinstance(data, pl.DataFrame):
+        data = (table if table.objects is None else table_of(data)).cells
+    return data.hstack(frame)
+
+
+def _in_numpy(column: NDArray[Any] | Texts) -> NDArray[Any]:
+    if isinstance(column, Texts):
+        return np.array([*column.texts, None], object)[column.which]
+    return column

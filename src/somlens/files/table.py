@@ -20,6 +20,8 @@ from somlens.wording import listed
 
 NOT_CLUSTERED = "not clustered: "
 """This starts the note on a `NonDataRow` in a written table, by which it is known again."""
+Objects = list[Any] | NDArray[Any]
+"""A column outside Polars: a list of Python objects, or an array of real numbers."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,11 @@ class NonDataRow:
 class Table:
     """A whole table, or one batch of its rows."""
 
-    data: pl.DataFrame | NDArray[Any]
-    """The data rows: a frame with unique names, or a 2-D array of real numbers, left uncopied."""
+    data: pl.DataFrame | NDArray[Any] | dict[str, Objects]
+    """The data rows: a frame with unique names, or a 2-D array of real numbers, left uncopied.
+
+    A table that is only scored may have columns of objects instead, as `records.py` explains.
+    """
     source: str = ""
     """What messages call the file. Empty for data from Python."""
     decimal: str = "."
@@ -84,6 +89,11 @@ class Table:
         """The array of real numbers that the table stands for, or None for a frame."""
         return self.data if isinstance(self.data, np.ndarray) else None
 
+    @property
+    def objects(self) -> dict[str, Objects] | None:
+        """The columns, if they are outside Polars."""
+        return self.data if isinstance(self.data, dict) else None
+
     @cached_property
     def cells(self) -> pl.DataFrame:
         """The rows as a frame: text from CSV, and native types where the source has them."""
@@ -99,12 +109,14 @@ class Table:
 
     @property
     def n_rows(self) -> int:
-        return len(self.data)
+        return len(next(iter(self.data.values()), ()) if isinstance(self.data, dict) else self.data)
 
     @property
     def names(self) -> list[str]:
         if isinstance(self.data, pl.DataFrame):
             return self.data.columns
+        if isinstance(self.data, dict):
+            return list(self.data)
         return positional_names(self.data.shape[1])
 
     def column(self, name: str) -> pl.Series:
@@ -112,7 +124,14 @@ class Table:
         if isinstance(self.data, pl.DataFrame):
             column = self.data[name]
             return as_written(column) if is_foreign(column.dtype) else column
-        return real_series(name, self.data[:, self.positions[name]])
+        assert self.matrix is not None
+        return real_series(name, self.matrix[:, self.positions[name]])
+
+    def cells_at(self, name: str, rows: Ints) -> pl.Series | Objects:
+        """Some cells of a column, in Polars or outside it, as the table keeps them."""
+        if self.objects is None:
+            return self.column(name).gather(rows)
+        return [self.objects[name][row] for row in rows]
 
     def take(self, rows: Ints | pl.Series) -> "Table":
         """Some of the rows, which keep their numbers in messages."""
@@ -120,7 +139,7 @@ class Table:
             return Table(self.data[np.asarray(rows, np.intp)], is_named=False)
         rows = pl.Series(rows, dtype=pl.Int64)
         numbers = rows + self.row_number(0) if self.file_rows is None else self.file_rows[rows]
-        return replace(self, data=self.data[rows], file_rows=numbers, non_data=())
+        return replace(self, data=self.cells[rows], file_rows=numbers, non_data=())
 
     def decimal_of(self, column: str) -> str:
         """The column's decimal mark."""

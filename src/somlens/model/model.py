@@ -7,7 +7,6 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-import polars as pl
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
@@ -194,6 +193,5 @@ class Applied:
             if column.usual and (source := self.sources.get(column.name)):
                 values = self.model.plan[column.name].kind.parse(self.table, source)
                 if len(rows := column.usual.outside(values)):
-                    cells = pl.Series(values[rows])
-                    found.append(OddCells(column.name, rows, cells, "unusual value {}"))
+                    found.append(OddCells(column.name, rows, values[rows], "unusual value {}"))
         return tuple(found)

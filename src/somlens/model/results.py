@@ -1,66 +1,36 @@
 """A model's results as tables: by row of the data, by column, by feature, or by k."""
 
 from dataclasses import asdict
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Floats, Ints
-from somlens.columns.encoding import NOTHING_USABLE
+from somlens.arrays import Floats
 from somlens.columns.kinds import Skipped
 from somlens.columns.plan import Plan
+from somlens.files.frames import Results, Texts, frame_of
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Applied, Model
+from somlens.model.notes import notes_on
 
 
-def row_frame(applied: Applied) -> pl.DataFrame:
-    """Each row's cluster and what else the method knows of it; null where it has no cluster."""
+def row_results(applied: Applied) -> Results:
+    """Each row's cluster and what else the method knows of it."""
     model, placed = applied.model, applied.placement
-    cluster = _or_null("cluster", placed.cluster)
-    columns = [cluster]
+    columns: dict[str, Any] = {"cluster": placed.cluster}
     if any(model.names):
-        columns.append(pl.Series("cluster_name", [n or None for n in model.names]).gather(cluster))
+        columns["cluster_name"] = Texts([name or None for name in model.names], placed.cluster)
     if placed.runner_up is not None:
-        columns.append(_or_null("runner_up", placed.runner_up))
-        columns.append(pl.Series("confidence", placed.confidence, pl.Float64, nan_to_null=True))
+        columns |= {"runner_up": placed.runner_up, "confidence": placed.confidence}
     if placed.unit is not None and model.som is not None:
-        x, y = model.som.grid.positions_of(placed.unit).T
-        columns += [
-            pl.Series("map_x", x, nan_to_null=True),
-            pl.Series("map_y", y, nan_to_null=True),
-        ]
-    return pl.DataFrame([*columns, _notes(applied)])
-
-
-def _notes(applied: Applied) -> pl.Series:
-    """The notes on each row's cells, after one if it has under half of the columns that count."""
-    unusual = [odd._replace(name=applied.sources[odd.name]) for odd in applied.unusual_cells]
-    model, notes = applied.model, applied.encoded.also_noting(unusual).notes
-    used = np.flatnonzero(model.feature_weights)
-    firsts = used[np.unique(model.plan.feature_columns[used], return_index=True)[1]]
-    blank = np.isnan(applied.encoded.values)
-    if not blank.any():
-        return notes
-    known = len(firsts) - blank[:, firsts].sum(axis=1)
-    sparse = np.flatnonzero(2 * known < len(firsts))
-    few = pl.format(f"placed by {{}} of {len(firsts):,} columns", "known")
-    note = (
-        pl.when(pl.col("known") > 0)
-        .then(pl.concat_str(few, "note", separator="; ", ignore_nulls=True))
-        .otherwise(pl.col("note").fill_null(NOTHING_USABLE))
-    )
-    frame = pl.DataFrame({"known": known[sparse], "note": notes[sparse]})
-    return notes.clone().scatter(sparse, frame.select(note).to_series())
+        columns["map_x"], columns["map_y"] = model.som.grid.positions_of(placed.unit).T
+    return columns | {"note": notes_on(applied)}
 
 
 def file_frame(applied: Applied) -> pl.DataFrame:
-    """`row_frame` without the digits that would only lengthen a file."""
-    return row_frame(applied).with_columns(pl.col(pl.Float64).round(3))
-
-
-def _or_null(name: str, numbers: Ints) -> pl.Series:
-    return pl.Series(name, numbers, pl.Int32).scatter(np.flatnonzero(numbers < 0), None)
+    """`row_results` as a frame, without the digits that would only lengthen a file."""
+    return frame_of(row_results(applied)).with_columns(pl.col(pl.Float64).round(3))
 
 
 def column_frame(plan: Plan, feature_weights: Floats | None, metric: str) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.readings import PLAIN
 from somlens.columns.survey import Survey
 from somlens.files.notation import Notation
-from somlens.files.table import Table
+from somlens.files.table import Objects, Table
 from somlens.wording import shortened
 
 Values = NDArray[Any]
@@ -47,7 +47,7 @@ class OddCells(NamedTuple):
 
     name: str
     rows: Ints
-    cells: pl.Series
+    cells: pl.Series | Objects
     note: str
     """What to say, with {} for the cell."""
 

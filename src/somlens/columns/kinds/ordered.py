@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from math import inf, isfinite
 
 import numpy as np
-import polars as pl
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.kinds.base import Cuts, Feature, Kind, OddCells, Target, Values
@@ -70,17 +69,15 @@ class Number(Kind):
         kinds, names, firsts = zip(*targets, strict=True)
         columns = NumberColumns(table, names, [kind.notation for kind in kinds], n_jobs)
         assumed = [(kinds[j], names[j], own) for j, own in columns.assumed.items() if len(own.rows)]
-        if refusals := " ".join(
-            kind._refusal(table, name, own) for kind, name, own in assumed
-        ).strip():
-            raise InputError(refusals)
+        if refusals := [m for kind, name, own in assumed if (m := kind._refusal(table, name, own))]:
+            raise InputError(" ".join(refusals))
         far = columns.scale_into(out, firsts, [k.scale for k in kinds], lambda j: kinds[j]._usual())
         for j, (rows, cells) in far.items():
             if np.isinf(cells).any():
                 raise infinity_error(table, int(rows[np.isinf(cells).argmax()]), names[j])
         odd = [kinds[j]._far_cells(table, names[j], *found) for j, found in far.items()]
         return odd + [
-            OddCells(name, rows, table.column(name).gather(rows), note)
+            OddCells(name, rows, table.cells_at(name, rows), note)
             for kind, name, own in assumed
             for how, note in kind._notes().items()
             if len(rows := own.rows_where(how))
@@ -132,7 +129,7 @@ class Number(Kind):
         """The message on the first cell that is not written as the fitted ones were, if any."""
         if self.notation.form in ("scale", "tick") or not len(rows := assumed.rows_where("unread")):
             return ""
-        cell, place = str(table.column(column)[int(rows[0])]), table.place(int(rows[0]), column)
+        cell, place = str(table.cells_at(column, rows[:1])[0]), table.place(int(rows[0]), column)
         amount = amount_in(cell, table.decimal_of(column))
         if amount and self.notation.form == "amount":
             return (
@@ -150,7 +147,7 @@ class Number(Kind):
 
     def _far_cells(self, table: Table, column: str, rows: Ints, values: Floats) -> OddCells:
         is_amount = self.notation.form == "amount"
-        cells = pl.Series(values) if is_amount else table.column(column).gather(rows)
+        cells = values if is_amount else table.cells_at(column, rows)
         return OddCells(column, rows, cells, "far out of range: {}")
 
 

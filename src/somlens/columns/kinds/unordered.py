@@ -10,10 +10,11 @@ import polars as pl
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.kinds.base import Cuts, Feature, Kind, OddCells, Target, Values
-from somlens.columns.levels import distinct_texts, level_codes, plain_column
+from somlens.columns.levels import cells_to_read, distinct_cells, level_codes
 from somlens.columns.survey import Survey
 from somlens.files.notation import UNSEEN, Vocabulary
-from somlens.files.table import Table
+from somlens.files.objects import text_of
+from somlens.files.table import Objects, Table
 
 # Each indicator costs as much time as a column of numbers, and rarer levels add little distance.
 MAX_INDICATORS = 30
@@ -54,11 +55,17 @@ class Category(Kind):
         commonest = sorted(range(len(self.levels)), key=lambda at: -self.counts[at])
         return sorted(commonest[: self.max_indicators])
 
+    @cached_property
+    def indicators(self) -> Floats:
+        """The features of each level. The codes for unseen and blank, -2 and -1, pick NaN."""
+        one_hot = np.arange(len(self.levels))[:, None] == self.indicated
+        return np.vstack([one_hot, np.full((2, len(self.indicated)), np.nan)]).astype(np.float32)
+
     def features(self, column: str) -> tuple[Feature, ...]:
         return tuple(self._feature(f"{column}={self.levels[i]}", column, i) for i in self.indicated)
 
     def parse(self, table: Table, column: str) -> Values:
-        return level_codes(plain_column(table, column), self.vocabulary, table.decimal_of(column))
+        return level_codes(cells_to_read(table, column), self.vocabulary, table.decimal_of(column))
 
     def parse_sample(self, survey: Survey, column: str) -> Values:
         cells = survey.sample.text[column]
@@ -71,14 +78,11 @@ class Category(Kind):
         odd = []
         for kind, name, first in targets:
             codes, width = kind.parse(table, name), len(kind.indicated)
-            one_hot = np.arange(len(kind.levels))[:, None] == kind.indicated
-            # The codes for blank and unseen are -1 and -2, so they pick the two rows of NaN.
-            lookup = np.vstack([one_hot, np.full((2, width), np.nan)]).astype(np.float32)
             for start in range(0, len(codes), INDICATOR_ROWS):
                 rows = slice(start, start + INDICATOR_ROWS)
-                out[rows, first : first + width] = lookup.take(codes[rows], axis=0)
-            if len(unseen := np.flatnonzero(codes == UNSEEN)):
-                cells = table.column(name).gather(unseen)
+                out[rows, first : first + width] = kind.indicators.take(codes[rows], axis=0)
+            if len(unseen := (codes == UNSEEN).nonzero()[0]):
+                cells = table.cells_at(name, unseen)
                 odd.append(OddCells(name, unseen, cells, "unseen value '{}'"))
         return odd
 
@@ -158,7 +162,7 @@ class Options(Kind):
         )
 
     def parse(self, table: Table, column: str) -> Values:
-        return self._sets(plain_column(table, column))
+        return self._sets(cells_to_read(table, column))
 
     def parse_sample(self, survey: Survey, column: str) -> Values:
         return self._sets(survey.sample.text[column])
@@ -178,7 +182,7 @@ class Options(Kind):
                 rows = slice(start, start + INDICATOR_ROWS)
                 out[rows, first : first + len(bits)] = sets[rows, None] >> bits & 1
             if len(unseen := np.flatnonzero(kind.lists(sets, len(bits)))):
-                cells = table.column(name).gather(unseen)
+                cells = table.cells_at(name, unseen)
                 odd.append(OddCells(name, unseen, cells, "unseen option among '{}'"))
         return odd
 
@@ -196,7 +200,7 @@ class Options(Kind):
         listing = [np.count_nonzero(self.lists(values, at)) for at in range(len(self.levels) + 1)]
         return np.array([*listing, len(values)]), None
 
-    def _sets(self, cells: pl.Series) -> Values:
-        texts, which = distinct_texts(cells)
-        sets = [self.vocabulary.bits(text, self.separator) for text in texts]
-        return np.array([*sets, 0], np.int64)[which]
+    def _sets(self, cells: pl.Series | Objects) -> Values:
+        distinct, which = distinct_cells(cells)
+        sets = [self.vocabulary.bits(text_of(cell), self.separator) for cell in distinct]
+        return np.array(sets, np.int64)[which]
