@@ -48,6 +48,7 @@ assert model.assign(new.iloc[3].to_dict())["note"] == table["note"][3]
 numbers = SOMClustering(2).fit(pets[["kg"]])
 assert numbers.n_clusters_ == 2
 assert is_refused(SOMClustering(2).fit, pets)
+assert is_refused(SOMClustering(2, categorical="kg").fit, pets[["kg"]].round())
 assert is_refused(model.assign, new.to_numpy())
 for method in numbers.profiles, numbers.findings:
     assert is_refused(method, pets[["kg"]])

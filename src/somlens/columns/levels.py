@@ -12,6 +12,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.overrides import find
 from somlens.errors import InputError
 from somlens.files.cells import as_text, labels_of
+from somlens.files.forks import check_threads
 from somlens.files.notation import DOUBTFUL, TRUTHS, Vocabulary, lowered, tidied
 from somlens.files.objects import code_of
 from somlens.files.table import Objects, Table
@@ -88,6 +89,7 @@ def count_levels(cells: pl.Series, weights: Floats | None) -> Levels | None:
     """A column's exact levels, or None if there are over `MAX_LEVELS` or it holds objects."""
     if holds_objects(cells.dtype):
         return None
+    check_threads()
     if weights is not None and not weights.all():
         cells, weights = cells.filter(weights > 0), weights[weights > 0]
     if labels_of(cells.head(2 * MAX_LEVELS)).drop_nulls().n_unique() > MAX_LEVELS:
@@ -209,6 +211,7 @@ def distinct_texts(cells: pl.Series) -> tuple[list[str], Ints]:
     >>> distinct_texts(pl.Series([7.0, None, 2.5, 7.0]))
     (['7', '2.5'], array([ 0, -1,  1,  0], dtype=int32))
     """
+    check_threads()
     cells = cells.fill_nan(None) if cells.dtype.is_float() else as_text(cells)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty():

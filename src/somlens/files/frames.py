@@ -129,6 +129,7 @@ def library_of(data: Any) -> Literal["pandas", "dask", "arrow"] | None:
 def _named_columns(data: Any) -> list[pl.Series] | None:
     """The columns of a frame, a mapping or a structured array. None if `data` has no names."""
     if isinstance(data, pl.LazyFrame):
+        check_threads()
         data = data.collect()
     if hasattr(data, "to_frame"):  # A series or an index is one column.
         data = data.to_frame()
