@@ -17,6 +17,7 @@ from somlens.kernels.lanes import (
     WIDTH,
     aligned_empty,
     fill,
+    lesser,
     load,
     lowest,
     magnitude,
@@ -36,6 +37,12 @@ RETRY_FACTORS, SAFE_SQUARE = (1.0, 2.0**-600, 2.0**600), 1e280
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 
 
+@inline
+def term(metric: int, difference: Any, weight: Any) -> Any:
+    """What one column adds to a Euclidean or Manhattan cost."""
+    return weight * (magnitude(difference) if metric == MANHATTAN else difference * difference)
+
+
 @cache
 def tile_costs(metric: int) -> Callable[..., Any]:
     """The function that gives the costs from a row to a tile, over the row's observed columns."""
@@ -47,9 +54,7 @@ def tile_costs(metric: int) -> Callable[..., Any]:
             value = rows[row, column]
             if value == value and weights[column] > 0:
                 difference = value - load(tiles, (tile * len(weights) + column) * WIDTH)
-                costs = costs + weights[column] * (
-                    magnitude(difference) if metric == MANHATTAN else difference * difference
-                )
+                costs = costs + term(metric, difference, weights[column])
         return costs
 
     @inline
@@ -82,8 +87,9 @@ def no_winners() -> Any:
 def keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
     """`least` after one more tile's costs, leaving out the prototype `excluded`."""
     numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
-    better = where(numbers == excluded, np.inf, costs) < least[0]
-    return where(better, costs, least[0]), where(better, numbers, least[1])
+    if excluded >= 0:
+        costs = where(numbers == excluded, np.inf, costs)
+    return lesser(costs, least[0]), where(costs < least[0], numbers, least[1])
 
 
 @inline

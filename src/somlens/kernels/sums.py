@@ -13,7 +13,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE, observed_share
+from somlens.kernels.exact import COSINE, RETRY_FACTORS, SAFE_SQUARE, observed_share, term
 from somlens.kernels.lanes import (
     STRIP,
     bits,
@@ -125,7 +125,7 @@ def pair_cost(metric: int) -> Callable[..., float]:
         terms = zero_strip()
         for column in range(0, len(weights), STRIP):
             x, c, w = _strips(rows, row, points, label, weights, column)
-            terms = terms + w * (magnitude(x - c) if metric == MANHATTAN else (x - c) * (x - c))
+            terms = terms + term(metric, x - c, w)
         cost: float = total(terms)
         if cost == cost:
             return cost
@@ -133,7 +133,7 @@ def pair_cost(metric: int) -> Callable[..., float]:
         terms = zero_strip()
         for column in range(0, len(weights), STRIP):
             x, c, w = _observed(_strips(rows, row, points, label, weights, column))
-            terms = terms + w * (magnitude(x - c) if metric == MANHATTAN else (x - c) * (x - c))
+            terms = terms + term(metric, x - c, w)
         return float(total(terms)) / observed_share(rows, row, weights)
 
     @inline

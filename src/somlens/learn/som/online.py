@@ -6,7 +6,8 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.exact import tiles_of
-from somlens.kernels.kohonen import online_kernel
+from somlens.kernels.kohonen import Layout, online_kernel
+from somlens.kernels.lanes import WIDTH
 from somlens.learn.sampling import sample
 from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
@@ -44,22 +45,32 @@ def train_online(
     n_steps = _step_count(settings, grid, rows.n_rows)
     pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.n_columns, rng)
     probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
-    tiles, places, errors = tiles_of(codebook), tiles_of(grid.places), []
+    tiles, pulls, errors = tiles_of(codebook), np.zeros(grid.n_units + WIDTH), []
     train = online_kernel(METRICS.index(space.metric))
-    layout = NEIGHBORHOODS.index(settings.neighborhood), places, grid.squared_row_height
-    periods, weights = np.array(grid.periods, np.float64), space.weights(rows.n_columns)
+    shared = (
+        NEIGHBORHOODS.index(settings.neighborhood),
+        _layout(grid),
+        space.weights(rows.n_columns),
+    )
     edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
             rates, sigmas = _schedule(settings, grid, steps, n_steps)
-            train(
-                pool.values, order.take(len(steps)), rates, sigmas, *layout, periods, weights, tiles
-            )
+            train(pool.values, order.take(len(steps)), rates, sigmas, *shared, pulls, tiles)
         search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
         measured = probe if epoch + 1 < settings.epochs else rows
         tally, error = tally_and_error(measured, search, measured.summary.has_blanks)
         errors.append(error)
     return search.prototypes, errors, tally
+
+
+def _layout(grid: Grid) -> Layout:
+    steps = np.arange(max(grid.shape) + -max(grid.shape) % WIDTH, dtype=np.float64)
+    places = np.vstack(
+        [steps + grid.places[: grid.phases * grid.shape[1] : grid.shape[1], :1], steps]
+    )
+    periods = np.array(grid.periods, np.float64)
+    return Layout(*grid.shape, places, grid.squared_row_height, periods, np.empty_like(places))
 
 
 def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:
