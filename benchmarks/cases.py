@@ -8,6 +8,7 @@ import numpy as np
 
 IRIS = Path(__file__).parents[1] / "examples" / "iris.csv"
 BLOB_SPREAD = 5.0  # typical distance between two blobs, in standard deviations: they overlap
+TOPICS = 300
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class Case:
     """A kind of data, its shape, and the number of prototypes to fit."""
 
     kind: str
-    """One of "blobs" (overlapping), "apart" (separated), "noise" (uniform), "photo" and "iris"."""
+    """One of "blobs" (overlapping), "apart" (separated), "noise" (uniform), "embeddings", "photo"
+    and "iris", or the path of a CSV file."""
     n_rows: int
     n_columns: int
     k: int
@@ -25,7 +27,13 @@ class Case:
     seed: int = 0
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.n_rows:,} x {self.n_columns}, k={self.k}, {self.dtype}"
+        return (
+            f"{Path(self.kind).name} {self.n_rows:,} x {self.n_columns}, k={self.k}, {self.dtype}"
+        )
+
+    @classmethod
+    def of_table(cls, path: Path, k: int) -> "Case":
+        return cls(str(path.resolve()), *_measurements(path).shape, k, fixed=True)
 
     def drawn(self, seed: int, scale: float) -> "Case":
         """This case on `scale` times the rows and, unless `seed` is 0, in a nearby shape."""
@@ -45,6 +53,10 @@ class Case:
         shape = self.n_rows, self.n_columns
         if self.kind == "iris":
             return np.loadtxt(IRIS, self.dtype, delimiter=",", skiprows=1, usecols=range(4))
+        if Path(self.kind).is_absolute():
+            return rng.permutation(_measurements(Path(self.kind)))[: self.n_rows].astype(self.dtype)
+        if self.kind == "embeddings":
+            return _embeddings(*shape, rng).astype(self.dtype)
         if self.kind == "noise":
             return rng.random(shape, self.dtype)
         if self.kind == "photo":
@@ -77,6 +89,24 @@ class Case:
         second, first = (axes[:, -2:] * np.sqrt(variances[-2:])).T
         down, across = (np.linspace(-1, 1, side)[:, None] for side in self.grid)
         return (some.mean(axis=0) + (down * second)[:, None] + across * first).astype(X.dtype)
+
+
+def _measurements(path: Path) -> np.ndarray:
+    """The complete rows of a CSV file's columns of decimals."""
+    import polars as pl
+
+    table = pl.read_csv(path, infer_schema_length=None)
+    return table.select(pl.col(pl.Float64)).drop_nulls().to_numpy(order="c")
+
+
+def _embeddings(n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Overlapping topics of uneven size, with variances that fall as 1 / i, turned, of length 1."""
+    topics = rng.normal(0, 0.8, (TOPICS, n_columns)).astype(np.float32)
+    rows = topics[rng.choice(TOPICS, n_rows, p=rng.dirichlet(np.full(TOPICS, 2)))]
+    rows += rng.standard_normal(rows.shape, np.float32)
+    turn = np.linalg.qr(rng.normal(size=(n_columns, n_columns)))[0]
+    rows = rows @ (turn / np.sqrt(np.arange(1, n_columns + 1))[:, None]).astype(np.float32)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def _patches(n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:

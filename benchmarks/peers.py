@@ -4,6 +4,7 @@ A peer that needs float32, or float64, converts the rows inside its time, as its
 """
 
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -64,6 +65,43 @@ def _superkmeans(X: np.ndarray, case: Case) -> Job:
         return centres
 
     return job
+
+
+def _faiss_super(X: np.ndarray, case: Case) -> Job:
+    """It takes no start either."""
+    every_row = {"min_points_per_centroid": 1, "max_points_per_centroid": len(X)}
+    return _faiss_default("SuperKmeans", X, case, niter=ITERATIONS, **every_row)
+
+
+def _faiss_default(name: str, X: np.ndarray, case: Case, **options: object) -> Job:
+    import faiss
+
+    def job(seed: int) -> np.ndarray:
+        rows = np.asarray(X, np.float32)
+        model = getattr(faiss, name)(case.n_columns, case.k, seed=seed, **options)
+        model.train(rows)
+        model.assign(rows)
+        return model.centroids
+
+    return job
+
+
+def _superkmeans_default(X: np.ndarray, case: Case) -> Job:
+    from superkmeans import SuperKMeans
+
+    def job(seed: int) -> np.ndarray:
+        model = SuperKMeans(case.k, case.n_columns, seed=seed)
+        centres = model.train(X)
+        model.assign_training_points(X, centres)
+        return centres
+
+    return job
+
+
+def default_job(module: str, X: np.ndarray, case: Case) -> Job:
+    """A fit with every default, by a scikit-learn-like KMeans."""
+    estimator = import_module(module).KMeans
+    return lambda seed: estimator(case.k, random_state=seed).fit(X).cluster_centers_
 
 
 def _sigma_past_the_end(case: Case) -> tuple[float, float]:
@@ -153,6 +191,12 @@ LLOYD_PEERS = (
     Contender("intelex", _intelex, "scikit-learn-intelex"),
     Contender("faiss", _faiss, "faiss-cpu"),
     Contender("SuperKMeans", _superkmeans, "superkmeans", lambda case: case.n_columns >= 96),
+    Contender("faiss SuperKMeans", _faiss_super, "faiss-cpu", lambda case: case.n_columns >= 96),
+)
+MANY_PEERS = (
+    Contender("faiss", partial(_faiss_default, "Kmeans"), "faiss-cpu"),
+    Contender("faiss SuperKMeans", partial(_faiss_default, "SuperKmeans"), "faiss-cpu"),
+    Contender("SuperKMeans", _superkmeans_default, "superkmeans"),
 )
 BATCH_PEERS = (
     Contender("fastersom", _fastersom, "fastersom"),

@@ -25,6 +25,8 @@ def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
 
 def machine(libraries: Iterable[str]) -> str:
     """The hardware and the versions behind the figures."""
+    from somlens.kernels.lanes import WIDTH
+
     processor = platform.processor() or platform.machine()
     with suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name\t: ")[1].splitlines()[0]
@@ -36,7 +38,8 @@ def machine(libraries: Iterable[str]) -> str:
         for pool in threadpool_info()
     )
     python = platform.python_version()
-    return f"{processor}, {threads} threads. Python {python}, {versions}.{blas}"
+    vectors = "with" if WIDTH == 32 else "without"
+    return f"{processor} {vectors} AVX-512, {threads} threads. Python {python}, {versions}.{blas}"
 
 
 def section(suite: Suite, results: Results) -> str:
@@ -49,15 +52,15 @@ def section(suite: Suite, results: Results) -> str:
         if (line := verdict(ratio, target, results))
     ]
     if verdicts:
-        header = ["ratio", "cases", "geometric mean", "worst", "target", "met"]
+        header = ["ratio", "cases", "geometric mean", "worst", "worst case", "target", "met"]
         parts.append(markdown(header, verdicts))
     return "\n\n".join(parts)
 
 
 def verdict(ratio: Ratio, target: Target, results: Results) -> list[str] | None:
     """A line of the table of targets, or None if no case that it covers was measured."""
-    covered = [ratio.of(results[case], case) for case in results if target.covers(case)]
-    values = [value for value in covered if not isnan(value)]
+    covered = {case: ratio.of(results[case], case) for case in results if target.covers(case)}
+    values = [value for value in covered.values() if not isnan(value)]
     if not values:
         return None
     sign, relation = (-1, "≤") if ratio.lower_is_better else (1, "≥")
@@ -72,6 +75,7 @@ def verdict(ratio: Ratio, target: Target, results: Results) -> list[str] | None:
         f"{target.scope} ({len(values)})",
         _number(mean),
         _number(worst),
+        next(str(case) for case, value in covered.items() if value == worst),
         ", ".join(f"{name} {relation} {bound:.3g}" for name, _, bound in checks),
         ("yes" if met else "**no**") if checks else "",
     ]

@@ -9,7 +9,7 @@ import pytest
 
 import somlens
 from benchmarks.__main__ import main
-from benchmarks.cases import Case
+from benchmarks.cases import IRIS, Case
 from benchmarks.scoring import inertia, map_errors
 from benchmarks.suite import Measure, Ratio, Target, times
 from benchmarks.suites import SUITES
@@ -23,6 +23,12 @@ def test_a_run_scores_both_sides_alike_and_names_a_missing_peer(capsys):
     ours, theirs, faiss = line.split(" | ")[1:4]
     assert ours.split(", ")[-1] == theirs.split(", ")[-1]
     assert (faiss == "not installed") == (find_spec("faiss") is None)
+
+
+def test_a_table_takes_the_place_of_the_cases(capsys):
+    assert main(["lloyd", "--table", str(IRIS), "-k", "3", "--only", "somlens"]) == 0
+    [line] = [line for line in capsys.readouterr().out.splitlines() if " ms" in line]
+    assert line.startswith("| iris.csv 150 x 4, k=3")
 
 
 def test_the_scorer_on_a_map_worked_by_hand():
@@ -48,8 +54,9 @@ def test_verdicts_use_the_measured_cases_only(target, lower_is_better, expected)
         for k, peer in [(2, Measure(2)), (3, Measure(8)), (4, Measure(trouble="not installed"))]
     }
     ratio = Ratio("x", times("peer", "ours"), [target], lower_is_better)
-    _, _, mean, worst, _, met = verdict(ratio, target, results)
+    _, _, mean, worst, case, _, met = verdict(ratio, target, results)
     assert [mean, worst, met] == expected
+    assert f"k={2 if worst == '2' else 3}," in case
 
 
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)

@@ -10,7 +10,7 @@ import numpy as np
 
 import somlens
 from benchmarks.cases import Case
-from benchmarks.peers import ITERATIONS, LLOYD_PEERS, lloyd_job
+from benchmarks.peers import ITERATIONS, LLOYD_PEERS, MANY_PEERS, default_job, lloyd_job
 from benchmarks.scoring import inertia
 from benchmarks.suite import OURS, Contender, Job, Measures, Ratio, Suite, Target, times
 
@@ -74,7 +74,7 @@ def _against_fastest(measures: Measures, case: Case) -> float:
 LLOYD = Suite(
     "lloyd",
     f"`KMeans` for {ITERATIONS} iterations on every row from one start, ending with each row's "
-    "label. SuperKMeans takes no start and draws its own. Quality: mean squared distance.",
+    "label. The two SuperKMeans draw their own start. Quality: mean squared distance.",
     [
         Case("blobs", 2_000, 8, 10, "float64"),
         Case("blobs", 5_000_000, 2, 3),
@@ -86,33 +86,17 @@ LLOYD = Suite(
         Case("photo", 100_000, 27, 256),
         Case("blobs", 100_000, 64, 32, "float64"),
         Case("noise", 50_000, 128, 100),
+        Case("embeddings", 40_000, 128, 512),
         Case("photo", 40_000, 192, 256),
         Case("blobs", 20_000, 784, 50),
     ],
     [Contender(OURS, lambda X, case: lloyd_job(somlens.KMeans, X, case)), *LLOYD_PEERS],
     [
-        Ratio(
-            "x fastest peer",
-            _against_fastest,
-            [
-                Target(mean=4),
-                Target(worst=2, scope="up to 128 columns", covers=lambda c: c.n_columns <= 128),
-                Target(worst=1, scope="over 128 columns", covers=lambda c: c.n_columns > 128),
-            ],
-        ),
-        Ratio(
-            "x scikit-learn",
-            times("scikit-learn", OURS),
-            [Target(worst=2, scope="up to 32 columns", covers=lambda c: c.n_columns <= 32)],
-        ),
+        Ratio("x fastest peer", _against_fastest, [Target(mean=4, worst=2)]),
+        Ratio("x scikit-learn", times("scikit-learn", OURS)),
     ],
     score=inertia,
 )
-
-
-def _default_fit(module: str, X: np.ndarray, case: Case) -> Job:
-    estimator = import_module(module).KMeans
-    return lambda seed: estimator(case.k, random_state=seed).fit(X).cluster_centers_
 
 
 def _predict(module: str, n_rows: int | None, X: np.ndarray, case: Case) -> Job:
@@ -128,10 +112,18 @@ def _both(job: str, prepare: Callable[..., Job], *args: object, **options: Any) 
     ]
 
 
+def _inertia_over(peer: str, target: Target) -> Ratio:
+    return Ratio(
+        f"inertia / {peer}",
+        lambda measures, case: measures[OURS].quality[0] / measures[peer].quality[0],
+        [target],
+        lower_is_better=True,
+    )
+
+
 DEFAULT = Suite(
     "default",
-    "`KMeans(k).fit(X)` with every default, averaged over 10 seeds. "
-    "Quality: mean squared distance.",
+    "`KMeans(k).fit(X)` with every default, averaged over 5 seeds. Quality: mean squared distance.",
     [
         Case("blobs", 1_000_000, 4, 8),
         Case("photo", 270_000, 3, 64),
@@ -140,18 +132,42 @@ DEFAULT = Suite(
         Case("photo", 100_000, 27, 32),
         Case("blobs", 100_000, 100, 16),
     ],
-    _both("fit", _default_fit),
     [
-        Ratio("x scikit-learn", times("scikit-learn fit", "somlens fit"), [Target(mean=15)]),
-        Ratio(
-            "inertia / scikit-learn's",
-            lambda m, case: m["somlens fit"].quality[0] / m["scikit-learn fit"].quality[0],
-            [Target(mean=1, worst=1.01)],
-            lower_is_better=True,
-        ),
+        Contender(OURS, partial(default_job, "somlens")),
+        Contender("scikit-learn", partial(default_job, "sklearn.cluster"), "scikit-learn"),
+        Contender("fastkmeanspp", partial(default_job, "fastkmeanspp"), "fastkmeanspp"),
+    ],
+    [
+        Ratio("x scikit-learn", times("scikit-learn", OURS), [Target(mean=20)]),
+        _inertia_over("scikit-learn", Target(mean=1, worst=1.01)),
+        Ratio("x fastkmeanspp", times("fastkmeanspp", OURS)),
+        _inertia_over("fastkmeanspp", Target()),
     ],
     score=inertia,
-    n_seeds=10,
+    n_seeds=5,
+)
+
+MANY = Suite(
+    "many",
+    "Many clusters on wide rows, each library with every default, ending with each row's label. "
+    "Quality: mean squared distance.",
+    [
+        Case("embeddings", 50_000, 128, 1024),
+        Case("embeddings", 120_000, 192, 640),
+        Case("embeddings", 20_000, 768, 640),
+        Case("embeddings", 70_000, 128, 4096),
+    ],
+    [Contender(OURS, partial(default_job, "somlens")), *MANY_PEERS],
+    [
+        ratio
+        for peer, speed, quality in [
+            ("faiss", Target(mean=3), Target(worst=1)),
+            ("faiss SuperKMeans", Target(), Target()),
+            ("SuperKMeans", Target(), Target()),
+        ]
+        for ratio in (Ratio(f"x {peer}", times(peer, OURS), [speed]), _inertia_over(peer, quality))
+    ],
+    score=inertia,
 )
 
 CALLS = Suite(
@@ -163,7 +179,7 @@ CALLS = Suite(
         Case("blobs", 1_000_000, 32, 100),
     ],
     [
-        *_both("fit", _default_fit, enters=lambda case: case.fixed),
+        *_both("fit", default_job, enters=lambda case: case.fixed),
         *_both("predict one", _predict, 1),
         *_both("predict all", _predict, None, enters=lambda case: not case.fixed),
     ],
@@ -220,4 +236,4 @@ VARIANTS = Suite(
     score=lambda X, n_iterations: (n_iterations,),
 )
 
-SUITES = SEARCH, LLOYD, DEFAULT, CALLS, VARIANTS
+SUITES = SEARCH, LLOYD, DEFAULT, MANY, CALLS, VARIANTS

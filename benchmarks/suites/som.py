@@ -56,10 +56,10 @@ BATCH = Suite(
     ],
     [
         Ratio(
-            "x fastersom", times("fastersom", OURS), [_narrow(mean=6, worst=3), _wide(worst=1.5)]
+            "x fastersom", times("fastersom", OURS), [_narrow(mean=10, worst=5), _wide(worst=1.5)]
         ),
         Ratio(
-            "sampled: x fastersom", times("fastersom", SAMPLED), [_narrow(mean=25), _wide(worst=5)]
+            "sampled: x fastersom", times("fastersom", SAMPLED), [_narrow(mean=30), _wide(worst=6)]
         ),
         Ratio(
             "sampled / full quantization error",
