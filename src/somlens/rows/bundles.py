@@ -34,8 +34,8 @@ T = TypeVar("T")
 _MOST_BYTES = 128 << 20
 # With more columns, the rounding leaves most rows unsure.
 _MOST_COLUMNS = 10_000
-# A search of fewer cells x effort takes a few milliseconds, which is not worth more compiling.
-_LEAST_WORK = 8_000_000
+# A search of fewer cells x effort takes about a millisecond, which is not worth more compiling.
+_LEAST_WORK = 3_000_000
 # Small bundles skip more, but one needs this much work, in cells, to outweigh its upkeep.
 _BUNDLE_WORK = 2560
 # Prototypes are put in order by their nearest among one in this many of them.
@@ -59,6 +59,7 @@ class Bundles:
             and rows.work(search.effort) >= _LEAST_WORK
             and search.space.metric != "manhattan"
             and rows.n_columns <= _MOST_COLUMNS
+            and rows.n_rows <= np.iinfo(np.int32).max
             and 4 * len(search.prototypes) * _tiles_per_bundle(rows, search) * WIDTH <= _MOST_BYTES
             and not rows.summary.has_blanks
         )
@@ -128,7 +129,7 @@ class Bundles:
             scratch = Scratch(listed, near, lanes[:size], lanes[-2], lanes[-1])
             return kernel(copy, rounded, radius, exact, scratch, labels[part])
 
-        n_scored, n_costs = np.sum(self._each(screen, search.effort / 8), axis=0)
+        n_scored, n_costs = np.sum(self._each(screen, search.effort / 3), axis=0)
         scores = n_scored / len(labels) + n_costs * _SCORES_PER_COST / labels.size
         # A score takes half the time in each column, but more to keep. Rows are half as long.
         each = (points.shape[1] / 2 + 11) / (points.shape[1] + 3)

@@ -26,8 +26,9 @@ _SCAN_EFFORT = 0.05
 _MOST_SHRINKAGE = 1e4
 # Checking the bounds slows as the clusters' travels part, so they are reset this often.
 _RESET_EVERY = 6
-# Under Hamerly's bound, about this many rows are stale for each that changes cluster.
-_STALE_PER_MOVED = 50
+# Under Hamerly's bound, about this many rows are stale for each that changes cluster, times the
+# square root of the number of columns.
+_STALE_PER_MOVED = 15
 
 
 def assigner_for(rows: Rows, space: Space, centres: Floats) -> Assigner:
@@ -157,7 +158,8 @@ class BoundedAssigner(Assigner):
             Block(self.rows.values, self._summed.weights, 0),
             len(moved) / self.rows.n_rows,
         )
-        self._choice.count(min(_STALE_PER_MOVED * share, 1), bundles.cost)
+        stale_share = _STALE_PER_MOVED * math.sqrt(self.rows.n_columns) * share
+        self._choice.count(min(stale_share, 1), bundles.cost)
         count = self.rows.n_blocks(share)
 
         def job(number: int) -> Tally:
