@@ -42,8 +42,11 @@ class KMeans(
         Starts to try, on the first sample if there is one. "auto" is 10 for "random";
         otherwise 1, and up to 4 where the rows are so many that they cost next to nothing.
     max_iter : int
+        The most iterations in one run on all rows. More never ends worse.
     tol : float
         Stop when the centres' summed squared shift is at most `tol` times the mean column variance.
+        A large fit from its own seeds also stops once an iteration gains less than a like share of
+        the inertia.
     feature_weights : array of shape (n_features,), optional
         Multiply the squared differences, or under Manhattan the absolute ones.
     random_state : int or generator, optional
