@@ -232,7 +232,9 @@ def _fitted_fence(ordered: _Sorted, floor: float, ceiling: float) -> tuple[float
     """The floor and ceiling after both are adjusted, and the values within the given ones."""
     values, weights = ordered
     mirrored = _Sorted(-values[::-1], None if weights is None else weights[::-1])
-    bulk = ordered.part(slice(values.searchsorted(floor), values.searchsorted(ceiling, "right")))
+    # The strays that lead to a far cluster are no tail, and must not call for a logarithm.
+    top = ceiling if _hump_reach(ordered) is None else _far_start(ordered)
+    bulk = ordered.part(slice(values.searchsorted(floor), values.searchsorted(top, "right")))
     return -_fitted_ceiling(mirrored, -floor), _fitted_ceiling(ordered, ceiling), bulk
 
 
@@ -274,14 +276,18 @@ def _far_reach(ordered: _Sorted, ceiling: float) -> float | None:
     return None
 
 
+def _far_start(ordered: _Sorted) -> float:
+    """The value from which rows count as far: one q10..q90 range above that range."""
+    return ordered.quantile(0.9) + (ordered.quantile(0.9) - ordered.quantile(0.1))
+
+
 def _hump_reach(ordered: _Sorted) -> float | None:
     """Where the fence must stand to take in a far cluster that stray values join to the rest.
 
     A tail only thins out. So if the middle half of the far values is much denser than the stretch
     just before it, they are a cluster.
     """
-    q10, q90 = ordered.quantile(0.1), ordered.quantile(0.9)
-    far = ordered.part(slice(ordered.values.searchsorted(q90 + (q90 - q10)), None))
+    far = ordered.part(slice(ordered.values.searchsorted(_far_start(ordered)), None))
     if len(far.values) < HUMP_ROWS:
         return None
     low, high = far.quantile(0.25), far.quantile(0.75)

@@ -51,7 +51,7 @@ _LADDERS = (
     " < medium-high|above average < high|hoch|élevé|élevée|fort|alto|alta|hoog < very high|vhigh"
     "|sehr hoch|très élevé|muy alto|muy alta < extremely high|extreme|critical",
     "none|absent|normal < minimal|very mild < mild|slight|minor < moderate < moderately severe"
-    " < severe|major < very severe|extreme|critical",
+    " < severe|major < very severe|profound|extreme|critical",
     "not at all|none|gar nicht|überhaupt nicht|pas du tout|nada < very little|not much|not really"
     "|not very|kaum < a little|a little bit|little|slightly|wenig|ein wenig|un peu|poco < somewhat"
     "|some|etwas|algo < moderately|a moderate amount|fairly|mittelmäßig|moyennement < quite a bit"
@@ -148,6 +148,8 @@ def _wording(labels: Sequence[str]) -> Wording | None:
 def _wording_but_one(rows: Mapping[str, float]) -> Wording | None:
     """The wording of all labels but one, which excuses itself in words that no list could hold."""
     rare = [label for label in rows if rows[label] < OTHER_SHARE * sum(rows.values())]
+    # A lone word, or one with a degree, is more likely a point that the wording lacks.
+    rare = [label for label in rare if " " in label and not _DEGREE.search(lowered(label))]
     for other in sorted(rare) if PLAIN_POINTS < len(rows) < 3 * USUAL_POINTS else ():
         wording = _wording([label for label in rows if label != other])
         if wording and len(wording.scores.keys() & rows.keys()) >= PLAIN_POINTS:
