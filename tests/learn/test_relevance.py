@@ -151,8 +151,7 @@ def test_random_categories_are_left_out(n_levels):
     shape = 100, len(three_blobs()[1])
     cells = np.random.default_rng(0).choice([f"kind {i}" for i in range(n_levels)], shape)
     weights = weights_of(blobs_beside(**{f"noise {i}": c for i, c in enumerate(cells)})[0])
-    assert weights["x"] == weights["y"] == 1
-    assert np.count_nonzero(list(weights.values())) <= 2 + 4  # One in a hundred passes by design.
+    assert {name for name, weight in weights.items() if weight} == {"x", "y"}
 
 
 def test_the_weights_ignore_the_order_of_rows_and_the_threads():

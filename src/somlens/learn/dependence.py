@@ -7,7 +7,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 
-# This is the chance that an independent column passes for dependent.
+# Of the columns that pass for dependent, about this share are independent.
 _FALSE_ALARMS = 0.01
 # A column is determined by another that leaves no more than this share of it unexplained.
 _UNEXPLAINED = 0.04
@@ -110,7 +110,8 @@ def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[
     """By (columns, partners): the sum of the scores' squared correlations, and its evidence.
 
     Between independent columns, that sum times the rows is near chi-squared. Rare values widen it,
-    so it is matched to one of the right variance. The evidence has Bonferroni's correction.
+    so it is matched to one of the right variance. The evidence has Bonferroni's correction for
+    the partners, and a step of Benjamini and Hochberg's for the columns.
     """
     n_rows, shares, starts = float(counts.sum()), counts / counts.sum(), sizes.cumsum() - sizes
     lengths = np.add.reduceat(scores**2, starts)
@@ -128,7 +129,12 @@ def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[
     matched = expected / (1 + np.outer(kurtosis, kurtosis[partners] / (2 * n_rows)))
     ties = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
     ties[partners, np.arange(len(partners))] = 0
-    return squares, ties / -NormalDist().inv_cdf(_FALSE_ALARMS / len(partners))
+    passing = max((ties.max(axis=1) > _bar(len(partners))).mean(), 1 / len(ties))
+    return squares, ties / _bar(len(partners) / passing)
+
+
+def _bar(n_tests: float) -> float:
+    return -NormalDist().inv_cdf(_FALSE_ALARMS / n_tests)
 
 
 def _ranks(column: Floats) -> Floats:
