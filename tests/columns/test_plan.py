@@ -110,7 +110,7 @@ def test_a_flag_and_indicators_weigh_less_than_a_number_that_they_agree_with():
     rng, words = np.random.default_rng(0), np.array(["a", "b", "c"])
     table = {"x": rng.normal(20 * group), "flag": np.arange(120) > 60, "word": words[group]}
     weights = fit(table, weighting="auto").feature_weights_
-    assert weights.tolist() == pytest.approx([1, 0.15, 0.075, 0.075, 0.075])
+    assert weights.tolist() == pytest.approx([1, 0.2, 0.1, 0.1, 0.1])
 
 
 def test_the_order_of_columns_changes_nothing(model, columns):

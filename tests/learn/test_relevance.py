@@ -170,6 +170,13 @@ def noisy():
     return blobs_beside(age=rng.random(n_rows), pet=rng.choice(["cat", "dog", "eel"], n_rows))[0]
 
 
+def test_a_coarse_column_weighs_less_than_a_fine_one():
+    rng = np.random.default_rng(0)
+    table = {f"of {n}": rng.integers(n, size=200) for n in (2, 3, 5, 10, 1000)}
+    assert list(weights_of(table, use=list(table)).values()) == [0.2, 0.5, 0.8, 1, 1]
+    assert weights_of(table, use=["of 3"])["of 3"] == 1
+
+
 def test_a_column_named_for_use_is_used(noisy):
     assert weights_of(noisy, use="x,y,age") == {"x": 1, "y": 1, "age": 1, "pet": None}
     assert weights_of(noisy, use="*")["age"] == 0

@@ -19,10 +19,6 @@ if TYPE_CHECKING:
 MAX_WEIGHT = 1e100
 WEIGHT_RULE = f"Each weight must be a number, 0 or more, up to {MAX_WEIGHT:g}."
 
-# A balanced flag has about five times the variance of a typical column scaled to 0..1, and
-# splits any table in two. At this factor it counts a little less than such a column.
-TWO_VALUED_FACTOR = 0.15
-
 
 def weights_for(plan: "Plan", weighting: str) -> Floats:
     """Each feature's weight on squared differences. Those of "auto" are yet to be screened."""
@@ -41,12 +37,9 @@ def base_and_changes(weighting: str | Mapping[Any, Any]) -> tuple[str, dict[Any,
 
 
 def _even(plan: "Plan") -> Floats:
-    """1 for each number, and less for the flags and category indicators beside them."""
-    two_valued, columns = plan.two_valued, plan.feature_variables
-    flag = 1.0 if two_valued.all() else TWO_VALUED_FACTOR
-    # Rows of two categories differ in two indicators, so each counts half.
-    indicator = np.bincount(columns)[columns] > 1
-    return np.where(two_valued, np.where(indicator, flag / 2, flag), 1.0)
+    """1 for each feature, but a half for an indicator, since two categories differ in two."""
+    variables = plan.feature_variables
+    return np.where(np.bincount(variables)[variables] > 1, 0.5, 1.0)
 
 
 def _coefficients_of_variation(plan: "Plan") -> Floats:

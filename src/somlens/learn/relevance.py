@@ -14,6 +14,7 @@ from somlens.learn.blanks import filled_by_mean
 from somlens.learn.dependence import dependence
 from somlens.learn.histograms import group_evidence
 from somlens.learn.pca import principal_components
+from somlens.learn.projection import mean_square_steps
 from somlens.learn.sampling import as_counts, in_order, sample
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -38,7 +39,7 @@ class Relevance(NamedTuple):
 def relevance(
     rows: Rows, prior: Floats, columns: Ints, wanted: Flags, rng: np.random.Generator
 ) -> Relevance:
-    """The `prior` feature weights, shared between repeats, and 0 where there is no structure.
+    """The `prior` feature weights: less if coarse, shared by repeats, and 0 without structure.
 
     `columns` numbers the column of each feature. The `wanted` features are never left out, and
     nor is any where all the evidence is weak.
@@ -56,7 +57,7 @@ def relevance(
     few = slice(_ENOUGH)
     found = [dependence(values[few], as_counts(w[few]), columns, _ENOUGH, rng) for w in views]
     ties, repeats = np.max([view.evidence for view in found], axis=0), found[0].repeats
-    weights = prior / np.array([1 + len(own) for own in repeats])[columns]
+    weights = prior * _fineness(values[few]) / np.array([1 + len(own) for own in repeats])[columns]
     has_shape = ((np.bincount(columns) == 1) & ~found[0].recodes)[columns]
 
     def groups_in(features: Floats) -> Floats:
@@ -77,6 +78,18 @@ def relevance(
             weights[tied] *= min(variance / (2 * spread), 1)
             kept |= lone
     return Relevance(weights * kept, repeats)
+
+
+def _fineness(values: Floats) -> Floats:
+    """A factor for each feature, in tenths: 1 for the finest, and less for one of larger steps.
+
+    Scaled to 0..1, a coarse column has more variance than a fine one, and splits any table. A flag
+    has about five times as much, so it gets 0.2, and a scale of five points gets 0.8.
+    """
+    steps = mean_square_steps(values)
+    # A feature that is constant in the sample is most likely a rare flag.
+    factors: Floats = 1 / (1 + 4 * np.where(steps > 0, steps, 1))
+    return np.round(factors / factors.max(), 1)
 
 
 def _longest_axis(values: Floats, weights: Floats) -> tuple[float, Floats]:
