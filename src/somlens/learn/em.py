@@ -22,6 +22,8 @@ _MOST_SHRINKING = 1 / 3
 # Gaussians are added to follow a cut until this share of the rows is misplaced, or there are this
 # many more of them than clusters.
 _MISPLACED, _MOST_PARTS = 0.002, 64
+# A part of fewer rows than this would all but store them in the model.
+_LEAST_ROWS = 3
 
 
 class Gaussians(NamedTuple):
@@ -109,8 +111,12 @@ class Fitter:
                 best = errors.sum(), gaussians, clusters
             if errors.sum() <= _MISPLACED * weights.sum() or len(first) >= most:
                 break
-            parts = np.where(clusters[:, None] == labels, scores, -np.inf).argmax(axis=0)
+            own = np.where(clusters[:, None] == labels, scores, -np.inf)
+            # A part that has dwindled keeps its rows only if its cluster has no other.
+            own[np.bincount(own.argmax(axis=0), minlength=len(own)) < _LEAST_ROWS] = -1e300
+            parts = np.where(clusters[:, None] == labels, own, -np.inf).argmax(axis=0)
             blame = np.bincount(np.r_[parts, thieves], np.r_[errors, errors], len(first))
+            blame *= np.bincount(parts, minlength=len(blame)) >= 2 * _LEAST_ROWS
             worst = np.argsort(-blame)[: min((blame > blame.max() / 3).sum(), most - len(first))]
             parts = self._halved(parts, gaussians, worst)
         assert best is not None
@@ -131,7 +137,9 @@ class Fitter:
         axes = np.zeros_like(gaussians.means)
         axes[chosen] = np.linalg.eigh(gaussians.precisions[chosen]).eigenvectors[:, :, 0]
         along = ((self._projection.points - gaussians.means[parts]) * axes[parts]).sum(axis=1)
-        return np.where(along > 0, parts + len(axes), parts)
+        halves = np.where(along > 0, parts + len(axes), parts)
+        sizes = np.bincount(halves, minlength=2 * len(axes)).reshape(2, -1)
+        return np.where(sizes.min(axis=0)[parts] < _LEAST_ROWS, parts, halves)
 
     def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, Floats]:
         """The fit, and the (Gaussians, rows) probabilities."""
