@@ -68,10 +68,10 @@ class Evidence:
         """The mark to remember. A point that no cell has, nor proves, was only the default."""
         if self.name not in self.survey.decimals:
             return ""
-        is_shown = (
-            self.decimal != "." or self.survey.sample.text[self.name].str.contains("[.,]").any()
-        )
-        return self.decimal if is_shown else ""
+        cells = self.survey.sample.text[self.name]
+        # The first cells nearly always tell, which spares a clean column the search.
+        is_shown = any(own.str.contains("[.,]").any() for own in (cells.head(), cells))
+        return self.decimal if is_shown or self.decimal != "." else ""
 
     @property
     def is_insisted_on(self) -> bool:
