@@ -24,13 +24,13 @@ MOST_EXAMPLES = 3
 
 
 def cluster_table(
-    batches: Batches, fit: Callable[[Batches], Fit], path: Path, tell: Tell
+    batches: Batches, fit: Callable[[Batches], Fit], path: Path, tell: Tell, tabulated: bool
 ) -> tuple[Model, Observations]:
     """The model that `fit` gives, and what was seen of the rows as they were written to `path`."""
 
     def label(batch: Batch) -> tuple[pl.DataFrame, Observations]:
         applied = found.apply(batch)
-        return file_frame(applied), observe(applied)
+        return file_frame(applied), observe(applied, tabulated)
 
     outline = batches.outline
     check_output(path, outline.n_rows, len(outline.names))
@@ -42,10 +42,12 @@ def cluster_table(
     return found.model, observations
 
 
-def observe_table(model: Model, batches: Batches) -> Observations:
+def observe_table(model: Model, batches: Batches, tabulated: bool = False) -> Observations:
     """What the findings need to know of a table's rows."""
     return batches.reduce(
-        lambda batch: observe(model.apply(batch)), Observations.merge, "Describing the clusters"
+        lambda batch: observe(model.apply(batch), tabulated),
+        Observations.merge,
+        "Describing the clusters",
     )
 
 

@@ -23,7 +23,7 @@ def test_the_main_job(somlens):
     assert "Against species: accuracy 9" in out
     assert "Read 150 rows, 5 columns. Clustering on 4." in err
     assert "clusters.csv, model.somlens, report.html, findings.json" in err
-    assert len(list(Path("iris.somlens").iterdir())) == 4
+    assert len(list(Path("iris.somlens").iterdir())) == 5
     written = Path("iris.somlens/clusters.csv").read_text().splitlines()
     for typed, line in zip(IRIS.read_text().splitlines(), written, strict=True):
         assert line.startswith(f"{typed},")

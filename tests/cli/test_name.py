@@ -80,7 +80,9 @@ def test_without_its_own_findings_the_report_stays_and_the_model_is_named(somlen
 def test_findings_go_with_a_report_that_is_removed(somlens):
     somlens("cluster shop.csv -k 2 --method kmeans -o model --force --no-report")
     assert not FINDINGS.exists()
-    assert somlens("name model 0=first").err == f"Wrote {Path('model/model.somlens')}\n"
+    wrote, stale = somlens("name model 0=first").err.splitlines()
+    assert wrote == f"Wrote {Path('model/model.somlens')}"
+    assert "summary.xlsx keeps its old names" in stale
 
 
 def test_a_file_name_in_another_encoding_stays_in_the_title(somlens):

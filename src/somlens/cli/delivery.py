@@ -13,6 +13,7 @@ from somlens.cli.folder import (
     FINDINGS,
     MODEL,
     REPORT,
+    SUMMARY,
     TABLES,
     check_outside,
     check_replaceable,
@@ -24,6 +25,7 @@ from somlens.wording import listed
 
 if TYPE_CHECKING:
     from somlens.explain.findings import Findings
+    from somlens.explain.observations import Observations
     from somlens.files.batches import Batches
     from somlens.files.reading.source import ReadOptions
     from somlens.model.fitting import Fit
@@ -53,7 +55,7 @@ class Job(NamedTuple):
         from somlens.model.archive import save_model
 
         table = TABLES[self.format or ("csv" if self.scheduler is None else "parquet")]
-        written = [table, MODEL] + ([] if self.no_report else [REPORT, FINDINGS])
+        written = [table, MODEL] + ([] if self.no_report else [REPORT, FINDINGS, SUMMARY])
         check_outside(folder / table, self.file)
         source = self.file, self.reading, notice, byte_count(self.memory), self.scheduler, folder
         with output_folder(folder, written), working():
@@ -62,7 +64,9 @@ class Job(NamedTuple):
                 notice(*_on_lost_names(folder, old))
             begin("Reading")
             with open_batches(*source) as batches:
-                model, observations = cluster_table(batches, fit, folder / table, notice)
+                model, observations = cluster_table(
+                    batches, fit, folder / table, notice, not self.no_report
+                )
             save_model(model, folder / MODEL)
             begin("Describing the clusters")
             findings = findings_from(
@@ -72,11 +76,22 @@ class Job(NamedTuple):
                 other_k=not self.no_report,
             )
             if not self.no_report:
-                _write_report(findings, model, folder, command_line(self.context), self.title)
+                self._write_report(findings, model, observations, folder)
         _show(findings, model, self.json)
         notice(f"Wrote {folder}{os.sep}: {', '.join(written)}")
         if replacing:
             notice(*_settle_leftovers(folder, written))
+
+    def _write_report(
+        self, findings: "Findings", model: "Model", observed: "Observations", folder: Path
+    ) -> None:
+        from somlens.views.contents import contents_of
+        from somlens.views.report import write_report
+        from somlens.views.spreadsheet import write_summary
+
+        contents = contents_of(findings, model, command_line(self.context), self.title)
+        write_report(contents, model, folder / REPORT, folder / FINDINGS)
+        write_summary(findings, model, observed, folder / SUMMARY)
 
 
 def _on_lost_names(folder: Path, old: "Model | None") -> Iterator[str]:
@@ -92,17 +107,6 @@ def _on_lost_names(folder: Path, old: "Model | None") -> Iterator[str]:
             )
 
 
-def _write_report(
-    findings: "Findings", model: "Model", folder: Path, command: str, title: str | None
-) -> None:
-    from somlens.views.contents import contents_of
-    from somlens.views.report import write_report
-
-    write_report(
-        contents_of(findings, model, command, title), model, folder / REPORT, folder / FINDINGS
-    )
-
-
 def _show(findings: "Findings", model: "Model", as_json: bool) -> None:
     if as_json:
         print_json(findings.to_json(model))
@@ -113,11 +117,11 @@ def _show(findings: "Findings", model: "Model", as_json: bool) -> None:
 
 
 def _settle_leftovers(folder: Path, written: list[str]) -> Iterator[str]:
-    """An earlier run's report would now mislead. Its table may hold the user's work, and stays."""
+    """An earlier run's report would now mislead. Its tables may hold the user's work, and stay."""
     if REPORT not in written and (folder / REPORT).is_file():
         (folder / REPORT).unlink()
         (folder / FINDINGS).unlink(missing_ok=True)
         yield f"Removed the earlier run's {REPORT}."
-    for name in TABLES.values():
+    for name in (*TABLES.values(), SUMMARY):
         if name not in written and (folder / name).exists():
             yield f"{folder / name} is from an earlier run, and shows that run's clusters."

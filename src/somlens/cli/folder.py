@@ -11,6 +11,7 @@ from somlens.files.atomic import all_or_none, claimed, holds_parts
 MODEL = "model.somlens"
 REPORT = "report.html"
 FINDINGS = "findings.json"
+SUMMARY = "summary.xlsx"
 TABLES = {"csv": "clusters.csv", "parquet": "clusters.parquet", "xlsx": "clusters.xlsx"}
 
 

@@ -7,9 +7,9 @@ from typer import Argument, Context
 
 from somlens.cli import options
 from somlens.cli.console import command_line, notice
-from somlens.cli.folder import FINDINGS, MODEL, REPORT, output_folder
+from somlens.cli.folder import FINDINGS, MODEL, REPORT, SUMMARY, output_folder
 from somlens.errors import InputError
-from somlens.wording import printable
+from somlens.wording import listed, printable
 
 if TYPE_CHECKING:
     from somlens.model.model import Model
@@ -29,10 +29,12 @@ def name(
     named, given_names = load_model(model), dict(map(_pair, names or []))
     if names:
         path = model / MODEL if model.is_dir() else model
-        with output_folder(path.parent, [path.name] + [REPORT, FINDINGS] * (path.name == MODEL)):
+        with output_folder(
+            path.parent, [path.name] + [REPORT, FINDINGS, SUMMARY] * (path.name == MODEL)
+        ):
             # Another command may have changed the model before this one had it to itself.
-            named = load_model(model).named(given_names)
-            notices = _rewrite(named, path, command_line(context))
+            named = (old := load_model(model)).named(given_names)
+            notices = _rewrite(named, old.names, path, command_line(context))
         notice(*notices)
     for cluster, (size, given) in enumerate(zip(named.sizes, named.names, strict=True)):
         print(f"{cluster:>3} {size:>11,} rows  {printable(given)}".rstrip(), flush=True)
@@ -47,11 +49,12 @@ def _pair(text: str) -> tuple[int, str]:
     return int(cluster), given
 
 
-def _rewrite(model: "Model", path: Path, command: str) -> list[str]:
-    """Save the model at `path`, and draw any report beside it again. Returns notices."""
+def _rewrite(model: "Model", old_names: tuple[str, ...], path: Path, command: str) -> list[str]:
+    """Save the model at `path`, and rename in any report and summary beside it. Returns notices."""
     from somlens.model.archive import save_model
     from somlens.views.contents import load_contents
     from somlens.views.report import write_report
+    from somlens.views.spreadsheet import rename_in_summary
 
     report, saved = path.with_name(REPORT), path.with_name(FINDINGS)
     contents, notices = None, []
@@ -65,6 +68,16 @@ def _rewrite(model: "Model", path: Path, command: str) -> list[str]:
                 "and then name the clusters.",
             ]
     save_model(model, path)
+    written, summary = [path], path.with_name(SUMMARY)
     if contents:
         write_report(contents, model, report, saved)
-    return [f"Wrote {path}" + (f" and {report}" if contents else ""), *notices]
+        written.append(report)
+    if path.name == MODEL and summary.exists():
+        try:
+            if not contents:
+                raise InputError("it may be that of another model")
+            rename_in_summary(summary, old_names, model.names)
+            written.append(summary)
+        except InputError as error:
+            notices.append(f"{summary} keeps its old names, because {error}.")
+    return [f"Wrote {listed(written, last=' and ')}", *notices]

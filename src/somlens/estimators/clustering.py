@@ -27,6 +27,7 @@ from somlens.estimators.som import SOM
 from somlens.explain.drift import drift_of
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
+from somlens.explain.summary import summary_frame
 from somlens.files.batches import Batches
 from somlens.files.forks import check_threads
 from somlens.files.frames import like, table_to_fit
@@ -256,6 +257,15 @@ class SOMClustering(
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
         return like(X, profile_frame(self._model, self._observe(X, sample_weight)))
+
+    def summary(self, X: Any, sample_weight: Any = None) -> Any:
+        """A frame of every fitted and described column by cluster: means, shares and the like.
+
+        It has a row for each column, level and cluster, and one for everyone, whose cluster is
+        null. Described columns also get 95% intervals, and a test against all other rows.
+        """
+        observed = jobs.observe_table(self._model, self._batches(X, sample_weight), tabulated=True)
+        return like(X, summary_frame(self._model, observed))
 
     def findings(self, X: Any, sample_weight: Any = None) -> dict[str, Any]:
         """What the report says of `X`, as in `somlens cluster --json`."""

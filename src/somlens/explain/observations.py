@@ -18,6 +18,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.levels import holds_objects, truth_labels
 from somlens.columns.reservoir import row_budget, row_keys
 from somlens.errors import InputError
+from somlens.explain.tabulation import Tabulation, tabulate
 from somlens.explain.unusual import Unusual, unusual_in
 from somlens.files.cells import labels_of
 from somlens.files.table import Table
@@ -40,6 +41,8 @@ class Observations:
     """The rows by unit of the map and cluster."""
     classes: Counter[tuple[str, int]]
     """The rows by known class and cluster."""
+    tabulation: Tabulation | None
+    """Only where a summary was asked for."""
 
     def merge(self, other: Observations) -> Observations:
         return Observations(
@@ -49,6 +52,7 @@ class Observations:
             self.unusual.merge(other.unusual),
             self.hits + other.hits,
             self.classes + other.classes,
+            self.tabulation and other.tabulation and self.tabulation.merge(other.tabulation),
         )
 
     @property
@@ -129,7 +133,7 @@ class StratifiedSample:
 _BY_ROW = ("keys", "clusters", "units", "rows", "labels", "sample_weights", "features")
 
 
-def observe(applied: Applied) -> Observations:
+def observe(applied: Applied, tabulated: bool = False) -> Observations:
     """The observations of one batch."""
     table, every_row = applied.table, _every_row(applied)
     return Observations(
@@ -139,6 +143,7 @@ def observe(applied: Applied) -> Observations:
         unusual_in(applied, every_row.rows, every_row.labels),
         count_pairs(every_row.units, every_row.clusters),
         _classes(applied),
+        tabulate(applied, every_row.values) if tabulated else None,
     )
 
 

@@ -87,7 +87,7 @@ class Number(Kind):
         return self.scale.backward(features)
 
     def describe(self) -> str:
-        return ", ".join(self._terms() + self.scale.steps())
+        return ", ".join(self.terms() + self.scale.steps())
 
     def remarks(self) -> list[str]:
         return [self.scale.capping()] if self.scale.capped else []
@@ -114,7 +114,7 @@ class Number(Kind):
         mean = float((known / len(known)).sum()) if len(known) else None
         return np.diff([0, *below, len(known), len(values)]), mean
 
-    def _terms(self) -> list[str]:
+    def terms(self) -> list[str]:
         """What the numbers are, in words; nothing if they are plain."""
         symbol = self.notation.symbol
         return {"": [], "%": ["100% as 1"]}.get(symbol, [f"in {symbol}"])
@@ -218,7 +218,7 @@ class Ordinal(Number):
         point = max((point for point in self.points if point <= value), default=self.points[0])
         return self.notation.labels[self.notation.values.index(point)]
 
-    def _terms(self) -> list[str]:
+    def terms(self) -> list[str]:
         first, last = self.points[0], self.points[-1]
         return [f"{shortened(self.text(point))} as {point:g}" for point in (first, last)]
 
@@ -242,7 +242,7 @@ class Duration(Number):
         lead = f"{minutes // 60:.0f}:{minutes % 60:02.0f}" if minutes >= 60 else f"{minutes:.0f}"
         return f"{'-' * (value < 0)}{lead}:{'0' * (seconds < 10)}{seconds:g}"
 
-    def _terms(self) -> list[str]:
+    def terms(self) -> list[str]:
         return ["in seconds"]
 
 
@@ -256,11 +256,11 @@ class Date(Number):
 
     def guesses(self) -> list[str]:
         order = ", with the day first" * self.notation.day_first
-        return [f"read as {self._terms()[0]}{order}", *super().guesses()]
+        return [f"read as {self.terms()[0]}{order}", *super().guesses()]
 
     def text(self, value: float) -> str:
         days = figure(round(value) if abs(value) >= 10 else value, 15 if abs(value) >= 10 else 2)
         return f"{days} day{'s' * (days != '1')} before"
 
-    def _terms(self) -> list[str]:
+    def terms(self) -> list[str]:
         return [f"days before {(datetime(1970, 1, 1) + timedelta(self.notation.as_of)).date()}"]

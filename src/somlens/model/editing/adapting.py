@@ -22,7 +22,7 @@ from somlens.model.editing.carrying import Carrier
 from somlens.model.editing.splitting import carved
 from somlens.model.editing.strata import Strata
 from somlens.model.model import Model
-from somlens.model.rule import Rule
+from somlens.model.rule import Rule, look_up
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
@@ -46,7 +46,7 @@ def adapted(
     if old.som is None or old.unit_clusters is None:
         return _moved_parts(old, carrier, space, strata, rows)
     sample = strata.rows
-    start = carrier.points(old.som.codebook, _means(sample, strata.units, old.som.grid.n_units))
+    start = carrier.points(old.som.codebook, means_by(sample, strata.units, old.som.grid.n_units))
     if old.rule.parts_are_units:
         return _moved_units(old, start, space, strata, rows)
     rule, origins = _moved_parts(old, carrier, space, strata, rows)
@@ -69,7 +69,7 @@ def _settled(step: Callable[[T], tuple[T, Ints]], state: T, labels: Ints, rows: 
     return state
 
 
-def _means(rows: ArrayRows, labels: Ints, count: int) -> Floats:
+def means_by(rows: ArrayRows, labels: Ints, count: int) -> Floats:
     """The mean of the rows of each label, or of all where it has none."""
     block, summary = Block(rows.values, rows.weights, 0), rows.summary
     tally = passes.Tally.of(block, labels.astype(np.int32), count, summary.has_blanks)
@@ -85,9 +85,9 @@ def _moved_map(
     mean step from the units around it to their rows, which takes in what is new in the table.
     """
     count, summary = max(shown.max(), labels.max()) + 1, sample.summary
-    then = _means(ArrayRows(start, old.hits), shown, count)
+    then = means_by(ArrayRows(start, old.hits), shown, count)
     is_seen = np.isin(shown, labels) & (np.bincount(shown, old.hits)[shown] > 0)
-    codebook = start + (_means(sample, labels, count) - then)[shown] * is_seen[:, None]
+    codebook = start + (means_by(sample, labels, count) - then)[shown] * is_seen[:, None]
     for _ in range(_BENDS):
         tally = passes.tally(sample, Search(codebook, space))
         totals = np.hstack([tally.sums - tally.denominators * codebook, tally.denominators])
@@ -110,7 +110,7 @@ def _moved_units(
     assert old.som is not None
     pairs = np.c_[old.part_origins, old.rule.part_clusters]
     (regions, shown), sample = np.unique(pairs, axis=0, return_inverse=True), strata.rows
-    count, first = len(regions), shown[strata.parts]
+    count, first = len(regions), look_up(shown, strata.parts)
 
     def misfit(centres: Floats, labels: Ints) -> tuple[Ints, Floats]:
         """Each row's nearest centre, and how many times as far its own is."""
@@ -121,11 +121,11 @@ def _moved_units(
 
     def step(labels: Ints) -> tuple[Ints, Ints]:
         present, own = np.unique(labels, return_inverse=True)
-        nearest, ratios = misfit(_means(sample, own, len(present)), own)
+        nearest, ratios = misfit(means_by(sample, own, len(present)), own)
         labels = np.where(ratios > _MUCH_NEARER * usual, present[nearest], labels)
         return labels, labels
 
-    usual = misfit(_means(ArrayRows(start, old.som.hits), shown, count), first)[1].clip(1)
+    usual = misfit(means_by(ArrayRows(start, old.som.hits), shown, count), first)[1].clip(1)
     labels = _settled(step, first, first, sample)
     som = _moved_map(old.som, start, shown, labels, space, sample, rows)
     search = Search(som.codebook, space)
@@ -141,9 +141,9 @@ def _moved_parts(
     """The rule and its parts' origins: the unedited clusters are refitted, and edited again."""
     sample, origins = strata.rows, np.unique(old.part_origins[strata.parts], return_inverse=True)[1]
     if isinstance(parts := old.rule.parts, Search):
-        means = _means(sample, strata.parts, len(parts.prototypes))
+        means = means_by(sample, strata.parts, len(parts.prototypes))
         centres = ArrayRows(carrier.points(parts.prototypes, means)[strata.parts], sample.weights)
-        rule = _moved_centres(_means(centres, origins, origins.max() + 1), space, sample, rows)
+        rule = _moved_centres(means_by(centres, origins, origins.max() + 1), space, sample, rows)
     else:
         rule = _moved_gaussians(old.rule, space, sample, origins, old.recipe.rng("k"))
     part_origins = rule.part_clusters

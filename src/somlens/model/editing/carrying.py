@@ -31,8 +31,8 @@ def present(columns: Overrides, old: Plan, table: Table) -> Overrides:
             "fitted on. Add what is missing under those names, or fit afresh."
         )
 
-    def is_stale(pattern: str | int) -> bool:
-        return _matches(pattern, gone) and not _matches(pattern, names)
+    def is_kept(pattern: str | int) -> bool:
+        return _matches(pattern, names) or not _matches(pattern, gone)
 
     def parts(pattern: str | int) -> list[str | int]:
         is_whole = isinstance(pattern, int) or pattern in (*names, *gone)
@@ -41,14 +41,12 @@ def present(columns: Overrides, old: Plan, table: Table) -> Overrides:
     changes: dict[str, Any] = {}
     for field, given in vars(columns).items() if gone else ():
         if field in ("missing", "ordinal"):
-            changes[field] = [(p, own) for key, own in given for p in parts(key) if not is_stale(p)]
+            changes[field] = tuple((p, own) for key, own in given for p in parts(key) if is_kept(p))
         elif isinstance(given, tuple):
-            changes[field] = [p for pattern in given for p in parts(pattern) if not is_stale(p)]
+            changes[field] = [p for pattern in given for p in parts(pattern) if is_kept(p)]
         elif field in ("truth", "label") and given in gone:
             changes[field] = None
-    return replace(
-        columns, **{f: tuple(own) if own is not None else own for f, own in changes.items()}
-    )
+    return replace(columns, **changes)
 
 
 def _matches(pattern: str | int, names: list[str]) -> bool:
@@ -115,7 +113,7 @@ class Carrier:
         same, old_columns = [places[c.name] for c in plan.fitted], old.plan.feature_columns
 
         def by_column(values: Floats) -> Floats:
-            return np.bincount(old_columns, values)[same]
+            return np.bincount(old_columns, values)[same].astype(np.float64)
 
         mean = by_column(before) / by_column(np.ones(len(before)))
         spread = np.bincount(columns, np.power(plan.variances, power / 2))

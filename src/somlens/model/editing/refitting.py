@@ -12,7 +12,7 @@ from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.learn.agreement import count_pairs
 from somlens.model import fitting
-from somlens.model.editing.adapting import adapted
+from somlens.model.editing.adapting import adapted, means_by
 from somlens.model.editing.carrying import Carrier, brought_forward, held, present
 from somlens.model.editing.edits import moves_of
 from somlens.model.editing.strata import Strata
@@ -22,12 +22,15 @@ from somlens.model.model import Model
 from somlens.model.numbering import numbered
 from somlens.model.recipe import Recipe
 from somlens.rows.interface import Block, Rows
+from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.wording import listed
 
 # A cluster has changed its character if its centre has moved by this many of a feature's standard
 # deviations, and by the second number of standard errors.
-_CHANGED, _BEYOND_CHANCE = 0.5, 4
+_CHANGED, _BEYOND_CHANCE = 0.25, 4
+# A cluster's variance borrows this many rows' worth of everyone's, since a few can agree by chance.
+_BORROWED_ROWS = 10
 
 
 def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False) -> Fit:
@@ -57,8 +60,8 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         model = Model(
             recipe, measured, rule, centres, sizes, every_row.n_rows, unit_clusters, old.names
         )
-        origins = None if old.origins is None else origins
-        return Fit(replace(model, edits=old.edits, origins=origins), placement)
+        edited = None if old.origins is None else origins
+        return Fit(replace(model, edits=old.edits, origins=edited), placement)
 
     model, placement = fitting.on_rows(batches, plan, learn)
 
@@ -67,7 +70,7 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         return count_pairs(old.clusters(batch), now)
 
     moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
-    migration = Migration(moves, old.names, True, _changes(old, model))
+    migration = Migration(moves, old.names, True, _changes(old, model, strata))
     return Fit(replace(model, baseline=baseline_of(plan, survey), migration=migration), placement)
 
 
@@ -81,17 +84,21 @@ def _check_filled(old: Model, sizes: Floats | Ints) -> None:
         )
 
 
-def _changes(old: Model, new: Model) -> tuple[Change, ...]:
+def _changes(old: Model, new: Model, strata: Strata) -> tuple[Change, ...]:
     """For each cluster whose centre has moved far, the feature in which it has moved the most."""
     carrier, features = Carrier(old, new.plan), new.plan.features
     before = carrier.points(old.centres, otherwise=new.centres)
-    deviations = np.sqrt(new.plan.variances)
-    moves = np.abs(new.centres - before) * (new.feature_weights > 0)
-    moves /= np.where(deviations > 0, deviations, np.inf)
-    chance = _BEYOND_CHANCE * np.sqrt(1 / np.maximum(old.sizes, 1) + 1 / new.sizes)
+    moves, variances = np.abs(new.centres - before), np.array(new.plan.variances)
+    clusters, sizes = new.rule.clusters(strata.values), new.sizes[:, None]
+    squares = ArrayRows((strata.values - new.centres[clusters]) ** 2, strata.weights)
+    own = means_by(squares, clusters, new.n_clusters)
+    own += (variances - own) * _BORROWED_ROWS / (sizes + _BORROWED_ROWS)
+    errors = np.sqrt(own * (1 / np.maximum(old.sizes[:, None], 1) + 1 / sizes))
+    moves *= (moves > _BEYOND_CHANCE * errors) & (new.feature_weights > 0)
+    moves /= np.sqrt(np.where(variances > 0, variances, np.inf))
     then, now = new.plan.decode(before), new.plan.decode(new.centres)
     return tuple(
         Change(cluster, features[at].name, float(then[cluster, at]), float(now[cluster, at]))
         for cluster, at in enumerate(moves.argmax(axis=1))
-        if moves[cluster, at] > max(_CHANGED, chance[cluster])
+        if moves[cluster, at] > _CHANGED
     )

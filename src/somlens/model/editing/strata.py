@@ -1,6 +1,6 @@
 """A bounded sample with rows from every cluster, which is the same however the table is cut."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Strata(NamedTuple):
         parts = rule.parts.nearest(seen)
         clusters = look_up(rule.part_clusters, parts)
         weights = np.ones(len(parts)) if block.weights is None else block.weights
-        mass = np.bincount(clusters + 1, weights, k + 1)[1:]
+        mass = np.bincount(clusters + 1, weights, k + 1)[1:].astype(np.float64)
         keys = row_keys(block.start + np.arange(len(parts)))
         kept = np.flatnonzero((clusters >= 0) & (weights > 0))
         kept = kept[_lowest(keys[kept], clusters[kept], quotas)]
@@ -49,7 +49,7 @@ class Strata(NamedTuple):
         return cls(quotas, mass, *by_row)
 
     def merge(self, other: "Strata") -> "Strata":
-        by_row = [np.concatenate(pair) for pair in zip(self[2:], other[2:], strict=True)]
+        by_row: list[Any] = list(map(np.concatenate, zip(self[2:], other[2:], strict=True)))
         kept = _lowest(by_row[0], by_row[1], self.quotas)
         return Strata(self.quotas, self.mass + other.mass, *(own[kept] for own in by_row))
 
