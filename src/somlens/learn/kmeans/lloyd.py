@@ -69,11 +69,6 @@ def lloyd(assigner: Assigner, max_iter: int, tol: float, plain: bool) -> KMeansF
     return KMeansFit(assigner.search, *assigner.finish(), n_iter)
 
 
-def least_gain(tol: float, n_clusters: int) -> float:
-    """The share of the inertia that an iteration must save to be worth another."""
-    return tol * min(n_clusters / _STEADY_CLUSTERS, 1)
-
-
 class _Momentum:
     """Moves each centre past its mean, by a share of that mean's last step (Nesterov, 1983).
 
@@ -81,7 +76,8 @@ class _Momentum:
     """
 
     def __init__(self, assigner: Assigner, tol: float) -> None:
-        self._assigner, self._least_gain = assigner, least_gain(tol, len(assigner.centres))
+        self._assigner = assigner
+        self._least_gain = tol * min(len(assigner.centres) / _STEADY_CLUSTERS, 1)
         self._means: Floats | None = None
         mass = assigner.rows.summary.mass.max()
         whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance()

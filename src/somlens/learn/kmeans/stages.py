@@ -9,7 +9,7 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.learn.kmeans.assignment import Assigner
 from somlens.learn.kmeans.bounded import assigner_for
-from somlens.learn.kmeans.lloyd import KMeansFit, least_gain, lloyd
+from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
 from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
 from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
 from somlens.learn.sampling import sample
@@ -45,8 +45,8 @@ _PILOTS_PER_START, _MOST_STARTS = 64, 4
 _SPLIT_SAMPLE = 4
 # Merging and splitting stops after this many rounds, each of which can move many centres.
 _MOST_ROUNDS = 8
-# It also stops once a round gains less than this many iterations would have to.
-_ITERATIONS_PER_ROUND = 25
+# With many clusters some move always pays a little, so a round must gain this many times `tol`.
+_ROUND_GAIN = 25
 # Samples get this many iterations, whatever `max_iter` is.
 _SAMPLE_ITERATIONS = 300
 # This bounds the memory of the search for small far groups.
@@ -170,7 +170,7 @@ class _Run:
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
         few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
-        enough = _ITERATIONS_PER_ROUND * least_gain(self.settings.tol, len(centres))
+        enough = _ROUND_GAIN * self.settings.tol if len(centres) >= _MANY_CLUSTERS else 0
         for _ in range(_MOST_ROUNDS):
             if fit.n_iter == self.most_iterations(rows):
                 break
