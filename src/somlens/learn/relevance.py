@@ -88,8 +88,9 @@ def _fineness(values: Floats) -> Floats:
     """
     steps = mean_square_steps(values)
     # A feature that is constant in the sample is most likely a rare flag.
-    factors: Floats = 1 / (1 + 4 * np.where(steps > 0, steps, 1))
-    return np.round(factors / factors.max(), 1)
+    factors = 1 / (1 + 4 * np.where(steps > 0, steps, 1))
+    tenths: Floats = np.round(factors / factors.max(), 1)
+    return tenths
 
 
 def _longest_axis(values: Floats, weights: Floats) -> tuple[float, Floats]:
