@@ -30,6 +30,8 @@ FEWEST_ROWS = 3
 FEW_VALUES = 4
 # A column says nothing of rows that fill it under this share as often as everyone does.
 LEAST_FILLED = 0.25
+# Axes end within this many interquartile ranges of the middle half, whatever a wild cell does.
+FENCE = 6
 # Of a wider table, only this many columns are binned: those on which some cluster stands out most.
 MOST_COLUMNS = 400
 
@@ -162,6 +164,9 @@ class OrderedBins(Binned):
         groups = [*sample.members, np.arange(len(values))]
         found = [quantiles(values[rows], sample.weights[rows], _SHARES).tolist() for rows in groups]
         *by_cluster, everyone = percentiles = list(map(Percentiles._make, found))
+        if (fence := FENCE * everyone.iqr) > 0:
+            low, high = everyone.p25 - fence, everyone.p75 + fence
+            everyone = everyone._replace(p2=max(everyone.p2, low), p98=min(everyone.p98, high))
         ends = np.array([(own.least, own.greatest) for own in percentiles[:BINS]])
         cuts = round_cuts(values, BINS, keep_apart=ends)
         codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
@@ -262,6 +267,8 @@ class UnorderedBins(Binned):
         counts = np.bincount(values[values >= 0], minlength=len(levels))
         common = np.argsort(-counts, kind="stable")[:BINS]
         common = common[counts[common] >= FEWEST_ROWS]
+        # Of yes and no, a reader expects to hear of yes.
+        common = common[np.argsort([levels[at].lower() not in _YES for at in common], kind="stable")]
         # Two more places serve the codes -2, an unseen level, and -1, a blank.
         bins = np.full(len(levels) + 2, len(common))
         bins[common], bins[-1] = np.arange(len(common)), -1

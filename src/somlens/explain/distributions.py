@@ -13,7 +13,7 @@ from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import crosstab
 from somlens.wording import shortened
 
-# A histogram has up to this many bars, each a round width.
+# A histogram has up to this many bars, each a round width; that of a small table has fewer.
 BARS = 32
 # A column of no more values than this gets a line for each, in place of a histogram.
 FEW_VALUES = 7
@@ -87,7 +87,8 @@ def _histogram(column: OrderedBins, n_clusters: int, is_whole: bool) -> Distribu
     told = np.array([own for own, known in zip(shown, is_told, strict=True) if known]) / 2
     low, high = min(told[-1, 0], told[:, 1].min()), max(told[-1, 4], told[:, 3].max())
     low, high = (low, high) if low < high else told[-1, 5:]
-    step = max(_round_step((high - low) / BARS * 2) / 2, 0.5 if is_whole else 0)
+    most = min(BARS, 6 + 2 * math.isqrt(len(column.values)))
+    step = max(_round_step((high - low) / most * 2) / 2, 0.5 if is_whole else 0)
     first = math.floor(low / step)
     n_bars = math.floor(high / step) + 1 - first
     # A whole number that has a bar to itself stands in the middle of it.

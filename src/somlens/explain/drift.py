@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
 
@@ -152,7 +153,8 @@ def spread_of(model: Model, now: RowCounts, name: str) -> tuple[Shift, ...]:
         bins = [*map(shortened, kind.levels), "a new value"]
     else:
         cuts = [kind.text(cut) or figure(cut, 15) for cut in old.cuts]
-        bins = [*(f"up to {cut}" for cut in cuts), f"over {cuts[-1]}" if cuts else "any value"]
+        bins = [f"{low} to {high}" for low, high in pairwise(["up", *cuts])]
+        bins.append(f"over {cuts[-1]}" if cuts else "any value")
     shares = np.array([own.counts / max(own.counts.sum(), 1) for own in (old, new)])
     if isinstance(kind, Options):
         shares = np.array([own.counts[:-1] / max(own.counts[-1], 1) for own in (old, new)])

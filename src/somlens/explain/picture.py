@@ -1,5 +1,6 @@
 """The map as something to look at: marks in the plane, each with a cluster, a count and values."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ LEADING_LEVELS = 3
 SIGMA = 1.0
 # Each unit also counts this many rows of everyone's mean, so that none shows a lone row's value.
 PRIOR_ROWS = 0.5
+# Its colours span at least this many standard deviations, so that mere noise stays pale.
+LEAST_RANGE = 1.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class Plane:
     subject: str
     values: Floats
     is_share: bool
+    least_range: float = 0.0
+    """The narrowest range that its colours may stand for."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The values at the ends of its colour scale."""
+        low, high = float(self.values.min()), float(self.values.max())
+        wider = min(low + self.least_range, 1 if self.is_share else sys.float_info.max)
+        return low, max(high, wider)
 
 
 @dataclass(frozen=True)
@@ -146,7 +158,8 @@ def described_planes(column: Binned, picture: Picture, marks: Ints) -> list[Plan
         if picture.grid:
             sums = smooth(sums, picture.grid, "gaussian", SIGMA)
         means = (sums[:, 0] + PRIOR_ROWS * amounts.mean()) / (sums[:, 1] + PRIOR_ROWS)
-        return Plane(name, subject, means * factor, is_share)
+        spread = float(f"{np.std(values[known] / factor) * factor:.2g}")
+        return Plane(name, subject, means * factor, is_share, LEAST_RANGE * spread)
 
     if not isinstance(column, OrderedBins):
         levels = range(1 if np.count_nonzero(column.mass.sum(axis=0)) == 2 else len(column.points))

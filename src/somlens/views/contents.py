@@ -164,9 +164,11 @@ def _recut(command: str, source: str, k: int) -> str:
     if not command.startswith("somlens "):
         return f"model.recut(X, {k})"
     words = shlex.split(command)
-    folder = f"{PurePath(source).stem}-{k}.somlens"
+    stem = PurePath(source.removesuffix(".gz")).stem
+    folder = f"{stem}-{k}.somlens"
     if words[1] != "cluster" or any(word.startswith("--like") for word in words):
-        return shlex.join(["somlens", "edit", "THIS_FOLDER", source, "-k", str(k), "-o", folder])
+        given = (word for before, word in pairwise(words) if before in ("-o", "--output"))
+        return shlex.join(["somlens", "edit", next(given, "MODEL"), source, "-k", str(k), "-o", folder])
     # An option's value is joined to it, or is the next word.
     replaced = ("-k", "--clusters", "-o", "--output")
     kept = [
@@ -209,7 +211,7 @@ def _profile(profile: Profile) -> Profile:
 
 
 def _trait(trait: Trait) -> Trait:
-    if not trait.quantiles:
+    if not trait.quantiles or trait.kind == "mean":
         return trait
     spread = trait.axis[1] - trait.axis[0]
     quantiles = tuple(tuple(_rounded(value, spread) for value in own) for own in trait.quantiles)
@@ -238,7 +240,7 @@ def _plane_values(plane: Plane, picture: Picture) -> Floats:
     """A map's values as the page prints them. A scatter's can be one row's, and are only shades."""
     low, high = float(plane.values.min()), float(plane.values.max())
     if picture.grid is None:
-        up = colours.steps_of(plane.values) / (colours.STEPS - 1)
+        up = colours.steps_of(plane.values, high) / (colours.STEPS - 1)
         return np.asarray(_rounded(low, high - low) * (1 - up) + _rounded(high, high - low) * up)
     if plane.is_share:
         return plane.values

@@ -56,6 +56,7 @@ def draw_plane(ax: Axes, picture: Picture, plane: Plane) -> None:
     _shade(
         ax, picture, plane.values, colours.VALUES, PercentFormatter(1) if plane.is_share else None
     )
+    ax.collections[-1].set_clim(*plane.limits)
     _finish(ax, picture, _plain(plane.subject, 32))
 
 

@@ -15,7 +15,7 @@ THINNEST = 0.003
 
 class Flow(NamedTuple):
     columns: list[tuple[float, list[list[float]]]]
-    """For each stage: its place across, and the top and height of each of its clusters."""
+    """For each stage: its place across, and the top, height and share of each of its clusters."""
     bands: list[tuple[int, str]]
     """The cluster that each band leaves, and its SVG path."""
 
@@ -60,4 +60,4 @@ def _before(table: Floats, keys: Floats) -> Floats:
 
 
 def _nodes(tops: Floats, sizes: Floats) -> list[list[float]]:
-    return list(np.column_stack([tops, sizes]).round(1).tolist())
+    return list(np.column_stack([tops.round(1), sizes.round(1), sizes / sizes.sum()]).tolist())

@@ -1,5 +1,6 @@
 """HTML: the reports, which need no other file and make no request, and a notebook's display."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -54,7 +55,7 @@ def write_report(contents: Contents, model: Model, page: Path, saved: Path | Non
         views=views,
         view_data={key: drawing.view(own) for key, (drawing, own) in views.items()},
         solutions=solutions,
-        flow=solutions and flow_of([own.inflow for own in solutions[1:]]),
+        solution_names=[own for _, own in views.values()][1:],
         compared=compared,
         screened_out=set(screened_out(model.plan, model.recipe)),
         pairs={f"{pair.first} {pair.second}": _pair(pair, compared) for pair in findings.pairs},
@@ -71,9 +72,13 @@ def write_drift_report(
     """Write to `page` how the rows in `counts`, from the file `source`, differ from the fitted."""
     drift, drawings = drift_of(model, counts), {}
     if model.som is not None:
-        then = replace(map_picture(model), planes=())
-        now = replace(then.divided(counts.hits), clusters=then.clusters)
-        drawings = {"then": then, "now": now}
+        picture = replace(map_picture(model), planes=())
+        hits = {"then": picture.counts, "now": picture.divided(counts.hits).counts}
+        for when, own in hits.items():
+            shown = shown_picture(replace(picture, counts=own), 0)[0]
+            # The model keeps its units' rows only as totals, so no dot has a cluster.
+            parts = shown.rows_by_cluster * [1, 0, 1] - [0, 1, 0]
+            drawings[when] = Drawing(replace(shown, parts=parts))
     _write(
         page,
         "drift.html",
@@ -84,7 +89,7 @@ def write_drift_report(
         drift=drift,
         sizes=counts.clusters.tolist(),
         names=_names(model.names),
-        drawings={when: Drawing(shown_picture(own, 0)[0]) for when, own in drawings.items()},
+        drawings=drawings,
         spreads=[spread_of(model, counts, own.column) for own in drift.columns[:DRIFT_COLUMNS]],
     )
 
@@ -133,6 +138,7 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
         colours=colours,
+        flow_of=flow_of,
         static=_static,
         zip=zip,
         most_clusters=MOST_CLUSTERS,
@@ -176,13 +182,17 @@ def _lanes(trait: Trait) -> list[list[float]]:
     return list(((quartiles - low) / ((high - low) or 1)).tolist())
 
 
-def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str, str, str]]:
+def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str | None, ...]]:
     """Two described columns for a cluster, with its figure and everyone's.
 
     Those on which it stands out come first, and then those that part all clusters best.
     """
-    said = {own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described}
-    for line in described:
-        if (text := line.texts[profile.cluster]) and line.texts[-1]:
-            said.setdefault(line.column, (line.plain, text, line.texts[-1]))
+    lines = [line for line in described if line.texts[profile.cluster] and line.texts[-1]]
+    # A category is told by the cluster's own levels. Any other column reads alike in every cluster.
+    counts = Counter(line.column for line in lines if line.is_share)
+    common = {own.column: (own.plain, own.texts[profile.cluster], own.texts[-1]) for own in lines[::-1]}
+    said: dict[str, tuple[str | None, ...]] = {own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described}
+    said |= {name: common[name] for name in said if name in common and counts[name] < 2}
+    for line in lines:
+        said.setdefault(line.column, common[line.column])
     return list(said.values())[:2]

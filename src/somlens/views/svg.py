@@ -127,11 +127,12 @@ class Drawing:
             min(0.14, self.size[0] / STEP / 48) if self.picture.grid else self.size[0] / STEP / 56
         )
 
-    def shading(self, values: Floats, is_share: bool = False) -> Shading:
-        low, high = float(values.min()), float(values.max())
-        steps = steps_of(values)
+    def shading(self, plane: Plane | Floats) -> Shading:
+        plane = plane if isinstance(plane, Plane) else Plane("", "", plane, False)
+        low, high = plane.limits
+        steps = steps_of(plane.values, high)
         paths = {step: self.path(steps == step) for step in np.unique(steps).tolist()}
-        return Shading(paths, *_texts([low, high], high - low, is_share))
+        return Shading(paths, *_texts([low, high], high - low, plane.is_share))
 
     def view(self, names: Sequence[str]) -> dict[str, Any]:
         """What the script needs of the clusters: their names, and each mark's leader and rows."""

@@ -30,7 +30,7 @@ function markBeyond(mark, [across, down]) {
 function describe(mark, sheet) {
   const line = (...cells) => make("div", {}, ...cells.map((cell) => make("span", {}, cell)));
   const { parts, names } = views[sheet.dataset.view];
-  const lines = parts[mark].slice(0, TOOLTIP_LINES).map(([cluster, rows]) => line(tag(cluster, names), counted(rows, "row")));
+  const lines = parts[mark].slice(0, TOOLTIP_LINES).map(([cluster, rows]) => line(...(cluster < 0 ? [] : [tag(cluster, names)]), counted(rows, "row")));
   if (parts[mark].length > TOOLTIP_LINES) lines.push(line(`and ${counted(parts[mark].length - TOOLTIP_LINES, "more cluster")}`));
   if (!lines.length) lines.push(line("No rows"));
   const labels = data.members?.labels.filter((_, at) => data.members.marks[at] === mark) ?? [];
