@@ -141,7 +141,7 @@ class Binned:
     def differences(self) -> Floats:
         """`inside`, less the same share among the other clusters' rows; 0 if cells are too few."""
         differences = self.inside - self._shares(self.mass.sum(axis=0) - self.mass)
-        return np.asarray(np.nan_to_num(differences) * self.is_filled.all(axis=0)[:, None])
+        return np.asarray(np.nan_to_num(differences) * np.logical_and(*self.is_filled)[:, None])
 
     def _shares(self, mass: Floats) -> Floats:
         total = mass.sum(axis=-1, keepdims=True)
@@ -268,7 +268,9 @@ class UnorderedBins(Binned):
         common = np.argsort(-counts, kind="stable")[:BINS]
         common = common[counts[common] >= FEWEST_ROWS]
         # Of yes and no, a reader expects to hear of yes.
-        common = common[np.argsort([levels[at].lower() not in _YES for at in common], kind="stable")]
+        common = common[
+            np.argsort([levels[at].lower() not in _YES for at in common], kind="stable")
+        ]
         # Two more places serve the codes -2, an unseen level, and -1, a blank.
         bins = np.full(len(levels) + 2, len(common))
         bins[common], bins[-1] = np.arange(len(common)), -1

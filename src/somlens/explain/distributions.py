@@ -176,4 +176,4 @@ def _mixing(scores: Floats, sample: StratifiedSample, n_clusters: int) -> Floats
                 np.fill_diagonal(distances, np.inf)
             nearest.append(distances.min(axis=1, initial=np.inf))
         strays[cluster] = (np.array(nearest) < nearest[cluster] - 1e-12).mean(axis=1)
-    return np.asarray(strays + strays.T) / 2
+    return np.asarray((strays + strays.T) / 2)

@@ -40,7 +40,7 @@ class Shift:
     subject: str
     then: float
     now: float
-    flagged: bool
+    flagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,11 +160,9 @@ def spread_of(model: Model, now: RowCounts, name: str) -> tuple[Shift, ...]:
         shares = np.array([own.counts[:-1] / max(own.counts[-1], 1) for own in (old, new)])
     order = np.argsort(-shares.max(axis=0), kind="stable")[: np.count_nonzero(shares.any(axis=0))]
     subjects = [*bins, "blank"]
-    shifts = [
-        Shift(subjects[at], *shares[:, at].tolist(), False) for at in sorted(order[:MOST_BINS])
-    ]
+    shifts = [Shift(subjects[at], *shares[:, at].tolist()) for at in sorted(order[:MOST_BINS])]
     if len(rest := order[MOST_BINS:]):
-        shifts.append(Shift("all others", *shares[:, rest].sum(axis=1).tolist(), False))
+        shifts.append(Shift("all others", *shares[:, rest].sum(axis=1).tolist()))
     return tuple(shifts)
 
 

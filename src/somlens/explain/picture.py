@@ -154,7 +154,8 @@ def described_planes(column: Binned, picture: Picture, marks: Ints) -> list[Plan
         # Dividing by the largest value keeps the sums finite.
         factor, n_marks = np.abs(values[known]).max() or 1, len(picture.counts)
         amounts = weights * (values[known] / factor)
-        sums = np.column_stack([np.bincount(marks[known], w, n_marks) for w in (amounts, weights)])
+        by_mark = [np.bincount(marks[known], own, n_marks) for own in (amounts, weights)]
+        sums: Floats = np.column_stack(by_mark).astype(float)
         if picture.grid:
             sums = smooth(sums, picture.grid, "gaussian", SIGMA)
         means = (sums[:, 0] + PRIOR_ROWS * amounts.mean()) / (sums[:, 1] + PRIOR_ROWS)

@@ -83,9 +83,9 @@ def traits_of(
     """Up to `count` traits, strongest first and absences last, preferring those that add most."""
     if not columns:
         return ()
-    best = np.argsort(-strength, kind="stable")[:CANDIDATES]
+    order = np.argsort(-strength, kind="stable")[:CANDIDATES]
     best = [
-        at for at in best if strength[at] >= _least_strength(columns[at], cluster, len(columns))
+        at for at in order if strength[at] >= _least_strength(columns[at], cluster, len(columns))
     ]
     found = {at: trait for at in best if (trait := _trait(columns[at], cluster))}
     if not found:
@@ -231,7 +231,7 @@ def _correlations(columns: Sequence[Binned], cluster: int) -> Floats:
         codes = column.codes[::step]
         scores = codes[codes >= 0]
         if not isinstance(column, OrderedBins):
-            scores = np.isin(scores, _telling_levels(column.differences[cluster]))
+            scores = np.isin(scores, _telling_levels(column.differences[cluster])).astype(int)
         line[codes >= 0] = scores - scores.sum() / max(len(scores), 1)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
     return np.asarray(np.abs(centred @ centred.T))

@@ -62,4 +62,6 @@ def steps_of(values: Floats, high: float) -> Ints:
     """Each value's step on a ramp that runs from the least of them to `high`."""
     # Halving keeps the difference between values near -1e308 and 1e308 finite.
     heights = values / 2 - values.min() / 2
-    return np.asarray(np.minimum(heights / (high / 2 - values.min() / 2 or 1) * STEPS, STEPS - 1), int)
+    return np.asarray(
+        np.minimum(heights / (high / 2 - values.min() / 2 or 1) * STEPS, STEPS - 1), int
+    )

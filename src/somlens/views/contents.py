@@ -112,7 +112,7 @@ def contents_of(
 
 def shown_picture(picture: Picture, most_planes: int) -> tuple[Picture, Ints]:
     """The picture with only its first planes, in blocks if very large; and each mark's block."""
-    blocks = np.arange(len(picture.counts))
+    blocks: Ints = np.arange(len(picture.counts))
     n_marks = min(len(picture.counts), MOST_UNITS)
     picture = replace(picture, planes=picture.planes[: min(most_planes, MOST_CELLS // n_marks)])
     if picture.grid and picture.grid.n_units > MOST_UNITS:
@@ -168,7 +168,9 @@ def _recut(command: str, source: str, k: int) -> str:
     folder = f"{stem}-{k}.somlens"
     if words[1] != "cluster" or any(word.startswith("--like") for word in words):
         given = (word for before, word in pairwise(words) if before in ("-o", "--output"))
-        return shlex.join(["somlens", "edit", next(given, "MODEL"), source, "-k", str(k), "-o", folder])
+        return shlex.join(
+            ["somlens", "edit", next(given, "MODEL"), source, "-k", str(k), "-o", folder]
+        )
     # An option's value is joined to it, or is the next word.
     replaced = ("-k", "--clusters", "-o", "--output")
     kept = [

@@ -39,8 +39,8 @@ def draw_clusters(ax: Axes, picture: Picture, names: Mapping[int, str]) -> None:
     for cluster, (place, lines) in sorted(labels.items()):
         box = {"boxstyle": "round,pad=0.35", "facecolor": strong[cluster], "edgecolor": "white"}
         text = "\n".join(map(_plain, lines)) or str(cluster)
-        style = {"color": colours.ink_on(strong[cluster]), "size": "small", "family": _fonts()}
-        ax.text(*place, text, bbox=box, ha="center", va="center", **style)
+        ink, (x, y) = colours.ink_on(strong[cluster]), place
+        ax.text(x, y, text, color=ink, bbox=box, ha="center", va="center", size=8, family=_fonts())
     if any(not labels[c].lines and names[c] != str(c) for c in labels):
         _legend(ax, list(strong.values()), [_plain(name, 120) for name in names.values()])
     _finish(ax, picture, "Clusters")

@@ -29,7 +29,7 @@ def flow_of(tables: Sequence[Sequence[Sequence[float]]]) -> Flow:
     # The last stage needs room on its right for its labels.
     places = np.linspace(0, 100 - 60 / (len(tables) + 1), len(tables) + 1).round(1).tolist()
     sizes = heights[0].sum(axis=1)
-    tops = _stacked(sizes, np.arange(len(sizes)))
+    tops = _stacked(sizes, np.arange(len(sizes), dtype=float))
     columns, bands = [(places[0], _nodes(tops, sizes))], []
     for left, right, table in zip(places, places[1:], heights, strict=False):
         sizes = table.sum(axis=0)

@@ -77,7 +77,8 @@ def write_drift_report(
         for when, own in hits.items():
             shown = shown_picture(replace(picture, counts=own), 0)[0]
             # The model keeps its units' rows only as totals, so no dot has a cluster.
-            parts = shown.rows_by_cluster * [1, 0, 1] - [0, 1, 0]
+            parts = shown.rows_by_cluster.copy()
+            parts[:, 1] = -1
             drawings[when] = Drawing(replace(shown, parts=parts))
     _write(
         page,
@@ -190,8 +191,12 @@ def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str | N
     lines = [line for line in described if line.texts[profile.cluster] and line.texts[-1]]
     # A category is told by the cluster's own levels. Any other column reads alike in every cluster.
     counts = Counter(line.column for line in lines if line.is_share)
-    common = {own.column: (own.plain, own.texts[profile.cluster], own.texts[-1]) for own in lines[::-1]}
-    said: dict[str, tuple[str | None, ...]] = {own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described}
+    common = {
+        own.column: (own.plain, own.texts[profile.cluster], own.texts[-1]) for own in lines[::-1]
+    }
+    said: dict[str, tuple[str | None, ...]] = {
+        own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described
+    }
     said |= {name: common[name] for name in said if name in common and counts[name] < 2}
     for line in lines:
         said.setdefault(line.column, common[line.column])
