@@ -46,6 +46,8 @@ _NOT_IN_JSON = {
 }
 # A report has room for this many clusters, and compares them on this many columns of each use.
 MOST_CLUSTERS, MOST_COMPARED = 48, 40
+# Each rule of thumb costs many passes over the sample, so only the first clusters get one.
+MOST_RULES = 100
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def findings_from(
     """The findings. `refits=False` skips stability, map quality and the evidence for a given k."""
     sample, small = observed.checked_sample, observed.small_sample
     fitted, described = bin_columns(model.plan, sample)
-    profiles = profiles_of(sample, fitted, described)
+    profiles = profiles_of(sample, fitted, described, MOST_RULES)
     contrasts = contrasts_of([*fitted, *described])
     ranks = {name: at for at, name in enumerate(dict.fromkeys(line.column for line in contrasts))}
     fitted, described = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +63,9 @@ def profiles_of(
     sample: StratifiedSample,
     fitted: Sequence[Binned],
     described: Sequence[Binned] = (),
-    rules: bool = True,
+    n_rules: float = inf,
 ) -> tuple[Profile, ...]:
-    """A profile of each cluster. Rules use only the `fitted` columns."""
+    """A profile of each cluster. The first `n_rules` get a rule, on the `fitted` columns."""
     k = len(sample.sizes)
     fitted_strengths, described_strengths = _strengths(fitted, k), _strengths(described, k)
     traits = [traits_of(c, fitted, fitted_strengths[c], MOST_TRAITS) for c in range(k)]
@@ -77,7 +78,7 @@ def profiles_of(
             float(sample.mass[cluster] / sample.mass.sum()),
             traits[cluster],
             traits_of(cluster, described, described_strengths[cluster], MOST_DESCRIBED_TRAITS),
-            _rule_of(cluster, fitted, fitted_strengths[cluster]) if rules else None,
+            _rule_of(cluster, fitted, fitted_strengths[cluster]) if cluster < n_rules else None,
         )
         for cluster in range(k)
     )

@@ -59,7 +59,7 @@ def solutions_of(
     for k in rules.keys() - {own.k, 1}:
         other = _regrouped(sample, rules[k])
         solution = Solution(
-            profiles_of(other, bin_columns(model.plan, other)[0], rules=False),
+            profiles_of(other, bin_columns(model.plan, other)[0], n_rules=0),
             _steadiness(model, rules[k], observed.small_sample, resampled),
             _picture(model, rules[k], own.picture, sample, other.clusters, marks),
             (),

@@ -18,6 +18,7 @@ from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.refined import Sketch
 from somlens.learn.som.map import quantization_error, topographic_error
+from somlens.learn.som.settings import SOMSettings
 from somlens.model.editing.edits import edited_alike
 from somlens.model.fitting import fit_rows
 from somlens.model.model import Model
@@ -28,6 +29,8 @@ from somlens.rows.local import ArrayRows
 
 # Each refit costs as much as a small fit, so two will do if both agree by this adjusted Rand index.
 FEWEST_REFITS, REFITS, SURE = 2, 5, 0.9
+# They must do, too, where the sample's cells times the clusters are more than this.
+MOST_WORK = 1_000_000
 # A refit has few rows, so a larger map or a longer online training would be wasted on it.
 MOST_UNITS, MOST_STEPS = 1_000, 50_000
 
@@ -75,7 +78,8 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     rng = np.random.default_rng(model.recipe.seed)
     n_rows = len(sample.clusters)
     tables = []
-    for _ in track(range(REFITS), "Checking stability", REFITS):
+    most = REFITS if sample.features.size * model.n_clusters <= MOST_WORK else FEWEST_REFITS
+    for _ in track(range(most), "Checking stability", most):
         draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
         if (table := _against_refit(model, sample, draws, int(rng.integers(2**31)))) is not None:
             tables.append(table)
@@ -134,7 +138,10 @@ def _with_bounded_map(model: Model) -> Model:
     settings = model.recipe.som
     if settings is None or model.som is None:
         return model
-    if model.som.grid.n_units > MOST_UNITS:
+    if model.rule.mixture:
+        # Gaussians are fitted to the rows and only drawn on the map, so the least map will do.
+        settings = SOMSettings(shape=(1, 2), n_epochs=1)
+    elif model.som.grid.n_units > MOST_UNITS:
         init = settings.init if isinstance(settings.init, str) else "pca"
         settings = replace(settings, shape="auto", init=init, sigma="auto")
     settings = replace(settings, n_steps=settings.n_steps and min(settings.n_steps, MOST_STEPS))
