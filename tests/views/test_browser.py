@@ -9,7 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
-from somlens import load, plot
+from somlens import SOM, load, plot
 from somlens.cli.app import run
 from tests.shoppers import fitted, shoppers
 from tests.views.pages import COLUMN, NAMES, ROWS
@@ -49,18 +49,26 @@ def test_users_text_stays_text(page):
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
 
-def test_pointing_at_a_cell_gives_its_true_rows_and_its_values_on_every_map(page, results):
-    model = load(results)
-    units, clusters = model.som_.predict(model.encode(ROWS)), model.predict(ROWS)
-    counts = np.zeros((model.som_.hits_.size, 3), int)
-    np.add.at(counts, (units, clusters), 1)
-    unit = np.sort(counts)[:, -2].argmax()
-    assert np.count_nonzero(counts[unit]) > 1
+def test_a_cell_tells_its_true_rows_in_each_cluster(opened):
+    frame = shoppers(200).select("income", "spend")
+    model = fitted(frame, 3, "refined", som=SOM((1, 2)))
+    counts = np.zeros((2, 3), int)
+    np.add.at(counts, (model.som_.predict(model.encode(frame)), model.labels_), 1)
+    page, unit = (
+        opened(model.name_clusters(NAMES), frame),
+        np.count_nonzero(counts, axis=1).argmax(),
+    )
     point_at(page, page.locator("#answer .sheet"), unit)
     for cluster in np.flatnonzero(counts[unit]):
         expect(page.locator("#tooltip")).to_contain_text(
             f"{NAMES[cluster]}{counts[unit, cluster]} row"
         )
+    assert page.locator("#answer .dots").count() == 3
+
+
+def test_pointing_at_a_cell_gives_its_values_on_every_map(page, results):
+    model, unit = load(results), 9
+    point_at(page, page.locator("#answer .sheet"), unit)
     assert page.locator('.cursor[d^="M"]').count() == page.locator(".sheet").count() > 4
     for column, rows, factor in ((COLUMN, None, 1), ("replied", ROWS, 100)):
         drawn = plot.component_plane(model, column, rows, ax=Figure().subplots()).collections[0]

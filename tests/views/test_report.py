@@ -88,6 +88,15 @@ def test_the_page_shows_the_favoured_k_beside_the_neighbours_of_a_given_one(meth
     assert "<code>model.recut(X, 3)</code>" in page
 
 
+def test_a_refit_shows_where_each_clusters_rows_went():
+    model = fitted(shoppers()).name_clusters(["Thrifty"]).refit(shoppers(300, 1))
+    moves = (
+        page_of(model, shoppers(300, 1)).partition('id="migration"')[2].partition("</section")[0]
+    )
+    assert moves.count("Thrifty") == 4
+    assert moves.count("<path") == 3
+
+
 def test_a_very_long_command_is_cut(somlens):
     somlens(f"cluster shop.csv -k 3 --method kmeans{' --ignore id' * 500}")
     page = Path("shop.somlens/report.html").read_text("utf-8")

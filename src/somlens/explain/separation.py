@@ -90,8 +90,12 @@ def _progress(points: Floats, labels: Ints, weights: Floats) -> Floats:
     discriminants = np.linalg.solve(covariance, centres.T).T
     gram, along = centres @ discriminants.T, offsets @ discriminants.T
     squared_distances = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
-    progress: Floats = along - along[rows, labels, None]
-    return progress / np.maximum(squared_distances[labels], np.finfo(float).eps)
+    # With many clusters the matrix is large, so it is changed in place.
+    progress: Floats = along
+    progress -= along[rows, labels, None]
+    for own, distances in enumerate(np.maximum(squared_distances, np.finfo(float).eps)):
+        progress[labels == own] /= distances
+    return progress
 
 
 def _has_valley(graph: Graph, labels: Ints, weights: Floats) -> bool:
@@ -155,6 +159,6 @@ def _only_column(model: Model, sample: StratifiedSample) -> str | None:
 
 
 def _means(values: Floats, labels: Ints, weights: Floats) -> Floats:
-    members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
-    means: Floats = members @ values / members.sum(axis=1, keepdims=True)
-    return means
+    sums = np.zeros((labels.max() + 1, values.shape[1]))
+    np.add.at(sums, labels, values * weights[:, None])
+    return np.asarray(sums / np.bincount(labels, weights)[:, None])
