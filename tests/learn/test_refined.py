@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine, make_moons
+from sklearn.datasets import load_wine, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 
 import somlens
@@ -90,6 +90,12 @@ def test_moons_are_kept_as_chains_of_gaussians_that_place_new_rows(tmp_path):
     found = model.findings(X)
     assert (found["basis"]["kind"], found["separation"]) == ("density", "separate")
     assert found["reason"].startswith("The rows chose a cut along density")
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_one_ring_inside_another_is_found(k):
+    X, classes = make_circles(600, noise=0.05, factor=0.5, random_state=0)
+    assert ari(classes, clusters(X, k)) > 0.98
 
 
 def test_thin_arms_that_wind_close_together_are_parted():

@@ -162,7 +162,9 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> _A
         # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
         offer(_kmeans(ArrayRows(projection.points), k, rng))
     for within in (False, True):
-        if best.cut.crossing > _EMPTY * best.cut.diversity and k < len(sketch.nodes):
+        # No start can improve on empty borders, or find a gap where rows are twice too crowded.
+        crossing, diversity = best.cut
+        if _EMPTY * diversity < crossing < 2 * _NO_GAP * diversity and k < len(sketch.nodes):
             covariance = fitter.pooled_covariance(best.fitted.labels * within)
             offer(spectral_cut(projection, sketch.nodes, covariance, k, rng))
     return best
@@ -191,12 +193,12 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
     for hierarchy, most_crossed in (sketch.hierarchy, _NO_GAP), (sketch.fine_hierarchy, _EMPTY):
         if wins(hierarchy.graph, labels := hierarchy.labels(k), most_crossed):
             fitted = sketch.fitter.following(labels)
-            # The cut must also fit the rows better. It must do so by far if it crosses mere necks,
-            # or if the mixture's own clusters leave no doubt.
+            # Where the cut crosses mere necks, or the mixture's own clusters leave no doubt, it
+            # must also fit the rows far better.
             is_parted = sketch.graph.modularity(sketch.graph.cut(fitted.labels)) > 0
-            is_due = is_parted and mixture.doubt > _EMPTY
-            needed = mixture.likelihood + (0 if is_due else _SHAPE_GAIN)
-            if fitted.likelihood > needed and wins(hierarchy.graph, fitted.labels, most_crossed):
+            is_shaped = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN
+            is_due = is_shaped or (is_parted and mixture.doubt > _EMPTY)
+            if is_due and wins(hierarchy.graph, fitted.labels, most_crossed):
                 rivals.append(best := fitted)
     return best
 
