@@ -27,7 +27,7 @@ bench: .venv-bench/.peers
 	touch $@
 
 .venv/.tools: .venv/.product
-	$(BIN)/python -m pip install -q -e ".[plot,dask]" --group test --group lint
+	$(BIN)/python -m pip install -q -e ".[plot,dask,sql]" --group test --group lint
 	touch $@
 
 .venv-bench/.peers: pyproject.toml

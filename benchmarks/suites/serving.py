@@ -7,9 +7,10 @@ import numpy as np
 
 import somlens
 from benchmarks.cases import Case
-from benchmarks.suite import Contender, Job, Ratio, Suite, Target, times
+from benchmarks.suite import Contender, Job, Measures, Ratio, Suite, Target, times
 
 CASES = [Case("apart", 3000, 20, k, "float64", fixed=True) for k in (4, 8)]
+RECORDS = 20
 
 
 def _table(X: np.ndarray, n_categories: int) -> Any:
@@ -56,4 +57,36 @@ ROW = Suite(
     ],
 )
 
-SUITES = (ROW,)
+
+def _exported(n_categories: int, method: str, X: np.ndarray, case: Case) -> Job:
+    table = _table(X, n_categories)
+    model = somlens.SOMClustering(case.k, method=method, random_state=0).fit(table)
+    module: dict[str, Any] = {}
+    exec(model.export("python"), module)
+    records = table[:RECORDS].to_dict("records")
+    return lambda seed: list(map(module["predict"], records))
+
+
+def _microseconds(name: str, measures: Measures, case: Case) -> float:
+    return measures[name].seconds * 1e6 / min(RECORDS, case.n_rows)
+
+
+EXPORTS = [
+    Contender(f"{method}, {n} categories", partial(_exported, n, method))
+    for method in ("refined", "kmeans", "two-stage")
+    for n in (0, 5)
+]
+EXPORT = Suite(
+    "export",
+    f"The exported Python module on {RECORDS} complete records of 20 columns, one at a time.",
+    CASES,
+    EXPORTS,
+    [
+        Ratio(
+            f"{own.name}: µs a record", partial(_microseconds, own.name), [Target(worst=100)], True
+        )
+        for own in EXPORTS
+    ],
+)
+
+SUITES = ROW, EXPORT

@@ -11,6 +11,7 @@ from somlens.cli.cluster import cluster
 from somlens.cli.compare import compare
 from somlens.cli.console import notice
 from somlens.cli.edit import edit
+from somlens.cli.export import export
 from somlens.cli.inspect import inspect
 from somlens.cli.name import name
 from somlens.cli.predict import predict
@@ -39,7 +40,7 @@ class _Group(_BareFlags, TyperGroup):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for command in (cluster, predict, inspect, name, edit, compare):
+for command in (cluster, predict, inspect, name, edit, compare, export):
     app.command(cls=_Command)(command)
 
 

@@ -106,15 +106,15 @@ class Scales:
         self.low, self.high, self.floor, self.ceiling = limits.T
         self._shifts = {j: s.log_shift for j, s in enumerate(scales) if s.log_shift is not None}
         ends = self._halve_and_log(limits[:, :2].copy())
-        self._origin, self._width = ends[:, :1], ends[:, 1:] - ends[:, :1]
+        self.origin, self.width = ends[:, :1], ends[:, 1:] - ends[:, :1]
 
     def forward(self, values: Floats, clip: Sequence[int] | None = None) -> Floats:
         """`values`, scaled in place. `clip` lists the columns that may pass a limit, if known."""
         for column in range(len(values)) if clip is None else clip:
             values[column].clip(self.floor[column], self.ceiling[column], out=values[column])
         self._halve_and_log(values)
-        values -= self._origin
-        values /= self._width
+        values -= self.origin
+        values /= self.width
         return values
 
     def _halve_and_log(self, values: Floats) -> Floats:

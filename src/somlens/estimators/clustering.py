@@ -304,6 +304,19 @@ class SOMClustering(
         )
         write_report(contents, self._model, Path(path))
 
+    def export(
+        self, to: str, *, dialect: str | None = None, table: str | None = None, as_of: Any = None
+    ) -> str:
+        """The model as text that scores rows elsewhere, under a header on how well it agrees.
+
+        "sql" gives one SELECT of the columns of `table` ("data") and the cluster. The `dialect` is
+        "sqlite" (the default), "duckdb", "postgres", "bigquery", "snowflake" or "spark". "python"
+        gives a module on the standard library alone, whose `predict` takes one record.
+        """
+        from somlens.model.export.exporting import export
+
+        return export(self._model.as_of(as_of), to, dialect, table)
+
     def name_clusters(self, names: Mapping[int, str] | Sequence[str]) -> Self:
         """Name some or all clusters. The names are saved, and shown wherever a cluster is."""
         self.model_ = self._model.named(names)

@@ -100,7 +100,7 @@ class Mixture:
         blank &= self.feature_weights > 0
         partial, scores = blank.any(axis=1), np.empty((self.n_parts, len(values)))
         scores[:, ~partial] = product(self._coefficients, monomials(points[:, ~partial]))
-        spread, loadings, forms = self._quadratic_forms
+        spread, loadings, forms = self.quadratic_forms
         standardised = points.compress(partial, axis=1) / spread
         scores[:, partial] = marginal_costs(standardised, blank[partial], loadings, forms) / -2
         return scores
@@ -120,7 +120,7 @@ class Mixture:
         return log_density_coefficients(self.log_shares, self.means, self.precisions)
 
     @cached_property
-    def _quadratic_forms(self) -> tuple[float, Floats, Floats]:
+    def quadratic_forms(self) -> tuple[float, Floats, Floats]:
         """The standard deviation off the axes and, in multiples of it, `marginal_costs`' terms."""
         # The axes come in order of variance, so the last is the best guide to those left out.
         variances = np.linalg.inv(self.precisions).diagonal(axis1=1, axis2=2).mean(axis=0)

@@ -1,0 +1,146 @@
+"""A model's rule as a `Scorer`, and that as text under a header that says how well it agrees."""
+
+import inspect
+import re
+from collections.abc import Iterable
+from importlib.util import find_spec
+from textwrap import wrap
+from typing import Any, cast
+
+import numpy as np
+
+from somlens import __version__, parameters
+from somlens.columns.kinds import Category, Date, Number, Options
+from somlens.columns.plan import Column
+from somlens.columns.scale import Scales
+from somlens.errors import InputError
+from somlens.files import notation, objects
+from somlens.files.table import free_name
+from somlens.learn.mixture import Mixture
+from somlens.model.export import scorer
+from somlens.model.export.scorer import (
+    CategoryInput,
+    Gaussians,
+    Input,
+    NumberInput,
+    OptionsInput,
+    Prototypes,
+    Scorer,
+)
+from somlens.model.export.trial import agreement, in_sqlite
+from somlens.model.model import Model
+from somlens.wording import counted, printable
+
+_PYTHON = """
+
+NAMES = {names!r}
+
+SCORER = {scorer}
+
+
+def predict(record: dict) -> int:
+    \"""The cluster of a record, which maps column names to cells; -1 if it has nothing usable.\"""
+    return SCORER.predict(record)
+"""
+
+
+def export(model: Model, to: str, dialect: str | None = None, table: str | None = None) -> str:
+    """The text that scores rows as `model` does, in "sql" or "python"."""
+    if parameters.one_of("to", to, ("sql", "python")) == "sql":
+        return _sql(
+            model, "sqlite" if dialect is None else dialect, "data" if table is None else table
+        )
+    if dialect is not None or table is not None:
+        raise InputError("`dialect=` and `table=` are for SQL. Leave them out.")
+    return _python(model)
+
+
+def _python(model: Model) -> str:
+    sources = "\n\n".join(map(inspect.getsource, (notation, objects, scorer)))
+    code = re.sub(r"^from somlens\..*\n", "", sources, flags=re.MULTILINE)
+    code += _PYTHON.format(names=model.names, scorer=scorer_of(model))
+    module: dict[str, Any] = {}
+    exec(code, module)
+    remarks = [
+        "predict(record) gives the cluster of a dict of cells. It needs Python 3.11 or later.",
+        agreement(model, "This module", lambda records: list(map(module["predict"], records))),
+        "A blank or an unseen category is left out, as the model leaves it out. A record with"
+        " nothing usable gets -1, and a number that cannot be read raises ValueError.",
+    ]
+    return _header(model, "#", remarks) + code
+
+
+def _sql(model: Model, dialect: str, table: str) -> str:
+    if not find_spec("sqlglot"):
+        raise InputError("SQL needs SQLGlot. Install it with: pip install 'somlens[sql]'")
+    from somlens.model.export import query
+
+    rule = scorer_of(model)
+    result = free_name("cluster", {column.name.lower() for column in model.plan.columns})
+    text = query.select(rule, dialect, table, result)
+    trial = query.select(rule, "sqlite", "trial", result)
+    subject = "This query" if dialect == "sqlite" else "The SQLite form of this query"
+    remarks = [
+        f"The query gives the table's columns and {result}.",
+        agreement(model, subject, lambda records: in_sqlite(trial, model.plan.used, records)),
+        *query.remarks(rule, dialect),
+    ]
+    return query.within_limit(_header(model, "--", remarks) + text, dialect)
+
+
+def _header(model: Model, mark: str, remarks: Iterable[str]) -> str:
+    """Comment lines, which no name can break out of."""
+    first = f"{counted(model.n_clusters, 'cluster')}, exported by somlens {__version__}."
+    lines = [first, *(line for remark in remarks for line in ("", *wrap(remark, 96))), ""]
+    for column in model.plan.fitted:
+        if column.name in model.plan.used:
+            dated = f", as {column.treatment.partition(',')[0]}" * isinstance(column.kind, Date)
+            lines.append(f"Reads {column.name!r}: {column.kind.name}{dated}.")
+    lines += [f"Cluster {at} is {name!r}." for at, name in enumerate(model.names) if name]
+    return "".join(f"{mark} {printable(line)}".rstrip() + "\n" for line in lines) + "\n"
+
+
+def scorer_of(model: Model) -> Scorer:
+    """The model's rule as plain data, without the columns of weight 0."""
+    plan, parts = model.plan, model.rule.parts
+    is_used = np.array([column.name in plan.used for column in plan.fitted])
+    inputs = [_input(column) for column, used in zip(plan.fitted, is_used, strict=True) if used]
+    kept, clusters = is_used[plan.feature_columns], model.rule.part_clusters.tolist()
+    if isinstance(parts, Mixture):
+        return Scorer(inputs, _gaussians(parts, kept), clusters)
+    weights, points = model.feature_weights[kept].tolist(), parts.prototypes[:, kept].tolist()
+    return Scorer(inputs, Prototypes(model.space.metric, weights, points), clusters)
+
+
+def _input(column: Column) -> Input:
+    name, kind = column.name, column.kind
+    if isinstance(kind, Category):
+        return CategoryInput(name, kind.vocabulary, kind.indicated)
+    if isinstance(kind, Options):
+        return OptionsInput(name, kind.vocabulary, kind.separator)
+    scale = cast(Number, kind).scale
+    scales, shift = Scales([scale]), scale.log_shift
+    return NumberInput(
+        name,
+        kind.notation,
+        float(scale.floor),
+        float(scale.ceiling),
+        None if shift is None else float(shift),
+        scales.origin.item(),
+        scales.width.item(),
+    )
+
+
+def _gaussians(mixture: Mixture, kept: Any) -> Gaussians:
+    """The mixture, scaled so that a typical row's coordinates have a length near 1."""
+    spread, loadings, forms = mixture.quadratic_forms
+    variances = np.linalg.inv(mixture.precisions).trace(axis1=1, axis2=2)
+    length = np.sqrt((np.square(mixture.means).sum(axis=1) + variances).mean())
+    stretch = np.append(np.full(loadings.shape[1], length / spread), 1)
+    return Gaussians(
+        mixture.origin[kept].tolist(),
+        (np.sqrt(mixture.feature_weights[kept]) / length).tolist(),
+        loadings[kept].T.tolist(),
+        (forms * stretch * stretch[:, None]).tolist(),
+        float(length / spread) ** 2,
+    )
