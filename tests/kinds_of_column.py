@@ -28,6 +28,7 @@ def every_kind(n_rows, seed=0):
             "age": (15 * level()).astype(int),
             "spend": np.exp(1.5 * level()).round(2),
             "price": [f"${900 * x:,.2f}" for x in level()],
+            "fee": [f"£{20 * x:.0f}" for x in level()],
             "share": [f"{12 * x:.1f}%" for x in level()],
             "dose": [f"{x:.2f} mg" if x > 1.5 else "<1.5 mg" for x in level()],
             "reach": [f"{x:.1f}k" if x < 4 else f"{x / 100:.2f}M" for x in level()],

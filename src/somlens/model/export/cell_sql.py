@@ -105,7 +105,7 @@ def _key(text: str, vocabulary: Vocabulary) -> str:
 
 def _cases(vocabulary: Vocabulary, key: str, result: Callable[[int], str]) -> str:
     """The WHEN clauses that give the `result` of the level that a `_key` stands for."""
-    words, numbers = defaultdict(list), defaultdict(list)
+    words, numbers = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for label in dict.fromkeys([*vocabulary.levels, *TRUTHS, "0", "1"]):
         if (code := vocabulary.code(label)) >= 0:
             words[result(code)] += _lowered([label]) if _ignores_case(vocabulary) else [label]
@@ -142,8 +142,6 @@ def _without(text: str, unwanted: Iterable[str]) -> str:
 
 def _amount(notation: Notation, text: str, tidy: str) -> tuple[str, str]:
     """The digits are multiplied by a factor, which depends on what stands around them."""
-    if not notation.decimal:
-        return text, f"AS_NUMBER({tidy})"
     spellings = [notation.symbol, *(own for own, sign in SIGNS.items() if sign == notation.symbol)]
     symbols = [] if notation.symbol in ("", "%") else _lowered([f"{notation.symbol}s", *spellings])
     unwanted = [*sorted(symbols, key=len, reverse=True), *"'’ \xa0\u202f"]

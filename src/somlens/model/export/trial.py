@@ -76,4 +76,7 @@ def _cells(kind: Kind, features: Floats) -> list[Any]:
         return [notation.labels[at] for at in abs(values[:, None] - notation.values).argmin(axis=1)]
     if notation.form == "date":
         return [f"{datetime(1970, 1, 1) + timedelta(notation.as_of - v):%F}" for v in values]
+    if notation.symbol and not notation.multipliers:
+        shown = values * (100 if notation.symbol == "%" else 1)
+        return [f"{str(v).replace('.', notation.decimal or '.')} {notation.symbol}" for v in shown]
     return list(values.tolist())
