@@ -78,12 +78,12 @@ class Fitter:
         precisions = np.tile(self._eye / variance, (k, 1, 1))
         return self._expect(Gaussians(np.full(k, -np.log(k)), means, precisions), np.arange(k))[0]
 
-    def refined(self, labels: Ints) -> Fitted:
+    def refined(self, labels: Ints, most_rounds: int = _MOST_ROUNDS) -> Fitted:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         memberships = _one_hot(labels)
         k, least, found = len(memberships), _MOST_SHRINKING * memberships.sum(axis=1), None
         pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(most_rounds):
             fitted, scores = self._expect(self._maximise(memberships, pooling), np.arange(k))
             if found and (np.bincount(fitted.labels, minlength=k) <= least).any():
                 break

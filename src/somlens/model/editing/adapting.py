@@ -6,6 +6,7 @@ parts are moved step by step, and only for as long as a step moves many rows.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -182,15 +183,14 @@ def _moved_gaussians(
     projection = projection_of(sample, space, rng)
     fitter, kind = Fitter(projection), old.basis.kind if old.basis else "mixture"
 
+    fit = fitter.round if kind == "kmeans" else partial(fitter.refined, most_rounds=1)
+
     def step(last: Fitted | None) -> tuple[Fitted, Ints]:
-        fitted = fitter.round(labels if last is None else last.labels)
+        fitted = fit(labels if last is None else last.labels)
         return fitted, fitted.labels
 
-    if kind == "kmeans":
-        fitted = _settled(step, None, labels, sample)
-        assert fitted is not None
-    else:
-        fitted = fitter.following(labels) if kind == "density" else fitter.refined(labels)
+    fitted = fitter.following(labels) if kind == "density" else _settled(step, None, labels, sample)
+    assert fitted is not None
     mixture = Mixture(
         space.weights(sample.n_columns), projection.origin, projection.axes, *fitted.gaussians
     )
