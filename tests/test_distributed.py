@@ -118,6 +118,13 @@ def test_the_command_line_writes_parts_in_order(somlens, cluster):
     assert sorted(path.name for path in Path().iterdir()) == ["again.csv", "big", "out"]
 
 
+def test_edits_and_refits_agree_with_memory(somlens):
+    somlens("cluster big -k 3 --ignore group --no-report -o out")
+    for line in "edit out big --split 0 --merge 1,2 -o edited", "cluster big --like edited -o next":
+        whole, spread = (somlens(f"{line} --json --force {where}") for where in ("", "CLUSTER"))
+        assert json.loads(spread[1])["migration"] == json.loads(whole[1])["migration"]
+
+
 def test_a_bad_row_on_a_worker_is_named_and_earlier_results_stay(somlens):
     somlens("cluster big -k 3 --no-report -o out")
     somlens("predict out big -o again.parquet CLUSTER")

@@ -52,6 +52,8 @@ def test_a_split_leaves_the_other_clusters_their_rows(kind, cluster, count):
     assert sizes[-1] > inside.sum() / 10
     assert split.cluster_names_ == (*model.cluster_names_, *[""] * (count - 1))
     assert_array_equal(split.predict(CLOUD), split.labels_)
+    mean = CLOUD[split.labels_ == 5].mean(axis=0)
+    np.testing.assert_allclose(split.cluster_centers_[5], mean, rtol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["refined", "two-stage", "kmeans"])

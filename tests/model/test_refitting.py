@@ -77,6 +77,11 @@ def test_new_levels_and_ranges_are_learned_and_new_columns_only_described():
     assert (spend.min(), spend.max()) == (0, 1)
 
 
+def test_columns_that_were_given_by_position_are_found_in_another_order():
+    old = SOMClustering(3, use=[0, 1], random_state=0).fit(SHOP)
+    assert_array_equal(old.refit(SHOP.select(SHOP.columns[::-1])).labels_, old.labels_)
+
+
 def test_a_logarithm_and_the_screen_of_columns_are_held():
     rng = np.random.default_rng(0)
     frame = pl.DataFrame(CLOUD, ["a", "b", "c"]).with_columns(noise=rng.normal(size=900))

@@ -36,7 +36,7 @@ class Model:
     plan: Plan
     rule: Rule
     centres: Floats
-    """(clusters, features), encoded: k-means' own centres, or else each cluster's mean."""
+    """(clusters, features), encoded: unedited k-means' own centres, or else each cluster's mean."""
     sizes: Ints
     """The rows in each cluster."""
     n_rows: int

@@ -28,7 +28,8 @@ class Census(NamedTuple):
 def numbered(rule: Rule, rows: Rows, confidence: bool, only: Sequence[int] | None = None) -> Census:
     """The census of the rule's clusters that have rows, numbered from the largest.
 
-    With `only`, just those rising clusters trade their numbers, and an empty cluster stays.
+    With `only`, just those rising clusters trade their numbers, and an empty cluster stays. The
+    centres are then means, since the parts of a split are held back from theirs.
     """
     placement = rule.place_rows(rows, confidence) if is_resident(rows) else None
     tally, sizes, votes = _count(rule, rows, placement)
@@ -44,7 +45,7 @@ def numbered(rule: Rule, rows: Rows, confidence: bool, only: Sequence[int] | Non
     rule = rule.renumbered(numbers)
     return Census(
         rule,
-        _centres(rule, means[order]),
+        own_centres(rule, means[order]) if only is None else means[order],
         sizes[order],
         _unit_clusters(rule, votes[:, order]),
         placement and placement.renumbered(numbers),
@@ -76,7 +77,7 @@ def _count(rule: Rule, rows: Rows, placement: Placement | None) -> _Counts:
     return rows.reduce(in_block, _Counts.merge, 1 if placement else rule.effort)
 
 
-def _centres(rule: Rule, means: Floats) -> Floats:
+def own_centres(rule: Rule, means: Floats) -> Floats:
     """The clusters' means, or k-means' own centres, which may be medians or directions."""
     if (
         rule.som is None

@@ -105,20 +105,24 @@ def _moved_units(
 ) -> tuple[Rule, Ints]:
     """The rule whose parts are the moved map's units, and their origins.
 
-    The borders between the map's regions need not be those of k-means. So a row stays in its
-    region unless the mean of another has come much nearer to it.
+    The borders between the map's regions need not be those of k-means. So a unit's rows stay in
+    their region unless the mean of another has come much nearer to them.
     """
     assert old.som is not None
     pairs = np.c_[old.part_origins, old.rule.part_clusters]
     (regions, shown), sample = np.unique(pairs, axis=0, return_inverse=True), strata.rows
     count, first = len(regions), look_up(shown, strata.parts)
+    occupied, one_row, units = np.unique(strata.parts, return_index=True, return_inverse=True)
+    points = means_by(sample, units, len(occupied))
 
     def misfit(centres: Floats, labels: Ints) -> tuple[Ints, Floats]:
-        """Each row's nearest centre, and how many times as far its own is."""
+        """By row: the centre nearest to its unit's mean, and how much farther its own is."""
         search = Search(centres, space)
-        nearest = search.nearest(sample.values)
-        own, least = (space.distances(search.costs(sample.values, to)) for to in (labels, nearest))
-        return nearest, own / np.maximum(least, 1e-9)
+        nearest = search.nearest(points)
+        own, least = (
+            space.distances(search.costs(points, to)) for to in (labels[one_row], nearest)
+        )
+        return nearest[units], (own / np.maximum(least, 1e-9))[units]
 
     def step(labels: Ints) -> tuple[Ints, Ints]:
         present, own = np.unique(labels, return_inverse=True)

@@ -4,6 +4,7 @@ New levels and ranges are learned. What would only bend the space under the clus
 choice of columns, their logarithms, and how far apart two given values are.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -23,34 +24,36 @@ from somlens.wording import listed
 
 
 def present(columns: Overrides, old: Plan, table: Table) -> Overrides:
-    """`columns`, less what it says of those that the new table lacks and can do without."""
-    names, gone = table.names, [c.name for c in old.columns if c.name not in table.names]
-    if table.is_named and old.named and (lost := [name for name in old.used if name in gone]):
+    """`columns` for a new table: positions become names, and what only lost columns match goes."""
+    names, before = set(table.names), [column.name for column in old.columns]
+    if lost := [name for name in old.used if name not in names]:
         raise InputError(
             f"{table.source or 'The table'} lacks {listed(lost, quote=True)}, which the model was "
-            "fitted on. Add what is missing under those names, or fit afresh."
+            "fitted on. Give a table that has those columns under those names, or fit afresh."
         )
+    gone = [name for name in before if name not in names]
 
-    def is_kept(pattern: str | int) -> bool:
-        return _matches(pattern, names) or not _matches(pattern, gone)
-
-    def parts(pattern: str | int) -> list[str | int]:
-        is_whole = isinstance(pattern, int) or pattern in (*names, *gone)
-        return [pattern] if is_whole else [*str(pattern).split(",")]
+    def kept(pattern: str | int) -> list[str | int]:
+        if isinstance(pattern, int) and old.named and str(pattern) not in before:
+            pattern = before[pattern]
+        whole = str(pattern)
+        parts = [whole] if whole in before else [part.strip() for part in whole.split(",")]
+        live = [part for part in parts if _matches(part, names) or not _matches(part, gone)]
+        return [pattern] if live == parts else [*live]
 
     changes: dict[str, Any] = {}
-    for field, given in vars(columns).items() if gone else ():
+    for field, given in vars(columns).items():
         if field in ("missing", "ordinal"):
-            changes[field] = tuple((p, own) for key, own in given for p in parts(key) if is_kept(p))
+            changes[field] = tuple((part, own) for pattern, own in given for part in kept(pattern))
         elif isinstance(given, tuple):
-            changes[field] = [p for pattern in given for p in parts(pattern) if is_kept(p)]
+            changes[field] = [part for pattern in given for part in kept(pattern)]
         elif field in ("truth", "label") and given in gone:
             changes[field] = None
     return replace(columns, **changes)
 
 
-def _matches(pattern: str | int, names: list[str]) -> bool:
-    return any(n == str(pattern).strip() or fnmatchcase(n, str(pattern).strip()) for n in names)
+def _matches(pattern: str, names: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
 def held(plan: Plan, old: Plan) -> Plan:

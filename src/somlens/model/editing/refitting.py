@@ -19,7 +19,7 @@ from somlens.model.editing.strata import Strata
 from somlens.model.fitting import Fit
 from somlens.model.history import Change, Migration
 from somlens.model.model import Model
-from somlens.model.numbering import numbered
+from somlens.model.numbering import numbered, own_centres
 from somlens.model.recipe import Recipe
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
@@ -57,6 +57,8 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         _check_filled(old, np.bincount(rule.part_clusters))
         rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence, ())
         _check_filled(old, sizes)
+        if old.origins is None:
+            centres = own_centres(rule, centres)
         model = Model(
             recipe, measured, rule, centres, sizes, every_row.n_rows, unit_clusters, old.names
         )
