@@ -103,7 +103,7 @@ FILES = Suite(
     "Reading a clean CSV, planning its columns and writing it back, beside a bare read and write.",
     [LARGE],
     [Contender("somlens", _through_somlens), Contender("Polars", _through_polars, "polars")],
-    [_at_most(3, "somlens", "Polars")],
+    [_at_most(2.5, "somlens", "Polars")],
 )
 
 

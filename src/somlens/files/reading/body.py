@@ -1,6 +1,6 @@
 """Turn the rows of text under a header into batches of data rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -99,7 +99,8 @@ class Body:
 
     def _rows_like(self, line: list[str], cells: pl.DataFrame) -> pl.Series:
         """The rows that repeat a line of the header, as in files that were joined end to end."""
-        rows = pl.int_range(cells.height, eager=True)
+        first = line[min(self.positions.values())]
+        rows = cells.to_series().fill_null("").str.contains(first, literal=True).arg_true()
         for column, at in zip(cells, self.positions.values(), strict=True):
             if rows.is_empty():
                 break
@@ -120,11 +121,13 @@ def noted_rows(table: Table) -> dict[int, str]:
 
 def empty_rows(cells: pl.DataFrame) -> pl.Series:
     """The rows that hold nothing but spaces."""
-    rows = pl.int_range(cells.height, eager=True)
+    # Comparing is quicker than stripping, and rules out cells that start with a visible sign.
+    first = cells.to_series() if cells.width else pl.repeat("", cells.height, eager=True)
+    rows = ((first < "!") | (first > "~")).fill_null(True).arg_true()
     for column in cells:
-        rows = rows.filter(_is_empty(column.gather(rows)))
         if rows.is_empty():
             break
+        rows = rows.filter(_is_empty(column.gather(rows)))
     return rows
 
 
@@ -147,9 +150,9 @@ def _with_last_marked(tables: Iterable[Table]) -> Iterator[tuple[Table, bool]]:
     yield Table.joined(held), True
 
 
-def _other_rows(table: Table, rows: Iterable[int]) -> pl.Series:
+def _other_rows(table: Table, rows: Collection[int]) -> pl.Series:
     every = pl.int_range(table.n_rows, eager=True)
-    return every.filter(~every.is_in(list(rows)))
+    return every.filter(~every.is_in(list(rows))) if rows else every
 
 
 def with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:

@@ -41,19 +41,18 @@ class TextFile:
 
     def __iter__(self) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder(self._encoding)()
-        line = 1
-        for chunk in self._chunks():
+        for number, chunk in enumerate(self._chunks()):
             try:
                 text = decoder.decode(chunk, final=not chunk)
             except UnicodeError as error:
+                line = 1 + sum(text.count("\n") for text in islice(self, number))
                 line += chunk.count(b"\n", 0, getattr(error, "start", 0))
                 raise InputError(
                     f"{self._source}, line {line}: this is not {self._encoding} text. "
                     "Name the file's encoding with --encoding, or save it as UTF-8."
                 ) from error
             # Windows may put a byte-order mark before the text, and DOS a Ctrl-Z after it.
-            yield (text.removeprefix("\ufeff") if line == 1 else text).removesuffix("\x1a")
-            line += text.count("\n")
+            yield (text.removeprefix("\ufeff") if number == 0 else text).removesuffix("\x1a")
 
     def _detect_encoding(self) -> str:
         """The encoding that chardet finds in the first words that are not ASCII."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -32,15 +33,16 @@ class DelimitedFile(Source):
         self._separator = options.separator or find_separator(self._first_text(), name)
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
         self._find_header(block, options)
-        n_cells = block.count("\n") * self._width
-        self.memory_size = int((len(block) + BYTES_PER_CELL * n_cells) / self._text.share_read)
-        self.shape = int(block.count("\n") / self._text.share_read), self._width
+        n_rows, share = block.count("\n"), self._text.share_read
+        self.memory_size = int((len(block) + BYTES_PER_CELL * n_rows * self._width) / share)
+        self.shape = int(n_rows / share), self._width
         self._is_ours = bool(result_columns(self._header.names))
         if self._is_ours:
             names = tuple(unguarded(pl.Series(self._header.names)))
             self._header = replace(self._header, names=names)
-        self._body = Body(next(self._rows()), self._header, name, options.keep_all_rows)
-        tables = map(self._body.table, self._rows())
+        first = next(blocks := self._rows())
+        self._body = Body(first, self._header, name, options.keep_all_rows)
+        tables = map(self._body.table, chain([first], blocks))
         self._marks = find_decimal_marks(tables, options, self._separator)
 
     def batches(self) -> Iterator[Table]:
@@ -126,7 +128,7 @@ class DelimitedFile(Source):
             f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character.
             separator=self._separator,
             infer_schema=False,
-            null_values=[""],
+            null_values=[""] if '"' in block else None,  # It slows the parser by half.
             truncate_ragged_lines=cut,
         )
 
