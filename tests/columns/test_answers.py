@@ -57,6 +57,10 @@ def survey(n_rows=180):
         "1<2<3<4more",
         "1<2<3<more",
         "1 = Poor<2 = Fair<3 = Good",
+        "Very dissatisfied<Dissatisfied<OK<Satisfied<Very satisfied",
+        "Never<Once or twice<Monthly<Weekly<Daily",
+        "Unimportant<Of little importance<Moderately important<Important<Very important",
+        "very-low<low<high<very-high",
     ],
 )
 def test_a_scale_is_read_in_its_order_and_no_answer_is_a_blank(scale):
@@ -75,6 +79,8 @@ def test_a_scale_is_read_in_its_order_and_no_answer_is_a_blank(scale):
         "Low|High|Custom",
         "Employed|Unemployed|Retired",
         "T|F|N",
+        "T1|T2|T3|T4",
+        "Never|Now and then|Monthly|Weekly|Daily",
         "2|3|4|J|Q|K",
         "<18|18-64|>64",
         "Austin, TX|Dallas, TX|Waco, TX|Reno, NV|Provo, UT",
@@ -88,6 +94,16 @@ def test_other_words_stay_a_category(values):
 def test_one_rare_answer_off_a_plain_scale_is_a_blank_and_is_named():
     column = columns_of(fit({"q": [*AGREEMENT, "We have no car"] * 4}))["q"]
     assert column.remark.endswith("< Strongly agree; 'We have no car' read as blank; 4 blanks")
+
+
+def test_a_count_from_none_keeps_its_open_end():
+    table = {"x": ["None", "1", "2", "3", "4+"] * 4}
+    np.testing.assert_allclose(values_of(fit(table), table, "x"), [0, 1, 2, 3, 4] * 4)
+
+
+def test_a_tick_may_be_of_either_case():
+    table = {"x": ["x", "X", None] * 4}
+    np.testing.assert_array_equal(fit(table).encode(table)[:, 0], [1, 1, 0] * 4)
 
 
 def test_plus_and_minus_are_a_flag():
@@ -128,6 +144,8 @@ def test_a_type_or_the_user_can_give_the_order(somlens):
         "columns"
     ]
     assert column["remark"] == "read as the scale no < silver < gold"
+    ordered.to_parquet("t.parquet")
+    assert json.loads(somlens("inspect t.parquet --json").out)["columns"] == [column]
 
 
 def test_a_survey_in_words_has_the_features_of_its_numbers_wherever_it_lives(somlens):

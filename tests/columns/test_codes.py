@@ -1,6 +1,7 @@
 """Numbers and words that stand for "missing"."""
 
 import json
+import re
 
 import dask.array as da
 import numpy as np
@@ -26,13 +27,15 @@ INCOMES = RNG.lognormal(10, 0.7, 240).round().tolist()
         (RNG.integers(1, 8, 240).tolist(), [9]),
         (WEIGHTS, [999.9]),
         (RNG.normal(0, 8, 240).tolist(), [-999.25]),
+        (WEIGHTS, [9.96921e36]),
+        (WEIGHTS, [-1000]),
         (INCOMES, [-88]),
         (INCOMES, [-222222222, 9999999]),
     ],
 )
 def test_codes_are_blanks_with_a_warning(real, codes):
     coded, blank = {"x": mixed(real, *codes)}, {"x": mixed(real, None)}
-    with pytest.warns(UserWarning, match=f"Took {codes[0]}.* in x.*missing=False"):
+    with pytest.warns(UserWarning, match=f"Took {re.escape(str(codes[0]))}.* in x.*missing=False"):
         model = fit(coded)
     assert columns_of(model)["x"].remark.startswith(f"{', '.join(map(str, codes))} read as blank")
     np.testing.assert_array_equal(model.encode(coded), fit(blank).encode(blank))
@@ -48,6 +51,7 @@ def test_codes_are_blanks_with_a_warning(real, codes):
         ("one typo", [*ANSWERS, 99]),
         ("plan", [9, 19, 49, 99] * 30),
         ("price", mixed([weight / 5 for weight in WEIGHTS], 99)),
+        ("children", [0] * 70 + [1] * 70 + [2] * 50 + [3] * 25 + [4] * 12 + [7] * 4),
         ("change", [-2, -1, 1, 2] * 30),
         ("floor", RNG.integers(-1, 20, 240)),
         ("visits", [0] * 200 + [1] * 30 + [2] * 6 + [3, 7, 7, 7]),

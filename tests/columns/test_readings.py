@@ -34,6 +34,7 @@ def test_one_cell_is_read_as_a_whole_column_is(spellings, decimal):
     "odd",
     [
         {"<0.5": 0.495, "> 100": 101, "≤1": 1, "95+": 95},
+        {"Less than 1 year": 0.99, "over 100": 101, "90 or older": 90, "T6": 6, "BLQ": nan},
         {"12.3 p": 12.3, "4.5*": 4.5, "7[a]": 7, "=6": 6, "0.7J": 0.7, "'-2.5": -2.5},
         {":": nan, "(X)": nan, "N": nan, "Undetermined": nan, "not tested": nan, "#PYTHON!": nan},
     ],
@@ -109,6 +110,27 @@ def test_decimal_commas_are_seen_through_limits_and_suffixes(somlens, tmp_path):
 def test_durations_are_seconds(cells):
     np.testing.assert_allclose(read(cells), [45, 348, 4800, 93_600], rtol=1e-4)
     assert columns_of(fit({"x": cells}, categorical="x"))["x"].role == "category"
+
+
+def test_years_with_months_and_feet_with_inches_are_numbers():
+    np.testing.assert_allclose(read(["5'8\"", "6 ft 1 in", "4'11"]), [68, 73, 59], rtol=1e-6)
+    years = read(["1 year 6 months", "3 months", "2 yrs"]) / (365.25 * 86_400)
+    np.testing.assert_allclose(years, [1.5, 0.25, 2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [lambda day: day, str, lambda day: int(f"{day:%Y%m%d}")])
+def test_the_ends_of_the_calendar_are_no_dates(form):
+    cells = [form(day) for day in (*DAYS, dt.date(9999, 12, 31), dt.date(1900, 1, 1))]
+    found = read(cells, "end date", numeric="end date")
+    np.testing.assert_allclose(found, [0, 3, 17, 45, 46, 200, nan, nan], atol=1e-3)
+
+
+def test_noise_that_is_named_keeps_its_weight():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(np.arange(300) % 3 * 8, 1, (2, 300))
+    table = {"a": a, "b": b[::-1], "date": rng.integers(45_000, 45_400, 300), "c": rng.random(300)}
+    columns = columns_of(fit(table, numeric="date", weighting="auto"))
+    assert (columns["date"].role, columns["date"].weight, columns["c"].weight) == ("date", 1, 0)
 
 
 def test_times_of_day_are_skipped_unless_they_are_asked_for():

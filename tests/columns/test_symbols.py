@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from somlens import InputError, load
-from tests.columns.planned import columns_of, fit
+from tests.columns.planned import columns_of, fit, values_of
 from tests.files.samples import save_workbook
 
 SIZES = [36.5, -4, 12, 7.25, 90, 41, 8, 15, 22, 3, 64, 50]
@@ -17,13 +17,39 @@ def sizes(form, *more):
     return {"size": [*(form.format(size) for size in SIZES), *more]}
 
 
-@pytest.mark.parametrize("form", ["{} mm", "{}mm", "{}°C", "{} km/h", "{} sq ft", "{} Stück"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} mm",
+        "{}mm",
+        "{}°C",
+        "{} km/h",
+        "{} sq ft",
+        "{} Stück",
+        "{} mL/min/1.73m2",
+        "{} x10^9/L",
+        "{} mm Hg",
+        "{} out of 100",
+    ],
+)
 def test_a_unit_on_every_cell_changes_nothing(form):
     table, bare = sizes(form, "n/a"), sizes("{}", None)
     model = fit(table)
     assert columns_of(model)["size"].treatment.startswith(f"in {form[2:].strip()}, ")
     np.testing.assert_array_equal(model.encode(table), fit(bare).encode(bare))
     np.testing.assert_array_equal(model.encode(table), model.encode(bare))
+
+
+@pytest.mark.parametrize("form", ["AED {:,.2f}", "${}/mo", "{}x", "{}/100", "{} (1.2-3.4)"])
+def test_the_same_text_around_every_number_changes_nothing(form):
+    table = {"x": [form.format(abs(size)) for size in SIZES]}
+    np.testing.assert_allclose(values_of(fit(table), table, "x"), np.abs(SIZES), rtol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["Store {}", "T{}", "{0} B{0}", "{0}__{0}"])
+def test_numbered_labels_are_no_amounts(form):
+    table = {"x": [form.format(number) for number in range(10, 30)] * 3}
+    assert columns_of(fit(table))["x"].role == "category"
 
 
 def test_units_with_decimal_commas_and_plurals(somlens, tmp_path):

@@ -133,7 +133,7 @@ def _merge_spellings(masses: Mapping[str, float]) -> dict[str, float]:
     """The masses with all the spellings of one value counted under the commonest of them.
 
     Case matters only in a column of short codes, such as the genotypes AA, Aa and aa, and not
-    even there if ignoring it leaves a pair, such as m and f.
+    even there if ignoring it leaves a pair, such as m and f, or a tick.
 
     >>> _merge_spellings({"male": 1, "Male": 7, "MALE.": 1, "Female": 8})
     {'Female': 8, 'Male': 9}
@@ -144,7 +144,7 @@ def _merge_spellings(masses: Mapping[str, float]) -> dict[str, float]:
     letters = [TRUTHS.get(key) for key in set(keys) if len(key) == 1]
     if {TRUTHS.get(key) for key in keys} == {0, 1} and len(letters) == len(set(letters)):
         keys = [str(TRUTHS[key]) for key in keys]
-    elif len(set(keys)) != 2 and all(len(key) <= 2 for key in keys):
+    elif len(set(keys)) != 2 and set(keys) != {"x"} and all(len(key) <= 2 for key in keys):
         keys = list(map(tidied, labels))
     commonest: dict[str, str] = {}
     merged: dict[str, float] = {}

@@ -12,7 +12,15 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import cells_to_read, distinct_cells
 from somlens.files.cells import Numbers, is_text, read_numbers
-from somlens.files.notation import CODE_TOLERANCE, CURRENCY, SIGNS, How, Notation, Reading
+from somlens.files.notation import (
+    CODE_TOLERANCE,
+    CURRENCY,
+    SIGNS,
+    How,
+    Notation,
+    Reading,
+    is_no_date,
+)
 from somlens.files.objects import reading_of
 from somlens.files.table import Objects, Table
 
@@ -107,7 +115,9 @@ def _of_times(cells: pl.Series, notation: Notation) -> Floats | None:
     if notation.form == "duration" and cells.dtype in (pl.Duration, pl.Time):
         return np.asarray(cells.cast(pl.Duration("us")).dt.total_microseconds().to_numpy() / 1e6)
     if notation.form == "date" and cells.dtype in (pl.Date, pl.Datetime) and not notation.missing:
-        return np.asarray(notation.as_of - cells.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS)
+        days = cells.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS
+        if not any(map(is_no_date, np.unique(days[~np.isnan(days)] // 1).tolist())):
+            return np.asarray(notation.as_of - days)
     return None
 
 

@@ -61,7 +61,7 @@ def table_of(data: Any, start: int = 0) -> Table:
         check_threads()
     table = named_table([column.name for column in columns], columns, pl.DataFrame)
     names = table.names
-    orders = {names[at]: tuple(labels_of(own).drop_nulls()) for at, own in _orders(data).items()}
+    orders = orders_of(data, names)
     metadata = data.schema.metadata if library_of(data) == "arrow" else None
     index = index_names(names, (metadata or {}).get(b"pandas"))
     return replace(table, start=start, orders=orders, index=index)
@@ -98,6 +98,11 @@ def records_in(data: Any) -> dict[Any, list[Any]] | None:
         raise InputError(f"Row {strays[0]} is not a dict, as row 0 is. Give each row as a dict.")
     keys = dict.fromkeys(key for record in data for key in record)
     return {key: [record.get(key) for record in data] for key in keys}
+
+
+def orders_of(data: Any, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The values of each ordered categorical of a frame whose columns have these names."""
+    return {names[at]: tuple(labels_of(own).drop_nulls()) for at, own in _orders(data).items()}
 
 
 def _orders(data: Any) -> dict[int, pl.Series]:

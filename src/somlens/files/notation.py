@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from math import isclose, isnan, nan
+from math import floor, isclose, isnan, nan
 from typing import Literal, NamedTuple
 
 # Blanks.
@@ -28,8 +28,10 @@ DOUBTFUL = ("none", "nil", "na", "unknown", "not available", "-", "–")
 
 # These stand in for a number or for a point of a scale: signs, Excel's errors, and excuses.
 _NO_ANSWER = re.compile(
-    r"[\W_]+|#\D.*|[(\[]\D\D?[)\]]|err:\d+|[(\[]?(?:n\W?[a-np-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|bdl"
-    r"|<? ?(?:l?lo[dqr]|m?dl|rl)|(?:no|not|non|nicht|keine?|sin|sem|sans|não|pas|niet|geen) \D+"
+    r"[\W_]+|#\D.*|[(\[]\D\D?[)\]]|err:\d+"
+    r"|[(\[]?(?:n\W?[a-np-z]\W?|dk\W?\w{0,3}|ns\W?n[cpr]|dn[fsq]|tb[acd]|qns|b[dq]l|blo?q"
+    r"|[<>]? ?(?:[lu]?lo[dqr]|m?dl|rl)"
+    r"|(?:no|not|non|nicht|keine?|sin|sem|sans|não|pas|niet|geen) \D+"
     r"|(?:i )?(?:don'?t|do not|can'?t|cannot|did ?n[o']t|does ?n[o']t|prefer|would rather)\b\D*"
     r"|(?:weiß|weiss|weet|(?:je )?ne s[ae]|prefiero|below det)\D+|un(?:sure|det|\w+(?:ed|able))"
     r"|in(?:valid|applicable|d[eé]t\w+)|refus\w+|declined?\b\D*|skipped|suppressed|withheld"
@@ -84,10 +86,25 @@ _AMOUNT = {
         rf"(?:(?P<gap>\s*)(?!{CURRENCY}(?!\w))"
         r"(?P<word>°.?|‰|(?:sq\.? ?|fl )?[^\W\d_¹²³⁰-⁹ʰ-˿ᴬ-ᶿ][^\W_]{0,11}(?:/\w{1,4})?)\.?)?"
         rf"\s*(?P<after>{CURRENCY}|%)?\s*(?P<end>[-+=)])?"
-        r"\s*(?P<mark>[*†‡§#!¹²³⁰-⁹ʰ-˿ᴬ-ᶿ]{1,3}|(?:\[\w{1,7}( \w+)?\])+|\(\w{1,2}\)|(?<=\s)[a-z]+)?"
+        r"\s*(?P<mark>[*†‡§#!¹²³⁰-⁹ʰ-˿ᴬ-ᶿ]{1,3}|(?:\[\w{1,7}( \w+)?\])+|\(\w{1,2}\)"
+        r"|(?<=\s)(?:[a-z]+|(?P<interval>[(\[][-–0-9.,;% ]+(?:to[-0-9.,% ]+)?[)\]])))?"
     )
     for decimal in ".,"
 }
+# Each of these is another way to write what `_AMOUNT` reads.
+_RESPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"([0-9])[.,]-+", r"\1"),  # `5,-` has no cents.
+        (rf"^(?:({CURRENCY})\s*-|-\s*({CURRENCY}))$", r"\1\g<2>0"),  # Accounts show zero as `$ -`.
+        (r"(?i)^(?:less than|fewer than|under|below) (.+?)(?: years?)?$", r"<\1"),
+        (r"(?i)^(?:more than|greater than|over|above) (.+?)(?: years?)?$", r">\1"),
+        (r"(?i)^(.+) (?:or|and) (?:more|over|older|above|higher)$", r"≥\1"),
+        (r"(?i)^(.+) (?:or|and) (?:less|fewer|under|younger|below|lower)$", r"≤\1"),
+        (r"^T-?([1-9][0-9]{0,2})$", r"\1="),  # A tied rank.
+    ]
+]
+_FEET = re.compile(r"([0-9]) ?(?:['’′]|ft) ?(1[01]|[0-9])(\.[0-9])? ?(?:[\"”″]|''|in)?")
 
 
 class Amount(NamedTuple):
@@ -110,13 +127,18 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     >>> amount_in("(1.234,5 €)", ",")[:2], amount_in("<0.5 mg")[:3]
     ((-1234.5, '€'), (0.495, '', 'mg'))
     """
-    # An apostrophe guards a cell in a spreadsheet. `5,-` has no cents, and `$ -` is zero.
-    text = re.sub(r"([0-9])[.,]-+", r"\1", text.translate(_PLAIN).strip().removeprefix("'"))
-    text = re.sub(rf"^(?:({CURRENCY})\s*-|-\s*({CURRENCY}))$", r"\1\g<2>0", text)
-    if len(text) > _LONGEST or not (found := _AMOUNT[decimal].fullmatch(text)):
+    text = text.translate(_PLAIN).strip().removeprefix("'")  # That guards a spreadsheet's cell.
+    if len(text) > _LONGEST:
+        return None
+    if feet := _FEET.fullmatch(text):
+        return Amount(12 * int(feet[1]) + float(feet[2] + (feet[3] or "")), word="in")
+    for pattern, plain in _RESPELLINGS:
+        text = pattern.sub(plain, text)
+    if not (found := _AMOUNT[decimal].fullmatch(text)):
         return None
     part = found.groupdict("")
     before, end, limit, mark = part["before"], part["end"], part["limit"], part["mark"]
+    mark = "(…)" if part["interval"] else mark
     n_signs = sum(map(before.count, "-+(")) + (end == "-")
     if (
         n_signs > 1
@@ -168,9 +190,11 @@ def is_placeholder(text: str) -> bool:
 
 # Durations and dates.
 
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_SECONDS = {"y": 31_557_600, "mo": 2_629_800, "w": 604_800, "d": 86_400, "h": 3600, "st": 3600}
+_SECONDS |= {"m": 60, "s": 1}
 _SPAN = (
-    r"([0-9]+(?:[.,][0-9]+)?) ?(ms|w(?:ks?|eeks?)?|d(?:ays?)?|h(?:rs?|ours?|oras?|eures?)?"
+    r"([0-9]+(?:[.,][0-9]+)?) ?(ms|y(?:rs?|ears?)?|mo(?:nth)?s?|w(?:ks?|eeks?)?|d(?:ays?)?"
+    r"|h(?:rs?|ours?|oras?|eures?)?"
     r"|m(?:n|in(?:ut[eo])?[sn]?)?|s(?:td|tunden?|e[ck](?:onds?)?s?)?)\.?(?:[ ,t]|and)*"
 )
 _CLOCK = r"([0-9]+):([0-5][0-9])(?::([0-5][0-9]))?([.,][0-9]+)? ?(?:([ap])\.?m\.?)?"
@@ -185,6 +209,10 @@ _MONTHS = (
 DATE_NUMBERS = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
 """Dates come as a spreadsheet's day numbers, as 20240131, or as seconds or ms since 1970."""
 _DAY, _SPREADSHEET_1970 = 86_400, 25_569
+NO_DATE_NUMBERS = (0, 2_958_465, 99_991_231, 99_999_999)
+"""These mean "none" among `DATE_NUMBERS`. Two of them are the last day of 9999."""
+# So do 1753-01-01, 1899-12-30 to 1900-01-01, 2099-12-31, and days outside the years 1000 to 2998.
+_NO_DATES, _REAL_DAYS = (-79_257, -25_569, -25_568, -25_567, 47_481), range(-354_285, 375_835)
 
 
 def seconds_in(text: str) -> float | None:
@@ -198,8 +226,8 @@ def seconds_in(text: str) -> float | None:
         return None
     total = 60.0 * int(found["minutes"] or 0)  # as in 1h20
     for number, word in re.findall(_SPAN, found["spans"]):
-        own = "h" if word.startswith("st") else word if word == "ms" else word[0]
-        total += float(number.replace(",", ".")) * _SECONDS[own]
+        seconds = 0.001 if word == "ms" else _SECONDS.get(word[:2], _SECONDS[word[0]])
+        total += float(number.replace(",", ".")) * seconds
     for first, second, third, fraction, half in re.findall(_CLOCK, found["clock"] or ""):
         lead = int(first) % 12 + 12 * (half == "p") if half else int(first)
         total += (60 * lead + int(second)) * (60 if third or half else 1) + int(third or 0)
@@ -229,6 +257,11 @@ def days_of_number(number: float) -> float | None:
         return _days(int(number) // 10_000, int(number) // 100 % 100, int(number) % 100)
     forms = {0: number - _SPREADSHEET_1970, 2: number / _DAY, 3: number / 1000 / _DAY}
     return None if form is None else forms[form]
+
+
+def is_no_date(days: float) -> bool:
+    """Whether a day, counted from 1970, is one that databases store where there is no date."""
+    return floor(days) in _NO_DATES or floor(days) not in _REAL_DAYS
 
 
 def _typed_days(text: str, day_first: bool) -> float | None:
@@ -394,7 +427,7 @@ class Notation:
             return Reading(self.of_number(nan))
         if self.form == "tick" and lowered(text) in (*TRUTHS, "0", "1"):
             return Reading(float(TRUTHS.get(lowered(text), lowered(text))))
-        amount = amount_in(text, decimal)
+        amount = amount_in(text, decimal) or amount_in(self._without_symbol(text), decimal)
         if amount and self.is_code(amount.value):
             return Reading(self.of_number(nan))
         if found := None if has_labels_only else self._read(text, amount):
@@ -408,19 +441,28 @@ class Notation:
         if self.form == "tick":
             return float(not is_blank and number != 0)
         if self.form == "date" and not is_blank:
-            return nan if (days := days_of_number(number)) is None else self.as_of - days
+            days = days_of_number(number)
+            return nan if days is None or is_no_date(days) else self.as_of - days
         return nan if is_blank else number
 
     def is_code(self, number: float) -> bool:
+        if self.form == "date" and number in NO_DATE_NUMBERS:
+            return True
         return any(isclose(number, code, rel_tol=CODE_TOLERANCE) for code in self.codes)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.labels, self.missing)
 
+    def _without_symbol(self, text: str) -> str:
+        """The text without a symbol that no pattern knows, as in `4.5 out of 5` or `AED 30`."""
+        return text.removeprefix(self.symbol).removesuffix(self.symbol)
+
     def _read(self, text: str, amount: Amount | None) -> Reading | None:
         if self.form == "date":
             days = days_in(text, self.day_first)
+            if text.startswith("0000-00-00") or (days is not None and is_no_date(days)):
+                return Reading(nan, "blank", text)
             return None if days is None else Reading(self.as_of - days)
         if self.form == "duration" and (seconds := seconds_in(text)) is not None:
             return Reading(seconds)
@@ -433,7 +475,7 @@ class Notation:
             if is_known_unit(self.symbol.strip("%")) or not is_footnote(amount):
                 return None
             mark = word
-        if sign and self.symbol not in ("", sign):
+        if sign and self.symbol not in ("", sign) and not text.endswith(self.symbol):
             return None
         lacks_percent = self.symbol == "%" and not sign and abs(value) > 1
         if lacks_percent or (sign == "%" != self.symbol) or (self.form == "duration" and value):

@@ -1,5 +1,6 @@
 """Amounts that are more than bare numbers: telling them from labels, and how they are written."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -23,6 +24,11 @@ MOST_FORMS = 300
 # Among a few whole numbers, a word in under this share of the rows is a slip and not a level.
 STRAY_SHARE = 0.02
 
+_AROUND = re.compile(
+    r"[<>≤≥]?-?\W?[0-9][0-9.,]*(?P<after>(?: [^\W\d]|x|/[^\W\d]|/10+$|/5$)[^@]{0,16})"
+    r"|(?P<before>[^\W\d]{1,3}) [0-9]+[.,][0-9.,]+"
+)
+
 
 class _Form(NamedTuple):
     """The sampled cells that differ only in their digits."""
@@ -37,7 +43,8 @@ def amount_notation(column: Evidence) -> Notation | None:
     """How a column of text is read as amounts, or None if it holds labels."""
     forms = _forms(column)
     amounts = [(form.amount, form.rows) for form in forms if form.amount]
-    notation = _with_symbols(column, amounts)
+    symbol = _odd_symbol(column, forms)
+    notation = Notation(symbol=symbol) if symbol else _with_symbols(column, amounts)
     if column.request.numeric or _are_amounts(column, forms, notation):
         return _with_floor(column, notation)
     return None
@@ -59,6 +66,21 @@ def _forms(column: Evidence) -> list[_Form]:
     return forms + [_Form("others", int(rest["len"].sum()), len(rest), None)] * (len(rest) > 0)
 
 
+def _odd_symbol(column: Evidence, forms: list[_Form]) -> str:
+    """The text that most cells have after a number, or before a fraction, where no pattern fits.
+
+    Whole numbers after a word, as in `Store 12`, are labels.
+    """
+    for form in forms[:FEW_LEVELS]:
+        amount = amount_in(form.example, ".") or amount_in(form.example, ",")
+        if (not amount or amount.word == "x") and (found := _AROUND.fullmatch(form.example)):
+            text, symbol = column.filled.str, (found["after"] or found["before"]).strip()
+            has_it = text.ends_with(found["after"]) if found["after"] else text.starts_with(symbol)
+            if 2 * has_it.sum() > len(has_it):
+                return symbol
+    return ""
+
+
 def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notation:
     """The notation with the column's sign or unit of measure, or with k and M as multipliers."""
     signs, words, total = Counter[str](), Counter[str](), sum(rows for _, rows in amounts)
@@ -76,7 +98,10 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
     for amount, rows in worded:
         is_sole = words[amount.word] == total and amount.is_spaced
         is_unit = is_known_unit(amount.word) or (amount.is_spaced and not is_footnote(amount))
-        units[amount.word] += rows * (is_sole or is_unit)
+        # One example stands for cells with other digits, so `B12` need not be on any other.
+        has_digits = re.search("[0-9]", amount.word) and not is_known_unit(amount.word)
+        is_shared = not has_digits or column.share_like(re.escape(amount.word)) > 0.5
+        units[amount.word] += rows * (is_shared and (is_sole or is_unit))
     multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
     # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
     is_measured = len(words) == 1 and not sign and 2 * units.total() > total
@@ -99,8 +124,10 @@ def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bo
 
     def is_quantity(form: _Form) -> bool:
         amount = form.amount or amount_in(form.example, other)
-        if amount is None or not amount.word:
-            return amount is not None
+        if amount is None:
+            return bool(notation.symbol) and hows[form] in ("", "limit")
+        if not amount.word:  # T12 is a tied rank only among other ranks.
+            return bool(clean) or not form.example.startswith("T")
         is_read = hows[form] != "unread" and (bool(clean) or hows[form] != "footnote")
         return is_read or is_known_unit(amount.word)
 

@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from somlens.files.notation import MULTIPLIERS, is_known_unit, is_no_answer, lowered
+from somlens.columns.detection.codes import MOST_SCALE_POINTS
+from somlens.files.notation import MULTIPLIERS, amount_in, is_known_unit, is_no_answer, lowered
 
 Points = dict[str, float]
 """The number of each answer."""
@@ -24,32 +25,33 @@ WIDEST_SPAN, LONGEST_ANSWER = 100, 200
 _LADDERS = (
     "never|nie|niemals|jamais|nunca|mai|nooit|none of the time < almost never|hardly ever"
     "|very rarely|very seldom|fast nie|sehr selten|casi nunca|quase nunca < rarely|seldom"
-    "|infrequently|not often|selten|rarement|rara vez|raramente|pocas veces|zelden"
+    "|infrequently|not often|not very often|selten|rarement|rara vez|raramente|pocas veces|zelden"
     "|a little of the time < occasionally|once in a while|gelegentlich|ocasionalmente < sometimes"
     "|some of the time|manchmal|parfois|quelquefois|a veces|algunas veces|às vezes|a volte"
-    "|qualche volta|soms < about half the time|fairly often|regularly < often|oft|häufig|souvent"
-    "|a menudo|spesso|vaak < frequently|frecuentemente|con frecuencia|frequentemente < very often"
-    "|very frequently|sehr oft|sehr häufig|très souvent < usually|mostly|most of the time|meistens"
-    "|meestal < almost always|nearly always|fast immer|casi siempre|quase sempre < always"
-    "|all of the time|all the time|every time|immer|toujours|siempre|sempre|altijd",
-    "never < less often|rarely|less than once a month|less than monthly < yearly|annually"
-    "|once a year < quarterly|a few times a year|several times a year < monthly|once a month"
-    " < fortnightly|a few times a month|several times a month|2-3 times a month < weekly"
-    "|once a week < a few times a week|several times a week|2-3 times a week < 4-6 times a week"
-    "|most days < daily|every day|once a day < several times a day",
+    "|qualche volta|soms < about half the time|fairly often|quite often|regularly < often|oft"
+    "|häufig|souvent|a menudo|spesso|vaak < frequently|frecuentemente|con frecuencia|frequentemente"
+    " < very often|very frequently|sehr oft|sehr häufig|très souvent < usually|mostly"
+    "|most of the time|meistens|meestal < almost always|nearly always|fast immer|casi siempre"
+    "|quase sempre < always|all of the time|all the time|every time|immer|toujours|siempre|sempre"
+    "|altijd",
+    "never < once or twice < less often|rarely|less than once a month|less than monthly < yearly"
+    "|annually|once a year < quarterly|a few times a year|several times a year < monthly"
+    "|once a month < fortnightly|a few times a month|several times a month|2-3 times a month"
+    " < weekly|once a week < a few times a week|several times a week|2-3 times a week"
+    " < 4-6 times a week|most days < daily|every day|once a day < several times a day",
     "not at all < several days < more than half the days < nearly every day",
     "terrible|awful|extremely poor|extremely bad < very poor|very bad|sehr schlecht|très mauvais"
     "|muy malo|muy mala|péssimo|pessimo < poor|bad|schlecht|mauvais|malo|mala|ruim|scarso|slecht"
-    " < below average < fair|passable|ausreichend < average|ok|okay|neutral|acceptable|adequate"
-    "|satisfactory|mittel|mittelmäßig|befriedigend|moyen|regular|sufficiente < above average"
-    " < good|gut|bon|bien|bueno|buena|bom|buono|goed < very good|great|sehr gut|très bon|très bien"
-    "|muy bueno|muy buena|muito bom < excellent|ausgezeichnet|excelente|ótimo|ottimo|uitstekend"
-    " < outstanding|exceptional",
-    "none < extremely low < very low|vlow|sehr niedrig|sehr gering|très faible|muy bajo|muy baja"
-    " < low|niedrig|gering|faible|bajo|baja|baixo|basso|laag < medium-low|below average < medium"
-    "|med|mid|middle|moderate|average|normal|neutral|mittel|moyen|moyenne|medio|media|médio"
-    " < medium-high|above average < high|hoch|élevé|élevée|fort|alto|alta|hoog < very high|vhigh"
-    "|sehr hoch|très élevé|muy alto|muy alta < extremely high|extreme|critical",
+    " < below average < fair|passable|ausreichend < average|moderate|ok|okay|neutral|acceptable"
+    "|adequate|satisfactory|mittel|mittelmäßig|befriedigend|moyen|regular|sufficiente"
+    " < above average < good|gut|bon|bien|bueno|buena|bom|buono|goed < very good|great|sehr gut"
+    "|très bon|très bien|muy bueno|muy buena|muito bom < excellent|ausgezeichnet|excelente|ótimo"
+    "|ottimo|uitstekend < outstanding|exceptional",
+    "none < extremely low|lowest < very low|vlow|sehr niedrig|sehr gering|très faible|muy bajo"
+    "|muy baja < low|niedrig|gering|faible|bajo|baja|baixo|basso|laag < medium low|below average"
+    " < medium|med|mid|middle|moderate|average|normal|neutral|mittel|moyen|moyenne|medio|media"
+    "|médio < medium high|above average < high|hoch|élevé|élevée|fort|alto|alta|hoog < very high"
+    "|vhigh|sehr hoch|très élevé|muy alto|muy alta < extremely high|highest|extreme|critical",
     "none|absent|normal < minimal|very mild < mild|slight|minor < moderate < moderately severe"
     " < severe|major < very severe|profound|extreme|critical",
     "not at all|none|gar nicht|überhaupt nicht|pas du tout|nada < very little|not much|not really"
@@ -85,8 +87,10 @@ _DEGREE = re.compile(rf"\b({'|'.join(sorted(filter(None, _STRENGTHS), key=len, r
 _NEGATION = re.compile(r"\b(?:not|nicht|pas|niet|não|non|nada|per niente|per nulla)\b")
 _MIDDLE = re.compile(
     r"(?:neither|weder|teils|ni|nem|né|noch)\b.*|.* nor .*|neutr\w+|undecided|indifferent\w?|mixed"
-    r"|uncertain|unentschieden|indecis\w|(?:about )?the same|no change|average"
+    r"|uncertain|unentschieden|indecis\w|(?:about )?the same|no change|average|ok(?:ay)?|so so"
+    r"|moderate|medium"
 )
+_EXCUSE = re.compile(r"n't |(?:^| )(?:i|my|no|not|never|other|too|nicht|kein\w*|pas|não|geen) ")
 _OPPOSITES = {
     **{"agree": "disagree", "satisfied": "dissatisfied", "likely": "unlikely", "easy": "difficult"},
     **{"good": "bad", "positive": "negative", "better": "worse", "more": "less", "high": "low"},
@@ -139,7 +143,7 @@ def scales_in(columns: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
 def _wording(labels: Sequence[str]) -> Wording | None:
     """The wording that has all of these labels, but for those that decline to answer."""
     for at, rungs in enumerate(_RUNGS):
-        scores = {label: float(rungs[key]) for label in labels if (key := lowered(label)) in rungs}
+        scores = {label: float(rungs[key]) for label in labels if (key := _plain(label)) in rungs}
         if len(scores) > 1 and all(label in scores or is_no_answer(label) for label in labels):
             return Wording(str(at), scores)
     return _by_degree(labels)
@@ -148,8 +152,9 @@ def _wording(labels: Sequence[str]) -> Wording | None:
 def _wording_but_one(rows: Mapping[str, float]) -> Wording | None:
     """The wording of all labels but one, which excuses itself in words that no list could hold."""
     rare = [label for label in rows if rows[label] < OTHER_SHARE * sum(rows.values())]
-    # A lone word, or one with a degree, is more likely a point that the wording lacks.
-    rare = [label for label in rare if " " in label and not _DEGREE.search(lowered(label))]
+    # Any other phrase, or one with a degree, is more likely a point that the wording lacks.
+    rare = [label for label in rare if _EXCUSE.search(lowered(label))]
+    rare = [label for label in rare if not _DEGREE.search(lowered(label))]
     for other in sorted(rare) if PLAIN_POINTS < len(rows) < 3 * USUAL_POINTS else ():
         wording = _wording([label for label in rows if label != other])
         if wording and len(wording.scores.keys() & rows.keys()) >= PLAIN_POINTS:
@@ -157,11 +162,17 @@ def _wording_but_one(rows: Mapping[str, float]) -> Wording | None:
     return None
 
 
+def _plain(label: str) -> str:
+    """The label in lower case, with spaces between its words."""
+    return re.sub(r"_|(?<=[a-z])-(?=[a-z])", " ", lowered(label))
+
+
 def _parts(label: str) -> tuple[str, float]:
     """The word that an answer is a degree of, and that degree: below zero if it is negated."""
-    text = lowered(label).replace("_", " ")
+    text = _plain(label)
     if _MIDDLE.fullmatch(text):
         return "", 0
+    text = re.sub("^of little importance", "slightly important", text)
     degree = max(_DEGREE.findall(text), key=_STRENGTHS.__getitem__, default="")
     word = " ".join(_DEGREE.sub("", _NEGATION.sub("", text)).split())
     if not _NEGATION.search(text):
@@ -184,6 +195,7 @@ def _by_degree(labels: Sequence[str]) -> Wording | None:
     positive, negative = (*pairs, *known, (min(words), ""))[0]
     scores = {a: -degree if word == negative else degree for a, (word, degree) in parts.items()}
     is_bipolar = pairs or (negative and 0 in scores.values())
+    is_bipolar = is_bipolar and not (pairs and _is_foot(parts, negative))
     if is_bipolar and min(degree for _, degree in parts.values()) >= 0:
         # Such a scale is symmetric, whether or not anybody gave each answer.
         for label, (word, degree) in parts.items():
@@ -191,6 +203,12 @@ def _by_degree(labels: Sequence[str]) -> Wording | None:
                 other = positive if word == negative else negative
                 scores[lowered(label).replace(word, other).capitalize()] = -scores[label]
     return Wording(positive, scores)
+
+
+def _is_foot(parts: Mapping[str, tuple[str, float]], negative: str) -> bool:
+    """Whether one word is just the foot of another's degrees, as "Unimportant" often is."""
+    words = [word for word, _ in parts.values()]
+    return words.count(negative) == 1 and len(words) >= USUAL_POINTS - 1 and all(words)
 
 
 def _is_opposite(positive: str, negative: str) -> bool:
@@ -218,17 +236,20 @@ def _numbered(labels: Sequence[str]) -> Points | None:
     for label in labels:
         found = _NUMBERED.fullmatch(label)
         words = (found["after"] or found["before"] or "").strip() if found else label
-        if words and declines(words):
+        if words and declines(words) and not (found and words == "+"):
             continue
         if not found:
             loose.append(label)
             continue
         points[label] = float(found["first"] or found["last"])
-        if words:
+        if words.strip("+"):
             worded[label] = words
     if len(set(points.values())) < 2 or not (worded or loose):
         return None
     low, high = min(points.values()), max(points.values())
+    # Many numbers with a limit in words, such as ages up to "90 or older", are amounts.
+    if len(points) > MOST_SCALE_POINTS and not loose and all(map(amount_in, worded)):
+        return None
     if high - low > WIDEST_SPAN or not all(map(_is_caption, worded.values())):
         return None
     if len(worded) == len(points):

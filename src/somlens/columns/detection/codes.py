@@ -22,9 +22,12 @@ MOST_SCALE_POINTS = 11
 _REPEATED = [int(str(digit) * length) for digit in range(1, 10) for length in range(2, 11)]
 _NINES = [10**length - less for length in range(2, 11) for less in range(1, 5 if length < 3 else 7)]
 _FRACTIONS = [10**length - less for length in range(1, 7) for less in (0.1, 0.01, 0.001, 0.75)]
-_LIMITS = [2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1]
-_HIGH = [7, 8, 9, *(code for code in _REPEATED if code % 10 > 5), *_NINES, *_LIMITS]
-_LOW = [*range(1, 10), *_REPEATED, *_NINES, *_FRACTIONS, *_LIMITS, 2**15, 2**31]
+_LIMITS: list[float] = [2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1]
+# These fill the gaps in gridded data: the largest float32, and NetCDF's own.
+_LIMITS += [1e20, 1e30, 1e31, 1e35, 1e36, 1e37, 1e38, 3.4e38, 3.40282e38, 3.4028235e38, 9.96921e36]
+_NINES += [95, *(10**length - 10 for length in range(4, 11))]
+_HIGH = [7, 8, 9, *(code for code in _REPEATED if code % 10 > 5 or code > 500), *_NINES, *_LIMITS]
+_LOW = [*range(1, 10), *_REPEATED, *_NINES, *_FRACTIONS, *_LIMITS, 2**15, 2**31, 1000, 10_000]
 _CODES = np.unique([*_HIGH, *(code for code in _FRACTIONS if code > 99), *(-code for code in _LOW)])
 _PRICE_WORDS = {"price", "prices", "fee", "cost", "fare", "preis", "prix", "precio", "msrp"}
 
@@ -98,6 +101,9 @@ def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
         is_whole_scale = rest[0] <= 1 and np.ptp(rest) == len(rest) - 1
         # Where many rows give 7 and many give 9, an 8 that none gives is no chance.
         is_apart = gap >= 3 or (gap == 2 and codes[0] == 9 and min(rows[0], counts[-1]) >= 8)
+        # A count that dwindles from zero, as of children, may skip a number or two by chance.
+        is_tail = rest[0] == 0 and codes[-1] < 9 and (np.diff(counts[-3:]) < 0).all()
+        is_apart = is_apart and not (is_tail and counts[-1] < 0.1 * counts.sum())
         return bool(is_apart and is_whole_scale and 2 * rows.sum() <= counts.sum())
     is_group = len(codes) > 3 or rows.sum() > SHORT_CODE_SHARE * (rows.sum() + counts.sum())
     if codes[0] < 10 or (codes[0] < 100 and is_group):

@@ -15,6 +15,7 @@ from somlens.files.table import RESULT_NAME
 COUNTER_ROWS = 20
 # Years and ages also count up from a higher start, but not for this many rows.
 OFFSET_COUNTER_ROWS = 500
+LATEST_YEAR = 2200
 # From this size, numbers of one length under a name like "account" or "phone" are no amounts.
 LONG_NUMBER = 1_000_000
 
@@ -70,13 +71,15 @@ def why_identifier(column: Evidence) -> str | None:
     if len(values) < 3 or (values != np.rint(values)).any():
         return None
     last, one_length = column.words[-1], len(f"{low:.0f}") == len(f"{high:.0f}") > 3
-    if _names_a_code(column) or (last == "code" and one_length):
+    if _names_a_code(column) or (last == "code" and (one_length or low >= 1000)):
         return "an identifier, by its name"
     is_numbered = _NUMBERED_THING.search("".join(column.words[-2:])) and low >= 100
-    if _names_an_id(column) or is_numbered or (last in _CONTACT_WORDS and low >= LONG_NUMBER):
+    is_dialled = last in _CONTACT_WORDS and low >= LONG_NUMBER and (one_length or last != "mobile")
+    if _names_an_id(column) or is_numbered or is_dialled:
         return "an identifier, by its name" + _repetition(len(np.unique(values)), len(values))
     counting = np.mean(np.diff(values) == np.diff(rows))
-    if counting == 1 and len(values) >= (COUNTER_ROWS if low <= 1 else OFFSET_COUNTER_ROWS):
+    may_be_years = 1 < low <= LATEST_YEAR and low not in (100, 101, 1000, 1001)
+    if counting == 1 and len(values) >= (OFFSET_COUNTER_ROWS if may_be_years else COUNTER_ROWS):
         return "an identifier: it counts the rows"
     if _names_an_index(column) and (counting > 0.5 or _nearly_all_differ(values)):
         return "an identifier: the index of a data frame"
@@ -136,7 +139,7 @@ def result_columns(survey: Survey) -> set[str]:
 def _names_an_id(column: Evidence) -> bool:
     words = column.words
     ends_as_id = words[-1] in _ID_WORDS or bool(_ID_ENDING.search("".join(words[-2:])))
-    return ends_as_id or (words[0] == "id" and len(words) < 3)
+    return (ends_as_id and "per" not in words) or (words[0] == "id" and len(words) < 3)
 
 
 def _names_a_code(column: Evidence) -> bool:

@@ -11,6 +11,7 @@ from somlens.errors import InputError
 from somlens.files.cells import dates
 from somlens.files.notation import (
     DATE_NUMBERS,
+    NO_DATE_NUMBERS,
     Notation,
     amount_in,
     days_in,
@@ -37,12 +38,11 @@ def are_date_numbers(column: Evidence) -> bool:
     words = set(column.words)
     if "to" in words or words.isdisjoint(_DATE_WORDS | _EVENT_WORDS):
         return False
-    low, high = column.ends
-    if not any(first <= low and high <= last for first, last in DATE_NUMBERS):
+    numbers = column.numbers[~np.isnan(column.numbers) & ~np.isin(column.numbers, NO_DATE_NUMBERS)]
+    low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    if low > high or not any(first <= low and high <= last for first, last in DATE_NUMBERS):
         return False
-    days = [
-        days_of_number(value) for value in (low, high, *column.numbers[:100]) if not np.isnan(value)
-    ]
+    days = map(days_of_number, (low, high, *numbers[:100]))
     first, last = _RECENT_DAYS if words.isdisjoint(_DATE_WORDS) else (-np.inf, np.inf)
     return all(day is not None and first <= day <= last for day in days)
 
@@ -59,7 +59,7 @@ def are_dates(column: Evidence) -> bool:
 
 def are_durations(column: Evidence, or_times_of_day: bool) -> bool:
     """Whether a column's text is lengths of time. Those in one unit of measure are amounts."""
-    if column.share_like(r"(?i)\d:\d|\d ?[wdhms]") < 0.25:
+    if column.share_like(r"(?i)\d:\d|\d ?[ywdhms]") < 0.25:
         return False
     cells = [cell for cell in column.some if cell != "0" and not is_placeholder(cell)]
     spans = [cell for cell in cells if seconds_in(cell) is not None]

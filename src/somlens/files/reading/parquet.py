@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files import limits
+from somlens.files.frames import orders_of
 from somlens.files.reading.body import noted_rows, with_rows_set_aside
 from somlens.files.reading.decimal_marks import SAMPLE_ROWS, find_decimal_marks
 from somlens.files.reading.parquet_folder import files_in
@@ -52,6 +54,7 @@ class ParquetFiles(Source):
             raise InputError(f"{name} has no rows of data.")
         self._names, self._notices = unique_names(self._schema.names())
         self._index = index_names(self._names, metadata)
+        self._orders = self._read_orders() if '"ordered": true' in (metadata or "") else {}
         sample = self.cells(next(self._slices(SAMPLE_ROWS)))
         n_texts = sample.dtypes.count(pl.String())
         row_bytes = sample.estimated_size() / sample.height + BYTES_PER_CELL * n_texts
@@ -84,10 +87,25 @@ class ParquetFiles(Source):
     def table(self, cells: pl.DataFrame, start: int) -> Table:
         """The batch of these cells, which follow `start` rows."""
         notices = () if start else self._notices
-        table = Table(cells, self._name, start=start, notices=notices, index=self._index)
+        table = Table(cells, self._name, start=start, notices=notices)
+        table = replace(table, orders=self._orders, index=self._index)
         return with_rows_set_aside(
             self._marks.apply(table), {} if self._keep_all_rows else noted_rows(table)
         )
+
+    def _read_orders(self) -> dict[str, tuple[str, ...]]:
+        """The values of pandas' ordered categoricals, whose order Polars does not read."""
+        if not find_spec("pyarrow"):
+            self._notices += (
+                "Ordered categories keep their order only if pyarrow is installed. "
+                "Install it, or give the order with --ordinal.",
+            )
+            return {}
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(next(self._slices(1)).file) as file:
+            names = [own.name for own in file.schema_arrow if getattr(own.type, "ordered", False)]
+            return orders_of(file.read_row_group(0, names), names)
 
     def _slices(self, n_rows: int) -> Iterator[Slice]:
         for file, height in zip(self._files, self._heights, strict=True):
