@@ -25,12 +25,12 @@ function show(container, at) {
 
 function setTheme(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  one("#theme").ariaPressed = isDark;
+  one("#theme").textContent = isDark ? "Light" : "Dark";
 }
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 setTheme(darkness.matches);
 darkness.onchange = () => setTheme(darkness.matches);
-one("#theme").onclick = () => setTheme(one("#theme").ariaPressed !== "true");
+one("#theme").onclick = () => setTheme(document.documentElement.dataset.theme === "light");
 
 one("#print").onclick = () => print();
 addEventListener("beforeprint", () => {
