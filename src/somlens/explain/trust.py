@@ -31,6 +31,8 @@ from somlens.rows.local import ArrayRows
 FEWEST_REFITS, REFITS, SURE = 2, 5, 0.9
 # They must do, too, where the sample's cells times the clusters are more than this.
 MOST_WORK = 1_000_000
+# Refits of more features keep the model's weights, since finding them is most of such a fit.
+MOST_WEIGHED = 1_000
 # A refit has few rows, so a larger map or a longer online training would be wasted on it.
 MOST_UNITS, MOST_STEPS = 1_000, 50_000
 
@@ -77,11 +79,13 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     model = _with_bounded_map(model)
     rng = np.random.default_rng(model.recipe.seed)
     n_rows = len(sample.clusters)
+    weights = model.feature_weights if len(model.plan.features) > MOST_WEIGHED else None
     tables = []
     most = REFITS if sample.features.size * model.n_clusters <= MOST_WORK else FEWEST_REFITS
     for _ in track(range(most), "Checking stability", most):
         draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
-        if (table := _against_refit(model, sample, draws, int(rng.integers(2**31)))) is not None:
+        seed = int(rng.integers(2**31))
+        if (table := _against_refit(model, sample, draws, seed, weights)) is not None:
             tables.append(table)
         if len(tables) == FEWEST_REFITS and min(map(adjusted_rand, tables)) >= SURE:
             break

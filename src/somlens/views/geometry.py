@@ -80,13 +80,15 @@ def labels(picture: Picture, names: Mapping[int, str]) -> dict[int, Label]:
 def numbers_beside_rows(picture: Picture, n_clusters: int) -> dict[int, Label]:
     """A label without lines for each cluster, clear of the rows' own labels in the cells."""
     placed = labels(picture, dict.fromkeys(range(n_clusters), ""))
-    for cluster in placed if picture.grid else ():
+    for cluster, label in placed.items():
         own = np.flatnonzero(picture.clusters == cluster)
-        off = np.abs(picture.positions[own] - placed[cluster].place).sum(axis=1)
-        mark = own[(off + picture.counts[own] * 2).argmin()]
-        placed[cluster] = Label(
-            picture.positions[mark] - [0, 0.34 * bool(picture.counts[mark])], []
-        )
+        if picture.grid:
+            off = np.abs(picture.positions[own] - label.place).sum(axis=1)
+            mark = own[(off + picture.counts[own] * 2).argmin()]
+            lift = 0.34 * bool(picture.counts[mark])
+        else:
+            mark, lift = own[picture.positions[own, 1].argmin()], 2.2
+        placed[cluster] = Label(picture.positions[mark] - [0, lift], [])
     return placed
 
 
@@ -112,7 +114,7 @@ def wedges(picture: Picture) -> tuple[Floats, Floats]:
 
 def bounds(picture: Picture) -> Floats:
     """The top left and bottom right corners of a frame that cuts no mark."""
-    margin = 0.6 if picture.grid else 2.5
+    margin = 0.6 if picture.grid else 4
     return np.array(
         [picture.positions.min(axis=0) - margin, picture.positions.max(axis=0) + margin]
     )
