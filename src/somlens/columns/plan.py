@@ -12,7 +12,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.detection.evidence import Evidence
 from somlens.columns.detection.forms import notations_in
-from somlens.columns.detection.identifiers import result_columns
+from somlens.columns.detection.identifiers import earlier_results
 from somlens.columns.detection.roles import Refusal, detect
 from somlens.columns.encoding import Encoded, encode
 from somlens.columns.kinds import Feature, Kind, Number, Options, Skipped, Target, Values
@@ -291,7 +291,7 @@ def planned(
         raise InputError("The table has no columns.")
     if not survey.n_rows:
         raise InputError("There are no rows to fit: the table is empty, or all weights are zero.")
-    results = result_columns(survey)
+    results = earlier_results(survey)
     notations, refusals = notations_in(survey)
     if notations:
         survey = look(notations).as_of(None if as_of is None else day_of(as_of))

@@ -37,6 +37,17 @@ def test_a_units_row_is_set_aside_and_reported(tmp_path, units):
     )
 
 
+@pytest.mark.parametrize("label", ["LOD", "Detection limit (ppm)"])
+def test_a_row_of_detection_limits_is_not_data(tmp_path, label):
+    table = read(tmp_path, f"{NAMES},kg,cm\n{label},0.1,0.5\n{DATA}")
+    assert table.column("name").to_list() == ["ann", "bob", "cy"]
+
+
+def test_details_above_a_header_of_years_are_skipped(tmp_path):
+    table = read(tmp_path, "Source,Census\n\nUpdated,2024-01-31\n\nname,2019,2020\n" + DATA * 3)
+    assert (table.names, table.n_rows) == (["name", "2019", "2020"], 9)
+
+
 def answers(row, n_rows=30):
     """Rows of a survey. `row` may use a respondent's number, a word, a tick and a rating."""
     words = ("Tea", "Coffee", "Water")

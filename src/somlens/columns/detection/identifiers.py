@@ -115,7 +115,7 @@ def why_text_identifier(column: Evidence) -> str | None:
     return None
 
 
-def result_columns(survey: Survey) -> set[str]:
+def earlier_results(survey: Survey) -> set[str]:
     """The columns that an earlier run added. They follow its `cluster`, unless they were moved."""
     stems = [
         (name, found and found[1])

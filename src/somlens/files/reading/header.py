@@ -24,6 +24,10 @@ _UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|u
 # Qualtrics and Orange end their headers with such marks, and SurveyMonkey pads its own with this.
 _EXPORT_MARK = re.compile(r"""\{["']ImportId.*|class|meta|ignore|weight|[cmiw]""")
 _FILLER = re.compile(r"(?:Open-Ended )?Response")
+_LIMITS_LABEL = re.compile(
+    r"(?i)(?:l?lo[dqr]|m?dl|(?:\w+ )?(?:detection|reporting) limits?|limits? of \w+ion)"
+    r"(?: ?\(.*\))?"
+)
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,11 @@ class _FirstRows:
         is_data = wide & (2 * self.n_numbers > self.numeric.sum())
         data = int(is_data.argmax()) if is_data.any() else len(wide)
         named = [row for row in range(data) if wide[row] and self.n_words[row]]
+        # Details such as "Updated, 2024-01-31" may stand apart above a header of years.
+        if named and data < len(wide) and not self._adjoins(data):
+            is_wider = n_filled[data] > n_filled[named].max()
+            if is_wider and _is_axis(self.excerpt.values[data, self.numeric]):
+                return data
         if named:
             return max(named, key=self._header_score)
         # Names may be few or spelled like blanks, and the first data rows may be nearly empty.
@@ -187,11 +196,12 @@ class _FirstRows:
         return last
 
     def rows_that_describe(self, header: int) -> list[int]:
-        """The rows right under the header that give the columns' units, questions or types."""
+        """The rows right under the header that give units, limits, questions or types."""
         rows: list[int] = []
         for row in range(header + 1, len(self.n_words) - 1)[:_MAX_ROWS_BELOW]:
             if (
                 self._describes(row)
+                or _LIMITS_LABEL.fullmatch(self.excerpt.cells[row][self.used_columns[0]])
                 or self._holds_marks(row + 1, "{")
                 or (rows and self._holds_marks(row))
             ):
