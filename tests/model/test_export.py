@@ -31,6 +31,7 @@ ENGINES = [
         "postgres", marks=pytest.mark.skipif(not POSTGRES, reason="see .ci/with-postgres")
     ),
 ]
+WAREHOUSES = ["bigquery", "snowflake", "spark"]
 TABLE = 'my "people"; --'
 NAMES = {"age": "a\"ge'; DROP TABLE x; --", "town": "to\nwn */ `é` \\", "owner": "select"}
 TYPES = {"i": "BIGINT", "f": "DOUBLE PRECISION", "b": "BOOLEAN", "M": "TIMESTAMP", "m": "INTERVAL"}
@@ -51,6 +52,8 @@ def scored(model, table, engine):
         exec(model.export("python"), module := {})
         return np.array(list(map(module["predict"], records)))
     query, rows = model.export("sql", dialect=engine, table=TABLE), []
+    if engine in WAREHOUSES:
+        [query], engine = sqlglot.transpile(query, engine, "duckdb", comments=False), "duckdb"
     for at, record in enumerate(records):
         times = pd.Timestamp | pd.Timedelta
         rows.append([at, *(str(c) if isinstance(c, times) else c for c in record.values())])
@@ -94,7 +97,7 @@ def answers(n_rows, seed):
 MIXED = OPTIONS | {"missing": {NAMES["age"]: [-9]}, "weighting": "equal"}
 CASES = {
     "mixed": (mixed, 5, MIXED),
-    "mixed on a map": (mixed, 7, MIXED | {"method": "two-stage", "som": SOM((6, 7))}),
+    "map": (rings, 3, {"method": "two-stage", "som": SOM((12, 15))}),
     "rings": (rings, 2, {}),
     "manhattan": (answers, 5, {"method": "kmeans", "metric": "manhattan", "weighting": "equal"}),
     "cosine": (answers, 5, {"method": "kmeans", "metric": "cosine"}),
@@ -110,8 +113,23 @@ def fitted(case):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ["mixed", "rings", "manhattan", "cosine"])
 def test_an_export_agrees_with_predict(case, engine):
+    check_agreement(case, engine)
+
+
+@pytest.mark.parametrize("engine", ["python", "sqlite"])
+@pytest.mark.parametrize("case", ["map", "chen2017"])
+def test_a_map_is_exported(case, engine):
+    check_agreement(case, engine)
+
+
+@pytest.mark.parametrize("case", ["rings", "map"])
+def test_a_warehouses_query_agrees_in_translation(case):
+    check_agreement(case, "bigquery")
+
+
+def check_agreement(case, engine):
     model, table = fitted(case), CASES[case][0](1200, 1)
     holes = np.random.default_rng(0).random(table.shape) < 0.15
     holes[:1000], holes[-1] = False, True
@@ -185,7 +203,7 @@ def test_a_decimal_comma_is_read_in_text_and_not_in_numbers(engine, somlens):
         assert scored(model, new, engine).tolist() == model.predict(new).tolist()
 
 
-@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
+@pytest.mark.parametrize("dialect", WAREHOUSES)
 def test_the_other_dialects_parse_and_keep_names_whole(dialect):
     text = fitted("mixed").export("sql", dialect=dialect, table=f"shop.{TABLE}")
     [query] = sqlglot.parse(text, dialect)

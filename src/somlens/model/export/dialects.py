@@ -23,8 +23,8 @@ class Dialect(NamedTuple):
     """Whether text holds a match of {1}, which may have classes such as [0-9]."""
     is_text: str
     """Whether a column's type is one of text."""
-    drops_columns: bool = True
-    """Whether `*` can leave columns out."""
+    is_warehouse: bool = False
+    """Whether the engine spreads rows over machines, and restricts a subquery for each row."""
     most_characters: int = 10**9
 
 
@@ -34,7 +34,6 @@ DIALECTS = {
         "(JULIANDAY({0}) - 2440587.5)",
         "{0} GLOB '*' || {1} || '*'",
         "TYPEOF({0}) = 'text'",
-        drops_columns=False,
     ),
     "postgres": Dialect(
         "CASE WHEN {0} ~ '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
@@ -43,7 +42,6 @@ DIALECTS = {
         " THEN DATE_PART('epoch', CAST({0} AS TIMESTAMP)) / 86400 END",
         "{0} ~ {1}",
         "CAST(PG_TYPEOF({0}) AS TEXT) IN ('text', 'character varying', 'character')",
-        drops_columns=False,
     ),
     "duckdb": Dialect(
         "TRY_CAST({0} AS DOUBLE)",
@@ -56,6 +54,7 @@ DIALECTS = {
         "(UNIX_SECONDS(SAFE_CAST({0} AS TIMESTAMP)) / 86400)",
         "REGEXP_CONTAINS({0}, {1})",
         "TYPEOF({0}) = 'STRING'",
+        is_warehouse=True,
         most_characters=1_024_000,
     ),
     "snowflake": Dialect(
@@ -63,6 +62,7 @@ DIALECTS = {
         "(DATE_PART(EPOCH_SECOND, TRY_TO_TIMESTAMP_NTZ({0})) / 86400)",
         "REGEXP_COUNT({0}, {1}) > 0",
         "TYPEOF(TO_VARIANT({0})) = 'VARCHAR'",
+        is_warehouse=True,
     ),
     "spark": Dialect(
         "TRY_CAST({0} AS DOUBLE)",
@@ -70,6 +70,7 @@ DIALECTS = {
         " AS TIMESTAMP)) / 86400)",
         "{0} RLIKE {1}",
         "TYPEOF({0}) = 'string'",
+        is_warehouse=True,
     ),
 }
 

@@ -1,8 +1,9 @@
 """A `Scorer` as one SELECT, which gives a table's own columns and the cluster.
 
-The features are worked out in layers of named columns, which must not reach the result. Where `*`
-can leave them out, the layers run over the table, and each part's cost is written out. Elsewhere
-they run in a subquery for each row, against a table of the parts.
+The features are worked out in layers of named columns, which must not reach the result. So the
+layers run in a subquery for each row, against a table of the parts. Warehouses restrict such
+subqueries: there the layers run over the whole table, each part's cost is written out, and the last
+`*` leaves the layers' columns out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -59,7 +60,7 @@ def select(scorer: Scorer, dialect: str, table: str, result: str) -> str:
             " Export to Python, or fit on fewer columns."
         )
     is_usable = f"__unread = 0 AND __blanks < {len(x)}"
-    write = _over_the_table if DIALECTS[dialect].drops_columns else _for_each_row
+    write = _over_the_table if DIALECTS[dialect].is_warehouse else _for_each_row
     source = source.removeprefix("SELECT * ")
     layers += [features, costs.layer]
     return write(layers, costs, scorer.clusters, is_usable, source, result, dialect) + ";\n"
@@ -82,7 +83,7 @@ def remarks(scorer: Scorer, dialect: str) -> Iterator[str]:
         yield "A duration must be a number of seconds, or be written as in 1:20:05 or 5:48."
     if "date" in forms:
         yield "A date must have a type for dates, or be in figures with the whole year."
-    if dialect in ("bigquery", "snowflake", "spark"):
+    if DIALECTS[dialect].is_warehouse:
         yield "This dialect has been parsed, but not run. Compare its result with the model's."
 
 
