@@ -20,6 +20,7 @@ from sqlglot import exp
 
 from somlens import SOM, SOMClustering, load
 from somlens.errors import InputError
+from somlens.model.export.dialects import DIALECTS
 from tests.kinds_of_column import OPTIONS, every_kind
 
 POSTGRES = os.environ.get("SOMLENS_TEST_POSTGRES")
@@ -245,3 +246,9 @@ def test_what_no_database_takes_is_refused(names, cause):
     table = pd.DataFrame(np.random.default_rng(0).random((20, len(names))), columns=names)
     with pytest.raises(InputError, match=cause):
         SOMClustering(2, method="kmeans", weighting="equal").fit(table).export("sql")
+
+
+def test_a_query_that_is_too_long_for_its_engine_is_refused(monkeypatch):
+    monkeypatch.setitem(DIALECTS, "bigquery", DIALECTS["bigquery"]._replace(most_characters=2000))
+    with pytest.raises(InputError, match="bigquery takes 2,000"):
+        fitted("cosine").export("sql", dialect="bigquery")

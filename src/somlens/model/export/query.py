@@ -50,7 +50,12 @@ def select(scorer: Scorer, dialect: str, table: str, result: str) -> str:
     )
     *layers, features = _feature_layers(scorer, dialect)
     x, parts = list(features), scorer.parts
-    costs = _of_prototypes(parts, x) if isinstance(parts, Prototypes) else _of_gaussians(parts, x)
+    is_warehouse = DIALECTS[dialect].is_warehouse
+    if isinstance(parts, Prototypes):
+        # POWER is shorter to write out for each part, but slower, and SQLite may lack it.
+        costs = _of_prototypes(parts, x, "POWER({0}, 2)" if is_warehouse else "({0}) * ({0})")
+    else:
+        costs = _of_gaussians(parts, x)
     values = (f"__v{at}" for at, own in enumerate(scorer.inputs) if isinstance(own, NumberInput))
     features["__unread"] = grouped(["0", *(f"IF({v} = {UNREAD}, 1, 0)" for v in values)])
     costs.layer["__blanks"] = grouped(f"IF({own} IS NULL, 1, 0)" for own in x)
@@ -60,7 +65,7 @@ def select(scorer: Scorer, dialect: str, table: str, result: str) -> str:
             " Export to Python, or fit on fewer columns."
         )
     is_usable = f"__unread = 0 AND __blanks < {len(x)}"
-    write = _over_the_table if DIALECTS[dialect].is_warehouse else _for_each_row
+    write = _over_the_table if is_warehouse else _for_each_row
     source = source.removeprefix("SELECT * ")
     layers += [features, costs.layer]
     return write(layers, costs, scorer.clusters, is_usable, source, result, dialect) + ";\n"
@@ -134,7 +139,7 @@ def _known(terms: Iterable[str]) -> str:
     return grouped(f"COALESCE({term}, 0)" for term in terms)
 
 
-def _of_prototypes(parts: Prototypes, x: Sequence[str]) -> Costs:
+def _of_prototypes(parts: Prototypes, x: Sequence[str], squared: str) -> Costs:
     weights, y = np.array(parts.weights), [f"__y{at}" for at in range(len(x))]
     if parts.metric == "manhattan":
         # Under this metric ties are common, so each step must round as the model's own does.
@@ -150,7 +155,7 @@ def _of_prototypes(parts: Prototypes, x: Sequence[str]) -> Costs:
     layer = {new: f"{old} * {literal(s)}" for new, old, s in zip(y, x, scales, strict=True)}
 
     def euclidean(constants: Iterator[str]) -> str:
-        return _known(f"({c} - {own}) * ({c} - {own})" for own, c in zip(y, constants, strict=True))
+        return _known(squared.format(f"{c} - {own}") for own, c in zip(y, constants, strict=True))
 
     def cosine(constants: Iterator[str]) -> str:
         pairs = list(zip(y, constants, strict=True))
