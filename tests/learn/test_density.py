@@ -35,14 +35,13 @@ def test_the_cuts_along_density_are_the_naive_ones(n_rows, n_columns):
 
 @pytest.mark.parametrize(("n_columns", "pooling"), [(2, 0.16), (5, 0.4)])
 def test_em_is_the_naive_one(n_columns, pooling, monkeypatch):
-    monkeypatch.setattr(em, "_MOST_ROUNDS", 4)
     monkeypatch.setattr(em, "_SETTLED", 0)
     projection, labels = projected(300, n_columns, seed=0), np.arange(300) % 3
     ridge = 0.001 + 0.25 * n_columns / projection.weights.sum()
     shares, means, covariances = naive.em(
         projection.points, projection.weights, labels, projection.rounding, pooling, ridge, 4
     )
-    found = em.Fitter(projection).refined(labels).gaussians
+    found = em.Fitter(projection).refined(labels, most_rounds=4).gaussians
     np.testing.assert_allclose(np.exp(found.log_shares), shares, atol=1e-5)
     np.testing.assert_allclose(found.means, means, atol=1e-5)
     np.testing.assert_allclose(np.linalg.inv(found.precisions), covariances, atol=1e-5)
