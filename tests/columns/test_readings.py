@@ -155,6 +155,14 @@ def test_dates_whose_order_nothing_shows_are_refused():
         read(["01/02/2024", "03/04/2024", "05/05/2024"], numeric="x")
 
 
+def test_new_dates_whose_order_the_fit_did_not_show_are_refused():
+    model = fit({"x": list(map(str, DAYS))}, numeric="x")
+    found = values_of(model, {"x": ["21/03/2024", "03/21/2024", "01.03.2024"]}, "x")
+    np.testing.assert_allclose(found, [10, 10, 30], rtol=1e-5)
+    with pytest.raises(InputError, match="'01/03/2024' may start with the day or the month"):
+        model.predict({"x": ["01/03/2024"]})
+
+
 def test_as_of_is_kept_and_scoring_can_move_it(somlens):
     table = pl.DataFrame({"seen": DAYS, "y": [1, 2, 3, 5, 8, 9]})
     table.write_csv("t.csv")

@@ -64,6 +64,8 @@ def test_units_with_decimal_commas_and_plurals(somlens, tmp_path):
     [
         ("{} mm", "3 cm"),
         ("{} ms", "3 m"),
+        ("{} mW", "3 MW"),
+        ("€{}/mo", "£3/mo"),
         ("{}", "3 kg"),
         ("${}", "3 €"),
         ("{}%", "15"),
@@ -73,6 +75,11 @@ def test_units_with_decimal_commas_and_plurals(somlens, tmp_path):
 def test_a_cell_in_another_unit_is_named(form, odd):
     with pytest.raises(InputError, match=f"row 12, column 'size': '{odd}'"):
         fit(sizes(form, odd))
+
+
+def test_the_case_of_a_unit_may_vary():
+    table = sizes("{} mg/L", "5 mg/l")
+    np.testing.assert_allclose(values_of(fit(table), table, "size"), [*SIZES, 5], rtol=1e-5)
 
 
 def test_signs_that_agree_may_be_mixed_with_bare_numbers():

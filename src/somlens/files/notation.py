@@ -164,6 +164,11 @@ def is_known_unit(word: str) -> bool:
     return bool(re.fullmatch(KNOWN_UNIT, word, re.IGNORECASE))
 
 
+def _folded(symbol: str) -> str:
+    """A unit of measure in lower case, but for the letters that tell MW from mW and MB from Mb."""
+    return "".join(letter if letter in "MB" else letter.lower() for letter in symbol)
+
+
 def is_footnote(amount: Amount) -> bool:
     """Whether the letters after a number can be a footnote, as in `12.3 p`, `0.5J` or `2nd`."""
     word = amount.word
@@ -403,7 +408,8 @@ class Notation:
     """The unit of measure or sign that the fitted cells carried, such as "mm", "$" or "%"."""
     multipliers: bool = False
     """Whether `k` and `M` after a number mean thousands and millions."""
-    day_first: bool = False
+    day_first: bool | None = False
+    """Whether `03/04/2024` starts with the day. None if the fitted dates did not show that."""
     as_of: float = 0.0
     """The day, counted from 1970, that a date is read as the number of days before."""
     labels: tuple[str, ...] = ()
@@ -456,11 +462,14 @@ class Notation:
 
     def _without_symbol(self, text: str) -> str:
         """The text without a symbol that no pattern knows, as in `4.5 out of 5` or `AED 30`."""
-        return text.removeprefix(self.symbol).removesuffix(self.symbol)
+        ending = re.sub(rf"^{CURRENCY}(?=\W)", "", self.symbol)  # as in $9/mo
+        return text.removeprefix(self.symbol).removesuffix(ending)
 
     def _read(self, text: str, amount: Amount | None) -> Reading | None:
         if self.form == "date":
-            days = days_in(text, self.day_first)
+            days = days_in(text, bool(self.day_first))
+            if self.day_first is None and (other := days_in(text, True)) is not None:
+                days = other if days in (None, other) or text.count(".") > 1 else None
             if text.startswith("0000-00-00") or (days is not None and is_no_date(days)):
                 return Reading(nan, "blank", text)
             return None if days is None else Reading(self.as_of - days)
@@ -471,11 +480,11 @@ class Notation:
         value, sign, word, _, limit, mark = amount
         if self.multipliers and word.lower() in MULTIPLIERS:
             value *= MULTIPLIERS[word.lower()]
-        elif word and word != self.symbol:
+        elif word and _folded(word) != _folded(self.symbol):
             if is_known_unit(self.symbol.strip("%")) or not is_footnote(amount):
                 return None
             mark = word
-        if sign and self.symbol not in ("", sign) and not text.endswith(self.symbol):
+        if sign and self.symbol and not self.symbol.startswith(sign):
             return None
         lacks_percent = self.symbol == "%" and not sign and abs(value) > 1
         if lacks_percent or (sign == "%" != self.symbol) or (self.form == "duration" and value):

@@ -9,6 +9,7 @@ import polars as pl
 from somlens.columns.detection.evidence import FEW_LEVELS, Evidence
 from somlens.files.cells import parse_numbers
 from somlens.files.notation import (
+    CURRENCY,
     MULTIPLIERS,
     Amount,
     Notation,
@@ -25,8 +26,8 @@ MOST_FORMS = 300
 STRAY_SHARE = 0.02
 
 _AROUND = re.compile(
-    r"[<>≤≥]?-?\W?[0-9][0-9.,]*(?P<after>(?: [^\W\d]|x|/[^\W\d]|/10+$|/5$)[^@]{0,16})"
-    r"|(?P<before>[^\W\d]{1,3}) [0-9]+[.,][0-9.,]+"
+    rf"[<>≤≥]?-?({CURRENCY})?[0-9][0-9.,]*((?: [^\W\d]|x|/[^\W\d]|/10+$|/5$)[^@]{{0,16}})"
+    r"|([^\W\d]{1,3}) [0-9]+[.,][0-9.,]+"
 )
 
 
@@ -74,10 +75,10 @@ def _odd_symbol(column: Evidence, forms: list[_Form]) -> str:
     for form in forms[:FEW_LEVELS]:
         amount = amount_in(form.example, ".") or amount_in(form.example, ",")
         if (not amount or amount.word == "x") and (found := _AROUND.fullmatch(form.example)):
-            text, symbol = column.filled.str, (found["after"] or found["before"]).strip()
-            has_it = text.ends_with(found["after"]) if found["after"] else text.starts_with(symbol)
-            if 2 * has_it.sum() > len(has_it):
-                return symbol
+            sign, after, before = found.groups("")
+            text = column.filled.str
+            if 2 * (text.ends_with(after) & text.starts_with(before)).sum() > len(column.filled):
+                return (sign + after + before).strip()
     return ""
 
 

@@ -79,7 +79,7 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
     if dtype == pl.Duration:
         return Notation("duration")
     if dtype.is_temporal() and dtype != pl.Time:
-        return Notation("date") if is_wanted else None
+        return Notation("date", day_first=None) if is_wanted else None
     if tick := _tick(column):
         return tick
     if dtype != pl.Time and column.name not in survey.irregular:

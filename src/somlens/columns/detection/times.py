@@ -81,11 +81,13 @@ def are_durations(column: Evidence, or_times_of_day: bool) -> bool:
 def date_notation(column: Evidence) -> Notation:
     """How a column's dates are read. It is an error if day and month can't be told apart."""
     if column.name not in column.survey.irregular:
-        return Notation("date")
+        return Notation("date", day_first=None)
     pattern = r"^\D*(?<first>\d\d?)(?<mark>[-/.]) ?(?<second>\d\d?)[-/.] ?\d\d"
     parts = column.filled.str.extract_groups(pattern).struct.unnest().drop_nulls()
     first, second = (parts[name].cast(pl.Int8, strict=False) for name in ("first", "second"))
-    if (first > 12).any() or (second > 12).any() or not (first != second).any():
+    if not (first != second).any():
+        return Notation("date", day_first=None)
+    if (first > 12).any() or (second > 12).any():
         return Notation("date", day_first=(first > 12).sum() > (second > 12).sum())
     if (parts["mark"] == ".").all():  # Nobody puts the month first between points.
         return Notation("date", day_first=True)

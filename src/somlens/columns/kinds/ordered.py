@@ -15,7 +15,7 @@ from somlens.columns.readings import PLAIN, Assumed, read_column
 from somlens.columns.scale import Scale
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.notation import How, Notation, amount_in
+from somlens.files.notation import How, Notation, amount_in, days_in
 from somlens.files.table import Table
 from somlens.wording import figure, figure_in_full, listed, shortened
 
@@ -136,6 +136,8 @@ class Number(Kind):
                 f"{place} is in {amount.word or amount.sign}, but the model was fitted on"
                 f" {self.notation.symbol or 'bare numbers'}. Write it as it was written then."
             )
+        if self.notation.form == "date" and days_in(cell) is not None:
+            return f"{place}: {cell!r} may start with the day or the month. Write the year first."
         noun = "number" if self.notation.form == "amount" else self.name
         return f"{place}: {shortened(cell)!r} is not a {noun}. Correct it or leave it blank."
 
@@ -255,7 +257,7 @@ class Date(Number):
     legend = "days before"
 
     def guesses(self) -> list[str]:
-        order = ", with the day first" * self.notation.day_first
+        order = ", with the day first" * bool(self.notation.day_first)
         return [f"read as {self.terms()[0]}{order}", *super().guesses()]
 
     def text(self, value: float) -> str:
