@@ -130,6 +130,14 @@ def test_a_warehouses_query_agrees_in_translation(case):
     check_agreement(case, "bigquery")
 
 
+@pytest.mark.parametrize("engine", ["python", "sqlite"])
+def test_a_date_that_means_none_is_blank_in_an_export(engine):
+    table = pd.DataFrame({"day": ["2024-01-05", "2024-01-09", "2024-11-02"], "x": [1, 2, 9]})
+    model = SOMClustering(2, method="kmeans", numeric="day", weighting={"day": 9}).fit(table)
+    new = pd.DataFrame({"day": ["9999-12-31", "1900-01-01", "02.11.2024"], "x": [1, 9, 1]})
+    np.testing.assert_array_equal(scored(model, new, engine), model.labels_[[0, 2, 2]])
+
+
 def check_agreement(case, engine):
     model, table = fitted(case), CASES[case][0](1200, 1)
     holes = np.random.default_rng(0).random(table.shape) < 0.15

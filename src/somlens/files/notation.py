@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from math import floor, isclose, isnan, nan
+from math import isclose, isnan, nan
 from typing import Literal, NamedTuple
 
 # Blanks.
@@ -216,8 +216,14 @@ DATE_NUMBERS = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
 _DAY, _SPREADSHEET_1970 = 86_400, 25_569
 NO_DATE_NUMBERS = (0, 2_958_465, 99_991_231, 99_999_999)
 """These mean "none" among `DATE_NUMBERS`. Two of them are the last day of 9999."""
-# So do 1753-01-01, 1899-12-30 to 1900-01-01, 2099-12-31, and days outside the years 1000 to 2998.
-_NO_DATES, _REAL_DAYS = (-79_257, -25_569, -25_568, -25_567, 47_481), range(-354_285, 375_835)
+NO_DATES = (
+    (-1e9, -354_285),
+    (-79_257, -79_256),
+    (-25_569, -25_566),
+    (47_481, 47_482),
+    (375_835, 1e9),
+)
+"""So do these spans: up to 999, 1753-01-01, 1899-12-30 to 1900-01-01, 2099-12-31, and from 2999."""
 
 
 def seconds_in(text: str) -> float | None:
@@ -266,7 +272,7 @@ def days_of_number(number: float) -> float | None:
 
 def is_no_date(days: float) -> bool:
     """Whether a day, counted from 1970, is one that databases store where there is no date."""
-    return floor(days) in _NO_DATES or floor(days) not in _REAL_DAYS
+    return any(start <= days < stop for start, stop in NO_DATES)
 
 
 def _typed_days(text: str, day_first: bool) -> float | None:

@@ -16,6 +16,7 @@ from somlens.files.notation import (
     BLANK_SPELLINGS,
     CODE_TOLERANCE,
     MULTIPLIERS,
+    NO_DATES,
     SIGNS,
     TRUTHS,
     Notation,
@@ -186,9 +187,12 @@ def _date(notation: Notation, text: str, tidy: str) -> tuple[str, str]:
         like = f"{'_' * first}/{'_' * second}/____"
         fields = (1, first), (first + 2, second)
         padded = [f"'-{'0' * (2 - n)}' || SUBSTRING({text}, {at}, {n})" for at, n in fields]
-        month_and_day = " || ".join(reversed(padded) if notation.day_first else padded)
+        month_and_day = " || ".join(padded if notation.day_first is False else reversed(padded))
+        marks = f"REPLACE(REPLACE({text}, '.', '/'), '-', '/')"
+        if notation.day_first is None:  # Then only points show that the day comes first.
+            marks, like = text, like.replace("/", ".")
         cases.append(
-            f"WHEN REPLACE(REPLACE({text}, '.', '/'), '-', '/') LIKE '{like}'"
+            f"WHEN {marks} LIKE '{like}'"
             f" THEN SUBSTRING({text}, {first + second + 3}, 4) || {month_and_day}"
         )
     days = f"{literal(notation.as_of)} - AS_DAYS(UPPER({tidy}))"
@@ -201,10 +205,14 @@ _FORMS = {"amount": _amount, "duration": _duration, "date": _date}
 
 def _code_cases(value: str, notation: Notation, result: str) -> str:
     """The WHEN clauses that give `result` for each number that means "missing"."""
-    return " ".join(
-        f"WHEN ABS({value} - {literal(code)}) <= {CODE_TOLERANCE * abs(code):.3g} THEN {result}"
+    tests = [
+        f"ABS({value} - {literal(code)}) <= {CODE_TOLERANCE * abs(code):.3g}"
         for code in notation.codes
-    )
+    ]
+    if notation.form == "date":  # Its value is a count of days, which no code is.
+        spans = [[literal(notation.as_of - day) for day in span] for span in NO_DATES]
+        tests = [f"{value} <= {most} AND {value} > {least}" for most, least in spans]
+    return " ".join(f"WHEN {test} THEN {result}" for test in tests)
 
 
 def _scaled(own: NumberInput, value: str, has_logarithm: bool) -> str:
@@ -217,7 +225,7 @@ def _scaled(own: NumberInput, value: str, has_logarithm: bool) -> str:
     # These are the features of the two limits, which are numbers whatever the column's notation.
     least, greatest = (replace(own, notation=Notation()).features(end)[0] for end in (low, high))
     return (
-        f"CASE {_code_cases(value, own.notation, 'NULL') * (own.notation.form != 'date')}"
+        f"CASE {_code_cases(value, own.notation, 'NULL')}"
         f" WHEN {value} < {literal(low)} THEN {literal(least)}"
         f" WHEN {value} > {literal(high)} THEN {literal(greatest)}"
         f" ELSE ({half} - {literal(own.origin)}) / {literal(own.width)} END"
