@@ -30,6 +30,10 @@ class TestEdit:
         assert ((clusters("edited") == 0) == (clusters("first") < 3)).mean() > 0.98
         assert "Who stayed" in Path("edited/report.html").read_text("utf-8")
 
+    def test_a_missing_column_gets_advice_that_this_command_can_take(self, refused):
+        pl.read_csv("shop.csv").rename({"income": "pay"}).write_csv("next.csv")
+        assert "the same, rename it" in refused("edit first next.csv --merge 0,1 -o edited")
+
     def test_in_batches_and_in_place(self, somlens):
         line = "edit first shop.csv -k 3 --split 0:3 --no-report"
         assert somlens(f"{line} -o whole").status == 0

@@ -167,7 +167,7 @@ def test_text_among_numbers_is_named_unless_the_user_decides(row, refused):
 def test_decimal_commas_in_a_frame_are_read_unless_a_cell_has_a_point():
     cells = [f"{value},5" for value in UNIQUE]
     assert fitted("kg", cells).cluster_centers_[0, 0] == pytest.approx(UNIQUE.mean() + 0.5)
-    with pytest.raises(InputError, match=r"row 0, column 'kg'.*with one mark"):
+    with pytest.raises(InputError, match=r"row 0, column 'kg'.*with one mark\. Otherwise"):
         column("kg", [*cells, "2.5"])
 
 

@@ -118,3 +118,12 @@ def test_a_table_without_a_cluster_or_a_column_is_refused():
     assert model.merge(rest, [0, 1]).refit(rest).cluster_names_ == ("A + B", "", "D", "E")
     with pytest.raises(InputError, match="lacks 'spend'"):
         fitted(SHOP).refit(SHOP.drop("spend"))
+
+
+def test_a_refit_on_true_numbers_still_reads_the_decimal_commas_of_before():
+    numbers = pl.DataFrame(CLOUD[:200, :2].round(3) + 20, ["x", "y"])
+    text = numbers.with_columns(pl.col("x").cast(str).str.replace(".", ",", literal=True))
+    model = SOMClustering(3, method="kmeans").fit(text).refit(numbers)
+    assert_array_equal(model.predict(text), model.predict(numbers))
+    with pytest.raises(InputError, match=r"'2\.25' is not a number with the decimal mark ','"):
+        model.predict({"x": "2.25", "y": 20})

@@ -233,7 +233,7 @@ class Plan:
             return self._match_positions(names)
         if missing:
             unknown = [name for name in names if name not in self._by_name]
-            raise _missing_error(table, missing, unknown)
+            raise _missing_error(table, missing, unknown, can_rename=rename is not None)
         return {name: sources[name] for name in self._by_name if name in sources}
 
     @cached_property
@@ -335,18 +335,20 @@ def _refusal_of_all(refusals: dict[str, InputError]) -> InputError:
     return InputError(message)
 
 
-def _missing_error(table: Table, missing: list[str], unknown: list[str]) -> InputError:
+def _missing_error(
+    table: Table, missing: list[str], unknown: list[str], can_rename: bool
+) -> InputError:
     """The error for a table that lacks fitted columns, and has the `unknown` ones instead."""
     first, is_alone = missing[0], len(missing) == 1
     columns = f"column{'s' * (not is_alone)} {listed(missing, 8, quote=True)}"
     message = f"{table.source or 'The table'} lacks the {columns}."
     # A lone missing column was most likely renamed, however unlike its new name is.
     if nearest := closest(first, unknown, likeness=0) if is_alone else closest(first, unknown):
-        fix = f"pass --rename '{nearest}={first}'" if table.source else "rename it"
+        fix = f"pass --rename '{nearest}={first}'" if can_rename else "rename it"
         return InputError(
             f"{message} The closest name to {first!r} is {nearest!r}: if they are the same, {fix}."
         )
     nearest = closest(first, table.names)
     hint = f" The closest name to {first!r} is {nearest!r}." if nearest else ""
-    other = ", or use --rename OLD=NEW" if table.source else ""
+    other = ", or use --rename OLD=NEW" if can_rename else ""
     return InputError(f"{message}{hint} Add what is missing (blank cells will do){other}.")

@@ -55,13 +55,17 @@ def without_codes(values: Floats, notation: Notation) -> Floats:
     return values
 
 
+def decimal_for(table: Table, name: str, notation: Notation) -> str:
+    """The mark by which a column is read. Text from Python has none of its own."""
+    return table.decimal_of(name) if table.source else notation.decimal or "."
+
+
 def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, Assumed]:
     """A column's float64 values with NaN blanks, which may be a view, and what was assumed."""
     if table.matrix is not None and notation.form != "scale":
         return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
     cells = cells_to_read(table, name)
-    # Text from Python comes with no decimal mark of its own.
-    decimal = table.decimal_of(name) if table.source else notation.decimal or "."
+    decimal = decimal_for(table, name, notation)
     if not isinstance(cells, pl.Series):
         if notation.form != "scale" and (
             isinstance(cells, np.ndarray) or _NUMBERS.issuperset(map(type, cells))

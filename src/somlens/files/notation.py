@@ -409,7 +409,7 @@ class Notation:
 
     form: Literal["amount", "duration", "date", "scale", "tick"] = "amount"
     decimal: str = ""
-    """The decimal mark of the fitted cells; empty unless they were amounts written as text."""
+    """The decimal mark of amounts that were fitted as text; empty if none was shown or given."""
     symbol: str = ""
     """The unit of measure or sign that the fitted cells carried, such as "mm", "$" or "%"."""
     multipliers: bool = False

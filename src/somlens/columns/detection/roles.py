@@ -148,7 +148,9 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
         )
         raise Refusal(f"{start} is {like}. Give the whole column one unit.")
     if amount_in(text, other):
-        fix = f"Write the column with one mark, or if that is {other!r}, give it as --decimal."
+        is_from_file = bool(column.survey.decimals.get(column.name))
+        option = f", or if that is {other!r}, give it as --decimal" if is_from_file else ""
+        fix = f"Write the column with one mark{option}."
         raise Refusal(f"{start} is not a number with the decimal mark {decimal!r}. {fix}")
     raise Refusal(f"{start} is not a number.", tuple(wrong))
 

@@ -11,7 +11,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.columns.kinds.base import Cuts, Feature, Kind, OddCells, Target, Values
 from somlens.columns.numbers import NumberColumns, infinity_error, round_cuts
-from somlens.columns.readings import PLAIN, Assumed, read_column
+from somlens.columns.readings import PLAIN, Assumed, decimal_for, read_column
 from somlens.columns.scale import Scale
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
@@ -130,11 +130,17 @@ class Number(Kind):
         if self.notation.form in ("scale", "tick") or not len(rows := assumed.rows_where("unread")):
             return ""
         cell, place = str(table.cells_at(column, rows[:1])[0]), table.place(int(rows[0]), column)
-        amount = amount_in(cell, table.decimal_of(column))
+        decimal = decimal_for(table, column, self.notation)
+        amount = amount_in(cell, decimal)
         if amount and self.notation.form == "amount":
             return (
                 f"{place} is in {amount.word or amount.sign}, but the model was fitted on"
                 f" {self.notation.symbol or 'bare numbers'}. Write it as it was written then."
+            )
+        if self.notation.form == "amount" and amount_in(cell, "," if decimal == "." else "."):
+            return (
+                f"{place}: {cell!r} is not a number with the decimal mark {decimal!r}."
+                " Write it with that mark."
             )
         if self.notation.form == "date" and days_in(cell) is not None:
             return f"{place}: {cell!r} may start with the day or the month. Write the year first."

@@ -69,12 +69,14 @@ def _held(column: Column, old: Column | None) -> Column:
     column = replace(column, repeats=old.repeats)
     if not (isinstance(column.kind, Number) and isinstance(old.kind, Number)):
         return column
-    scale, before = column.kind.scale, old.kind.scale
+    # A table of true numbers shows no decimal mark, and says nothing against the old one.
+    decimal = column.kind.notation.decimal or old.kind.notation.decimal
+    kind = replace(column.kind, notation=replace(column.kind.notation, decimal=decimal))
+    scale, before = kind.scale, old.kind.scale
     floor = scale.floor if before.log_shift is None else max(scale.floor, before.floor)
-    if floor >= scale.high:
-        return column
-    scale = replace(scale, floor=floor, low=max(scale.low, floor), log_shift=before.log_shift)
-    return replace(column, kind=replace(column.kind, scale=scale))
+    if floor < scale.high:
+        scale = replace(scale, floor=floor, low=max(scale.low, floor), log_shift=before.log_shift)
+    return replace(column, kind=replace(kind, scale=scale))
 
 
 def brought_forward(old: Model, plan: Plan) -> Model:
