@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from somlens import KMeans, jobs
+from somlens import KMeans
+from somlens.model import fitting
 from tests.files.samples import small_batches
 from tests.shoppers import shoppers
 
@@ -59,8 +60,8 @@ def test_a_table_that_grows_during_a_fit_leaves_the_earlier_results(
         return found
 
     pl.read_csv("shop.csv").write_parquet("shop.parquet")
-    fit, before = jobs.fit, files()
-    monkeypatch.setattr(jobs, "fit", fit_and_grow)
+    fit, before = fitting.fit, files()
+    monkeypatch.setattr(fitting, "fit", fit_and_grow)
     status, _, err = somlens(f"cluster {name} -k 2 -o model --force --memory 1kB")
     assert (status, f"{name} changed while it was being read" in err) == (2, True)
     assert {path for path, content in files().items() if before.get(path) != content} == {
