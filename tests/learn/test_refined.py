@@ -81,6 +81,14 @@ def test_no_cluster_is_given_over_to_a_few_odd_rows():
     assert np.bincount(clusters(X, 4)).min() > 50
 
 
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_few_odd_rows_among_skewed_amounts_with_no_gaps_are_no_cluster(seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(3 + rng.uniform(-2, 2, (800, 1)) + rng.normal(0, 0.6, (800, 6)))
+    X[:12] = np.exp(rng.uniform(0, 6, (12, 6)))
+    assert np.bincount(clusters(X, 5, seed)).min() > 50
+
+
 def test_moons_are_kept_as_chains_of_gaussians_that_place_new_rows(tmp_path):
     (X, _), (new, classes) = (make_moons(700, noise=0.06, random_state=seed) for seed in (0, 1))
     SOMClustering(random_state=0).fit(X).save(tmp_path / "model")

@@ -102,6 +102,13 @@ class Graph:
         crossing = self.links.sum(where=labels[self.neighbours] != labels[:, None])
         return Cut(float(crossing), float(1 - np.square(np.bincount(labels, self.shares)).sum()))
 
+    def leaks(self, labels: Ints) -> Floats:
+        """For each cluster, the share of its rows' links that lead out of it, or 0 with no rows."""
+        leaving = self.links.sum(axis=1, where=labels[self.neighbours] != labels[:, None])
+        volumes = np.bincount(labels, self.links.sum(axis=1))
+        leaks: Floats = np.bincount(labels, leaving) / np.maximum(volumes, np.finfo(float).tiny)
+        return leaks
+
     def modularity(self, cut: Cut, handicap: float = 1) -> float:
         """A cut's diversity less the price of its crossings, times `handicap`. One cluster has 0.
 

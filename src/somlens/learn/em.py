@@ -18,7 +18,7 @@ _POOLING, _AMPLE_ROWS = 0.4, 10
 _LEAST_RIDGE, _RIDGE = 0.001, 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
 # stops before a cluster falls to this share of the rows that it began with.
-_MOST_SHRINKING = 1 / 3
+MOST_SHRINKING = 1 / 3
 # Gaussians are added to follow a cut until this share of the rows is misplaced, or there are this
 # many more of them than clusters.
 _MISPLACED, _MOST_PARTS = 0.002, 64
@@ -81,7 +81,7 @@ class Fitter:
     def refined(self, labels: Ints, most_rounds: int = _MOST_ROUNDS) -> Fitted:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         memberships = _one_hot(labels)
-        k, least, found = len(memberships), _MOST_SHRINKING * memberships.sum(axis=1), None
+        k, least, found = len(memberships), MOST_SHRINKING * memberships.sum(axis=1), None
         pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(most_rounds):
             fitted, scores = self._expect(self._maximise(memberships, pooling), np.arange(k))

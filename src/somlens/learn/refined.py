@@ -12,7 +12,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.density import Cut, Graph, Hierarchy
-from somlens.learn.em import Fitted, Fitter
+from somlens.learn.em import MOST_SHRINKING, Fitted, Fitter
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
@@ -153,7 +153,8 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> _A
         tried.append(start)
         other = _answer(graph, fitter.refined(start))
         is_likelier = other.fitted.likelihood > first.fitted.likelihood
-        if is_likelier and _beats(graph, other, first, _MARGIN) and _beats(graph, other, best, 1):
+        is_better = _beats(graph, other, first, _MARGIN) and _beats(graph, other, best, 1)
+        if is_likelier and is_better and not _has_crumbs(graph, other.fitted.labels, nearest):
             best = other
 
     offer(sketch.hierarchy.labels(k))
@@ -198,7 +199,8 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
             is_parted = sketch.graph.modularity(sketch.graph.cut(fitted.labels)) > 0
             is_shaped = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN
             is_due = is_shaped or (is_parted and mixture.doubt > _EMPTY)
-            if is_due and wins(hierarchy.graph, fitted.labels, most_crossed):
+            is_whole = not _has_crumbs(sketch.graph, fitted.labels, kmeans.labels)
+            if is_due and is_whole and wins(hierarchy.graph, fitted.labels, most_crossed):
                 rivals.append(best := fitted)
     return best
 
@@ -210,6 +212,17 @@ def _has_gaps(sketch: Sketch, mixture: _Answer) -> bool:
     whole = sketch.fitter.refined(0 * mixture.fitted.labels)
     gain = mixture.fitted.likelihood - whole.likelihood
     return gain > _NO_GAIN or sketch.graph.modularity(mixture.cut) > 0
+
+
+def _has_crumbs(graph: Graph, labels: Ints, nearest: Ints) -> bool:
+    """Whether a cluster is far smaller than any of k-means, and has no gap along its own border.
+
+    A few odd rows have few links, so a cut that spends a cluster on them saves a whole border and
+    seems the better for it, however many of those links it crosses.
+    """
+    least = np.bincount(nearest, graph.shares).min()
+    is_small = np.bincount(labels, graph.shares) < MOST_SHRINKING * least
+    return bool((graph.leaks(labels)[is_small] > _NO_GAP).any())
 
 
 def _beats(graph: Graph, challenger: _Answer, holder: _Answer, margin: float) -> bool:
