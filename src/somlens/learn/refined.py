@@ -194,9 +194,11 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
     for hierarchy, most_crossed in (sketch.hierarchy, _NO_GAP), (sketch.fine_hierarchy, _EMPTY):
         if wins(hierarchy.graph, labels := hierarchy.labels(k), most_crossed):
             fitted = sketch.fitter.following(labels)
-            # Where the cut crosses mere necks, or the mixture's own clusters leave no doubt, it
-            # must also fit the rows far better.
-            is_parted = sketch.graph.modularity(sketch.graph.cut(fitted.labels)) > 0
+            # Where the cut crosses mere necks, or wins on the fine graph alone, or the mixture's
+            # own clusters leave no doubt, it must also fit the rows far better.
+            full = sketch.graph
+            own, *others = (full.modularity(full.cut(each.labels)) for each in (fitted, *rivals))
+            is_parted = own > max(0, *others)
             is_shaped = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN
             is_due = is_shaped or (is_parted and mixture.doubt > _EMPTY)
             is_whole = not _has_crumbs(sketch.graph, fitted.labels, kmeans.labels)
