@@ -122,3 +122,34 @@ def points_to_score():
     blanks = points(5, seed=2)
     blanks[[0, 1, 1, 2, 3], [0, 1, 2, 3, 2]] = blanks[4] = np.nan
     return {"complete": points(6, seed=1), "blanks": blanks}
+
+
+def answers_to_a_survey(n_rows, seed):
+    """Return a table with every kind of column that is read by a notation, in two groups."""
+    rng = np.random.default_rng(seed)
+    group = np.arange(n_rows) % 2
+    scale = np.array(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
+    trips = np.array([["Bus", "Bus, Tram", "Tram"], ["Car", "Car, Bike", "Bike, Bus"]])
+
+    def near(low, high, sd):
+        return np.abs(rng.normal(np.where(group, high, low), sd))
+
+    return pl.DataFrame(
+        {
+            "likes it": scale[rng.integers(3, size=n_rows) + 2 * group],
+            "age": np.where(np.arange(n_rows) % 9 == 0, -999, near(30, 55, 5).round()),
+            "member": [["", "Yes"][tick] for tick in rng.binomial(1, 0.1 + 0.7 * group)],
+            "travels by": trips[group, rng.integers(3, size=n_rows)],
+            "wait": [f"0:{s // 60:02.0f}:{s % 60:02.0f}" for s in near(200, 900, 60).round()],
+            "lead": [f"{x:.2f}" if x > 0.5 else "<0.5" for x in near(0.7, 3, 0.3)],
+            "views": [f"{x:.1f}k" if x < 1000 else f"{x / 1000:.2f}M" for x in near(90, 1100, 40)],
+            "last visit": (np.datetime64("2024-06-30") - near(20, 200, 10).astype(int)).astype(str),
+        }
+    )
+
+
+def rings(n_rows, seed):
+    """Return points on two rings, one inside the other."""
+    rng = np.random.default_rng(seed)
+    angles, radii = rng.uniform(0, 2 * np.pi, n_rows), rng.normal(np.resize([1, 3], n_rows), 0.1)
+    return np.c_[radii * np.cos(angles), radii * np.sin(angles)].round(3)

@@ -130,8 +130,8 @@ def test_models_of_clean_rows_give_the_clusters_that_they_gave(model):
     assert load(model).predict(rows).tolist() == record[key]
 
 
-def test_every_earlier_format_has_its_files():
-    for version in range(1, present_version()):
+def test_every_format_has_its_files():
+    for version in range(1, present_version() + 1):
         folder = FORMATS / str(version)
         recorded = {path.stem for path in folder.glob("*.json")} - {"rows"}
         assert recorded

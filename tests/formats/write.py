@@ -18,7 +18,16 @@ import polars as pl
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.cli.app import run
 from tests.formats.answers import answers_of, as_json, attributes_of
-from tests.formats.rows import HUGE, TINY, orders_to_fit, orders_to_score, points, points_to_score
+from tests.formats.rows import (
+    HUGE,
+    TINY,
+    answers_to_a_survey,
+    orders_to_fit,
+    orders_to_score,
+    points,
+    points_to_score,
+    rings,
+)
 
 FORMS = {
     "array": lambda array: array,
@@ -55,6 +64,7 @@ def table_models():
         "many-levels": fit(2, ignore=[], som=SOM((2, 3))),
         "two-stage": fit(3, method="two-stage", som=torus, metric="manhattan", weighting=weighting),
         "given-start": started.fit(table, sample_weight=table["weight"].to_numpy()),
+        "edited": fit(3, som=SOM((3, 4))).split(table, 0).merge(table, [1, 2]).refit(table),
         "chen2017": fit(3, method="chen2017"),
         "kmeans": fit("auto", method="kmeans", metric="cosine", weighting="standard"),
     }
@@ -83,6 +93,16 @@ def array_models():
     }
 
 
+def other_models():
+    """Return estimators that have rows of their own, by name, each with the name of those rows."""
+    small = {"som": SOM((3, 4)), "random_state": 0}
+    survey = SOMClustering(2, numeric="last visit", weighting={"*": "auto", "age": 2}, **small)
+    return {
+        "survey": ("survey", survey.fit(answers_to_a_survey(120, seed=0))),
+        "rings": ("rings", SOMClustering(2, **small).fit(rings(600, seed=0))),
+    }
+
+
 def command_model():
     """Return the bytes of a model that the command wrote, with known classes and row weights."""
     with TemporaryDirectory() as folder:
@@ -99,12 +119,15 @@ def write(parent):
     if folder.exists():
         sys.exit(f"{folder} exists. Delete it first, but only if its format was never released.")
     models = {name: ("table", model) for name, model in table_models().items()} | array_models()
+    models |= other_models()
     folder.mkdir()
     (folder / "command.somlens").write_bytes(command_model())
     for name, (_, model) in models.items():
         model.save(folder / f"{name}.somlens")
 
     rows = {"table": orders_to_score()}
+    rows["survey"] = {"complete": answers_to_a_survey(12, seed=1)}
+    rows["rings"] = {"complete": rings(12, seed=1)}
     for form, convert in FORMS.items():
         rows[form] = {case: convert(array) for case, array in points_to_score().items()}
     _write_json(rows := as_json(rows), folder / "rows.json")
