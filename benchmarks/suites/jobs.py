@@ -76,7 +76,7 @@ def _through_somlens(X: np.ndarray, case: Case) -> Job:
 
     from somlens.files.batches import Batch, Whole
     from somlens.files.opening import read_table
-    from somlens.files.writing.output import write_table
+    from somlens.files.writing.output import write_batches
     from somlens.model.fitting import plan_of
     from somlens.model.recipe import Recipe
 
@@ -86,7 +86,7 @@ def _through_somlens(X: np.ndarray, case: Case) -> Job:
     def job(seed: int) -> None:
         table = read_table(path)
         plan_of(Whole(Batch(table)), Recipe())
-        write_table(table, added, Path("written.csv"))
+        write_batches([(table, added)], Path("written.csv"))
 
     return job
 

@@ -4,6 +4,8 @@ A fit for each of their hundreds of cases would be too slow, so their tests take
 the package's inside from here.
 """
 
+from pathlib import Path
+
 import xlsxwriter
 
 from somlens.files import limits
@@ -12,7 +14,7 @@ from somlens.files.frames import table_of
 from somlens.files.opening import open_table, read_table
 from somlens.files.reading import decoding, parquet
 from somlens.files.reading.source import ReadOptions
-from somlens.files.writing.output import check_output, write_batches, write_table
+from somlens.files.writing.output import check_output, write_batches
 
 __all__ = [
     "ReadOptions", "blanks", "check_output", "dates", "limits", "open_table", "parse_numbers",
@@ -45,3 +47,8 @@ def save_workbook(folder, **sheets):
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
     return path
+
+
+def write_table(table, added, path):
+    """Write a whole table beside `added`, and return the notices."""
+    return write_batches([(table, added)], Path(path))

@@ -78,11 +78,6 @@ def write_results(
     return summary, sorted(f"{part}: {text}" for text, part in notices.items())[:_MOST_NOTICES]
 
 
-def write_table(table: Table, added: pl.DataFrame, path: str | os.PathLike[str]) -> list[str]:
-    """Write `table` beside `added`, in the format that `path` names. Returns notices."""
-    return write_batches([(table, added)], Path(path))
-
-
 def write_batches(batches: Labelled, path: Path, name: Path | None = None) -> list[str]:
     """Write batches to one file as they come, and return notices. Messages call it `name`.
 
