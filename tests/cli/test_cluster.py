@@ -65,6 +65,17 @@ def test_options_reach_the_model(somlens):
     assert model.feature_weights_.tolist() == [2, 3, 1, 1, 1]
 
 
+def test_a_grown_and_shrunk_map_is_saved_shown_and_refitted(somlens):
+    options = "--method two-stage --shape grow --shrinkage 2"
+    assert somlens(f"cluster shop.csv -k 30 {options}").status == 0
+    assert (
+        somlens(f"cluster shop.csv --like shop.somlens -o again --no-report {options}").status == 0
+    )
+    first, again = load("shop.somlens").som_, load("again").som_
+    assert (first.shape, first.shrinkage, again.hits_.shape) == ("grow", 2, first.hits_.shape)
+    assert first.hits_.size >= 4 * 30
+
+
 def test_a_shape_changes_the_papers_map_and_keeps_its_training(somlens):
     somlens(f"{QUICK} --method chen2017 --shape 5x5")
     som = load("shop.somlens").som_
@@ -139,6 +150,8 @@ def test_a_run_that_stops_at_its_last_file_changes_nothing(
         ("--weighting spend=much", "'age=2,income=0.5'"),
         ("--shape big", "12x8"),
         ("--shape 100000x100000", "out of range"),
+        ("--shrinkage -1", "--shrinkage"),
+        ("--method chen2017 --shrinkage 1", "batch training"),
         ("--topology round", "hexagonal"),
         ("--truth grup", "Did you mean 'group'"),
         ("--ignore '*'", "No column can be clustered on"),

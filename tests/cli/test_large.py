@@ -36,6 +36,7 @@ def _small_batches(somlens, monkeypatch):
         *(f"big.csv -k 3 --method {method}" for method in METHODS),
         "big --truth group --method two-stage",
         "big -k 3 --sample-weight count --method two-stage",
+        "big -k 3 --method two-stage --shape grow --shrinkage 1",
         "big -k 3 --method kmeans --metric manhattan",
     ],
 )

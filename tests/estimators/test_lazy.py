@@ -62,11 +62,13 @@ def test_a_seed_draws_the_same_samples_as_in_memory(scale):
     assert_allclose(found.cluster_centers_, expected.cluster_centers_, 1e-9)
 
 
-@pytest.mark.parametrize("algorithm", ["batch", "online"])
-def test_the_map(algorithm):
-    settings = {"algorithm": algorithm, "random_state": 0, "n_epochs": 3}
-    expected, rows = SOM((4, 5), **settings).fit(X), of_unknown_size(X)
-    found = SOM((4, 5), **settings).fit(rows)
+@pytest.mark.parametrize(
+    "options", [{}, {"algorithm": "online"}, {"shape": "grow", "shrinkage": 1}]
+)
+def test_the_map(options):
+    settings = {"shape": (4, 5), "random_state": 0, "n_epochs": 3} | options
+    expected, rows = SOM(**settings).fit(X), of_unknown_size(X)
+    found = SOM(**settings).fit(rows)
     assert_allclose(found.codebook_, expected.codebook_, 0, 1e-9)
     assert_array_equal(found.hits_, expected.hits_)
     assert found.topographic_error(rows) == pytest.approx(expected.topographic_error(X))

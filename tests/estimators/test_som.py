@@ -45,12 +45,54 @@ def test_the_linear_schedule():
     np.testing.assert_allclose(som.codebook_.reshape(-1, 2), expected)
 
 
-def test_a_weight_is_a_repeated_row():
+@pytest.mark.parametrize("shrinkage", [0, 2])
+def test_a_weight_is_a_repeated_row(shrinkage):
     weights = np.arange(120) % 3
-    weighted = SOM((4, 5)).fit(B, sample_weight=weights)
-    np.testing.assert_allclose(
-        weighted.codebook_, SOM((4, 5)).fit(B.repeat(weights, axis=0)).codebook_
+    som = SOM((4, 5), shrinkage=shrinkage)
+    weighted = som.fit(B, sample_weight=weights).codebook_
+    np.testing.assert_allclose(weighted, som.fit(B.repeat(weights, axis=0)).codebook_)
+
+
+def test_shrinkage_adds_rows_at_the_mean_of_a_wider_neighbourhood():
+    X, start = with_blanks(B, 0.1, np.random.default_rng(0)), B[::10]
+    units = naive.nearest(X, start, "euclidean", None)
+    distances = naive.grid_distances((3, 4), "hexagonal", False)[units[units >= 0]]
+    cells, seen = np.nan_to_num(X[units >= 0]), ~np.isnan(X[units >= 0])
+    near, wide = (naive.pull(distances, "gaussian", sigma).T for sigma in (0.6, 1.2))
+    expected = (near @ cells + 3 * (wide @ cells) / (wide @ seen)) / (near @ seen + 3)
+    som = SOM(init=start.reshape(3, 4, 2), n_epochs=1, sigma=(0.6, 0.6), shrinkage=3).fit(X)
+    np.testing.assert_allclose(som.codebook_.reshape(-1, 2), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"toroidal": True}, {"algorithm": "online"}, {"metric": "manhattan", "init": "sample"}],
+)
+def test_a_grown_map_fits_like_a_fixed_one_with_fewer_dead_units(options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 6, (6, 5)).repeat(150, axis=0) + rng.normal(size=(900, 5))
+    X = with_blanks(X, 0.02, rng)
+    grown = SOM("grow", random_state=0, **options).fit(X)
+    fixed = SOM(grown.hits_.shape, random_state=0, **options).fit(X)
+    assert 150 <= grown.hits_.size < 150 + 2 * max(grown.hits_.shape)
+    assert grown.errors_[-1] == pytest.approx(grown.quantization_error(X))
+    assert grown.errors_[-1] < 1.05 * fixed.quantization_error(X)
+    assert (grown.hits_ == 0).sum() < (fixed.hits_ == 0).sum() / 2
+    assert (
+        grown.hits_.ravel().tolist()
+        == np.bincount(grown.predict(X), None, grown.hits_.size).tolist()
     )
+
+
+def test_a_map_grows_into_the_shape_of_its_rows():
+    X = np.random.default_rng(0).random((2000, 2)) * [8, 1]
+    sides = SOM("grow", random_state=0).fit(X).hits_.shape
+    assert max(sides) > 4 * min(sides)
+
+
+def test_a_map_grows_into_every_direction_of_a_lattice():
+    X = np.indices((5, 5, 5, 5)).reshape(4, -1).T
+    assert SOM("grow", random_state=0).fit(X).errors_[-1] < 1.05 * SOM().fit(X).errors_[-1]
 
 
 def test_the_automatic_shape_follows_the_data():
@@ -71,8 +113,9 @@ def test_sampled_epochs_give_as_good_a_map():
     "X",
     [[[1, 2]], column(1, 2, 5), [[3, 4]] * 5, [[1, 2], [2, 4], [3, 6]], [[1, np.nan], [2, np.nan]]],
 )
-def test_degenerate_rows_give_a_finite_map(X, init):
-    som = SOM(init=init, random_state=0).fit(X)
+@pytest.mark.parametrize("shape", ["auto", "grow"])
+def test_degenerate_rows_give_a_finite_map(shape, X, init):
+    som = SOM(shape, init=init, random_state=0).fit(X)
     assert np.isfinite([*som.codebook_.ravel(), *som.u_matrix().ravel(), som.score(X)]).all()
 
 
@@ -140,6 +183,9 @@ def test_the_error_per_epoch_ends_at_the_quantization_error_and_training_continu
     [
         ({"shape": (100_000, 100_000)}, "at most 250,000 units"),
         ({"shape": 10}, r"\(rows, columns\)"),
+        ({"shape": "grown"}, "'grow'"),
+        ({"shrinkage": -1}, "shrinkage"),
+        ({"shrinkage": 1, "algorithm": "online"}, "batch training"),
         ({"sigma": 1.0}, r"\(first, last\)"),
         ({"sigma": (1, 0)}, "sigma"),
         ({"n_steps": 100}, "algorithm='online'"),

@@ -46,9 +46,14 @@ def cluster(
     sample_weight: options.SampleWeight = None,
     label: options.Label = None,
     title: options.Title = None,
-    shape: Annotated[str | None, Option(metavar="12x8", help="The map's rows and columns.")] = None,
+    shape: Annotated[
+        str | None, Option(metavar="12x8", help="The map's rows and columns, or 'grow'.")
+    ] = None,
     topology: Annotated[
         str | None, Option(metavar="NAME", help="The map's grid: hexagonal or rectangular.")
+    ] = None,
+    shrinkage: Annotated[
+        float | None, Option(metavar="ROWS", help="Smooth the map where it has few rows.")
     ] = None,
     format: options.Format = None,
     separator: options.Separator = None,
@@ -77,7 +82,7 @@ def cluster(
         method=method,
         weighting=parsing.weighting(weighting),
         metric=metric,
-        som=parsing.map_settings(method, shape, topology),
+        som=parsing.map_settings(method, shape, topology, shrinkage),
         columns=parsing.overrides(
             use,
             ignore,
@@ -108,15 +113,16 @@ def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":
 
     The options that shape the clusters must agree with it.
     """
-    recipe, grid = old.recipe, old.som and old.som.grid
+    recipe, grid, own = old.recipe, old.som and old.som.grid, old.recipe.map_settings
     agrees = {
         "k": given.n_clusters in (recipe.n_clusters, old.n_clusters),
         "method": given.method == recipe.method,
         "metric": given.metric == recipe.metric,
         "weighting": given.weighting == recipe.weighting,
         "use": given.columns.use == recipe.columns.use,
-        "shape": given.som and grid and given.som.shape in (grid.shape, "auto"),
+        "shape": given.som and grid and own and given.som.shape in (grid.shape, own.shape, "auto"),
         "topology": given.som and grid and given.som.topology == grid.topology,
+        "shrinkage": given.som and own and given.som.shrinkage == own.shrinkage,
     }
     sources = {name: context.get_parameter_source(name) for name in (*agrees, "seed")}
     typed = {name for name, source in sources.items() if source and source.name != "DEFAULT"}

@@ -25,7 +25,7 @@ LONG_WORK_SECONDS = 1.5
 # The parameters of `SOMClustering` that are options of the command too.
 PARAMETERS = (
     "n_clusters", "method", "weighting", "metric", "use", "ignore", "describe", "categorical",
-    "truth", "sample_weight", "shape", "topology",
+    "truth", "sample_weight", "shape", "topology", "shrinkage",
     "numeric", "ordinal", "missing", "as_of", "label",
     "to", "dialect", "table",
 )  # fmt: skip

@@ -61,21 +61,26 @@ def weighting(text: str) -> str | dict[str | int, float | str]:
         ) from None
 
 
-def map_settings(method: str, shape: str | None, topology: str | None) -> SOMSettings | None:
+def map_settings(
+    method: str, shape: str | None, topology: str | None, shrinkage: float | None
+) -> SOMSettings | None:
     """The method's own map with these changes, if there are any."""
-    if shape is None and topology is None:
+    if shape is None and topology is None and shrinkage is None:
         return None
     own = Recipe(method=method).map_settings or SOMSettings()
-    return replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
+    own = replace(own, shape=_shape(shape or "auto"), topology=topology or own.topology)
+    return replace(own, shrinkage=shrinkage or 0)
 
 
 def _shape(text: str) -> str | tuple[int, int]:
-    if text == "auto":
+    if text in ("auto", "grow"):
         return text
     try:
         rows, columns = map(int, text.lower().split("x"))
     except ValueError:
-        raise InputError(f"--shape takes rows x columns, as in 12x8; got {text!r}.") from None
+        raise InputError(
+            f"--shape takes rows x columns, as in 12x8, or 'grow'; got {text!r}."
+        ) from None
     return rows, columns
 
 

@@ -33,8 +33,9 @@ class SOM(
 
     Parameters
     ----------
-    shape : "auto" or (rows, columns)
-        "auto" is about 5 sqrt(n_samples) units, at most about 1,024, shaped like the data.
+    shape : "auto", "grow" or (rows, columns)
+        "auto" is about 5 sqrt(n_samples) units, at most about 1,024, shaped like the data. "grow"
+        reaches that size from 2 x 2, or from `init`, by adding lines where the error is greatest.
     topology : {"hexagonal", "rectangular"}
     toroidal : bool
         Join the opposite edges. A hexagonal map then needs an even number of rows.
@@ -60,6 +61,9 @@ class SOM(
         Online only: the number of single rows to train on, in place of `n_epochs`.
     learning_rate : "auto", float or (first, last)
         Online only. "auto" is 0.5 (1 for "chen2017"), and one number falls to a fiftieth.
+    shrinkage : float
+        Batch only: each unit counts this many more rows, at the mean of a neighbourhood twice as
+        wide. That smooths the map where it has few rows.
     feature_weights : array of shape (n_features,), optional
         Multiply the squared differences, or under Manhattan the absolute ones.
     random_state : int or generator, optional
@@ -104,6 +108,7 @@ class SOM(
         schedule: str = "geometric",
         n_steps: int | None = None,
         learning_rate: str | float | tuple[float, float] = "auto",
+        shrinkage: float = 0.0,
         feature_weights: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -122,6 +127,7 @@ class SOM(
         self.schedule = schedule
         self.n_steps = n_steps
         self.learning_rate = learning_rate
+        self.shrinkage = shrinkage
         self.feature_weights = feature_weights
         self.random_state = random_state
         self.n_jobs = n_jobs

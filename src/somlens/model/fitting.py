@@ -23,7 +23,7 @@ from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.sampling import sample
 from somlens.learn.som.training import fit_som_with_tally
-from somlens.model.methods import Mapped
+from somlens.model.methods import UNITS_PER_CLUSTER, Mapped
 from somlens.model.model import Applied, Model
 from somlens.model.numbering import numbered
 from somlens.model.recipe import ClusterCount, Recipe
@@ -126,7 +126,8 @@ def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:
     if recipe.map_settings is None:
         return mapped
     settings = recipe.own.sized(recipe.map_settings, rows.n_rows, recipe.bounds[0])
-    som, tally = fit_som_with_tally(rows, space, settings, recipe.rng("map"))
+    least_units = UNITS_PER_CLUSTER * recipe.bounds[0]
+    som, tally = fit_som_with_tally(rows, space, settings, recipe.rng("map"), least_units)
     return replace(mapped, som=som, tally=tally)
 
 

@@ -344,6 +344,7 @@ class MapSettingsRecord(Record):
     schedule: str
     n_steps: int | None
     learning_rate: str | float | tuple[float, float]
+    shrinkage: float = 0.0
 
     @classmethod
     def of_settings(cls, settings: SOMSettings) -> Self:

@@ -13,7 +13,7 @@ from somlens.learn.som.map import weighted_total
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.bundles import Bundles
-from somlens.rows.interface import Block, Rows
+from somlens.rows.interface import Block, Rows, Summary
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally, label_block, nearest
 from somlens.rows.search import Search, Space
@@ -52,17 +52,41 @@ def train_batch(
         search = Search(codebook, space)
         units = matcher.units(search) if epoch_rows is rows else None
         tally, error = tally_and_error(epoch_rows, search, summary.has_blanks, units)
-        totals = np.hstack([tally.sums, tally.denominators])
-        totals = smooth(totals, grid, settings.neighborhood, sigma)
-        sums, weights = totals[:, : rows.n_columns], totals[:, rows.n_columns :]
-        moves = weights > _LEAST_WEIGHT
-        means = sums / np.where(moves, weights, 1)
-        # Rounding can put a mean just outside the values that it is the mean of.
-        codebook = np.where(moves, means.clip(summary.low, summary.high), codebook)
+        # On a sample, the prior weighs as much less as the rows do.
+        prior = settings.shrinkage * min(tally.mass.sum() / summary.mass.max(), 1)
+        neighborhood = settings.neighborhood
+        codebook = smoothed_means(tally, codebook, summary, grid, neighborhood, sigma, prior)
         errors.append(error)
     search = Search(codebook, space)
     tally, error = tally_and_error(rows, search, summary.has_blanks, matcher.units(search))
     return codebook, [*errors[1:], error], tally
+
+
+def smoothed_means(
+    tally: Tally,
+    codebook: Floats,
+    summary: Summary,
+    grid: Grid,
+    neighborhood: str,
+    sigma: float,
+    prior: float = 0,
+) -> Floats:
+    """The next codebook: the mean of the rows in each unit's neighbourhood, where there are any.
+
+    Each unit also counts rows of weight `prior` at the mean of a neighbourhood twice as wide.
+    """
+    totals = np.hstack([tally.sums, tally.denominators])
+
+    def means(sigma: float, start: Floats, prior: float) -> Floats:
+        sums, weights = np.hsplit(smooth(totals, grid, neighborhood, sigma), [tally.n_columns])
+        if prior:
+            sums, weights = sums + prior * start, weights + prior
+        moves = (weights > _LEAST_WEIGHT) & (summary.mass > 0)
+        # Rounding can put a mean just outside the values that it is the mean of.
+        found = (sums / np.where(moves, weights, 1)).clip(summary.low, summary.high)
+        return np.where(moves, found, start)
+
+    return means(sigma, means(2 * sigma, codebook, 0) if prior else codebook, prior)
 
 
 class _Matcher:

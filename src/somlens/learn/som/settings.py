@@ -16,9 +16,11 @@ _MOST_AUTO_UNITS = 1024
 # An automatic map's sides follow the two principal deviations, up to this ratio.
 _MOST_AUTO_RATIO = 3.0
 _EPOCHS = 20
+# A map grows at this sigma, and its training goes on from there.
+GROWING_SIGMA = 0.8
 # A setting beyond these limits is a slip, and would exhaust precision, memory or time.
 _LEAST_SIGMA, _MOST_SIGMA, _LEAST_RATE = 1e-6, 1e6, 1e-9
-_MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12
+_MOST_EPOCHS, _MOST_STEPS, _MOST_SHRINKAGE = 10**6, 10**12, 1e12
 # Training ends at the least sigma at which each neighbourhood holds adjacent units together.
 _LAST_SIGMA = {"gaussian": 0.5, "bubble": 1.0, "triangle": 1.2, "epanechnikov": 1.1}
 
@@ -39,6 +41,7 @@ class SOMSettings:
     schedule: str = "geometric"
     n_steps: int | None = None
     learning_rate: str | float | tuple[float, float] = "auto"
+    shrinkage: float = 0.0
 
     def __post_init__(self) -> None:
         self._check_each()
@@ -48,6 +51,11 @@ class SOMSettings:
             raise InputError(
                 "`n_steps=` and `learning_rate=` belong to online training. "
                 "Set `algorithm='online'`, or leave them out."
+            )
+        if self.online and self.shrinkage:
+            raise InputError(
+                "`shrinkage=` belongs to batch training, and this map is trained online, as by "
+                "`algorithm='online'` or the paper's method. Leave it out."
             )
         if self.schedule == "chen2017" and self.sigma != "auto":
             raise InputError(
@@ -62,13 +70,16 @@ class SOMSettings:
             "neighborhood": p.one_of("neighborhood", self.neighborhood, _LAST_SIGMA),
             "subsample": p.switch("subsample", self.subsample, auto=True),
             "schedule": p.one_of("schedule", self.schedule, ("geometric", "linear", "chen2017")),
+            "shrinkage": p.number("shrinkage", self.shrinkage, 0, _MOST_SHRINKAGE),
         }
         if isinstance(self.init, str):
             starts = "pca", "sample", "random", "small"
             given["init"] = p.one_of("init", self.init, starts, " or a codebook")
         else:
             given["init"] = p.finite_array("init", self.init, 3, "(rows, columns, n_features)")
-        if not p.is_auto(self.shape):
+        if isinstance(self.shape, str):
+            p.one_of("shape", self.shape, ("auto", "grow"), " or (rows, columns)")
+        else:
             sides = p.pair("shape", self.shape, "(rows, columns)")
             given["shape"] = tuple(p.count("shape", side, " for each side") for side in sides)
         if not p.is_auto(self.n_epochs):
@@ -98,11 +109,13 @@ class SOMSettings:
         return _EPOCHS if isinstance(self.n_epochs, str) else self.n_epochs
 
     def grid(self, n_rows: int, variances: Floats | None) -> Grid:
-        """The grid. Only an automatic shape needs the rows' two largest variances."""
+        """The first grid. Only an automatic shape needs the rows' two largest variances."""
         if not isinstance(self.shape, str):
             return Grid(self.shape, self.topology, self.toroidal)
         if not isinstance(self.init, str):
             return Grid(self.init.shape[:2], self.topology, self.toroidal)
+        if self.shape == "grow":
+            return Grid((2, 2), self.topology, self.toroidal)
         assert variances is not None
         first, second = np.append(variances, 0)[:2]
         ratio = math.sqrt(first / max(second, first / _MOST_AUTO_RATIO**2)) if first else 1
@@ -117,7 +130,7 @@ class SOMSettings:
             return self.between(*self.sigma, progress)
         # The other neighbourhoods end at sigma, where a Gaussian still has most of its weight.
         reach = 1 if self.neighborhood == "gaussian" else 2
-        first = reach * max(max(grid.shape) / 4, 1)
+        first = reach * (GROWING_SIGMA if self.shape == "grow" else max(max(grid.shape) / 4, 1))
         return self.between(first, _LAST_SIGMA[self.neighborhood], progress)
 
     def between(self, first: float, last: float, progress: Floats) -> Floats:

@@ -7,15 +7,16 @@ from somlens.errors import InputError
 from somlens.learn.kmeans.seeding import random_rows
 from somlens.learn.pca import principal_components
 from somlens.learn.sampling import sample
-from somlens.learn.som.batch import train_batch
+from somlens.learn.som.batch import tally_and_error, train_batch
 from somlens.learn.som.grid import Grid
+from somlens.learn.som.growing import grown, revived
 from somlens.learn.som.map import Map
 from somlens.learn.som.online import train_online
-from somlens.learn.som.settings import SOMSettings
+from somlens.learn.som.settings import SOMSettings, automatic_units
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
-from somlens.rows.search import Space
+from somlens.rows.search import Search, Space
 
 # This many rows are enough for two principal axes, which the first epoch redraws anyway.
 _COMPONENT_ROWS = 2048
@@ -29,12 +30,21 @@ def fit_som(rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Gene
 
 
 def fit_som_with_tally(
-    rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator
+    rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator, least_units: int = 1
 ) -> tuple[Map, Tally]:
-    """The map, and the sums of the rows by their unit on it, which the last pass finds anyway."""
+    """The map, and the sums of the rows by their unit on it, which the last pass finds anyway.
+
+    A map that grows ends with the automatic number of units, or `least_units` if that is more.
+    """
     grid, codebook = _start(rows, space, settings, rng)
+    if grows := settings.shape == "grow":
+        n_units = max(automatic_units(rows.n_rows), least_units)
+        grid, codebook = grown(rows, space, grid, codebook, n_units, rng)
     train = train_online if settings.online else train_batch
     codebook, errors, tally = train(rows, space, settings, grid, codebook, rng)
+    if grows and not tally.counts.all():
+        codebook = revived(rows, space, grid, codebook, tally)
+        tally, errors[-1] = tally_and_error(rows, Search(codebook, space), rows.summary.has_blanks)
     return Map(grid, codebook, tally.mass.copy(), np.array(errors)), tally
 
 
