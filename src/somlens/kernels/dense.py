@@ -7,11 +7,29 @@ those threads go on spinning on the cores that the next pass needs.
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.kernels.compiling import kernel
+from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
 
 # This many rows of WIDTH columns stay in the first-level cache.
 _PANEL = 128
+
+
+@inline
+def add_panel(
+    left: Floats, first: int, panel: Floats, height: int, out: Floats, column: int
+) -> None:
+    """Add `left[:, first : first + height] @ panel[:height]` to `out`, from `column` on."""
+    stride = out.shape[1]
+    for i in range(0, len(left), 2):
+        # One row's sums alone would wait for each other. A last, odd row is done twice.
+        k = i + 1 if i + 1 < len(left) else i
+        upper, lower = load(out, i * stride + column), load(out, k * stride + column)
+        for j in range(height):
+            values = load(panel, j * WIDTH)
+            upper = multiply_add(values, left[np.uintp(i), np.uintp(first + j)], upper)
+            lower = multiply_add(values, left[np.uintp(k), np.uintp(first + j)], lower)
+        store(out, i * stride + column, upper)
+        store(out, k * stride + column, lower)
 
 
 @kernel
@@ -28,11 +46,7 @@ def _add_product(left: Floats, right: Floats, panel: Floats, out: Floats) -> Non
                     for lane in range(WIDTH):
                         inside = column + lane < n_columns
                         panel[j, lane] = right[first + j, column + lane] if inside else 0
-            for i in range(len(left)):
-                sums = load(out, i * out.shape[1] + column)
-                for j in range(height):
-                    sums = multiply_add(load(panel, j * WIDTH), left[i, np.uintp(first + j)], sums)
-                store(out, i * out.shape[1] + column, sums)
+            add_panel(left, first, panel, height, out, column)
 
 
 def product(left: Floats, right: Floats) -> Floats:

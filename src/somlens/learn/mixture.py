@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
+from somlens.kernels.gaussians import decide, quadratics
+from somlens.kernels.lanes import WIDTH
 from somlens.kernels.marginals import marginal_costs
 
-# Rows are scored in stretches of this many monomials, which stay in the second-level cache.
+# Rows are scored in stretches of this many cells and scores, which stay in the caches.
 _STRETCH_CELLS = 1 << 17
-# With fewer rows in a stretch, the time would go to the interpreter.
-_LEAST_STRETCH = 256
 # The variance off the axes is at least this share of that on them, or rounding would swamp it.
 _LEAST_RESIDUAL = 1e-6
 
@@ -61,29 +61,19 @@ class Mixture:
 
     def nearest(self, values: Floats) -> Ints:
         """Each row's likeliest Gaussian."""
-        parts = np.empty(len(values), np.int32)
-        for span, scores, placed in self._scored(values):
-            parts[span] = np.where(placed, scores.argmax(axis=0), -1)
-        return parts
+        return self._decided(values, np.arange(self.n_parts), 0)[0]
 
     def probabilities(self, values: Floats, clusters: Ints) -> Floats:
         """The (rows, clusters) probabilities, where `clusters` gives each Gaussian's cluster."""
         out = np.empty((len(values), clusters.max() + 1))
-        for span, scores, placed in self._scored(values):
-            out[span] = np.where(placed, posterior(_by_cluster(scores, clusters)), np.nan).T
+        for span, scores, blank in self._scored(values):
+            out[span] = posterior(_by_cluster(scores, clusters)).T
+            out[span][blank] = np.nan
         return out
 
     def classify(self, values: Floats, clusters: Ints) -> tuple[Ints, Ints, Floats]:
         """Each row's cluster, the next likeliest (-1 if there is none), and its probability."""
-        labels, runner_up = np.empty((2, len(values)), np.int32)
-        confidence = np.empty(len(values))
-        for span, by_part, placed in self._scored(values):
-            best, scores = clusters[by_part.argmax(axis=0)], _by_cluster(by_part, clusters)
-            labels[span] = np.where(placed, best, -1)
-            confidence[span] = np.where(placed, posterior(scores).max(axis=0), np.nan)
-            scores[best, np.arange(len(best))] = -np.inf
-            runner_up[span] = np.where(placed & (len(scores) > 1), scores.argmax(axis=0), -1)
-        return labels, runner_up, confidence
+        return self._decided(values, clusters, clusters.max() + 1)
 
     def subset(self, parts: Ints) -> "Mixture":
         """The mixture of these Gaussians alone."""
@@ -94,26 +84,35 @@ class Mixture:
         """(parts, rows) log(share x density) of the known cells, up to a term for each row."""
         blank = np.isnan(values)
         if not blank.any():
-            points = coordinates(values, self.origin, self.axes)
-            return product(self._coefficients, monomials(points))
+            return quadratics(self._coefficients, coordinates(values, self.origin, self.axes))
         points = coordinates(np.where(blank, self.origin, values), self.origin, self.axes)
         blank &= self.feature_weights > 0
         partial, scores = blank.any(axis=1), np.empty((self.n_parts, len(values)))
-        scores[:, ~partial] = product(self._coefficients, monomials(points[:, ~partial]))
+        scores[:, ~partial] = quadratics(self._coefficients, points[:, ~partial])
         spread, loadings, forms = self.quadratic_forms
         standardised = points.compress(partial, axis=1) / spread
         scores[:, partial] = marginal_costs(standardised, blank[partial], loadings, forms) / -2
         return scores
 
-    def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Flags]]:
-        """For each stretch of rows: its place, (parts, rows) log densities, and which count."""
-        step = max(_STRETCH_CELLS // self._coefficients.shape[1], _LEAST_STRETCH)
+    def _decided(self, values: Floats, clusters: Ints, n_ranked: int) -> tuple[Ints, Ints, Floats]:
+        """`classify`'s results. With 0 for the number of clusters, only the first is filled in."""
+        labels, runner_up = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+        confidence, work = np.empty(len(values)), np.empty(n_ranked)
+        for span, scores, blank in self._scored(values):
+            found = labels[span], runner_up[span], confidence[span]
+            decide(scores, clusters.astype(np.intp), work, *found)
+            found[0][blank], found[1][blank], found[2][blank] = -1, -1, np.nan
+        return labels, runner_up, confidence
+
+    def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
+        """For each stretch of rows: its place, (parts, rows) log densities, and its blank rows."""
+        step = max(_STRETCH_CELLS // (self.n_parts + self.origin.size) // WIDTH, 4) * WIDTH
         used = np.flatnonzero(self.feature_weights)
         for start in range(0, len(values), step):
             rows = values[start : start + step]
-            placed = ~np.isnan(rows[:, used[0]])
-            placed[~placed] = ~np.isnan(rows[~placed][:, used]).all(axis=1)
-            yield slice(start, start + step), self.log_densities(rows), placed
+            if len(blank := np.isnan(rows[:, used[0]]).nonzero()[0]):
+                blank = blank[np.isnan(rows[blank][:, used]).all(axis=1)]
+            yield slice(start, start + step), self.log_densities(rows), blank
 
     @cached_property
     def _coefficients(self) -> Floats:

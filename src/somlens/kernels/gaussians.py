@@ -1,0 +1,69 @@
+"""Scoring rows against Gaussians, and turning the scores into a cluster and a confidence."""
+
+import math
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.kernels.compiling import kernel
+from somlens.kernels.dense import add_panel
+from somlens.kernels.lanes import WIDTH, aligned_empty, load, store
+
+# Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
+_NO_ODDS = -45.0
+
+
+@kernel
+def _add_quadratics(coefficients: Floats, points: Floats, panel: Floats, out: Floats) -> None:
+    m, n_rows = points.shape
+    for start in range(0, n_rows, WIDTH):
+        for i in range(m):
+            store(panel, (i + 1) * WIDTH, load(points, i * n_rows + start))
+        at = m + 1
+        for i in range(1, m + 1):
+            for j in range(i, m + 1):
+                store(panel, at * WIDTH, load(panel, i * WIDTH) * load(panel, j * WIDTH))
+                at += 1
+        add_panel(coefficients, 0, panel, at, out, start)
+
+
+def quadratics(coefficients: Floats, points: Floats) -> Floats:
+    """`product(coefficients, monomials(points))`, with the monomials of only a tile at a time."""
+    m, n_rows = points.shape
+    whole = np.zeros((m, n_rows + -n_rows % WIDTH))
+    whole[:, :n_rows] = points
+    panel = aligned_empty((coefficients.shape[1], WIDTH), np.float64)
+    panel[0] = 1
+    out = np.zeros((len(coefficients), whole.shape[1]))
+    _add_quadratics(coefficients, whole, panel, out)
+    return np.ascontiguousarray(out[:, :n_rows])
+
+
+@kernel
+def decide(
+    scores: Floats, clusters: Ints, work: Floats, labels: Ints, runner_up: Ints, confidence: Floats
+) -> None:
+    """From (parts, rows) log densities, fill in each row's cluster, the next, and its probability.
+
+    A cluster has the score of its best part. With an empty `work`, only `labels` is filled in.
+    """
+    for row in range(len(labels)):
+        best, top = 0, -np.inf
+        for part in range(len(scores)):
+            if scores[part, row] > top:
+                best, top = part, scores[part, row]
+        labels[row] = clusters[best]
+        if not len(work):
+            continue
+        for cluster in range(len(work)):
+            work[cluster] = -np.inf
+        for part in range(len(scores)):
+            if scores[part, row] > work[clusters[part]]:
+                work[clusters[part]] = scores[part, row]
+        second, lag, odds = -1, -np.inf, 0.0
+        for cluster in range(len(work)):
+            if work[cluster] - top > _NO_ODDS:
+                odds += math.exp(work[cluster] - top)
+            if cluster != labels[row] and work[cluster] > lag:
+                second, lag = cluster, work[cluster]
+        runner_up[row], confidence[row] = second, 1 / odds
