@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from sklearn.cluster import Birch
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.cli.app import run
@@ -65,6 +66,7 @@ def table_models():
         "two-stage": fit(3, method="two-stage", som=torus, metric="manhattan", weighting=weighting),
         "given-start": started.fit(table, sample_weight=table["weight"].to_numpy()),
         "edited": fit(3, som=SOM((3, 4))).split(table, 0).merge(table, [1, 2]).refit(table),
+        "borrowed": fit(3, method="two-stage", som=torus, clusterer=Birch(threshold=0.1)),
         "chen2017": fit(3, method="chen2017"),
         "kmeans": fit("auto", method="kmeans", metric="cosine", weighting="standard"),
     }

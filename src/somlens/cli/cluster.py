@@ -32,6 +32,7 @@ def cluster(
         Option(metavar="MODEL", help="Refit this model: its options, numbers and names stay."),
     ] = None,
     method: options.Method = "refined",
+    clusterer: options.Clusterer = "kmeans",
     weighting: options.Weighting = "auto",
     metric: options.Metric = "euclidean",
     truth: options.Truth = None,
@@ -77,9 +78,13 @@ def cluster(
     from somlens.model.editing.refitting import refit
     from somlens.model.recipe import Recipe
 
+    old = load_model(like) if like else None
+    if old and not _is_typed(context, "method"):
+        method = old.recipe.method
     recipe = Recipe(
         n_clusters=parsing.cluster_count(k),
         method=method,
+        clusterer=clusterer,
         weighting=parsing.weighting(weighting),
         metric=metric,
         som=parsing.map_settings(method, shape, topology, shrinkage),
@@ -98,7 +103,6 @@ def cluster(
         ),
         seed=seed,
     )
-    old = load_model(like) if like else None
     if old:
         recipe = _like(old, recipe, context)
     fit = partial(refit, old=old) if old else fitting.fit
@@ -117,6 +121,7 @@ def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":
     agrees = {
         "k": given.n_clusters in (recipe.n_clusters, old.n_clusters),
         "method": given.method == recipe.method,
+        "clusterer": given.clusterer == recipe.clusterer,
         "metric": given.metric == recipe.metric,
         "weighting": given.weighting == recipe.weighting,
         "use": given.columns.use == recipe.columns.use,
@@ -124,10 +129,8 @@ def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":
         "topology": given.som and grid and given.som.topology == grid.topology,
         "shrinkage": given.som and own and given.som.shrinkage == own.shrinkage,
     }
-    sources = {name: context.get_parameter_source(name) for name in (*agrees, "seed")}
-    typed = {name for name, source in sources.items() if source and source.name != "DEFAULT"}
     for name in agrees:
-        if name in typed and not agrees[name]:
+        if _is_typed(context, name) and not agrees[name]:
             option, fix = ("-k", ", and use `somlens edit`") if name == "k" else (f"--{name}", "")
             raise InputError(
                 f"{option} differs from the model in --like, whose clusters are to be kept. "
@@ -138,5 +141,10 @@ def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":
         for name, value in vars(given.columns).items()
         if value and name != "use"
     }
-    seed = given.seed if "seed" in typed else recipe.seed
+    seed = given.seed if _is_typed(context, "seed") else recipe.seed
     return replace(recipe, columns=replace(recipe.columns, **added), seed=seed)
+
+
+def _is_typed(context: Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"

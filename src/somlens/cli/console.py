@@ -27,7 +27,7 @@ PARAMETERS = (
     "n_clusters", "method", "weighting", "metric", "use", "ignore", "describe", "categorical",
     "truth", "sample_weight", "shape", "topology", "shrinkage",
     "numeric", "ordinal", "missing", "as_of", "label",
-    "to", "dialect", "table",
+    "clusterer", "to", "dialect", "table",
 )  # fmt: skip
 COMPILING = "Compiling kernels for this machine; later runs skip this."
 

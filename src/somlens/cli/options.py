@@ -32,6 +32,9 @@ ModelPath = Annotated[
 ]
 
 Method = Annotated[str, Option(metavar="NAME", help="refined, two-stage, chen2017 or kmeans.")]
+Clusterer = Annotated[
+    str, Option(metavar="NAME", help="What clusters the units in two-stage: kmeans, ward or pam.")
+]
 Weighting = Annotated[
     str, Option(metavar="NAME", help="auto, cv, standard or equal, and changes: 'auto,age=2'.")
 ]

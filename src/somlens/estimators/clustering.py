@@ -33,6 +33,7 @@ from somlens.files.forks import check_threads
 from somlens.files.frames import like, table_to_fit
 from somlens.files.records import table_to_score
 from somlens.model import fitting
+from somlens.model.clusterers import Borrowed, as_given
 from somlens.model.editing.edits import Edits, edited
 from somlens.model.editing.refitting import refit
 from somlens.model.format import ClusteringRecord
@@ -61,8 +62,11 @@ class SOMClustering(
         With bounds, the number is chosen within them.
     method : {"refined", "two-stage", "chen2017", "kmeans"}
         "refined" lets the rows choose among k-means, a mixture and a cut along density.
-        "two-stage" runs k-means on the map's units, "chen2017" is the paper's procedure, and
-        "kmeans" has no map.
+        "two-stage" clusters the map's units, "chen2017" is the paper's procedure, and "kmeans"
+        has no map.
+    clusterer : {"kmeans", "ward", "pam"} or scikit-learn clusterer
+        What clusters the units under "two-stage" and "chen2017". A clone of an estimator is given
+        `n_clusters`, and each unit's rows as `sample_weight`, if it takes them.
     weighting : {"auto", "cv", "standard", "equal"} or dict of column to weight
         Weights on the scaled columns' squared differences. "auto" is the method's own choice,
         "cv" the raw coefficient of variation, and "standard" one over the variance. A dict
@@ -129,6 +133,7 @@ class SOMClustering(
         n_clusters: int | str | tuple[int, int] = "auto",
         *,
         method: str = "refined",
+        clusterer: Any = "kmeans",
         weighting: str | Mapping[Any, float | str] = "auto",
         metric: str = "euclidean",
         som: Any = None,
@@ -147,6 +152,7 @@ class SOMClustering(
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
+        self.clusterer = clusterer
         self.weighting = weighting
         self.metric = metric
         self.som = som
@@ -199,7 +205,7 @@ class SOMClustering(
 
         Numbers, names and edits stay. `findings(X)["migration"]` then says which rows moved.
         """
-        old = self._model
+        old = self._whole_model
         batches = self._batches(X if is_batched(X) else table_to_fit(X), sample_weight)
         columns = old.recipe.columns if as_of is None else replace(old.recipe.columns, as_of=as_of)
         with progress_bar(self.verbose):
@@ -405,6 +411,14 @@ class SOMClustering(
         return self.model_
 
     @property
+    def _whole_model(self) -> Model:
+        """The model, with the parameter `clusterer` in place of one that its file lacked."""
+        model, own = self._model, self._model.recipe.clusterer
+        if not (isinstance(own, Borrowed) and own.is_lost):
+            return model
+        return replace(model, recipe=replace(model.recipe, clusterer=self.clusterer))
+
+    @property
     def _threads(self) -> int | None:
         return parameters.threads(self.n_jobs)
 
@@ -422,7 +436,9 @@ class SOMClustering(
 
     def _findings(self, X: Any, sample_weight: Any, other_k: bool = False) -> Findings:
         with progress_bar(self.verbose):
-            return findings_from(self._model, self._observe(X, sample_weight), other_k=other_k)
+            return findings_from(
+                self._whole_model, self._observe(X, sample_weight), other_k=other_k
+            )
 
     def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
         check_threads()
@@ -431,7 +447,7 @@ class SOMClustering(
     def _edited(self, X: Any, sample_weight: Any, edits: Edits) -> Self:
         batches = self._batches(X, sample_weight)
         with progress_bar(self.verbose):
-            fitted = edited(batches, self.model_, edits)
+            fitted = edited(batches, self._whole_model, edits)
             other: Self = clone(self).set_params(n_clusters=fitted.model.recipe.n_clusters)
             return other._keep(fitted, batches)
 
@@ -454,6 +470,7 @@ def _recipe_of(estimator: Any) -> Recipe:
     return Recipe(
         n_clusters=estimator.n_clusters,
         method=estimator.method,
+        clusterer=estimator.clusterer,
         weighting=weighting,
         metric=estimator.metric,
         som=None if som is None else som._settings(),
@@ -479,6 +496,7 @@ def _parameters_of(recipe: Recipe) -> dict[str, Any]:
     return {
         "n_clusters": recipe.n_clusters,
         "method": recipe.method,
+        "clusterer": as_given(recipe.clusterer),
         "weighting": recipe.weighting,
         "metric": recipe.metric,
         "som": recipe.som and SOM(**vars(recipe.som)),

@@ -133,7 +133,7 @@ def findings_from(
     separation = confirmed(separation_of(model, small), stability)
     choice = model.choice or (evidence_for_k(model, small) if refits else None)
     # Once clusters are merged or split by hand, their number is no longer a method's to judge.
-    rivals = choice if model.origins is None else None
+    rivals = choice if model.origins is None and model.recipe.takes_k else None
 
     scores = component_scores(model, small)
     picture, marks = picture_of(model, observed, scores, list(ranks), described)

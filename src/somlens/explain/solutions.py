@@ -52,6 +52,8 @@ def solutions_of(
 
     `marks` has the mark in the picture of each row of the sample, or -1.
     """
+    if not model.recipe.can_recut:
+        return ()
     sample = observed.sample
     rules = {rule.n_clusters: rule for rule in _rules(model, sample, choice)}
     cuts = {own.k: (own, sample.clusters)}
@@ -89,7 +91,7 @@ def _rules(model: Model, sample: StratifiedSample, choice: KChoice | None) -> It
         if other in kept:
             yield kept[other]
         else:
-            rule = recipe.own.divide(mapped, other, recipe.rng("clusters"))
+            rule = recipe.divide(mapped, other)
             yield numbered(replace(rule, som=None), rows, False).rule
 
 
@@ -123,6 +125,6 @@ def _steadiness(
 ) -> tuple[float | None, ...]:
     """`Solution.steadiness`, from just one refit, since each costs as much as the cut itself."""
     k, recipe = rule.n_clusters, in_kind(model.recipe, rule)
-    again = recipe.own.divide(resampled, min(k, resampled.rows.n_rows), recipe.rng("clusters"))
+    again = recipe.divide(resampled, min(k, resampled.rows.n_rows))
     both = rule.clusters(sample.features), again.clusters(sample.features)
     return tuple(best_jaccard(crosstab(*both, (k, k), sample.weights)).tolist())

@@ -181,7 +181,8 @@ def _against_refit(
     except InputError:
         return None
     clusters = edited_alike(model, refitted, rows, ArrayRows(sample.features, weights))
-    return crosstab(sample.clusters, clusters, (model.n_clusters, model.n_clusters), weights)
+    shape = model.n_clusters, max(model.n_clusters, int(clusters.max()) + 1)
+    return crosstab(sample.clusters, clusters, shape, weights)
 
 
 def best_jaccard(table: Floats) -> Floats:

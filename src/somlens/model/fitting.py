@@ -142,10 +142,12 @@ def _divided(
     """The fit of the recipe's clusters. An earlier `choice` of k is kept if k is now given."""
     k = recipe.n_clusters
     alternatives: tuple[Rule, ...] = ()
-    if not isinstance(k, int):
+    if not recipe.takes_k:
+        k, choice = recipe.bounds[0], None
+    elif not isinstance(k, int):
         choice = choose_k(mapped.sketch, recipe.rng("k"), *recipe.bounds)
         k, alternatives = choice.k, _alternatives(mapped, recipe, choice)
-    rule = recipe.own.divide(mapped, k, recipe.rng("clusters"))
+    rule = recipe.divide(mapped, k)
     rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence)
     names = ("",) * len(sizes)
     model = Model(
@@ -163,7 +165,7 @@ def _alternatives(mapped: Mapped, recipe: Recipe, choice: KChoice) -> tuple[Rule
     if mapped.som is None or not others:
         return ()
     rows = sample(mapped.rows, _MOST_COUNTED // mapped.rows.n_columns + 1, recipe.rng("k"))
-    rules = (recipe.own.divide(mapped, k, recipe.rng("clusters")) for k in sorted(others))
+    rules = (recipe.divide(mapped, k) for k in sorted(others))
     # Without its map, a rule is counted with no search for each row's unit.
     counted = (numbered(replace(rule, som=None), rows, False).rule for rule in rules)
     return tuple(replace(rule, som=mapped.som) for rule in counted)

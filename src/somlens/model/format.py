@@ -27,6 +27,7 @@ from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.model import version1
+from somlens.model.clusterers import Borrowed
 from somlens.model.history import Change, Edit, Migration
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
@@ -373,6 +374,12 @@ class OverridesRecord(Record):
     label: str | None = None
 
 
+class BorrowedRecord(Record):
+    name: str
+    takes_k: bool
+    parameters: dict[str, bool | int | float | str | None] | None
+
+
 class RecipeRecord(Record):
     n_clusters: int | Literal["auto"] | tuple[int, int]
     method: str
@@ -381,15 +388,17 @@ class RecipeRecord(Record):
     som: MapSettingsRecord | None
     columns: OverridesRecord
     seed: int
+    clusterer: str | BorrowedRecord = "kmeans"
 
     @classmethod
     def of_recipe(cls, recipe: Recipe) -> Self:
-        weighting = recipe.weighting
+        weighting, clusterer = recipe.weighting, recipe.clusterer
         return cls.of(
             recipe,
             weighting=weighting if isinstance(weighting, str) else list(weighting.items()),
             som=recipe.som and MapSettingsRecord.of_settings(recipe.som),
             columns=OverridesRecord.of(recipe.columns),
+            clusterer=clusterer if isinstance(clusterer, str) else BorrowedRecord.of(clusterer),
         )
 
     def build(self) -> Recipe:
@@ -400,6 +409,8 @@ class RecipeRecord(Record):
             "som": self.som and self.som.build(),
             "columns": Overrides(**asdict(self.columns)),
         }
+        if not isinstance(self.clusterer, str):
+            built["clusterer"] = Borrowed(**asdict(self.clusterer))
         return Recipe(**asdict(self) | built)
 
 

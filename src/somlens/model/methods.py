@@ -2,27 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, inf, sqrt
 
 import numpy as np
 from numpy.random import Generator
 
-from somlens.arrays import Floats
 from somlens.columns.scale import Scaling
-from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import Mixture
 from somlens.learn.refined import Sketch, fit_refined
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings, automatic_units
+from somlens.model.clusterers import Clusterer, best_centres, grouped
 from somlens.model.rule import Rule
 from somlens.rows import passes
 from somlens.rows.interface import Rows
-from somlens.rows.local import ArrayRows
 from somlens.rows.search import METRICS, Search, Space
 
-# K-means is started this many times, as in the paper.
-STARTS = 10
 # An automatic map has at least this many units a cluster, so that enough of them hold rows.
 UNITS_PER_CLUSTER = 4
 
@@ -49,7 +45,7 @@ class Mapped:
 class Method:
     """All that sets one method apart. No other code asks for a method by its name."""
 
-    divide: Callable[[Mapped, int, Generator], Rule]
+    divide: Callable[[Mapped, int, Generator, Clusterer], Rule]
     """Gives a rule of at most so many clusters, in any order."""
     som: SOMSettings | None
     """The map that it trains unless it is given another; None if it has no map."""
@@ -60,6 +56,7 @@ class Method:
     metrics: tuple[str, ...] = METRICS
     most_clusters: float = inf
     gives_probabilities: bool = False
+    takes_clusterer: bool = False
 
     def sized(self, settings: SOMSettings, n_rows: int, n_clusters: int) -> SOMSettings:
         """`settings`, with an automatic shape made large enough for `n_clusters`."""
@@ -72,7 +69,7 @@ class Method:
         return replace(settings, shape=(side, side))
 
 
-def _by_gaussians(mapped: Mapped, k: int, rng: Generator) -> Rule:
+def _by_gaussians(mapped: Mapped, k: int, rng: Generator, _: Clusterer) -> Rule:
     """K-means, a mixture or a cut along density, each as Gaussians on the principal axes."""
     rows, space, som = mapped.rows, mapped.space, mapped.som
     sketch = mapped.sketch if Sketch.serves(k) else Sketch(rows, space, mapped.sampling(), k)
@@ -82,34 +79,26 @@ def _by_gaussians(mapped: Mapped, k: int, rng: Generator) -> Rule:
     return Rule(space, som, mixture, clusters, basis)
 
 
-def _by_centres(mapped: Mapped, k: int, rng: Generator) -> Rule:
+def _by_centres(mapped: Mapped, k: int, rng: Generator, _: Clusterer) -> Rule:
     """K-means on the rows."""
-    centres = _kmeans(mapped.rows, mapped.space, k, rng)
+    centres = best_centres(mapped.rows, mapped.space, k, rng)
     return Rule(mapped.space, None, Search(centres, mapped.space), np.arange(k))
 
 
-def _by_units(mapped: Mapped, k: int, rng: Generator, on_grid: bool = False) -> Rule:
-    """K-means on the means of the occupied units, each weighing as much as its rows."""
+def _by_units(
+    mapped: Mapped, k: int, rng: Generator, clusterer: Clusterer, on_grid: bool = False
+) -> Rule:
+    """The clusterer on the units' means or, as in the paper, on their positions on the map.
+
+    Each unit weighs as much as its rows.
+    """
     space, som = mapped.space, mapped.som
     assert som is not None
     search = Search(som.codebook, space)
     tally = mapped.tally or passes.tally(mapped.rows, search)
     points = som.grid.positions if on_grid else tally.means(otherwise=som.codebook)
-    measure = Space() if on_grid else space
-    occupied = tally.mass > 0
-    units = ArrayRows(points[occupied], tally.mass[occupied])
-    centres = _kmeans(units, measure, min(k, units.n_rows), rng)
-    used = np.unique(Search(centres, measure).nearest(points[occupied]))
-    return Rule(space, som, search, Search(centres[used], measure).nearest(points))
-
-
-def _by_positions(mapped: Mapped, k: int, rng: Generator) -> Rule:
-    """K-means on the rows' positions on the map, as in the paper."""
-    return _by_units(mapped, k, rng, on_grid=True)
-
-
-def _kmeans(rows: Rows, space: Space, k: int, rng: Generator) -> Floats:
-    return fit_kmeans(rows, space, KMeansSettings(n_clusters=k, n_init=STARTS), rng).centres
+    clusters = grouped(points, tally.mass, Space() if on_grid else space, clusterer, k, rng)
+    return Rule(space, som, search, clusters)
 
 
 METHODS = {
@@ -121,9 +110,9 @@ METHODS = {
         most_clusters=1000,
         gives_probabilities=True,
     ),
-    "two-stage": Method(_by_units, SOMSettings()),
+    "two-stage": Method(_by_units, SOMSettings(), takes_clusterer=True),
     "chen2017": Method(
-        _by_positions,
+        partial(_by_units, on_grid=True),
         # The paper gives no number of steps and no starting range: these are ours.
         SOMSettings(
             topology="rectangular",
@@ -136,6 +125,7 @@ METHODS = {
         scaling="minmax",
         weighting="cv",
         metrics=("euclidean",),
+        takes_clusterer=True,
     ),
     "kmeans": Method(_by_centres, None),
 }

@@ -79,10 +79,15 @@ class Model:
 
     @property
     def shortfall(self) -> str:
-        """Why there are fewer clusters than were asked for; empty if there aren't."""
-        least = self.recipe.bounds[0]
-        if self.recipe.n_clusters == "auto" or self.n_clusters >= least:
+        """Why there are not as many clusters as were asked for; empty if there are."""
+        least, most = self.recipe.bounds
+        if self.recipe.n_clusters == "auto" or least <= self.n_clusters <= most:
             return ""
+        if not self.recipe.takes_k:
+            return (
+                f"The clusterer {self.recipe.clusterer} finds its own number of clusters, and "
+                f"found {self.n_clusters}. Leave `n_clusters=` out."
+            )
         hint = "" if self.som is None else " A larger map, or the method 'kmeans', may find more."
         return (
             f"Found only {self.n_clusters} distinct clusters of the {least} "

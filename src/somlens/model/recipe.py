@@ -10,7 +10,9 @@ from somlens.columns.overrides import Overrides
 from somlens.columns.weights import WEIGHTINGS, base_and_changes
 from somlens.errors import InputError
 from somlens.learn.som.settings import SOMSettings
-from somlens.model.methods import METHODS, Method
+from somlens.model.clusterers import Borrowed, Clusterer, checked_clusterer
+from somlens.model.methods import METHODS, Mapped, Method
+from somlens.model.rule import Rule
 from somlens.rows.search import METRICS
 
 Stage = Literal["weights", "map", "k", "clusters"]
@@ -29,9 +31,11 @@ class Recipe:
     som: SOMSettings | None = None
     columns: Overrides = field(default_factory=Overrides)
     seed: int = 0
+    clusterer: Clusterer = "kmeans"
 
     def __post_init__(self) -> None:
         p.settle(self, n_clusters=checked_count(self.n_clusters))
+        p.settle(self, clusterer=checked_clusterer(self.clusterer))
         p.one_of("method", self.method, METHODS)
         p.one_of("metric", self.metric, METRICS)
         base = base_and_changes(self.weighting)[0]
@@ -53,6 +57,16 @@ class Recipe:
                 f"The method {self.method!r} fits no map. "
                 "Drop the map settings, or use another method."
             )
+        if self.clusterer != "kmeans" and not own.takes_clusterer:
+            raise InputError(
+                f"The method {self.method!r} has no second stage. "
+                "Add `method='two-stage'`, or leave `clusterer=` out."
+            )
+        if self.clusterer == "ward" and self.metric == "manhattan":
+            raise InputError(
+                "Ward's method adds up squared distances. With `metric='manhattan'`, "
+                "use `clusterer='pam'`."
+            )
 
     @property
     def own(self) -> Method:
@@ -69,6 +83,22 @@ class Recipe:
     def map_settings(self) -> SOMSettings | None:
         """The given settings of the map, or else the method's own."""
         return self.som or self.own.som
+
+    @property
+    def takes_k(self) -> bool:
+        """Whether the number of clusters is ours to set. Some borrowed clusterers find theirs."""
+        return not isinstance(self.clusterer, Borrowed) or self.clusterer.takes_k
+
+    @property
+    def can_recut(self) -> bool:
+        """Whether `divide` can give another number of clusters."""
+        return self.takes_k and not (
+            isinstance(self.clusterer, Borrowed) and self.clusterer.is_lost
+        )
+
+    def divide(self, mapped: Mapped, k: int) -> Rule:
+        """The method's rule of at most `k` clusters, if it `takes_k`."""
+        return self.own.divide(mapped, k, self.rng("clusters"), self.clusterer)
 
     def rng(self, stage: Stage) -> np.random.Generator:
         """A stream of its own for each stage, so that skipping one stage changes no other.

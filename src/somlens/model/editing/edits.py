@@ -105,6 +105,11 @@ def _migration(old: Model, fit: Fit, rows: Rows) -> Migration:
 
 
 def _recut(model: Model, rows: Rows, every_row: Rows, k: ClusterCount, confidence: bool) -> Fit:
+    if not model.recipe.takes_k:
+        raise InputError(
+            f"The clusterer {model.recipe.clusterer} finds its own number of clusters. "
+            "Merge or split them, or fit afresh with other parameters."
+        )
     fit = fitting.recut(model, rows, every_row, k, confidence)
     names = list(fit.model.names)
     if any(model.names):

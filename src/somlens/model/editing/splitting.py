@@ -43,7 +43,8 @@ def split_rule(rule: Rule, recipe: Recipe, rows: ArrayRows, cluster: int, n: int
         return None
     own = rows.take(inside)
     mapped = Mapped(own, rule.space, partial(recipe.rng, "k"), rule.som)
-    division = recipe.own.divide(mapped, n, recipe.rng("clusters"))
+    # A clusterer that finds its own number has already declined to divide these rows.
+    division = (recipe if recipe.takes_k else replace(recipe, clusterer="kmeans")).divide(mapped, n)
     if len(np.unique(division.clusters(own.values))) < n:
         return None
     if rule.parts_are_units:
