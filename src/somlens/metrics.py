@@ -137,6 +137,8 @@ def _clustered(X: ArrayLike, labels: ArrayLike, sample_size: int) -> tuple[Float
 
 def _numbers(X: ArrayLike) -> tuple[Floats, float]:
     """`X` times a power of two that keeps its squares in range, and that factor: usually 1."""
+    if hasattr(X, "toarray"):
+        raise InputError("Sparse data is not supported. Make a sample of it dense with toarray().")
     try:
         values: Floats = np.asanyarray(X)
         if values.dtype != np.float32:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -24,8 +23,9 @@ def estimator(request):
 
 
 def excused(estimator):
-    """The check that scikit-learn excuses for its own KMeans."""
-    return {"check_sample_weight_equivalence_on_dense_data": "the start depends on the rows given"}
+    """The checks that scikit-learn excuses for its own KMeans."""
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(checks, "the start depends on the rows given")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -95,7 +95,6 @@ def test_infinity_is_named_by_row_and_column(estimator, method):
         (B, np.zeros(120), "all be zero"),
         (B, -np.ones(120), "for row 0 is -1.*0 or more"),
         (B, [1, 2], "one number for each row"),
-        (scipy.sparse.csr_array(B), None, r"Sparse data.*toarray"),
     ],
 )
 def test_bad_input_is_named(estimator, X, weights, message):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
 from somlens import parameters
 from somlens.arrays import Floats, Ints
@@ -17,6 +18,7 @@ from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.model.format import KMeansRecord, checked
 from somlens.rows import passes
 from somlens.rows.search import Search
+from somlens.rows.sparse import Sparse
 from somlens.views.progress_bar import progress_bar
 
 
@@ -108,6 +110,11 @@ class KMeans(
         with self._all_or_nothing(), progress_bar(self.verbose):
             values, sample_weight = in_one_order(X, self._values(X, reset=True), sample_weight)
             rows = self._rows_to_fit(values, sample_weight)
+            if self.metric == "manhattan" and isinstance(values, Sparse):
+                raise InputError(
+                    "`metric='manhattan'` needs a dense X: its centres are medians, which are 0 in "
+                    "a column that is mostly 0. Use `metric='cosine'`, or X.toarray()."
+                )
             rng = parameters.generator(self.random_state)
             fit = fit_kmeans(rows, self._space, self._settings(), rng)
             self.cluster_centers_ = self._in_own_units(fit.centres)
@@ -141,6 +148,11 @@ class KMeans(
         return -self._inertia(
             passes.inertia(self._rows_to_score(X, sample_weight), self._search).total
         )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric != "manhattan"
+        return tags
 
     def _record(self) -> KMeansRecord:
         return KMeansRecord(

@@ -8,6 +8,7 @@ from somlens.errors import InputError
 from somlens.learn.sampling import sample
 from somlens.rows.interface import Rows
 from somlens.rows.search import Space
+from somlens.rows.sparse import Sparse
 
 # The square of this, summed over many rows, is still finite.
 LARGEST = 1e150
@@ -26,7 +27,8 @@ def factor_for(rows: Rows, space: Space) -> float:
     largest = float(max(high.max(), -low.min()))
     if largest > _SAFE[1]:
         factor = math.ldexp(1, _LOWERED - math.frexp(largest)[1])
-        cells = np.abs(sample(rows, _SAMPLE, np.random.default_rng(0)).values)
+        few = sample(rows, _SAMPLE, np.random.default_rng(0)).values
+        cells = np.abs(few.matrix.data if isinstance(few, Sparse) else few)
         if np.median(cells[cells > 0] * factor if (cells > 0).any() else 1) < 1 / LARGEST:
             raise _too_wide(largest, int(np.maximum(high, -low).argmax()))
         return factor

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,6 +21,7 @@ from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import METRICS, Space
+from somlens.rows.sparse import Sparse
 
 
 class PrototypeEstimator(SavedEstimator):
@@ -35,7 +37,7 @@ class PrototypeEstimator(SavedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -115,7 +117,7 @@ class PrototypeEstimator(SavedEstimator):
         return rows_of(values, weights, parameters.threads(self.n_jobs))
 
     def _values(self, X: Any, reset: bool) -> Any:
-        """`X` as a 2-D array of numbers, with the columns of the fit unless `reset`."""
+        """`X` as a 2-D array or `Sparse` rows, with the columns of the fit unless `reset`."""
         if isinstance(X, np.ma.MaskedArray):
             X = np.where(X.mask, np.nan, X.data)
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "fiub"
@@ -128,11 +130,13 @@ class PrototypeEstimator(SavedEstimator):
         if inputs.is_lazy(X):
             validate_data(self, inputs.outline_of(X), reset=reset, skip_check_array=True)
             return inputs.numbers_of(X)
-        dtypes = [np.float64, np.float32]
+        checks = {"accept_sparse": "csr", "dtype": [float, np.float32], "ensure_all_finite": False}
         try:
-            return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+            values = validate_data(self, X, reset=reset, **checks)
         except ValueError as error:
             raise InputError(str(error)) from None
+        sparse = issparse(values)
+        return Sparse.checked(values, parameters.threads(self.n_jobs)) if sparse else values
 
     def _start(self, init: Floats) -> Floats:
         """Given prototypes, in the units in which the fit runs."""

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -184,6 +185,8 @@ class SOM(
         A row that is all blank stays so, as does a column that was all blank in the fit.
         """
         rows, search, unit = self._rows_to_score(X), self._search, self._unit
+        if issparse(X):
+            raise InputError("A sparse X has no blanks to fill: a cell that it lacks is 0.")
         codebook = np.vstack([self._map.codebook, np.full(rows.n_columns, np.nan)])
         codebook[:, np.isin(np.arange(rows.n_columns), self._unseen)] = np.nan
 

@@ -1,5 +1,7 @@
 """The leading principal components of a sample."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from somlens.arrays import Floats
@@ -7,6 +9,9 @@ from somlens.kernels.dense import product
 from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
+from somlens.rows.sparse import Sparse
+
+Product = Callable[[Floats], Floats]
 
 # On a larger covariance matrix LAPACK wakes its threads, which then spin on the cores we need.
 _EXACT_COLUMNS = 25
@@ -23,19 +28,41 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
     randomised PCA (Halko, Martinsson and Tropp, 2011).
     """
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
-    centred = filled_by_mean(rows.values, rows.summary)
-    centred -= rows.summary.mean
-    centred *= space.scales(rows.n_columns)
-    centred *= np.sqrt(weights / weights.sum())[:, None]
-    columns = np.ascontiguousarray(centred.T)
+    by_rows, by_columns = _products(
+        rows, np.sqrt(weights / weights.sum()), space.scales(rows.n_columns)
+    )
     if rows.n_columns <= max(_EXACT_COLUMNS, 2 * (count + _SPARE_AXES)):
-        basis, projected = np.eye(rows.n_columns), columns
+        projected = by_columns(basis := np.eye(rows.n_columns))
     else:
         projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))
         for _ in range(_ITERATIONS):
-            basis = np.linalg.qr(product(projected, centred).T).Q.T
-            projected = product(basis, columns)
+            basis = np.linalg.qr(by_rows(projected).T).Q.T
+            projected = by_columns(basis)
     variances, rotation = np.linalg.eigh(product(projected, projected.T))
     axes = product(rotation.T[::-1][:count], basis)
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
     return np.maximum(variances[::-1][:count], 0), axes * np.sign(largest)
+
+
+def _products(rows: ArrayRows, heights: Floats, widths: Floats) -> tuple[Product, Product]:
+    """Functions that give `left @ A` and `left @ A.T`, where A is the centred, scaled rows."""
+    mean = rows.summary.mean
+    if isinstance(rows.values, Sparse):
+        # Centring would fill the zeros, so the mean is taken off each product.
+        matrix = rows.values.matrix
+
+        def by_rows(left: Floats) -> Floats:
+            left = left * heights
+            return np.asarray((left @ matrix - left.sum(axis=1)[:, None] * mean) * widths)
+
+        def by_columns(left: Floats) -> Floats:
+            left = left * widths
+            return np.asarray((left @ matrix.T - (left * mean).sum(axis=1)[:, None]) * heights)
+
+        return by_rows, by_columns
+    centred = filled_by_mean(rows.values, rows.summary)
+    centred -= mean
+    centred *= widths
+    centred *= heights[:, None]
+    columns = np.ascontiguousarray(centred.T)
+    return lambda left: product(left, centred), lambda left: product(left, columns)

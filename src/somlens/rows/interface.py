@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.sums import MOMENTS, add_moments, padded
+from somlens.rows.sparse import Sparse
 
 if TYPE_CHECKING:
     from somlens.rows.local import ArrayRows
@@ -44,8 +45,11 @@ class Block(NamedTuple):
 def as_values(values: NDArray[Any]) -> Floats:
     """Rows as a read-only, C-ordered array of the narrower float type that holds them exactly.
 
-    So each kernel has two signatures at most, and none can change the caller's array.
+    So each kernel has two signatures at most, and none can change the caller's array. `Sparse`
+    rows stay as they are.
     """
+    if isinstance(values, Sparse):
+        return values
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
@@ -79,6 +83,11 @@ class Rows(ABC):
     def take(self, numbers: Ints) -> "ArrayRows":
         """The rows with these ascending numbers, and their weights, in memory."""
 
+    @property
+    def row_size(self) -> int:
+        """How many cells a row takes in memory, on average."""
+        return self.n_columns
+
     @cached_property
     def summary(self) -> "Summary":
         """Each column's statistics, from one pass on first use."""
@@ -105,6 +114,8 @@ class Summary:
 def summarise(block: Block) -> Summary:
     """The summary of one block. A column with no observed cell has mean and variance 0."""
     values, n_columns = block.values, block.values.shape[1]
+    if isinstance(values, Sparse):
+        return Summary(*values.moments(block.kernel_weights), has_blanks=False)
     moments = np.zeros((MOMENTS, padded(n_columns)))
     moments[-2], moments[-1] = np.inf, -np.inf
     has_blanks = add_moments(values, block.kernel_weights, moments)

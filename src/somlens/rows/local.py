@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.rows.interface import Block, Rows, as_values
+from somlens.rows.sparse import Sparse
 from somlens.rows.threads import fold
 
 T = TypeVar("T")
@@ -83,6 +84,7 @@ class LocalRows(Rows):
 class ArrayRows(LocalRows):
     """The rows of a 2-D array. A memory map is converted block by block, never as a whole.
 
+    `Sparse` rows are one block, and are not `resident`: the shortcuts for those read plain arrays.
     Where the array is one part of a table, `start` is the number that tasks see for its first row.
     """
 
@@ -93,7 +95,7 @@ class ArrayRows(LocalRows):
         n_jobs: int | None = None,
         start: int = 0,
     ) -> None:
-        self.resident = not isinstance(values, np.memmap)
+        self.resident = not isinstance(values, np.memmap | Sparse)
         self.values = as_values(values) if self.resident else values
         self.weights = None if weights is None else np.require(weights, np.float64, ["C", "W"])
         self.n_rows, self.n_columns = values.shape
@@ -110,7 +112,15 @@ class ArrayRows(LocalRows):
     def take(self, numbers: Ints) -> "ArrayRows":
         values = self.values.take(numbers, axis=0) if self.resident else self.values[numbers]
         weights = None if self.weights is None else self.weights[numbers]
-        return ArrayRows(np.asarray(values), weights, self.n_jobs)
+        return ArrayRows(as_values(values), weights, self.n_jobs)
+
+    @property
+    def row_size(self) -> int:
+        sparse = isinstance(self.values, Sparse)
+        return self.values.size // self.n_rows + 1 if sparse else self.n_columns
+
+    def n_blocks(self, effort: float = 1) -> int:
+        return 1 if isinstance(self.values, Sparse) else super().n_blocks(effort)
 
     def _block(self, start: int, stop: int) -> Block:
         values = self.values[start:stop]

@@ -14,6 +14,7 @@ from somlens.kernels.lanes import STRIP, aligned_empty
 from somlens.kernels.sums import COUNT, MASS, add_costs, add_rows, add_rows_with_blanks, padded
 from somlens.rows.interface import Block, Rows
 from somlens.rows.search import Search
+from somlens.rows.sparse import Sparse
 
 
 def nearest(rows: Rows, search: Search) -> Ints:
@@ -42,6 +43,8 @@ def distances(rows: Rows, search: Search) -> Floats:
 
 def refuse_infinity(block: Block, suspects: Ints | None = None) -> None:
     """Raise an error that names the first infinite cell, among some rows of a block or all."""
+    if isinstance(block.values, Sparse):  # Their cells were checked when they were made.
+        return
     cells = block.values if suspects is None else block.values[suspects]
     for row, column in np.argwhere(np.isinf(cells))[:1]:
         number = block.start + (row if suspects is None else suspects[row])
@@ -70,7 +73,9 @@ class Tally:
     def of(cls, block: Block, labels: Ints, n_prototypes: int, blanks: bool) -> "Tally":
         """The tally of a block by int32 `labels`. Rows labelled -1 are left out."""
         tally = cls.empty(n_prototypes, block.values.shape[1], blanks)
-        if tally.observed is not None:
+        if isinstance(block.values, Sparse):
+            block.values.add_to(tally.totals, labels, block.kernel_weights)
+        elif tally.observed is not None:
             add_rows_with_blanks(
                 block.values, labels, block.kernel_weights, tally.totals, tally.observed
             )

@@ -14,6 +14,7 @@ from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.screen import CENTRE, ORIGIN, SCALE
 from somlens.kernels.sums import costs_kernel, padded
 from somlens.rows.interface import as_values
+from somlens.rows.sparse import Sparse, SparseSearch
 
 # The kernels number the metrics in this order.
 METRICS = ("euclidean", "manhattan", "cosine")
@@ -71,16 +72,11 @@ class Search:
         self._weights = space.weights(n_columns)
         if not n_prototypes or self._weights.shape != (n_columns,):
             raise InputError("The prototypes are empty, or do not match the feature weights.")
-        self._transform = np.empty((3, n_columns))
-        shape = -(-n_prototypes // screen.GROUP), n_columns + screen.EXTRA_COLUMNS, screen.GROUP
-        self._prepared = np.empty(shape, np.float32)
-        if self._metric == COSINE:
-            self._prepare_on_sphere()
-        else:
-            self._transform[SCALE] = space.scales(n_columns)
-            self.zoom, self._squared_radius = screen.prepare_prototypes(
-                points, 0.0, self._transform, self._prepared
-            )
+
+    @property
+    def zoom(self) -> float:
+        """What the screen multiplies distances by."""
+        return self._prepared[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another machine may have tiles of another width, so it prepares the prototypes anew.
@@ -97,6 +93,8 @@ class Search:
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
         self._check(values)
+        if isinstance(values, Sparse):
+            return self._sparse.costs(values, labels)
         out = np.empty(len(values))
         labels = np.ascontiguousarray(labels, np.int32)
         costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self._weights, out)
@@ -105,6 +103,8 @@ class Search:
     def all_costs(self, values: Floats) -> Floats:
         """The rows x prototypes matrix of costs."""
         self._check(values)
+        if isinstance(values, Sparse):
+            return self._sparse.all_costs(values)
         shape = len(values), len(self.prototypes)
         out = np.empty(shape[0] * shape[1] + WIDTH)
         all_costs_kernel(self._metric)(as_values(values), self._tiles, self._weights, shape[1], out)
@@ -121,6 +121,8 @@ class Search:
         self._check(values)
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
+        if isinstance(values, Sparse):
+            return self._sparse.nearest(values, picked, excluded), np.zeros(len(picked), np.float32)
         labels, margins, any_unsure = self._screen(values, picked, excluded)
         if any_unsure:
             unsure = np.flatnonzero(~(margins > 0))
@@ -147,8 +149,7 @@ class Search:
         labels, margins = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
-        prototypes = self._transform, self._prepared, self._squared_radius
-        unsure = kernel(values, picked, *prototypes, excluded, tile, labels, margins)
+        unsure = kernel(values, picked, *self._prepared[1:], excluded, tile, labels, margins)
         if unsure < 0:
             return self._screen(values, picked[:size], excluded[:size], blanks=True)
         return labels[:size], margins[:size], unsure
@@ -173,14 +174,25 @@ class Search:
     def _tiles(self) -> Floats:
         return tiles_of(self.prototypes)
 
-    def _prepare_on_sphere(self) -> None:
-        transform, scales = self._transform, np.sqrt(self._weights)
+    @cached_property
+    def _sparse(self) -> SparseSearch:
+        return SparseSearch(self.prototypes, self._metric, self._weights)
+
+    @cached_property
+    def _prepared(self) -> tuple[float, Floats, Floats, float]:
+        """The screen's zoom, transform, prototypes and squared radius, for dense rows."""
+        n_prototypes, n_columns = self.prototypes.shape
+        shape = -(-n_prototypes // screen.GROUP), n_columns + screen.EXTRA_COLUMNS, screen.GROUP
+        transform, prepared = np.empty((3, n_columns)), np.empty(shape, np.float32)
+        transform[SCALE] = scales = self.space.scales(n_columns)
+        if self._metric != COSINE:
+            zoom, radius = screen.prepare_prototypes(self.prototypes, 0.0, transform, prepared)
+            return zoom, transform, prepared, radius
         directions = self.space.directions(self.prototypes) * scales
         transform[SCALE] = 1
-        self.zoom, self._squared_radius = screen.prepare_prototypes(
-            directions, 1.0, transform, self._prepared
-        )
+        zoom, radius = screen.prepare_prototypes(directions, 1.0, transform, prepared)
         transform[CENTRE] = transform[ORIGIN]
         transform[ORIGIN] = 0
         # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
         transform[SCALE] = scales if directions.any(axis=1).all() else np.nan
+        return zoom, transform, prepared, radius

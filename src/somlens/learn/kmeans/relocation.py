@@ -125,6 +125,7 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
+    at_peak = at_peak[np.unique(labels[at_peak], return_index=True)[1]]
     to_worst = np.zeros_like(centres)
     to_worst[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
     halves = np.stack([centres + to_worst / 8, centres - to_worst / 8], axis=1)

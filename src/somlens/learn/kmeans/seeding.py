@@ -1,6 +1,7 @@
 """Starting centres for k-means, chosen among the rows of a sample."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from somlens.kernels.lanes import WIDTH
 from somlens.kernels.plus_plus import seeding_kernel
 from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import ArrayRows
-from somlens.rows.search import METRICS, Space
+from somlens.rows.search import METRICS, Search, Space
+from somlens.rows.sparse import Sparse
 from somlens.rows.threads import run_all
 
 # A kernel call scores no more cells than this, because Ctrl-C waits for its end.
@@ -29,8 +31,8 @@ def random_rows(rows: ArrayRows, count: int, rng: np.random.Generator) -> Floats
 
 def greedy_plus_plus(rows: ArrayRows, space: Space, count: int, rng: np.random.Generator) -> Floats:
     """`count` seeds by greedy k-means++: each is the best of a few rows drawn by their cost."""
-    points = filled_by_mean(rows.values, rows.summary)
-    return points[_greedy(points, _shares(rows), space, _draws(count, rng))[0]]
+    points = _points(rows)
+    return np.asarray(points[_greedy(points, _shares(rows), space, _draws(count, rng))[0]], float)
 
 
 def greedy_by_region(
@@ -40,7 +42,7 @@ def greedy_by_region(
 
     Each region proposes more than its share of seeds, and those that gain the most are kept.
     """
-    points, weights = filled_by_mean(rows.values, rows.summary), _shares(rows)
+    points, weights = _points(rows), _shares(rows)
     members = [np.flatnonzero(regions == region) for region in np.unique(regions)]
     sizes = [min(len(own), _SPARE * (count * len(own) // rows.n_rows + 4)) for own in members]
     draws = [_draws(size, rng) for size in sizes]
@@ -52,8 +54,12 @@ def greedy_by_region(
 
     proposals = run_all(propose, range(len(members)), rows.n_jobs)
     chosen, gains = map(np.concatenate, zip(*proposals, strict=True))
-    seeds: Floats = points[chosen[np.argsort(-gains, kind="stable")[:count]]]
-    return seeds
+    return np.asarray(points[chosen[np.argsort(-gains, kind="stable")[:count]]], float)
+
+
+def _points(rows: ArrayRows) -> Floats:
+    values = rows.values
+    return values if isinstance(values, Sparse) else filled_by_mean(values, rows.summary)
 
 
 def _shares(rows: ArrayRows) -> Floats:
@@ -69,6 +75,8 @@ def _draws(count: int, rng: np.random.Generator) -> Floats:
 
 def _greedy(points: Floats, shares: Floats, space: Space, draws: Floats) -> tuple[Ints, Floats]:
     """The numbers of the seeds, and the weighted cost that remains after each."""
+    if isinstance(points, Sparse):
+        return _greedy_on_sparse(points, shares, space, draws)
     tiles, (count, trials) = tiles_of(points), draws.shape
     weights = np.zeros(len(tiles) * WIDTH)
     weights[: len(points)] = shares
@@ -83,3 +91,23 @@ def _greedy(points: Floats, shares: Floats, space: Space, draws: Floats) -> tupl
         part = slice(first, first + step)
         add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part], left[part])
     return chosen, left
+
+
+def _greedy_on_sparse(
+    points: Sparse, shares: Floats, space: Space, draws: Floats
+) -> tuple[Ints, Floats]:
+    """The same seeds from the same draws, for rows that cannot be tiled."""
+    # Proposals are dense, so the columns in which all these rows are 0 are left out.
+    used = np.unique(np.append(points.matrix.indices, 0))
+    space = Space(space.metric, space.weights(points.shape[1])[used])
+    rows: Any = Sparse(points.matrix[:, used], points.n_jobs)
+    costs, chosen, left = np.full(len(rows), 1e300 / len(rows)), [], []
+    for fractions in draws:
+        ends = np.cumsum(costs * shares)
+        proposals = ends.searchsorted(fractions * ends[-1], "right") % len(rows)
+        trials = np.minimum(Search(rows[proposals], space).all_costs(rows).T, costs)
+        best = (remaining := (trials * shares).sum(axis=1)).argmin()
+        costs = trials[best]
+        chosen.append(proposals[best])
+        left.append(remaining[best])
+    return np.array(chosen), np.array(left)

@@ -138,7 +138,7 @@ class _Run:
 
     def samples(self) -> list[ArrayRows]:
         """Samples to warm up on, smallest first. Each is drawn from the next."""
-        most = min(self.rows.n_rows // _LEAST_SAVING, _MOST_SAMPLE_CELLS // self.rows.n_columns)
+        most = min(self.rows.n_rows // _LEAST_SAVING, _MOST_SAMPLE_CELLS // self.rows.row_size)
         sizes = [self.pilot_size]
         while sizes[-1] <= most:
             sizes.append(sizes[-1] * _GROWTH)

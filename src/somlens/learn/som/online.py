@@ -13,10 +13,11 @@ from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
-from somlens.rows.interface import Rows
+from somlens.rows.interface import Rows, as_values
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally
 from somlens.rows.search import METRICS, Search, Space
+from somlens.rows.sparse import Sparse
 
 # By default training takes this many steps for each unit, and at least the second number, which
 # is also what the paper's schedule takes.
@@ -43,7 +44,7 @@ def train_online(
 ) -> tuple[Floats, list[float], Tally]:
     """What `train_batch` returns. An epoch here is an equal share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
-    pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.n_columns, rng)
+    pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.row_size, rng)
     probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
     tiles, pulls, errors = tiles_of(codebook), np.zeros(grid.n_units + WIDTH), []
     train = online_kernel(METRICS.index(space.metric))
@@ -56,12 +57,26 @@ def train_online(
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
             rates, sigmas = _schedule(settings, grid, steps, n_steps)
-            train(pool.values, order.take(len(steps)), rates, sigmas, *shared, pulls, tiles)
+            train(
+                *_reachable(pool.values, order.take(len(steps))),
+                rates,
+                sigmas,
+                *shared,
+                pulls,
+                tiles,
+            )
         search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
         measured = probe if epoch + 1 < settings.epochs else rows
         tally, error = tally_and_error(measured, search, measured.summary.has_blanks)
         errors.append(error)
     return search.prototypes, errors, tally
+
+
+def _reachable(values: Floats, numbers: Ints) -> tuple[Floats, Ints]:
+    """An array that holds these rows, and their numbers in it. A step moves whole dense units."""
+    if isinstance(values, Sparse):
+        return as_values(np.asarray(values[numbers])), np.arange(len(numbers))
+    return values, numbers
 
 
 def _layout(grid: Grid) -> Layout:

@@ -1,0 +1,188 @@
+"""Sparse rows: their cells, their sums, and the search among dense prototypes.
+
+Sums of sparse rows are as large as the prototypes, so a pass that cut the rows into blocks would
+spend its time on merging them. The rows are one block, and each step here shares out its own work.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.errors import InputError
+from somlens.kernels import csr
+from somlens.kernels.exact import COSINE, MANHATTAN
+from somlens.kernels.lanes import WIDTH, aligned_empty
+from somlens.rows.threads import run_all
+
+# One thread's job reads about this many cells, which is long enough to be worth waking it for.
+_JOB_CELLS = 400_000
+# A job holds no more products of rows and prototypes than this.
+_JOB_PRODUCTS = 1_000_000
+
+
+class Sparse:
+    """A SciPy CSR matrix that stands in for the array of a block or of `ArrayRows`.
+
+    Its rows can be counted, picked and scaled as an array's can. NumPy makes it dense, which is
+    meant for the few rows that become prototypes.
+    """
+
+    def __init__(self, matrix: Any, n_jobs: int | None) -> None:
+        self.matrix, self.shape, self.n_jobs = matrix, matrix.shape, n_jobs
+        self.size: int = matrix.nnz
+        self.cells = tuple(map(_read_only, (matrix.data, matrix.indices, matrix.indptr)))
+
+    @classmethod
+    def checked(cls, matrix: Any, n_jobs: int | None) -> "Sparse":
+        """A CSR matrix of floats, which is never changed. Cells stored twice are added up."""
+        sparse, fault, at = cls(matrix, n_jobs), csr.OUTSIDE, 0
+        stop = min(len(matrix.data), len(matrix.indices))
+        if np.diff(matrix.indptr, prepend=0, append=stop).min() >= 0:
+            fault, at = csr.first_fault(sparse.cells, np.full(matrix.shape[1], -1))
+        if fault == csr.REPEATED:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+            return cls.checked(matrix, n_jobs)
+        if fault == csr.OUTSIDE:
+            raise InputError("The indices of the sparse X do not fit its shape. Build it anew.")
+        if fault == csr.NOT_FINITE:
+            found = "NaN" if np.isnan(matrix.data[at]) else "infinity"
+            raise InputError(
+                f"Input X contains {found} in row {matrix.indptr.searchsorted(at, 'right') - 1}, "
+                f"column {matrix.indices[at]}. Correct it: only a dense X can have blank cells."
+            )
+        return sparse
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, rows: slice | Ints | Flags) -> "Sparse":
+        whole = isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1)
+        return self if whole else Sparse(self.matrix[rows], self.n_jobs)
+
+    def __mul__(self, factors: Any) -> "Sparse":
+        """The rows times one number, or each times its own in a column."""
+        data, indices, starts = self.matrix.data, self.matrix.indices, self.matrix.indptr
+        data = data * np.repeat(np.broadcast_to(np.ravel(factors), len(self)), np.diff(starts))
+        return Sparse(type(self.matrix)((data, indices, starts), self.shape), self.n_jobs)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(self.matrix.toarray(), dtype)
+
+    def take(self, numbers: Ints, axis: int) -> "Sparse":
+        """The rows with these numbers. `axis` is 0."""
+        return self[numbers]
+
+    def any(self, axis: int) -> Flags:
+        """Whether each row has a cell other than 0. `axis` is 1."""
+        return np.diff(np.append(0, np.cumsum(self.cells[0] != 0))[self.cells[2]]) > 0
+
+    def moments(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """Each column's weight, mean, variance, low and high, with the zeros counted in."""
+        table = np.tile([0, 0, 0, 0, np.inf, -np.inf, 0], (self.shape[1], 1))
+        csr.add_sparse_moments(self.cells, weights, table)
+        counts, stored, sums, squares, low, high, shift = table.T
+        mass = weights.sum() if len(weights) else float(len(self))
+        has_zeros = counts < (np.count_nonzero(weights) if len(weights) else len(self))
+        share, stored = np.where(has_zeros, stored / (mass or 1), 1), np.where(counts, stored, 1)
+        # Extreme data overflows here, and is then recognised by its range and rescaled.
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, within = shift + sums / stored, squares / stored - (sums / stored) ** 2
+            variance = np.abs(share * (within + (1 - share) * mean * mean))
+        low, high = np.where(has_zeros, [low.clip(max=0), high.clip(0)], [low, high])
+        return np.full(len(mean), mass), mean * share, variance, low, high
+
+    def add_to(self, totals: Floats, labels: Ints, weights: Floats) -> None:
+        """Add the rows to the totals of their labels. One thread adds all the rows of a label."""
+        # NumPy sorts short integers in linear time.
+        order = labels.astype(np.min_scalar_type(-len(totals))).argsort(kind="stable")
+        marks = labels[order[:: self._rows_per_job(1)]].clip(0)
+        cuts = list(pairwise([*np.unique(labels[order].searchsorted(marks)), len(self)]))
+
+        def job(number: int) -> None:
+            csr.add_sparse_rows(self.cells, order[slice(*cuts[number])], labels, weights, totals)
+
+        run_all(job, range(len(cuts)), self.n_jobs)
+
+    def share_out(self, job: Callable[[slice], None], n_rows: int, n_prototypes: int) -> None:
+        """Run `job` on stretches of so many rows, each of which meets so many prototypes."""
+        step = self._rows_per_job(n_prototypes)
+        starts = range(0, n_rows, step)
+        run_all(lambda start: job(slice(start, start + step)), starts, self.n_jobs)
+
+    def _rows_per_job(self, n_prototypes: int) -> int:
+        by_cells = _JOB_CELLS * len(self) // (self.size + len(self) + 1)
+        return max(min(by_cells, _JOB_PRODUCTS // n_prototypes), 1)
+
+
+class SparseSearch:
+    """What `Search` does for sparse rows, in time that follows their stored cells."""
+
+    def __init__(self, prototypes: Floats, metric: int, weights: Floats) -> None:
+        self._prototypes, self._metric, self._weights = prototypes, metric, weights
+        self._sizes = np.empty((len(prototypes), 3))
+        csr.sizes_kernel(metric)(prototypes, weights, self._sizes)
+        self._model = prototypes, self._sizes, weights
+        self._lengths = np.sqrt(self._sizes[:, csr.SUM])
+
+    def nearest(self, values: Sparse, picked: Ints, excluded: Ints) -> Ints:
+        """The nearest prototype of each picked row, but for the one in `excluded`, if any."""
+        labels, tiles = np.empty(len(picked), np.int32), self._screen
+        reach = np.sqrt(self._weights.max()) * (self._metric == COSINE or self._lengths.max())
+        find = csr.nearest_kernel(self._metric)
+
+        def job(part: slice) -> None:
+            given = values.cells, picked[part], excluded[part], self._model, tiles, reach
+            find(*given, *self._scratch(len(labels[part]), np.float32), labels[part])
+
+        values.share_out(job, len(picked), len(self._sizes))
+        return labels
+
+    def costs(self, values: Sparse, labels: Ints) -> Floats:
+        """Each row's cost to the prototype in `labels`; NaN for -1."""
+        out, rows = np.empty(len(values)), np.arange(len(values))
+        find, labels = csr.costs_kernel(self._metric), np.array(labels, np.int32)
+        values.share_out(
+            lambda part: find(values.cells, rows[part], labels, self._model, out), len(rows), 1
+        )
+        return out
+
+    def all_costs(self, values: Sparse) -> Floats:
+        """The rows x prototypes matrix of costs."""
+        out, rows = np.empty((len(values), len(self._sizes))), np.arange(len(values))
+        find, tiles = csr.all_costs_kernel(self._metric), self._tiles(np.float64)
+
+        def job(part: slice) -> None:
+            scratch = self._scratch(len(rows[part]), np.float64)
+            find(values.cells, rows[part], self._model, tiles, *scratch, out)
+
+        values.share_out(job, len(rows), len(self._sizes))
+        return out
+
+    @cached_property
+    def _screen(self) -> Floats:
+        return self._tiles(np.float32)
+
+    def _tiles(self, dtype: Any) -> Floats:
+        """The weighted prototypes as (tiles, columns, WIDTH); under cosine, their directions."""
+        count = 0 if self._metric == MANHATTAN else -(-len(self._sizes) // WIDTH)
+        tiles = aligned_empty((count, len(self._weights), WIDTH), dtype)
+        factors = 1 / np.where((self._lengths > 0) & (self._metric == COSINE), self._lengths, 1)
+        for number, tile in enumerate(tiles):
+            part = slice(number * WIDTH, (number + 1) * WIDTH)
+            csr.fill_tile(self._prototypes[part], factors[part], self._weights, tile)
+        return tiles
+
+    def _scratch(self, n_rows: int, dtype: Any) -> tuple[Floats, Floats]:
+        width = len(self._sizes) + -len(self._sizes) % WIDTH
+        return np.empty((n_rows, width), dtype), np.empty(n_rows)
+
+
+def _read_only(array: Any) -> Any:
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
