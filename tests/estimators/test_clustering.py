@@ -281,6 +281,16 @@ def test_pipelines_searches_and_frames_out():
     assert (out.columns.tolist(), out.index[0]) == (["map_x", "map_y"], 5)
 
 
+def test_feature_names_are_checked_as_in_scikit_learn():
+    frame = pd.DataFrame(three_blobs()[0], columns=["a", "b"])
+    fitted = SOMClustering(3, random_state=0).fit(frame)
+    assert fitted.get_feature_names_out(["a", "b"]).tolist() == ["map_x", "map_y"]
+    with pytest.raises(ValueError, match="not equal to feature_names_in_"):
+        fitted.get_feature_names_out(["a", "c"])
+    with pytest.warns(UserWarning, match="X does not have valid feature names"):
+        fitted.predict(frame.to_numpy())
+
+
 def test_verbose_shows_progress_on_standard_error(capsys):
     fit(B, verbose=True)
     printed = capsys.readouterr()

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import ClusterMixin, TransformerMixin, clone
+from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.metaestimators import available_if
@@ -236,7 +236,9 @@ class SOMClustering(
         return self._to_score(X).map(self._model.as_of(as_of).positions)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the columns of `transform`."""
+        """The names of the columns of `transform`. `input_features` must be those of the fit."""
+        # This mixin's own answer is not needed, but it checks the names as scikit-learn does.
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         distances = [f"distance_{cluster}" for cluster in range(self.n_clusters_)]
         return np.array(distances if self.model_.som is None else ["map_x", "map_y"], object)
 
@@ -428,6 +430,12 @@ class SOMClustering(
             raise InputError(
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input. An array needs the fitted columns, in their order."
+            )
+        if not table.is_named and self.model_.plan.named:
+            warnings.warn(
+                f"X does not have valid feature names, but {type(self).__name__} was fitted with "
+                "feature names",
+                stacklevel=4,
             )
         return batches
 
