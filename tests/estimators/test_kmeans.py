@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from somlens import InputError, KMeans
+from somlens import InputError, KMeans, load
 from tests import naive
 from tests.samples import METRICS, column, same_partition, three_blobs, with_blanks
 
@@ -250,6 +250,31 @@ def test_hundreds_of_uneven_blobs_each_get_a_centre(n_columns):
         assert naive.costs(blobs, centres).min(axis=1).max() < n_columns
 
 
+def test_a_function_as_init_gives_the_best_of_its_starts_and_is_not_saved(tmp_path):
+    X, starts = np.random.default_rng(0).random((200, 2)), []
+
+    def init(rows, n_clusters, random_state):
+        starts.append(rows[random_state.choice(len(rows), n_clusters, replace=False)])
+        return starts[-1]
+
+    fitted = KMeans(9, init=init, random_state=0).fit(X)
+    inertias = [KMeans(9, init=start).fit(X).inertia_ for start in starts]
+    assert len(set(inertias)) == 10
+    assert fitted.inertia_ == min(inertias)
+    fitted.save(tmp_path / "model")
+    assert load(tmp_path / "model").score(X) == fitted.score(X)
+
+
+def test_scikit_learns_other_arguments_are_taken_and_weights_go_by_position():
+    weights = np.arange(len(B)) % 4
+    plain = KMeans(5, random_state=0).fit(B, sample_weight=weights)
+    other = KMeans(5, random_state=0, algorithm="elkan", copy_x=False, verbose=0)
+    np.testing.assert_array_equal(other.fit_predict(B, None, weights), plain.labels_)
+    np.testing.assert_array_equal(other.fit_transform(B, None, weights), plain.transform(B))
+    with pytest.warns(RuntimeWarning, match="only one init"):
+        KMeans(2, init=B[:2], n_init=5).fit(B)
+
+
 def test_many_clusters_on_few_distinct_rows():
     X = column(*range(150)).repeat([2000] + [2] * 149, axis=0)
     assert KMeans(150, random_state=0).fit(X).inertia_ == 0
@@ -276,7 +301,10 @@ def test_a_blank_row_gets_no_cluster_and_a_partly_blank_one_does(metric):
         ({"n_clusters": 2.5}, "whole number"),
         ({"n_clusters": 0}, "1 or more"),
         ({"metric": "euclid"}, "'euclidean', 'manhattan', 'cosine'"),
-        ({"init": [[1, 2]]}, r"not \(n_clusters, n_features\): \(8, 2\)"),
+        ({"init": [[1, 2]]}, r"\(1, 2\) in `init=` does not match the number of clusters, 8"),
+        ({"init": lambda X, k, random_state: X[:k, :1]}, "number of features of the data, 2"),
+        ({"algorithm": "full"}, "'lloyd', 'elkan'"),
+        ({"copy_x": "no"}, "True or False"),
         ({"init": np.full((8, 2), np.nan)}, "NaN"),
         ({"init": np.full((8, 2), 1e200)}, "far larger"),
         ({"tol": -1}, "from 0"),

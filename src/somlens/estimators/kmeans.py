@@ -1,10 +1,12 @@
 """The k-means estimator."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -14,7 +16,7 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
-from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansSettings, fit_kmeans
 from somlens.model.format import KMeansRecord, checked
 from somlens.rows import passes
 from somlens.rows.search import Search
@@ -35,13 +37,13 @@ class KMeans(
     n_clusters : int
     metric : {"euclidean", "manhattan", "cosine"}
         Centres are means, per-column medians, or mean directions of length 1.
-    init : {"k-means++", "random"} or array of shape (n_clusters, n_features)
-        From an array, the fit is plain Lloyd iteration on all rows. Otherwise it also merges and
-        splits clusters for as long as that lowers the inertia.
+    init : {"k-means++", "random"}, array of shape (n_clusters, n_features), or function
+        From an array, or one that `init(X, n_clusters, random_state)` returns, the fit is plain
+        Lloyd iteration on all rows. Otherwise it also merges and splits clusters while that pays.
     subsample : "auto" or False
         Whether to warm up on growing samples. The last iterations always use all rows.
     n_init : "auto" or int
-        Starts to try, on the first sample if there is one. "auto" is 10 for "random";
+        Starts to try, on the first sample if there is one. "auto" is 10 for "random" or a function;
         otherwise 1, and up to 4 where the rows are so many that they cost next to nothing.
     max_iter : int
         The most iterations in one run on all rows. More never ends worse.
@@ -56,6 +58,9 @@ class KMeans(
         Threads; by default every core, or OMP_NUM_THREADS. The result does not depend on it.
     verbose : bool
         Show a progress bar.
+    algorithm : {"lloyd", "elkan"}
+    copy_x : bool
+        scikit-learn's, with no effect: bounds are used where they pay, and `X` is never changed.
 
     Attributes
     ----------
@@ -75,6 +80,7 @@ class KMeans(
     """
 
     cluster_centers_: Floats
+    labels_: Ints
     inertia_: float
     n_iter_: int
 
@@ -92,6 +98,8 @@ class KMeans(
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        algorithm: str = "lloyd",
+        copy_x: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -104,6 +112,8 @@ class KMeans(
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.algorithm = algorithm
+        self.copy_x = copy_x
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of `X`, (n_samples, n_features). A row of weight 0 has no influence."""
@@ -116,7 +126,10 @@ class KMeans(
                     "a column that is mostly 0. Use `metric='cosine'`, or X.toarray()."
                 )
             rng = parameters.generator(self.random_state)
-            fit = fit_kmeans(rows, self._space, self._settings(), rng)
+            fits = (
+                fit_kmeans(rows, self._space, start, rng) for start in self._starts(values, rng)
+            )
+            fit = min(fits, key=lambda fit: fit.inertia)
             self.cluster_centers_ = self._in_own_units(fit.centres)
             self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
             whole = rows.n_rows == values.shape[0]
@@ -124,13 +137,23 @@ class KMeans(
         if (found := np.count_nonzero(fit.mass)) < self.n_clusters:
             kind = "directions" if self.metric == "cosine" else "rows"
             stopped = fit.n_iter == self.max_iter
-            cause = "max_iter was reached" if stopped else f"only {found} distinct {kind} exist"
+            cause = f"Possibly due to duplicate points in X: only {found} distinct {kind} exist"
+            # Programs filter this warning by scikit-learn's words.
             warnings.warn(
-                f"Only {found} of n_clusters={self.n_clusters} clusters have rows: {cause}.",
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). {'max_iter was reached' if stopped else cause}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
+        """The `labels_` of a fit on `X`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
+        """`fit`, then `transform` the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a row that is all blank."""
@@ -181,14 +204,35 @@ class KMeans(
     def _inertia(self, cost: float) -> float:
         return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))
 
-    def _settings(self) -> KMeansSettings:
+    def _starts(self, values: Any, rng: np.random.Generator) -> Iterator[KMeansSettings]:
+        """The settings of each fit to try. Only a function as `init` makes more than one."""
+        parameters.one_of("algorithm", self.algorithm, ("lloyd", "elkan"))
+        parameters.switch("copy_x", self.copy_x)
+        named = self.init if isinstance(self.init, str) else "random"
         settings = KMeansSettings(
-            self.n_clusters, self.init, self.subsample, self.n_init, self.max_iter, self.tol
+            self.n_clusters, named, self.subsample, self.n_init, self.max_iter, self.tol
         )
-        if isinstance(settings.init, str):
-            return settings
-        if settings.init.shape != (shape := (settings.n_clusters, self.n_features_in_)):
-            raise InputError(
-                f"init has the shape {settings.init.shape}, not (n_clusters, n_features): {shape}."
-            )
-        return replace(settings, init=self._start(settings.init))
+        if isinstance(self.init, str):
+            yield settings
+        elif callable(self.init):
+            X = values.matrix if isinstance(values, Sparse) else values
+            state = np.random.RandomState(rng.integers(2**32))
+            for _ in range(RANDOM_STARTS if isinstance(settings.n_init, str) else settings.n_init):
+                yield self._given(settings, self.init(X, settings.n_clusters, random_state=state))
+        else:
+            if settings.n_init not in ("auto", 1):
+                message = "Explicit initial center position passed: performing only one init."
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
+            yield self._given(settings, self.init)
+
+    def _given(self, settings: KMeansSettings, centres: Any) -> KMeansSettings:
+        centres = centres.toarray() if issparse(centres) else centres
+        centres = parameters.finite_array("init", centres, 2, "an array of centres")
+        sizes = {"features of the data": self.n_features_in_, "clusters": settings.n_clusters}
+        for (name, size), given in zip(sizes.items(), centres.shape[::-1], strict=True):
+            if given != size:
+                raise InputError(
+                    f"The shape of the initial centers {centres.shape} in `init=` does not match "
+                    f"the number of {name}, {size}."
+                )
+        return replace(settings, init=self._start(centres))

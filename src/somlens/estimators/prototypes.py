@@ -48,12 +48,14 @@ class PrototypeEstimator(SavedEstimator):
         given = self.get_params(deep=False)
         if not isinstance(given["random_state"], int | np.integer):
             given["random_state"] = None
+        if callable(given["init"]):  # A file holds no code, so the default takes its place.
+            del given["init"]
         plain = str, int, float, np.generic, tuple, list, type(None)
         arrays = {name for name, value in given.items() if not isinstance(value, plain)}
         names = getattr(self, "feature_names_in_", None)
         return {
             "parameters": {name: value for name, value in given.items() if name not in arrays},
-            "array_parameters": {name: np.asarray(given[name]) for name in sorted(arrays)},
+            "array_parameters": {name: _dense(given[name]) for name in sorted(arrays)},
             "n_features": self.n_features_in_,
             "feature_names": None if names is None else list(names),
             "space": SpaceRecord.of(self._space),
@@ -149,6 +151,10 @@ class PrototypeEstimator(SavedEstimator):
         for _ in range(power if self._unit != 1 and self._space.metric != "cosine" else 0):
             amount = amount / self._unit
         return amount
+
+
+def _dense(array: Any) -> Any:
+    return array.toarray() if issparse(array) else np.asarray(array)
 
 
 def _refuse_infinity(rows: Rows) -> None:

@@ -153,6 +153,10 @@ class SOM(
         """`fit`, then `predict` the same rows."""
         return self.fit(X, y, sample_weight).predict(X)
 
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
+        """`fit`, then `transform` the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
+
     def transform(self, X: Any) -> Floats:
         """The (n_samples, 2) x and y of each row's unit, with neighbours 1 apart; NaN for none."""
         rows, search = self._rows_to_score(X), self._search

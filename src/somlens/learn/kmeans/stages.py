@@ -18,7 +18,7 @@ from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 
-__all__ = ["KMeansFit", "KMeansSettings", "fit_kmeans"]
+__all__ = ["RANDOM_STARTS", "KMeansFit", "KMeansSettings", "fit_kmeans"]
 
 # Samples smaller than this save no time.
 _LEAST_SAMPLE = 2048
@@ -37,7 +37,7 @@ _LEAST_SAVING = 3
 # This bounds the memory that a sample takes.
 _MOST_SAMPLE_CELLS = 32_000_000
 # Random seeds get as many starts as in scikit-learn.
-_RANDOM_STARTS = 10
+RANDOM_STARTS = 10
 # Starts run on the pilot, so one more hardly shows for each time that the rows are this many
 # pilots, up to the second number.
 _PILOTS_PER_START, _MOST_STARTS = 64, 4
@@ -130,7 +130,7 @@ class _Run:
 
     def automatic_starts(self, pilot: Rows) -> int:
         if self.settings.init == "random":
-            return _RANDOM_STARTS
+            return RANDOM_STARTS
         return min(max(self.rows.n_rows // (_PILOTS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
 
     def sample(self, rows: Rows, size: int) -> ArrayRows:
