@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from somlens import SOMClustering
+from somlens import SOM, SOMClustering
 from somlens.model.numbering import numbered
 from somlens.model.rule import Rule
 from somlens.rows.local import ArrayRows
@@ -36,3 +37,18 @@ def test_a_gaussian_that_wins_no_row_is_dropped():
     assert found.sizes.tolist() == [40, 30]
     assert found.placement.runner_up.tolist() == [0] * 30 + [1] * 40
     assert set(found.unit_clusters) == {0, 1}
+
+
+@pytest.mark.parametrize("method", ["refined", "two-stage"])
+def test_the_hits_of_a_long_table_count_every_row_wherever_it_is(method, tmp_path, monkeypatch):
+    monkeypatch.setattr("somlens.estimators.inputs.BATCH_CELLS", 5000)
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(9000, 2)), rng.integers(3, size=9000)
+    X[:3000] += 9
+    np.save(tmp_path / "rows.npy", X)
+    for rows in X, np.load(tmp_path / "rows.npy", mmap_mode="r"):
+        model = SOMClustering(2, method=method, som=SOM((3, 3)), random_state=0)
+        model.fit(rows, sample_weight=weights)
+        units = model.som_.predict(model.encode(X))
+        assert model.som_.hits_.ravel().tolist() == np.bincount(units, weights, 9).tolist()
+        assert np.array_equal(model.labels_, model.predict(X))

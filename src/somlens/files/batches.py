@@ -27,6 +27,11 @@ class Batch(NamedTuple):
     weights: Floats | None = None
     n_jobs: int | None = None
 
+    @property
+    def span(self) -> slice:
+        """Where these rows stand among all."""
+        return slice(self.table.start, self.table.start + self.table.n_rows)
+
 
 Encoder = Callable[[Batch], tuple[Floats, Floats | None]]
 """Gives the features and the weights of a batch's rows, or of some of them."""

@@ -22,12 +22,12 @@ from somlens.files.batches import Batch, Batches
 from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.sampling import sample
-from somlens.learn.som.training import fit_som_with_tally
+from somlens.learn.som.training import fit_som
 from somlens.model.methods import UNITS_PER_CLUSTER, Mapped
 from somlens.model.model import Applied, Model
 from somlens.model.numbering import numbered
 from somlens.model.recipe import ClusterCount, Recipe
-from somlens.model.rule import Placement, Rule
+from somlens.model.rule import KeptPlacement, Rule
 from somlens.model.weighing import weighed
 from somlens.rows.interface import Rows
 from somlens.rows.search import Space
@@ -37,15 +37,15 @@ _MOST_COUNTED = 500_000
 
 
 class Fit(NamedTuple):
-    """A model and, if the fitted rows were in memory, their places, which the fit found anyway."""
+    """A model and, if they could be kept, its rows' places, which the fit found anyway."""
 
     model: Model
-    placement: Placement | None
+    placement: KeptPlacement
 
     def apply(self, batch: Batch) -> Applied:
         """`Model.apply` for a batch of the fitted table, with the weights that it was fitted by."""
         weighted = batch._replace(weights=_sample_weights(self.model.plan, batch))
-        return self.model.apply(weighted, placement=self.placement)
+        return self.model.apply(weighted, placement=self.placement and self.placement[batch.span])
 
 
 def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
@@ -80,7 +80,7 @@ def fit_rows(
     if feature_weights is None:
         plan, feature_weights = weighed(rows, plan, recipe)
     mapped = _mapped(rows, Space(recipe.metric, feature_weights), recipe)
-    return _divided(mapped, every_row or rows, plan, recipe, confidence=confidence)
+    return _divided(mapped, every_row or rows, plan, recipe, confidence=confidence, new_map=True)
 
 
 def weighted_plan(batches: Batches, recipe: Recipe) -> tuple[Plan, Floats | None, int]:
@@ -127,8 +127,8 @@ def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:
         return mapped
     settings = recipe.own.sized(recipe.map_settings, rows.n_rows, recipe.bounds[0])
     least_units = UNITS_PER_CLUSTER * recipe.bounds[0]
-    som, tally = fit_som_with_tally(rows, space, settings, recipe.rng("map"), least_units)
-    return replace(mapped, som=som, tally=tally)
+    som = fit_som(rows, space, settings, recipe.rng("map"), least_units, counted=False)
+    return replace(mapped, som=som)
 
 
 def _divided(
@@ -138,6 +138,7 @@ def _divided(
     recipe: Recipe,
     choice: KChoice | None = None,
     confidence: bool = False,
+    new_map: bool = False,
 ) -> Fit:
     """The fit of the recipe's clusters. An earlier `choice` of k is kept if k is now given."""
     k = recipe.n_clusters
@@ -147,17 +148,19 @@ def _divided(
     elif not isinstance(k, int):
         choice = choose_k(mapped.sketch, recipe.rng("k"), *recipe.bounds)
         k, alternatives = choice.k, _alternatives(mapped, recipe, choice)
-    rule = recipe.divide(mapped, k)
-    rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence)
+    rule, centres, sizes, unit_clusters, placement = numbered(
+        recipe.divide(mapped, k), every_row, confidence, new_map=new_map
+    )
     names = ("",) * len(sizes)
     model = Model(
         recipe, plan, rule, centres, sizes, every_row.n_rows, unit_clusters, names, choice
     )
+    alternatives = tuple(replace(other, som=rule.som) for other in alternatives)
     return Fit(replace(model, alternatives=alternatives), placement)
 
 
 def _alternatives(mapped: Mapped, recipe: Recipe, choice: KChoice) -> tuple[Rule, ...]:
-    """The rules for the two numbers of clusters that lie nearest to the chosen one.
+    """The rules, less their map, for the two numbers of clusters nearest to the chosen one.
 
     Without a map there are none, since each would cost a whole fit.
     """
@@ -167,8 +170,7 @@ def _alternatives(mapped: Mapped, recipe: Recipe, choice: KChoice) -> tuple[Rule
     rows = sample(mapped.rows, _MOST_COUNTED // mapped.rows.n_columns + 1, recipe.rng("k"))
     rules = (recipe.divide(mapped, k) for k in sorted(others))
     # Without its map, a rule is counted with no search for each row's unit.
-    counted = (numbered(replace(rule, som=None), rows, False).rule for rule in rules)
-    return tuple(replace(rule, som=mapped.som) for rule in counted)
+    return tuple(numbered(replace(rule, som=None), rows, False).rule for rule in rules)
 
 
 def _check_enough(rows: Rows, recipe: Recipe) -> None:

@@ -32,8 +32,12 @@ class Mapped:
     sampling: Callable[[], Generator]
     """Gives the stream that a sketch is drawn from, afresh each time."""
     som: Map | None = None
-    tally: passes.Tally | None = None
-    """The rows' sums by unit, where training the map has just made them."""
+
+    @cached_property
+    def tally(self) -> passes.Tally:
+        """The rows' sums by unit."""
+        assert self.som is not None
+        return passes.tally(self.rows, Search(self.som.codebook, self.space))
 
     @cached_property
     def sketch(self) -> Sketch:
@@ -95,7 +99,7 @@ def _by_units(
     space, som = mapped.space, mapped.som
     assert som is not None
     search = Search(som.codebook, space)
-    tally = mapped.tally or passes.tally(mapped.rows, search)
+    tally = mapped.tally
     points = som.grid.positions if on_grid else tally.means(otherwise=som.codebook)
     clusters = grouped(points, tally.mass, Space() if on_grid else space, clusterer, k, rng)
     return Rule(space, som, search, clusters)

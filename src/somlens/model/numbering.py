@@ -1,15 +1,15 @@
 """The last step of a fit: count each cluster's rows, and number the clusters by falling size."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.agreement import crosstab
-from somlens.model.rule import Placement, Rule
+from somlens.model.rule import KeptPlacement, Rule
 from somlens.rows.interface import Block, Rows
-from somlens.rows.local import is_resident
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search
 
@@ -21,18 +21,26 @@ class Census(NamedTuple):
     centres: Floats
     sizes: Ints
     unit_clusters: Ints | None
-    placement: Placement | None
-    """Kept only of rows in memory."""
+    placement: KeptPlacement
 
 
-def numbered(rule: Rule, rows: Rows, confidence: bool, only: Sequence[int] | None = None) -> Census:
+def numbered(
+    rule: Rule,
+    rows: Rows,
+    confidence: bool,
+    only: Sequence[int] | None = None,
+    new_map: bool = False,
+) -> Census:
     """The census of the rule's clusters that have rows, numbered from the largest.
 
     With `only`, just those rising clusters trade their numbers, and an empty cluster stays. The
-    centres are then means, since the parts of a split are held back from theirs.
+    centres are then means, since the parts of a split are held back from theirs. A `new_map` gets
+    its hits here, so that the rows are searched against it once.
     """
-    placement = rule.place_rows(rows, confidence) if is_resident(rows) else None
+    placement = rule.place_to_keep(rows, confidence)
     tally, sizes, votes = _count(rule, rows, placement)
+    if new_map and rule.som:
+        rule = replace(rule, som=replace(rule.som, hits=votes.sum(axis=1)))
     if only is None and not tally.mass.all():
         return numbered(rule.keeping(np.flatnonzero(tally.mass)), rows, confidence)
     means = tally.means(otherwise=np.tile(rows.summary.mean, (len(sizes), 1)))
@@ -56,15 +64,15 @@ class _Counts(NamedTuple):
     tally: Tally
     sizes: Ints
     votes: Floats
-    """(units, clusters) weights of rows. It has no units where no unit can be divided."""
+    """(units, clusters) weights of rows. Without a map it has no units."""
 
     def merge(self, other: "_Counts") -> "_Counts":
         return _Counts(self.tally + other.tally, self.sizes + other.sizes, self.votes + other.votes)
 
 
-def _count(rule: Rule, rows: Rows, placement: Placement | None) -> _Counts:
+def _count(rule: Rule, rows: Rows, placement: KeptPlacement) -> _Counts:
     k, blanks = rule.n_clusters, rows.summary.has_blanks
-    n_units = 0 if rule.som is None or rule.parts_are_units else rule.som.grid.n_units
+    n_units = 0 if rule.som is None else rule.som.grid.n_units
 
     def in_block(block: Block) -> _Counts:
         here = placement[block.span] if placement else rule.place(block.values, confidence=False)

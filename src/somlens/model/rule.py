@@ -6,15 +6,19 @@ A part is a centre, a unit of the map, or a Gaussian. A cluster can have any num
 import operator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.mixture import Mixture
 from somlens.learn.refined import Basis
 from somlens.learn.som.map import Map
-from somlens.rows.interface import Rows
+from somlens.rows.interface import Block, Rows
+from somlens.rows.local import is_resident
 from somlens.rows.search import Search, Space
+from somlens.rows.spool import SpooledResults, SpooledRows
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,40 @@ class Placement:
         columns = (getattr(self, field.name) for field in fields(self))
         return Placement(*(None if c is None else c[rows] for c in columns))  # type: ignore[arg-type]
 
+    def records(self) -> NDArray[Any]:
+        """The columns that it has, as one array with a record for each row."""
+        columns = {name: own for name, own in vars(self).items() if own is not None}
+        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+
     def renumbered(self, numbers: Ints) -> "Placement":
         """The same, with cluster i called `numbers[i]`."""
         runner_up = None if self.runner_up is None else look_up(numbers, self.runner_up)
         return replace(self, cluster=look_up(numbers, self.cluster), runner_up=runner_up)
+
+
+@dataclass(frozen=True)
+class SpooledPlacement:
+    """The placement of spooled rows, which waits in a file too."""
+
+    records: SpooledResults
+    n_rows: int
+    numbers: Ints
+    """What each cluster in the file has since come to be called."""
+
+    @property
+    def cluster(self) -> Ints:
+        return look_up(self.numbers, self.records.read(0, self.n_rows)["cluster"])
+
+    def __getitem__(self, rows: slice) -> Placement:
+        records = self.records.read(rows.start, rows.stop)
+        columns = {name: records[name].copy() for name in records.dtype.names or ()}
+        return Placement(**columns).renumbered(self.numbers)
+
+    def renumbered(self, numbers: Ints) -> "SpooledPlacement":
+        return replace(self, numbers=numbers[self.numbers])
+
+
+KeptPlacement = Placement | SpooledPlacement | None
 
 
 @dataclass(frozen=True)
@@ -109,6 +143,19 @@ class Rule:
             lambda block: [self.place(block.values, confidence)], operator.add, self.effort
         )
         return Placement.joined(blocks)
+
+    def place_to_keep(self, rows: Rows, confidence: bool) -> KeptPlacement:
+        """`place` for all rows, kept where they are: in memory or in a file. Otherwise None."""
+        if not isinstance(rows, SpooledRows):
+            return self.place_rows(rows, confidence) if is_resident(rows) else None
+        example = self.place(np.empty((0, rows.n_columns), np.float32), confidence)
+        kept = SpooledResults(example.records().dtype, rows.folder)
+
+        def in_block(block: Block) -> None:
+            kept.write(block.start, self.place(block.values, confidence).records())
+
+        rows.reduce(in_block, lambda *_: None, self.effort)
+        return SpooledPlacement(kept, rows.n_rows, np.arange(self.n_clusters))
 
     def renumbered(self, numbers: Ints) -> "Rule":
         """The rule with cluster i called `numbers[i]`. Clusters of one number are merged.

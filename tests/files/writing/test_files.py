@@ -176,6 +176,15 @@ def test_a_private_file_stays_private(tmp_path):
     assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize("last", [[5, 6], ["five", "six"]])
+def test_parquet_batches_are_joined_in_order_whatever_their_types(last, tmp_path):
+    tables = [table_of(pl.DataFrame({"a": cells})) for cells in ([1, 2], [3, 4], last)]
+    write_batches([(table, clusters(table)) for table in tables], tmp_path / "out.parquet")
+    written = pl.read_parquet(tmp_path / "out.parquet")["a"]
+    assert written.to_list() == [*map(type(last[0]), [1, 2, 3, 4]), *last]
+    assert [path.name for path in tmp_path.iterdir()] == ["out.parquet"]
+
+
 FULL_DISK = """
 import resource, sys, polars as pl
 from somlens.errors import InputError

@@ -1,23 +1,22 @@
 """Write a table back as it was typed, with columns of results added."""
 
 import functools
-import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TypeVar
 
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.atomic import atomic_write, hidden_folder, part_names, remove
+from somlens.files.atomic import atomic_write, part_names, remove
 from somlens.files.batches import Batch, Batches, Merge
-from somlens.files.limits import check_parquet_path
 from somlens.files.reading.decimal_marks import clarified, unclear_columns
 from somlens.files.table import NOT_CLUSTERED, Table, result_names
 from somlens.files.writing.csv import stream_csv, write_csv
+from somlens.files.writing.parquet_sink import write_parquet
 from somlens.wording import listed
 
 T = TypeVar("T")
@@ -138,46 +137,12 @@ def _format(path: Path) -> tuple[_Writer, str | None]:
     if name.endswith((".tsv", ".tsv.gz")):
         return functools.partial(write_csv, separator="\t"), "\t"
     if name.endswith(".parquet"):
-        return _write_parquet, None
+        return write_parquet, None
     if name.endswith(".xlsx"):
         return _write_xlsx, None
     raise InputError(
         f"Cannot tell the format of {path}. End its name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
     )
-
-
-def _write_parquet(batches: Labelled, path: Path) -> list[str]:
-    check_parquet_path(path.parent)
-    # Polars cannot append to a file, so the batches wait beside it and are then streamed into it.
-    with hidden_folder(path) as folder:
-        scans: list[pl.LazyFrame] = []
-        for _, rows in batches:
-            part = folder / str(len(scans))
-            _sink(rows.lazy(), part, "lz4")
-            scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-        _sink(pl.concat(scans, how="vertical_relaxed"), path, "zstd")
-    return []
-
-
-def _sink(rows: pl.LazyFrame, path: Path, compression: Literal["lz4", "zstd"]) -> None:
-    with _WatchedFile(io.FileIO(path, "w")) as file:
-        try:
-            rows.sink_parquet(file, compression=compression)
-        except pl.exceptions.ComputeError as error:
-            raise file.error or error from None
-
-
-class _WatchedFile(io.BufferedWriter):
-    """Keeps the system's error, such as a full disk, which Polars reports as a fault of format."""
-
-    error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        try:
-            return super().write(data)
-        except OSError as error:
-            self.error = error
-            raise
 
 
 def _write_xlsx(batches: Labelled, path: Path) -> list[str]:

@@ -39,8 +39,9 @@ def train_batch(
     grid: Grid,
     codebook: Floats,
     rng: np.random.Generator,
+    final: Rows,
 ) -> tuple[Floats, list[float], Tally]:
-    """The trained codebook, the quantization error after each epoch, and the rows' last sums."""
+    """The trained codebook, the quantization error after each epoch, and the sums of `final`."""
     progress = np.linspace(0, 1, settings.epochs) if settings.epochs > 1 else np.ones(1)
     sigmas, errors, summary = settings.sigmas(grid, progress), [], rows.summary
     sizes = np.full(len(sigmas), rows.n_rows)
@@ -58,7 +59,8 @@ def train_batch(
         codebook = smoothed_means(tally, codebook, summary, grid, neighborhood, sigma, prior)
         errors.append(error)
     search = Search(codebook, space)
-    tally, error = tally_and_error(rows, search, summary.has_blanks, matcher.units(search))
+    units = matcher.units(search) if final is rows else None
+    tally, error = tally_and_error(final, search, summary.has_blanks, units)
     return codebook, [*errors[1:], error], tally
 
 
@@ -113,6 +115,12 @@ class _Matcher:
         if self._bundles.cost > 1 and self._n_searches > 1:
             self._bundles, self._pays = None, False
         return self._units
+
+
+def error_rows(rows: Rows) -> Rows:
+    """The rows on which `tally_and_error` measures the error."""
+    step = rows.n_rows // _ERROR_ROWS
+    return rows.take(np.arange(0, rows.n_rows, step)) if step > 1 else rows
 
 
 def tally_and_error(

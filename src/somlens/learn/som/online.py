@@ -41,6 +41,7 @@ def train_online(
     grid: Grid,
     codebook: Floats,
     rng: np.random.Generator,
+    final: Rows,
 ) -> tuple[Floats, list[float], Tally]:
     """What `train_batch` returns. An epoch here is an equal share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
@@ -66,7 +67,7 @@ def train_online(
                 tiles,
             )
         search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
-        measured = probe if epoch + 1 < settings.epochs else rows
+        measured = probe if epoch + 1 < settings.epochs else final
         tally, error = tally_and_error(measured, search, measured.summary.has_blanks)
         errors.append(error)
     return search.prototypes, errors, tally

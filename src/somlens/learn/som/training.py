@@ -7,7 +7,7 @@ from somlens.errors import InputError
 from somlens.learn.kmeans.seeding import random_rows
 from somlens.learn.pca import principal_components
 from somlens.learn.sampling import sample
-from somlens.learn.som.batch import tally_and_error, train_batch
+from somlens.learn.som.batch import error_rows, tally_and_error, train_batch
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.growing import grown, revived
 from somlens.learn.som.map import Map
@@ -15,7 +15,6 @@ from somlens.learn.som.online import train_online
 from somlens.learn.som.settings import SOMSettings, automatic_units
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
-from somlens.rows.passes import Tally
 from somlens.rows.search import Search, Space
 
 # This many rows are enough for two principal axes, which the first epoch redraws anyway.
@@ -24,28 +23,30 @@ _COMPONENT_ROWS = 2048
 _SMALL = 0.01
 
 
-def fit_som(rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator) -> Map:
-    """The trained map. The metric picks each row's unit, and under any, units move to means."""
-    return fit_som_with_tally(rows, space, settings, rng)[0]
-
-
-def fit_som_with_tally(
-    rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator, least_units: int = 1
-) -> tuple[Map, Tally]:
-    """The map, and the sums of the rows by their unit on it, which the last pass finds anyway.
+def fit_som(
+    rows: Rows,
+    space: Space,
+    settings: SOMSettings,
+    rng: np.random.Generator,
+    least_units: int = 1,
+    counted: bool = True,
+) -> Map:
+    """The trained map. The metric picks each row's unit, and under any, units move to means.
 
     A map that grows ends with the automatic number of units, or `least_units` if that is more.
+    Unless `counted`, the hits are left to a caller that will search the rows anyway.
     """
     grid, codebook = _start(rows, space, settings, rng)
     if grows := settings.shape == "grow":
         n_units = max(automatic_units(rows.n_rows), least_units)
         grid, codebook = grown(rows, space, grid, codebook, n_units, rng)
     train = train_online if settings.online else train_batch
-    codebook, errors, tally = train(rows, space, settings, grid, codebook, rng)
+    final = rows if counted or grows else error_rows(rows)
+    codebook, errors, tally = train(rows, space, settings, grid, codebook, rng, final)
     if grows and not tally.counts.all():
         codebook = revived(rows, space, grid, codebook, tally)
         tally, errors[-1] = tally_and_error(rows, Search(codebook, space), rows.summary.has_blanks)
-    return Map(grid, codebook, tally.mass.copy(), np.array(errors)), tally
+    return Map(grid, codebook, tally.mass.copy(), np.array(errors))
 
 
 def _start(

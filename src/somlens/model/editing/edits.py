@@ -98,7 +98,7 @@ def _migration(old: Model, fit: Fit, rows: Rows) -> Migration:
     before, after, placement = old.rule, fit.model.rule, fit.placement
 
     def in_block(block: Block) -> Counter[tuple[int, int]]:
-        now = placement.cluster[block.span] if placement else after.clusters(block.values)
+        now = placement[block.span].cluster if placement else after.clusters(block.values)
         return count_pairs(before.clusters(block.values), now)
 
     return Migration(moves_of(rows.reduce(in_block, operator.add, before.parts.effort)), old.names)

@@ -68,7 +68,7 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
     model, placement = fitting.on_rows(batches, plan, learn)
 
     def count(batch: Batch) -> Counter[tuple[int, int]]:
-        now = placement.cluster if placement else model.clusters(batch)
+        now = placement[batch.span].cluster if placement else model.clusters(batch)
         return count_pairs(old.clusters(batch), now)
 
     moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
