@@ -61,3 +61,13 @@ def test_the_papers_schedule_follows_its_formulas():
     distances = naive.grid_distances((4, 4), "rectangular", False)
     schedule = "gaussian", rates**0.5, rates
     assert follows_an_order(som.fit(X), X, start, distances, *schedule, "euclidean", None)
+
+
+@pytest.mark.parametrize("n_steps", [3, 4000])
+@pytest.mark.parametrize("metric", METRICS)
+def test_each_epochs_error_is_that_of_the_rows_on_a_map_that_hardly_moves(metric, n_steps):
+    X = np.array([[1.0, np.nan, 2.0]] * 9 + [[np.nan] * 3])
+    start = np.random.default_rng(0).normal(size=(2, 3, 3))
+    som = SOM(algorithm="online", init=start, metric=metric, n_steps=n_steps, random_state=0)
+    som.set_params(learning_rate=1e-9).fit(X)
+    np.testing.assert_allclose(som.errors_, [som.quantization_error(X)] * 20, 1e-4)

@@ -4,28 +4,25 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import (
-    COSINE,
-    first_winner,
-    keep_least,
-    no_winners,
-    observed_share,
-    term,
-    tile_costs,
-)
+from somlens.kernels.exact import COSINE, MANHATTAN, observed_share, tile_costs
 from somlens.kernels.lanes import (
+    STRIP,
     WIDTH,
+    bits,
     fill,
+    first_bit,
     lesser,
     load,
+    lowest,
     magnitude,
     multiply_add,
     prefetch,
     root,
     store,
-    total,
     where,
 )
 
@@ -59,6 +56,14 @@ class Layout(NamedTuple):
     squared_row_height: float
     periods: Floats
     scratch: Floats
+
+
+class Scratch(NamedTuple):
+    """Room for the last row and the next, and for each unit's pull by one and cost to the other."""
+
+    pair: Floats
+    pulls: Floats
+    costs: Floats
 
 
 @inline
@@ -112,18 +117,39 @@ def _move(tiles: Floats, at: int, value: float, shares: Any) -> Any:
 
 
 @inline
-def _all_count(rows: Floats, row: int, weights: Floats) -> bool:
-    """Whether each of a row's cells is observed and has weight."""
+def _fetch(rows: Floats, row: int, weights: Floats, pair: Floats) -> bool:
+    """Whether each of a row's cells is observed and has weight. It becomes the second of `pair`."""
     counts = True
     for column in range(len(weights)):
-        counts &= (rows[row, column] == rows[row, column]) & (weights[column] > 0)
+        value = rows[row, column]
+        pair[0, column], pair[1, column] = pair[1, column], value
+        counts &= (value == value) & (weights[column] > 0)
     return counts
 
 
+@inline
+def _first_at(costs: Floats, least: float) -> int:
+    """The first unit whose cost is `least`."""
+    at = 0
+    while not bits(load(costs, at) == least):
+        at += WIDTH
+    return at + first_bit(bits(load(costs, at) == least))  # type: ignore[no-any-return]
+
+
 @cache
-def online_kernel(metric: int) -> Callable[..., None]:
-    """The kernel that trains a codebook, held as `tiles`, on the rows in `order`."""
+def online_kernel(metric: int, weighted: bool) -> Callable[..., None]:
+    """The kernel that trains a codebook, held as `tiles`, on the rows in `order`.
+
+    `met`, which has one place to spare, gets each row's cost to its winner; NaN for a blank row.
+    """
     costs_of = tile_costs(metric)
+
+    @inline
+    def add_term(costs: Any, difference: Any, weight: float) -> Any:
+        scaled = difference * weight if weighted else difference
+        if metric == MANHATTAN:
+            return costs + magnitude(scaled)
+        return multiply_add(scaled, difference, costs)
 
     @kernel
     def train(
@@ -134,40 +160,45 @@ def online_kernel(metric: int) -> Callable[..., None]:
         neighborhood: int,
         grid: Layout,
         weights: Floats,
-        pulls: Floats,
+        scratch: Scratch,
         tiles: Floats,
+        met: Floats,
     ) -> None:
+        pair, pulls, all_costs = scratch
         # Each tile is searched for the next row just after it is moved, while it is in the cache.
-        n_columns, winner, last, last_whole = len(weights), -1, 0, False
+        n_columns, winner, last_whole = len(weights), -1, False
         for step in range(len(order) + 1):
-            row, least = order[step if step < len(order) else 0], no_winners()
-            prefetch(rows, order[step + 1 if step + 1 < len(order) else 0] * n_columns)
-            whole = metric != COSINE and _all_count(rows, row, weights)
+            later = order[step + 2 if step + 2 < len(order) else 0]
+            for column in range(0, n_columns + STRIP - 1, STRIP):
+                prefetch(rows, later * n_columns + column)
+            whole = _fetch(rows, order[step if step < len(order) else 0], weights, pair)
+            whole, least = whole and metric != COSINE, fill(np.inf)
             if winner >= 0:
                 _fill_pulls(grid, winner, neighborhood, sigmas[step - 1], rates[step - 1], pulls)
-            for tile in range(len(tiles)):
-                shares, first, costs = (
-                    load(pulls, tile * WIDTH),
-                    tile * n_columns * WIDTH,
-                    fill(0.0),
-                )
-                moves = winner >= 0 and total(shares) > 0
+            for turn in range(len(tiles)):
+                # Each sweep starts where the last one ended, among tiles that are still cached.
+                tile = len(tiles) - 1 - turn if step & 1 else turn
+                shares, first = load(pulls, tile * WIDTH), tile * n_columns * WIDTH
+                moves, costs = winner >= 0 and bits(shares > 0) != 0, fill(0.0)
                 # With no cell to leave out, the loops need no test, and can be one.
                 if whole and last_whole and moves:
                     for column in range(n_columns):
-                        units = _move(tiles, first + column * WIDTH, rows[last, column], shares)
-                        costs = costs + term(metric, rows[row, column] - units, weights[column])
+                        units = _move(tiles, first + column * WIDTH, pair[0, column], shares)
+                        costs = add_term(costs, pair[1, column] - units, weights[column])
                 elif whole and not moves:
                     for column in range(n_columns):
                         units = load(tiles, first + column * WIDTH)
-                        costs = costs + term(metric, rows[row, column] - units, weights[column])
+                        costs = add_term(costs, pair[1, column] - units, weights[column])
                 else:
                     for column in range(n_columns if moves else 0):
-                        if rows[last, column] == rows[last, column]:
-                            _move(tiles, first + column * WIDTH, rows[last, column], shares)
-                    costs = costs_of(rows, row, tiles, tile, weights)
-                least = keep_least(least, costs, tile, -1)
-            usable = whole or observed_share(rows, row, weights) > 0
-            winner, last, last_whole = first_winner(least) if usable else -1, row, whole
+                        if pair[0, column] == pair[0, column]:
+                            _move(tiles, first + column * WIDTH, pair[0, column], shares)
+                    costs = costs_of(pair, 1, tiles, tile, weights)
+                store(all_costs, tile * WIDTH, costs)
+                least = lesser(costs, least)
+            share, cost = 1.0 if whole else observed_share(pair, 1, weights), lowest(least)
+            met[step] = cost * (share if metric == COSINE else 1.0) / share
+            winner = _first_at(all_costs, cost) if share > 0 and cost < np.inf else -1
+            last_whole = whole
 
     return train

@@ -6,8 +6,8 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.exact import tiles_of
-from somlens.kernels.kohonen import Layout, online_kernel
-from somlens.kernels.lanes import WIDTH
+from somlens.kernels.kohonen import Layout, Scratch, online_kernel
+from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.learn.sampling import sample
 from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
@@ -30,8 +30,8 @@ _POOL_CELLS = 32_000_000
 _CELLS_PER_CALL = 200_000_000
 # This bounds the arrays that hold one call's schedule.
 _STEPS_PER_CALL = 65_536
-# The error is followed on this many rows.
-_PROBE_ROWS = 256
+# An epoch's error is measured on this many steps at most.
+_ERROR_STEPS = 1024
 
 
 def train_online(
@@ -46,31 +46,26 @@ def train_online(
     """What `train_batch` returns. An epoch here is an equal share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
     pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.row_size, rng)
-    probe, order = sample(pool, _PROBE_ROWS, rng), _Order(pool, n_steps, rng)
-    tiles, pulls, errors = tiles_of(codebook), np.zeros(grid.n_units + WIDTH), []
-    train = online_kernel(METRICS.index(space.metric))
-    shared = (
-        NEIGHBORHOODS.index(settings.neighborhood),
-        _layout(grid),
-        space.weights(rows.n_columns),
-    )
+    order, tiles = _Order(pool, n_steps, rng), tiles_of(codebook)
+    weights, errors = space.weights(rows.n_columns), list[float]()
+    train = online_kernel(METRICS.index(space.metric), bool((weights != 1).any()))
+    shared = NEIGHBORHOODS.index(settings.neighborhood), _layout(grid), weights
+    pulls, costs = aligned_empty((2, (len(tiles) + 1) * WIDTH), np.float64)
+    pulls.fill(0)
+    scratch = Scratch(np.zeros((2, rows.n_columns)), pulls, costs)
     edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
-            rates, sigmas = _schedule(settings, grid, steps, n_steps)
-            train(
-                *_reachable(pool.values, order.take(len(steps))),
-                rates,
-                sigmas,
-                *shared,
-                pulls,
-                tiles,
-            )
-        search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
-        measured = probe if epoch + 1 < settings.epochs else final
-        tally, error = tally_and_error(measured, search, measured.summary.has_blanks)
-        errors.append(error)
-    return search.prototypes, errors, tally
+            values, numbers = _reachable(pool.values, order.take(len(steps)))
+            schedule, met = _schedule(settings, grid, steps, n_steps), np.empty(len(steps) + 1)
+            train(values, numbers, *schedule, *shared, scratch, tiles, met)
+            # The costs that an epoch's first rows meet measure the map that the last one left.
+            first = met[:-1][:_ERROR_STEPS]
+            if len(first := first[first < np.inf]):
+                errors += [space.distances(first).mean()] * (epoch - len(errors))
+    search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
+    tally, error = tally_and_error(final, search, final.summary.has_blanks)
+    return search.prototypes, errors + [error] * (settings.epochs - len(errors)), tally
 
 
 def _reachable(values: Floats, numbers: Ints) -> tuple[Floats, Ints]:
