@@ -18,8 +18,6 @@ from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search
 
-# A cluster is split by this many steps of 2-means, enough to part two real groups.
-_SPLIT_STEPS = 2
 # A split's gain counts this many times, as the neighbours will absorb part of the merge's cost.
 _OPTIMISM = 1.5
 # This many far rows are tried as a new centre, at ranks that grow geometrically.
@@ -95,9 +93,9 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     return moved
 
 
-def _merges(search: Search, mass: Floats) -> _Merges:
+def _merges(search: Search, mass: Floats, partners: Ints | None = None) -> _Merges:
     centres, own = search.prototypes, np.arange(len(mass), dtype=np.int32)
-    partners = search.runner_up(centres, own)
+    partners = search.runner_up(centres, own) if partners is None else partners
     joint = mass + mass[partners]
     shares = mass / np.where(joint > 0, joint, 1)
     means = centres[partners] + shares[:, None] * (centres - centres[partners])
@@ -126,22 +124,25 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     np.maximum.at(peaks, labels, costs)
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
     at_peak = at_peak[np.unique(labels[at_peak], return_index=True)[1]]
-    to_worst = np.zeros_like(centres)
-    to_worst[labels[at_peak]] = np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]])
-    halves = np.stack([centres + to_worst / 8, centres - to_worst / 8], axis=1)
-    split = Search(halves.reshape(-1, rows.n_columns), search.space)
+    nudged = centres.copy()
+    nudged[labels[at_peak]] += np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]]) / 64
+    split = Search(nudged, search.space)
 
-    def sides(block: Block) -> Ints:
+    def cut(block: Block) -> Tally:
+        own = labels[block.span]
+        sides = passes.block_inertia(block, own, split)[1] < costs[block.span]
+        return Tally.of(block, 2 * own + sides, 2 * len(centres), blanks)
+
+    def step(block: Block) -> Tally:
         first = 2 * labels[block.span]
-        return first + (split.costs(block.values, first + 1) < split.costs(block.values, first))
+        sides = split.costs(block.values, first + 1) < split.costs(block.values, first)
+        return Tally.of(block, first + sides, 2 * len(centres), blanks)
 
-    def tally(block: Block) -> Tally:
-        return Tally.of(block, sides(block), 2 * len(centres), blanks)
-
-    for _ in range(_SPLIT_STEPS):
-        split = Search(rows.reduce(tally, Tally.__add__, 3).means(split.prototypes), search.space)
-    parts = rows.reduce(
-        lambda b: passes.block_inertia(b, sides(b), split)[0], passes.Inertia.merge, 3
-    )
-    saved = errors - parts.errors.reshape(-1, 2).sum(axis=1)
-    return split.prototypes.reshape(halves.shape), saved / np.where(saved > 0, errors, np.inf)
+    # One step of 2-means after that cut is enough to part two real groups.
+    halves = centres.repeat(2, axis=0)
+    for task in cut, step:
+        tally = rows.reduce(task, Tally.__add__, 3)
+        split = Search(halves := tally.means(halves), search.space)
+    # A split saves what merging its halves again would cost.
+    saved = _merges(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
+    return halves.reshape(-1, 2, rows.n_columns), saved / np.where(errors > 0, errors, np.inf)
