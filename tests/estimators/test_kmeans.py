@@ -18,8 +18,8 @@ def test_the_worked_example():
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("n_rows", "n_cases"), [(200, 20), (45_000, 3)]
-)  # the large ones have bounds
+    ("n_rows", "n_cases"), [(200, 20), (2501, 5), (90_001, 2)]
+)  # Larger tables have bounds, in one block and then in several.
 def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases):
     rng, compared = np.random.default_rng(0), 0
     for case in range(n_cases):

@@ -32,7 +32,7 @@ def test_a_long_fit_goes_to_bundles_and_back_and_follows_naive_lloyd():
     centres, labels = naive.lloyd(X, X[:30], 70)
     with (
         patch("somlens.rows.bundles._LEAST_WORK", 0),
-        patch("somlens.learn.kmeans.bounded._BOUNDED_WORK", 0),
+        patch("somlens.rows.local._LEAST_WORK", 100_000),
         patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy,
     ):
         fitted = KMeans(30, init=X[:30], max_iter=70, tol=0).fit(X)

@@ -1,105 +1,203 @@
 """Hamerly's bound, by which k-means skips the rows whose nearest centre cannot have changed.
 
-A row's margin is how much farther its second-nearest centre is than its nearest. It shrinks by at
-most the move of the row's own centre plus the largest move of another (Hamerly, "Making k-means
-even faster", 2010). `travel[j]` adds that up for cluster j over the iterations. A row's bound is
-its margin plus the travel when it was last searched. The row is stale once the travel reaches the
-bound, and until then it is not even written to.
+A row's margin is how much farther its second-nearest centre is than its nearest. When the centres
+move, it shrinks by at most the move of the row's own centre plus the largest move of another
+(Hamerly, "Making k-means even faster", 2010). That sum is its cluster's *travel*. A row's bound is
+its margin when it was last searched, less the travel since, and the row is stale once none is left.
 """
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.compiling import kernel
-from somlens.kernels.lanes import EVERY_LANE, WIDTH, bits, first_bit, load
-from somlens.kernels.sums import add_row, prefetch_row
+from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.exact import EUCLIDEAN, fill_tiles, settle_kernel
+from somlens.kernels.lanes import WIDTH, bits, gather, load, store
+from somlens.kernels.screen import SCALE, Prepared, prepare_prototypes, screen_kernel
+from somlens.kernels.sums import COUNT, MASS, move_row
 
 # Rounding must never skip a row, so bounds are rounded down and travel is rounded up.
-_ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 1e-9
+_ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 2.0**-22
 # Bounds are float32, so they stay below this, and its inverse covers what they lose to underflow.
 _MOST = 1e37
+# A running sum that has shrunk this many times has too few digits left.
+_MOST_SHRINKAGE = 1e4
+
+# For each byte, the places of its bits that are not set, and their number.
+_UNSET = np.unpackbits(~np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_PLACES = np.append(np.argsort(1 - _UNSET, kind="stable"), [0] * WIDTH).astype(np.int32)
+_N_PLACES = _UNSET.sum(axis=1, dtype=np.uint8)
+
+
+class Bounded(NamedTuple):
+    """Rows and their weights, and their labels and bounds, which are padded to whole tiles.
+
+    Bounds are distances times `zoom`. `travel` follows a 0 in memory, for rows labelled -1.
+    """
+
+    rows: Floats
+    weights: Floats
+    labels: Ints
+    bounds: Floats
+    travel: Floats
+    zoom: float
+
+
+class Batch(NamedTuple):
+    """Room for the stale rows that are searched together, with three tiles to spare."""
+
+    picked: Ints
+    winners: Ints
+    margins: Floats
+    tile: Floats
 
 
 @kernel
-def add_travel(before: Floats, after: Floats, scales: Floats, travel: Floats) -> None:
-    """Add to each cluster's travel its centre's move plus the largest move of another centre."""
-    fastest, first, second = 0, 0.0, 0.0
-    for j in range(len(travel)):
+def find_travel(before: Floats, after: Floats, scales: Floats, travel: Floats) -> float:
+    """Return the centres' summed squared move, and fill in each cluster's travel."""
+    fastest, first, second, shift = 0, 0.0, 0.0, 0.0
+    for j in range(len(before)):
         square = 0.0
         for column in range(len(scales)):
             difference = (after[j, column] - before[j, column]) * scales[column]
             square += difference * difference
-        step = np.sqrt(square)
-        travel[j] += step
+        travel[j] = step = np.sqrt(square)
+        shift += square
         if step > first:
             fastest, first, second = j, step, first
         elif step > second:
             second = step
-    for j in range(len(travel)):
-        travel[j] = (travel[j] + (second if j == fastest else first)) * _ROUND_UP
+    for j in range(len(before)):
+        travel[j] = (travel[j] + (second if j == fastest else first)) * _ROUND_UP + 1 / _MOST
+    return shift
 
 
 @kernel
-def subtract_travel(labels: Ints, bounds: Floats, travel: Floats) -> None:
-    """Take the travel so far off the bounds, so that it can start again from 0 in every cluster."""
-    for row in range(len(labels)):
-        bounds[row] = (bounds[row] - travel[labels[row]]) * _ROUND_DOWN - 1 / _MOST
+def has_shrunk(totals: Floats, scales: Floats, peaks: Floats) -> bool:
+    """Return whether a cluster's sums or mass are far below their `peaks`, and update those.
 
-
-@kernel
-def pick_stale(labels: Ints, bounds: Floats, travel: Floats, picked: Ints) -> int:
-    """Return how many rows are stale, and list them in `picked`."""
-    largest, n_picked = 0.0, 0
-    for cluster in range(len(travel)):
-        largest = travel[cluster] if travel[cluster] > largest else largest
-    for start in range(0, len(labels), WIDTH):
-        # Most bounds exceed even the largest travel, which is checked for WIDTH rows at once.
-        if start + WIDTH <= len(labels):
-            suspects = EVERY_LANE - bits(load(bounds, start) > largest / _ROUND_DOWN)
-        else:
-            suspects = (1 << (len(labels) - start)) - 1
-        while suspects:
-            row = np.uintp(start + first_bit(suspects))
-            suspects &= suspects - 1
-            picked[np.uintp(n_picked)] = row
-            n_picked += not travel[labels[row]] < bounds[row]
-    return n_picked
-
-
-@kernel
-def renew_bounds(
-    picked: Ints,
-    winners: Ints,
-    margins: Floats,
-    margin_scale: float,
-    travel: Floats,
-    labels: Ints,
-    bounds: Floats,
-) -> int:
-    """Return how many picked rows have a new winner other than -1, and set the bounds of all.
-
-    The rows with a new winner, and their winners, are left at the front of `picked` and `winners`.
+    The rounding in a running sum grows with the largest that it has been.
     """
-    n_moved = 0
-    for i in range(len(picked)):
-        row, winner = np.uintp(picked[i]), winners[i]
-        bound = (margins[i] * margin_scale + travel[winner]) * _ROUND_DOWN - 1 / _MOST
-        bounds[row] = _MOST if bound > _MOST else bound
-        picked[np.uintp(n_moved)], winners[np.uintp(n_moved)] = row, winner
-        n_moved += (labels[row] != winner) & (winner >= 0)
-    return n_moved
+    shrunk = False
+    for j in range(len(totals)):
+        size = 0.0
+        for column in range(len(scales)):
+            size += abs(totals[j, column] * scales[column])
+        for kind, now in (0, size), (1, totals[j, MASS]):
+            shrunk |= peaks[kind, j] > _MOST_SHRINKAGE * now
+            peaks[kind, j] = now if now > peaks[kind, j] else peaks[kind, j]
+    return shrunk
 
 
-@kernel
-def move_rows(
-    rows: Floats, weights: Floats, moved: Ints, winners: Ints, labels: Ints, changes: Floats
-) -> None:
-    """Give rows their new labels, and add to `changes` what that does to the clusters' totals."""
-    for i in range(len(moved)):
-        prefetch_row(rows, moved, i)
-        row = moved[i]
-        weight = weights[row] if len(weights) else 1.0
-        if labels[row] >= 0:
-            add_row(rows, row, -weight, labels[row], changes)
-        add_row(rows, row, weight, winners[i], changes)
-        labels[row] = winners[i]
+@inline
+def _pick_stale(bounded: Bounded, start: int, stop: int, picked: Ints) -> tuple[int, int]:
+    """Take the travel off the bounds until `picked` is full. Return its length and the next row."""
+    count = 0
+    while start < stop and count <= len(picked) - 3 * WIDTH:
+        left = load(bounded.bounds, start) - gather(bounded.travel, load(bounded.labels, start))
+        store(bounded.bounds, start, left * _ROUND_DOWN)
+        fresh = bits(left > 0)
+        # Staleness is as good as random, so the rows are listed without a branch.
+        for at in range(0, WIDTH, 8):
+            byte = (fresh >> at) & 255
+            store(picked, count, load(_PLACES, 8 * byte) + (start + at))
+            count += _N_PLACES[byte]
+        start += WIDTH
+    while count and picked[count - 1] >= stop:
+        count -= 1
+    return count, start
+
+
+@cache
+def sweep_kernel(metric: int) -> Callable[..., tuple[int, int]]:
+    """The kernel that searches a stretch's stale rows, and moves those that change in `totals`.
+
+    It returns how many were stale, and how many moved. The stretch starts at a whole tile.
+    """
+    screen, settle = screen_kernel(metric, False), settle_kernel(metric)
+
+    @kernel
+    def sweep(
+        bounded: Bounded,
+        start: int,
+        stop: int,
+        centres: Prepared,
+        tiles: Floats,
+        feature_weights: Floats,
+        batch: Batch,
+        totals: Floats,
+    ) -> tuple[int, int]:
+        rows, (picked, winners, margins, tile) = bounded.rows, batch
+        ratio, none, n_stale, n_moved = bounded.zoom / centres.zoom * _ROUND_DOWN, picked[:0], 0, 0
+        scale, most = np.float32(ratio if 1 / _MOST < ratio < _MOST else 0), np.float32(_MOST)
+        while start < stop:
+            count, start = _pick_stale(bounded, start, stop, picked)
+            for spare in range(count, WIDTH):
+                picked[spare] = 0
+            size = count if count > WIDTH else WIDTH
+            failed = screen(rows, picked[:size], centres, none, tile, winners, margins) < 0
+            for i in range(count):
+                row, bound = np.uintp(picked[i]), margins[i] * scale
+                if failed or not margins[i] > 0:
+                    winners[i], one, bound = -1, winners[i : i + 1], -most
+                    settle(rows, picked[i : i + 1], tiles, feature_weights, none, one, one)
+                    # Costs that all overflow are in a tie, which the first centre wins.
+                    winners[i] += winners[i] < 0
+                bounded.bounds[row] = bound if bound < most else most
+                if winners[i] != bounded.labels[row]:
+                    move_row(rows, bounded.weights, picked[i], winners[i], bounded.labels, totals)
+                    n_moved += 1
+            n_stale += count
+        return n_stale, n_moved
+
+    return sweep
+
+
+@cache
+def coasting_kernel() -> Callable[..., int]:
+    """The kernel that runs Euclidean Lloyd iterations on `points`, and returns their number.
+
+    It stops short of an iteration that calls for a decision: one with an empty cluster, with sums
+    that have shrunk, or with a shift of at most `least`. `means` is scratch space.
+    """
+    sweep = sweep_kernel(EUCLIDEAN)
+
+    @kernel
+    def coast(
+        bounded: Bounded,
+        points: Floats,
+        means: Floats,
+        prototypes: Floats,
+        transform: Floats,
+        tiles: Floats,
+        feature_weights: Floats,
+        scales: Floats,
+        batch: Batch,
+        totals: Floats,
+        peaks: Floats,
+        most: int,
+        least: float,
+    ) -> int:
+        for n_iter in range(most):
+            for j in range(len(points)):
+                if not totals[j, COUNT] > 0:
+                    return n_iter
+                for column in range(len(scales)):
+                    means[j, column] = totals[j, column] / totals[j, MASS]
+            shift = find_travel(points, means, scales, bounded.travel)
+            if has_shrunk(totals, scales, peaks) or not shift > least:
+                return n_iter
+            for column in range(len(scales)):
+                transform[SCALE, column] = np.sqrt(feature_weights[column])
+                for j in range(len(points)):
+                    points[j, column] = means[j, column]
+            zoom, squared_radius = prepare_prototypes(points, np.float64(0), transform, prototypes)
+            fill_tiles(points, tiles)
+            centres, start = Prepared(zoom, transform, prototypes, squared_radius), np.intp(0)
+            sweep(bounded, start, len(bounded.rows), centres, tiles, feature_weights, batch, totals)
+        return most
+
+    return coast

@@ -184,7 +184,7 @@ def add_distances(rows: Floats, tiles: Floats, blanks: bool, sums: Floats, count
 
 
 @kernel
-def _fill_tiles(points: Floats, tiles: Floats) -> None:
+def fill_tiles(points: Floats, tiles: Floats) -> None:
     """Copy `points` into `tiles`, padded with NaN."""
     for j in range(len(tiles) * WIDTH):
         for column in range(points.shape[1]):
@@ -194,5 +194,5 @@ def _fill_tiles(points: Floats, tiles: Floats) -> None:
 def tiles_of(points: Floats) -> Floats:
     """Contiguous float64 `points` as tiles."""
     tiles = aligned_empty((-(-len(points) // WIDTH), points.shape[1], WIDTH), np.float64)
-    _fill_tiles(points, tiles)
+    fill_tiles(points, tiles)
     return tiles

@@ -27,15 +27,17 @@ _HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES if WIDTH == 32 else "+avx2" in _FE
 _HAS_MASKED_LOADS = "+avx2" in _FEATURES
 EVERY_LANE = 2**WIDTH - 1
 STRIP = 8
+# This many float32 fill 16 bytes, within which every processor shuffles quickly.
+QUAD = 4
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _INT = ir.IntType(32)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.number[Any]]) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no load of `WIDTH` lanes spans two."""
-    raw = np.empty(math.prod(shape) + _CACHE_LINE, dtype)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    raw = np.empty(math.prod(shape) + CACHE_LINE, dtype)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % CACHE_LINE)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -93,10 +95,29 @@ class _Emitter:
         vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), count)
         return self.ir.bitcast(self.ir.gep(array.data, [offset]), vector.as_pointer())
 
-    def convert(self, value: Any) -> Any:
-        """Float lanes in the precision of the result."""
-        change = self.ir.fpext if self.result.dtype == types.float64 else self.ir.fptrunc
-        return change(value, self.context.get_value_type(self.result))
+    def doubles(self, position: int, offset: Any, available: Any, count: int) -> Any:
+        """`count` elements of an array argument as float64; 0 beyond the first `available`."""
+        address = self.address(position, offset, count)
+        numbers, zeros = ir.VectorType(_INT, count)(list(range(count))), address.type.pointee(None)
+        mask = self.ir.icmp_signed("<", numbers, self.repeat(self.ir.trunc(available, _INT), count))
+
+        def masked() -> Any:
+            return self.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0")
+
+        if _HAS_MASKED_LOADS:
+            return self.ir.fpext(masked(), ir.VectorType(ir.DoubleType(), count))
+        # All the elements can be read anywhere but at the very end of the array.
+        stop, read = (
+            self.ir.add(offset, offset.type(count)),
+            cgutils.alloca_once(self.ir, zeros.type),
+        )
+        inside = self.ir.icmp_signed("<=", stop, self.array(position).nitems)
+        with self.ir.if_else(inside, likely=True) as ways:
+            with ways[0]:
+                self.ir.store(self.ir.select(mask, self.ir.load(address, align=4), zeros), read)
+            with ways[1]:
+                self.ir.store(masked(), read)
+        return self.ir.fpext(self.ir.load(read), ir.VectorType(ir.DoubleType(), count))
 
 
 def _operation(signature: Any, emit: Callable[[_Emitter], Any]) -> Any:
@@ -171,33 +192,26 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @_vector_function
-def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
-    """A strip as float64. The lanes beyond the first `available` are 0."""
+def gather(_: Any, array: Any, places: Any) -> Any:
+    """The elements at each lane's place, which may lie just before the array."""
 
     def emit(e: _Emitter) -> Any:
-        address = e.address(0, e.values[1], STRIP)
-        numbers = ir.VectorType(_INT, STRIP)(list(range(STRIP)))
-        mask = e.ir.icmp_signed("<", numbers, e.lanes(2, Lanes(types.int32, STRIP)))
-        zeros = address.type.pointee(None)
+        lanes, data = e.context.get_value_type(e.result)(None), e.array(0).data
+        for lane in map(_INT, range(WIDTH)):
+            element = e.ir.load(e.ir.gep(data, [e.ir.extract_element(e.values[1], lane)]))
+            lanes = e.ir.insert_element(lanes, element, lane)
+        return lanes
 
-        def masked() -> Any:
-            return e.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0")
+    return _operation(Lanes(array.dtype, WIDTH)(array, places), emit)
 
-        if _HAS_MASKED_LOADS:
-            return e.convert(masked())
-        # A whole strip can be read anywhere but at the very end of the array.
-        stop, strip = (
-            e.ir.add(e.values[1], e.values[1].type(STRIP)),
-            cgutils.alloca_once(e.ir, zeros.type),
-        )
-        with e.ir.if_else(e.ir.icmp_signed("<=", stop, e.array(0).nitems), likely=True) as ways:
-            with ways[0]:
-                e.ir.store(e.ir.select(mask, e.ir.load(address, align=4), zeros), strip)
-            with ways[1]:
-                e.ir.store(masked(), strip)
-        return e.convert(e.ir.load(strip))
 
-    return _operation(Lanes(types.float64, STRIP)(array, types.intp, types.intp), emit)
+@_vector_function
+def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
+    """A strip as float64. The lanes beyond the first `available` are 0."""
+    return _operation(
+        Lanes(types.float64, STRIP)(array, types.intp, types.intp),
+        lambda e: e.doubles(0, e.values[1], e.values[2], STRIP),
+    )
 
 
 @_vector_function
@@ -225,27 +239,38 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @_vector_function
-def transpose(_: Any, array: Any, offset: Any) -> Any:
-    """Turn `WIDTH` strips, from a flat offset, into `STRIP` columns in their place."""
+def store_columns(_: Any, tile: Any, rows: Any, numbers: Any, column: Any, by: Any) -> Any:
+    """Write `QUAD` columns of the numbered rows into a float32 tile, as (x - by[0]) * by[1]."""
 
     def emit(e: _Emitter) -> None:
-        starts = [e.ir.add(e.values[1], e.values[1].type(i * WIDTH)) for i in range(STRIP)]
-        addresses = [e.address(0, start, WIDTH) for start in starts]
-        parts = [e.ir.load(address, align=4) for address in addresses]
-        # Parting even from odd elements moves one bit of the index from its end to its front.
-        for _ in range(STRIP.bit_length() - 1):
-            pairs = list(zip(parts[::2], parts[1::2], strict=True))
-            parts = [e.shuffle(a, b, range(odd, 2 * WIDTH, 2)) for odd in (0, 1) for a, b in pairs]
-        for part, address in zip(parts, addresses, strict=True):
-            e.ir.store(part, address, align=4)
+        column, width = e.values[3], e.ir.extract_value(e.array(1).shape, 1)
 
-    return _operation(types.void(array, types.intp), emit)
+        def quad(position: int, row: Any) -> Any:
+            offset = e.ir.add(e.ir.mul(row, width), column)
+            return e.doubles(position, offset, e.ir.sub(width, column), QUAD)
 
+        origin, scale, parts = quad(4, width.type(0)), quad(4, width.type(1)), []
+        for lane in range(WIDTH):
+            row = e.ir.sext(e.ir.extract_element(e.values[2], _INT(lane)), width.type)
+            scaled = e.ir.fmul(e.ir.fsub(quad(1, row), origin), scale)
+            parts.append(e.ir.fptrunc(scaled, ir.VectorType(ir.FloatType(), QUAD)))
+        # Every fourth row is joined, so that what is left is to transpose squares of 16 bytes.
+        while len(parts) > QUAD:
+            firsts = [i for i in range(len(parts)) if not i & QUAD]
+            parts = [
+                e.shuffle(parts[i], parts[i + QUAD], range(2 * parts[i].type.count)) for i in firsts
+            ]
+        for pairs, ways in (
+            (((0, 1), (2, 3)), ((0, WIDTH, 1, WIDTH + 1), (2, WIDTH + 2, 3, WIDTH + 3))),
+            (((0, 2), (1, 3)), ((0, 1, WIDTH, WIDTH + 1), (2, 3, WIDTH + 2, WIDTH + 3))),
+        ):
+            picks = [[at + i for at in range(0, WIDTH, QUAD) for i in way] for way in ways]
+            parts = [e.shuffle(parts[a], parts[b], pick) for a, b in pairs for pick in picks]
+        for i, part in enumerate(parts):
+            at = e.ir.mul(e.ir.add(column, width.type(i)), width.type(WIDTH))
+            e.ir.store(part, e.address(0, at, WIDTH), align=4)
 
-@_vector_function
-def narrow(_: Any, value: Any) -> Any:
-    """Float64 lanes rounded to float32."""
-    return _operation(Lanes(types.float32, value.count)(value), lambda e: e.convert(e.values[0]))
+    return _operation(types.void(tile, rows, numbers, types.intp, by), emit)
 
 
 @_vector_function

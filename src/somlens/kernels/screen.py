@@ -8,7 +8,7 @@ cannot tell, and `exact.settle_kernel` decides.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,21 +16,20 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN
 from somlens.kernels.lanes import (
+    CACHE_LINE,
     EVERY_LANE,
-    STRIP,
+    QUAD,
     WIDTH,
     bits,
     fill,
     lesser,
     load,
-    load_strip,
     magnitude,
     multiply_add,
-    narrow,
     prefetch,
     root,
     store,
-    transpose,
+    store_columns,
     where,
 )
 
@@ -53,6 +52,15 @@ UNDERFLOW = 1e-30
 _ZERO = np.float32(0)
 # Rows are fetched this far ahead of their turn.
 _AHEAD = 2 * WIDTH
+
+
+class Prepared(NamedTuple):
+    """Prototypes as `prepare_prototypes` leaves them. Distances are multiplied by `zoom`."""
+
+    zoom: float
+    transform: Floats
+    prototypes: Floats
+    squared_radius: float
 
 
 @kernel
@@ -103,20 +111,15 @@ def pack(rows: Floats, picked: Ints, start: int, transform: Floats, tile: Floats
     """Fill `tile` with WIDTH picked rows from `start` on, transformed and rounded to float32."""
     n_columns = rows.shape[1]
     later = start + _AHEAD if start + _AHEAD + WIDTH <= len(picked) else start
-    for column in range(0, n_columns, STRIP):
-        origin = load_strip(transform, ORIGIN * n_columns + column, n_columns - column)
-        scale = load_strip(transform, SCALE * n_columns + column, n_columns - column)
+    numbers, per_line = load(picked, start), CACHE_LINE // rows.itemsize
+    # Unless it is short, a row may well end in one more cache line.
+    for line in range(0, n_columns + (per_line - 1) * (2 * n_columns > per_line), per_line):
         for lane in range(WIDTH):
             # Numba does not check an unsigned index for wrap-around.
-            row = picked[np.uintp(start + lane)]
-            prefetch(rows, picked[np.uintp(later + lane)] * n_columns + column)
-            values = load_strip(rows, row * n_columns + column, n_columns - column)
-            store(tile, column * WIDTH + lane * STRIP, narrow((values - origin) * scale))
-    if n_columns > STRIP:  # A row may end in one more cache line.
-        for lane in range(WIDTH):
-            prefetch(rows, (picked[np.uintp(later + lane)] + 1) * n_columns - 1)
-    for column in range(0, n_columns, STRIP):
-        transpose(tile, column * WIDTH)
+            prefetch(rows, picked[np.uintp(later + lane)] * n_columns + line)
+        stop = line + per_line if line + per_line < n_columns else n_columns
+        for column in range(line, stop, QUAD):
+            store_columns(tile, rows, numbers, column, transform)
 
 
 @inline
@@ -271,14 +274,13 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     def screen(
         rows: Floats,
         picked: Ints,
-        transform: Floats,
-        prototypes: Floats,
-        squared_radius: float,
+        prepared: Prepared,
         excluded: Ints,
         tile: Floats,
         labels: Ints,
         margins: Floats,
     ) -> int:
+        _, transform, prototypes, squared_radius = prepared
         n_columns, unsure = rows.shape[1], 0
         for first in range(0, len(picked), WIDTH):
             # The last tile overlaps the one before it, so that it needs no padding.

@@ -59,11 +59,11 @@ def prefetch_row(rows: Floats, picked: Ints, i: int) -> None:
 
 
 @inline
-def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
+def _add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
     """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
     n_columns, first = rows.shape[1], np.intp(np.uint32(label)) * totals.shape[1]
     for column in range(0, n_columns, STRIP):
-        values = _strip_of(rows, row, column)
+        values = load_strip(rows, row * n_columns + column, n_columns - column)
         sums = load_strip(totals, first + column, STRIP)
         store(totals, first + column, sums + weight * values)
     totals[np.uint32(label), MASS] += weight
@@ -74,8 +74,33 @@ def add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -
 def add_rows(rows: Floats, labels: Ints, weights: Floats, totals: Floats) -> None:
     """Add rows without blanks to the totals of their labels."""
     for row in range(len(rows)):
+        for column in range(0, rows.shape[1], STRIP):
+            prefetch(rows, row * rows.shape[1] + column + _AHEAD)
         if labels[row] >= 0:
-            add_row(rows, row, weights[row] if len(weights) else 1.0, labels[row], totals)
+            _add_row(rows, row, weights[row] if len(weights) else 1.0, labels[row], totals)
+
+
+@inline
+def move_row(
+    rows: Floats, weights: Floats, row: int, winner: int, labels: Ints, totals: Floats
+) -> None:
+    """Give a row its new label, and move it in the `totals` from its old one, unless that is -1."""
+    weight = weights[row] if len(weights) else 1.0
+    loser, labels[np.uintp(row)] = labels[np.uintp(row)], winner
+    if loser >= 0:
+        _add_row(rows, np.intp(row), -weight, loser, totals)
+    _add_row(rows, np.intp(row), weight, winner, totals)
+
+
+@kernel
+def move_rows(
+    rows: Floats, weights: Floats, moved: Ints, winners: Ints, labels: Ints, totals: Floats
+) -> None:
+    """Move each of these rows to its winner."""
+    for i in range(len(moved)):
+        prefetch_row(rows, moved, i)
+        prefetch(labels, moved[i + _BATCH if i + _BATCH < len(moved) else i])
+        move_row(rows, weights, moved[i], winners[i], labels, totals)
 
 
 @kernel
@@ -199,7 +224,20 @@ def add_moments(rows: Floats, weights: Floats, moments: Floats) -> bool:
             squares = load_strip(moments, 3 * step + column, STRIP)
             low = load_strip(moments, 4 * step + column, STRIP)
             high = load_strip(moments, 5 * step + column, STRIP)
-            for row in range(start, stop):
+            first = start
+            if start and not (blanks or len(weights)):
+                # Plain rows take a third of the steps. A blank spoils the sum, and undoes them.
+                before = sums, squares
+                for row in range(start, stop):
+                    prefetch(rows, (row + _BATCH) * n_columns + column + _AHEAD)
+                    x = load_strip(rows, row * n_columns + column, n_columns - column)
+                    low, high, x = where(x < low, x, low), where(high < x, x, high), x - shift
+                    sums, squares = sums + x, multiply_add(x, x, squares)
+                if bits(sums != sums):
+                    sums, squares = before
+                else:
+                    first, mass = stop, mass + (stop - start)
+            for row in range(first, stop):
                 x = _strip_of(rows, row, column)
                 prefetch(rows, (row + _BATCH) * n_columns + column)
                 blanks |= bits(x != x)

@@ -76,7 +76,7 @@ class Search:
     @property
     def zoom(self) -> float:
         """What the screen multiplies distances by."""
-        return self._prepared[0]
+        return self.prepared.zoom
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another machine may have tiles of another width, so it prepares the prototypes anew.
@@ -107,7 +107,7 @@ class Search:
             return self._sparse.all_costs(values)
         shape = len(values), len(self.prototypes)
         out = np.empty(shape[0] * shape[1] + WIDTH)
-        all_costs_kernel(self._metric)(as_values(values), self._tiles, self._weights, shape[1], out)
+        all_costs_kernel(self._metric)(as_values(values), self.tiles, self._weights, shape[1], out)
         return out[:-WIDTH].reshape(shape)
 
     def rank(
@@ -149,7 +149,7 @@ class Search:
         labels, margins = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
-        unsure = kernel(values, picked, *self._prepared[1:], excluded, tile, labels, margins)
+        unsure = kernel(values, picked, self.prepared, excluded, tile, labels, margins)
         if unsure < 0:
             return self._screen(values, picked[:size], excluded[:size], blanks=True)
         return labels[:size], margins[:size], unsure
@@ -157,12 +157,12 @@ class Search:
     def _settle(self, values: Floats, picked: Ints, excluded: Ints, labels: Ints) -> Ints:
         """The labels, from float64, of the rows that the screen left unsure."""
         rivals = np.full(len(picked), -1, np.int32)
-        if len(self._tiles) > _FEW_TILES and not len(excluded):
+        if len(self.tiles) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
             seconds, margins, _ = self._screen(values, picked, labels)
             rivals[margins > 0] = seconds[margins > 0]
         settle = settle_kernel(self._metric)
-        settle(values, picked, self._tiles, self._weights, excluded, rivals, labels)
+        settle(values, picked, self.tiles, self._weights, excluded, rivals, labels)
         if not len(excluded) and len(lost := np.flatnonzero(labels < 0)):
             # A finite row whose every cost overflows is in a tie, which the first prototype wins.
             cells = values[picked[lost]]
@@ -171,7 +171,8 @@ class Search:
         return labels
 
     @cached_property
-    def _tiles(self) -> Floats:
+    def tiles(self) -> Floats:
+        """The prototypes, for the search in float64."""
         return tiles_of(self.prototypes)
 
     @cached_property
@@ -179,15 +180,15 @@ class Search:
         return SparseSearch(self.prototypes, self._metric, self._weights)
 
     @cached_property
-    def _prepared(self) -> tuple[float, Floats, Floats, float]:
-        """The screen's zoom, transform, prototypes and squared radius, for dense rows."""
+    def prepared(self) -> screen.Prepared:
+        """The prototypes, for the screen of dense rows."""
         n_prototypes, n_columns = self.prototypes.shape
         shape = -(-n_prototypes // screen.GROUP), n_columns + screen.EXTRA_COLUMNS, screen.GROUP
         transform, prepared = np.empty((3, n_columns)), np.empty(shape, np.float32)
         transform[SCALE] = scales = self.space.scales(n_columns)
         if self._metric != COSINE:
             zoom, radius = screen.prepare_prototypes(self.prototypes, 0.0, transform, prepared)
-            return zoom, transform, prepared, radius
+            return screen.Prepared(zoom, transform, prepared, radius)
         directions = self.space.directions(self.prototypes) * scales
         transform[SCALE] = 1
         zoom, radius = screen.prepare_prototypes(directions, 1.0, transform, prepared)
@@ -195,4 +196,4 @@ class Search:
         transform[ORIGIN] = 0
         # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
         transform[SCALE] = scales if directions.any(axis=1).all() else np.nan
-        return zoom, transform, prepared, radius
+        return screen.Prepared(zoom, transform, prepared, radius)

@@ -1,10 +1,13 @@
 """Assigning rows to centres as they move, and finding where each centre moves next."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
+from somlens.kernels.exact import EUCLIDEAN
+from somlens.kernels.sums import costs_kernel
 from somlens.learn.kmeans.medians import narrow_medians, select_medians
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows, as_values, merge_summaries, summarise
@@ -18,6 +21,8 @@ class Assigner:
 
     def __init__(self, rows: Rows, search: Search) -> None:
         self.rows, self.search, self.space = rows, search, search.space
+        self._weights = self.space.weights(rows.n_columns)
+        self._own = np.arange(len(self.centres), dtype=np.int32)
         self._last_tally: Tally | None = None
 
     @property
@@ -28,6 +33,13 @@ class Assigner:
     def move_to(self, centres: Floats) -> None:
         """Put the centres somewhere else."""
         self.search, self._last_tally = Search(centres, self.space), None
+
+    def coast(self, most: int, least_shift: float) -> int:
+        """Return how many plain iterations it has run by itself, none of which needed a decision.
+
+        Each of those left no cluster empty, and had more than the `least_shift`.
+        """
+        return 0
 
     def next_centres(self) -> tuple[Floats, Flags]:
         """The mean, median or direction of each centre's rows, and which centres have rows."""
@@ -41,24 +53,26 @@ class Assigner:
             means = np.where(tally.counts[:, None] > 0, means, self.centres)
         return means, tally.counts > 0
 
+    def shifts(self, centres: Floats) -> Floats:
+        """Each centre's weighted squared distance to its place among `centres`."""
+        return self._squares(centres, self.centres, self._own)
+
     def inertia_and_gain(self, means: Floats) -> tuple[float, float]:
         """The inertia, and what moving the centres to their `means` is sure to take off it.
 
         Both come from the sums, with no further pass. Not for blanks or the Manhattan metric.
         """
         tally, summary = self._tally(), self.rows.summary
-        weights, mass = self.space.weights(self.rows.n_columns), summary.mass.max()
+        mass = summary.mass[0]
         if self.space.metric == "cosine":
             ends = self.space.directions(self.centres), means
-            now, then = (np.einsum("ij,ij,j", end, tally.sums, weights) for end in ends)
+            now, then = (np.einsum("ij,ij,j", end, tally.sums, self._weights) for end in ends)
             return float(mass - now), float(then - now)
-        steps, offsets = means - self.centres, means - summary.mean
-        gain, between = (
-            (np.einsum("ij,ij,j->i", part, part, weights) * tally.mass).sum()
-            for part in (steps, offsets)
-        )
-        return float(mass * self.variance() - between + gain), float(gain)
+        offsets = self._squares(means, summary.mean[None], 0 * self._own)
+        gain, between = (self.shifts(means) * tally.mass).sum(), (offsets * tally.mass).sum()
+        return float(mass * self.variance - between + gain), float(gain)
 
+    @cached_property
     def variance(self) -> float:
         """The rows' summed weighted variance; under cosine, that of their directions."""
         rows, space = self.rows, self.space
@@ -66,7 +80,7 @@ class Assigner:
             summary = rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
         else:
             summary = rows.summary
-        return float((summary.variance * space.weights(rows.n_columns)).sum())
+        return float((summary.variance * self._weights).sum())
 
     def refresh(self) -> bool:
         """Whether there were running sums to recompute, so that `next_centres` may change."""
@@ -82,6 +96,11 @@ class Assigner:
             passes.Inertia.merge,
         )
         return lambda: labels, costs
+
+    def _squares(self, points: Floats, others: Floats, partners: Ints) -> Floats:
+        out = np.empty(len(points))
+        costs_kernel(EUCLIDEAN)(as_values(points), partners, others, self._weights, out)
+        return out
 
     def _labels(self) -> Ints:
         return passes.nearest(self.rows, self.search)

@@ -5,27 +5,31 @@ Bundles (`rows/bundles.py`) skip most centres for every row, and are the quicker
 """
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.bounds import add_travel, move_rows, pick_stale, renew_bounds, subtract_travel
+from somlens.kernels import bounds
+from somlens.kernels.lanes import WIDTH, aligned_empty
+from somlens.kernels.sums import move_rows, padded
 from somlens.learn.kmeans.assignment import Assigner, weighted_as_directions
 from somlens.rows.bundles import Bundles, zoom_for
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally
-from somlens.rows.search import Search, Space
+from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.threads import fold
 
-# From this many cells x effort on, bounds save more than their upkeep.
-_BOUNDED_WORK = 400_000
+T = TypeVar("T")
+
+# A search of fewer cells x effort than this is too quick to be worth compiling the bounds for.
+_BOUNDED_WORK = 20_000
 # Checking a row's bound takes this effort.
 _SCAN_EFFORT = 0.05
-# A running sum that has shrunk this many times has too few digits left, and is recomputed.
-_MOST_SHRINKAGE = 1e4
-# Checking the bounds slows as the clusters' travels part, so they are reset this often.
-_RESET_EVERY = 6
+# Stale rows are searched in batches of this many cells, which stay in the cache until they move.
+_BATCH_CELLS = 32_768
 # Under Hamerly's bound, about this many rows are stale for each that changes cluster, times the
 # square root of the number of columns.
 _STALE_PER_MOVED = 15
@@ -62,117 +66,141 @@ class BoundedAssigner(Assigner):
             self._summed = ArrayRows(rows.values, weights, rows.n_jobs)
         else:
             self._summed = rows
-        self._row_labels = np.full(rows.n_rows, -1, np.int32)
-        self._bounds = np.zeros(rows.n_rows, np.float32)
-        self._travel: Floats = np.zeros(len(self.centres))
-        self._zoom = zoom_for(rows, search)
-        self._scales = self.space.scales(rows.n_columns) * self._zoom
+        size, zoom = rows.n_rows + -rows.n_rows % WIDTH, zoom_for(rows, search)
+        self._bounded = bounds.Bounded(
+            rows.values,
+            Block(rows.values, self._summed.weights, 0).kernel_weights,
+            np.full(size, -1, np.int32),
+            np.zeros(size, np.float32),
+            np.zeros(1 + len(self.centres), np.float32)[1:],
+            float(zoom),
+        )
+        self._scales = np.sqrt(self._weights) * zoom
         self._running = Tally.empty(*self.centres.shape)
-        self._peaks = self._sizes()
-        self._stale_share, self._n_moves = 1.0, 0
+        self._peaks = np.zeros((2, len(self.centres)))
+        self._stale_share = 1.0
         self._bundles: Bundles | None = None
         self._choice = _Choice(search.effort)
-        self._add(*self._search_stale())
-        self._exact = True
+        self._search_stale()
+        self._exact = not self._has_shrunk()
 
     def move_to(self, centres: Floats) -> None:
         before = self.search
         super().move_to(centres)
         if self._choice.should_switch() and Bundles.suit(self.rows, before):
-            self._bundles = None if self._bundles else Bundles(self.rows, before, self._row_labels)
-            self._bounds[:], self._travel[:], self._stale_share = 0, 0, 1.0
+            self._bundles = None if self._bundles else Bundles(self.rows, before, self._labels())
+            self._bounded.bounds[:], self._stale_share = 0, 1.0
             self._choice.switch()
         if self._bundles:
-            self._add(*self._search_bundles(self._bundles))
+            n_moved = self._search_bundles(self._bundles)
         else:
-            self._add_travel(before.prototypes)
-            self._add(*self._search_stale())
+            ends = before.prototypes, self.centres
+            if self.space.metric == "cosine":
+                ends = self.space.directions(ends[0]), self.space.directions(ends[1])
+            bounds.find_travel(*ends, self._scales, self._bounded.travel)
+            n_moved = self._search_stale()
+        if n_moved:
+            self._note_moves()
+
+    def coast(self, most: int, least_shift: float) -> int:
+        # Python would take longer than the search of so few rows that one thread has them all.
+        if self.space.metric != "euclidean" or self.rows.n_blocks(self.search.effort) > 1:
+            return 0
+        search, points = self.search, self.centres.copy()
+        # The search may belong to an earlier fit, so its arrays are only patterns for new ones.
+        room = points, search.prepared.prototypes, search.prepared.transform, search.tiles
+        n_iter = bounds.coasting_kernel()(
+            self._bounded,
+            points,
+            *map(np.empty_like, room),
+            self._weights,
+            self._scales,
+            self._batch(),
+            self._running.totals,
+            self._peaks,
+            most,
+            least_shift * self._bounded.zoom * self._bounded.zoom,
+        )
+        if n_iter:
+            super().move_to(points)
+            self._note_moves()
+        return n_iter
 
     def refresh(self) -> bool:
         if self._exact:
             return False
         self._running = self._summed.reduce(
-            lambda block: Tally.of(block, self._row_labels[block.span], len(self.centres), False),
+            lambda block: Tally.of(block, self._labels()[block.span], len(self.centres), False),
             Tally.__add__,
         )
-        self._peaks, self._exact = self._sizes(), True
+        self._peaks[:] = 0
+        self._exact = not self._has_shrunk()
         return True
 
     def _labels(self) -> Ints:
-        return self._row_labels
+        return self._bounded.labels[: self.rows.n_rows]
 
     def _tally(self) -> Tally:
         return self._running
 
-    def _sizes(self) -> Floats:
-        """How large each cluster's sums are. Their rounding grows with the largest they were."""
-        return np.array([np.abs(self._running.sums * self._scales).sum(axis=1), self._running.mass])
+    def _has_shrunk(self) -> bool:
+        return bounds.has_shrunk(self._running.totals, self._scales, self._peaks)
 
-    def _add(self, changes: Tally, n_moved: int) -> None:
-        """Bring the running sums up to date."""
-        if n_moved:
-            self._running, self._exact = self._running + changes, False
-            sizes = self._sizes()
-            self._peaks = np.maximum(self._peaks, sizes)
-            if (self._peaks > _MOST_SHRINKAGE * sizes).any():
-                self.refresh()
+    def _note_moves(self) -> None:
+        self._exact = False
+        if self._has_shrunk():
+            self.refresh()
 
-    def _add_travel(self, before: Floats) -> None:
-        ends = before, self.centres
-        if self.space.metric == "cosine":
-            ends = self.space.directions(before), self.space.directions(self.centres)
-        self._n_moves += 1
-        if self._n_moves % _RESET_EVERY == 0:
-            self.rows.reduce(self._subtract_travel, lambda a, b: None, 4 * _SCAN_EFFORT)
-            self._travel[:] = 0
-        add_travel(*ends, self._scales, self._travel)
+    def _batch(self) -> bounds.Batch:
+        size = _BATCH_CELLS // (self.rows.n_columns + WIDTH) + 8 * WIDTH
+        tile = aligned_empty((2, padded(self.rows.n_columns), WIDTH), np.float32)
+        picked, winners = np.empty(size, np.int32), np.empty(size, np.int32)
+        return bounds.Batch(picked, winners, np.empty(size, np.float32), tile)
 
-    def _subtract_travel(self, block: Block) -> None:
-        subtract_travel(self._row_labels[block.span], self._bounds[block.span], self._travel)
+    def _search_stale(self) -> int:
+        """Return how many rows moved, after a search by Hamerly's bound."""
+        sweep = bounds.sweep_kernel(METRICS.index(self.space.metric))
+        centres, n_rows = (self.search.prepared, self.search.tiles, self._weights), self.rows.n_rows
 
-    def _search_stale(self) -> tuple[Tally, int]:
-        """The change in the sums, and how many rows moved, by Hamerly's bound."""
+        def job(start: int, stop: int, totals: Floats) -> tuple[int, int]:
+            span = start * WIDTH, min(stop * WIDTH, n_rows)
+            return sweep(self._bounded, *span, *centres, self._batch(), totals)
 
-        def in_block(block: Block) -> tuple[Tally, int, int]:
-            labels, bounds = self._row_labels[block.span], self._bounds[block.span]
-            picked = np.empty(len(labels), np.int32)
-            picked = picked[: pick_stale(labels, bounds, self._travel, picked)]
-            winners, margins = self.search.rank(block.values, picked)
-            scale = self._zoom / self.search.zoom
-            n = renew_bounds(picked, winners, margins, scale, self._travel, labels, bounds)
-            return self._move(block, picked[:n], winners[:n]), n, len(picked)
-
-        changes, n_moved, n_stale = self._summed.reduce(
-            in_block,
-            lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]),
-            _SCAN_EFFORT + self._stale_share * self.search.effort,
-        )
-        self._stale_share = n_stale / self.rows.n_rows
+        effort = _SCAN_EFFORT + self._stale_share * self.search.effort
+        counts = self._in_stretches(job, len(self._bounded.labels) // WIDTH, effort)
+        n_stale, n_moved = map(sum, zip(*counts, strict=True))
+        self._stale_share = n_stale / n_rows
         self._choice.count(self._stale_share)
-        return changes, n_moved
+        return n_moved
 
-    def _search_bundles(self, bundles: Bundles) -> tuple[Tally, int]:
-        """The change in the sums, and how many rows moved, by the bundles."""
+    def _search_bundles(self, bundles: Bundles) -> int:
+        """Return how many rows moved, after a search by the bundles."""
         moved, winners = bundles.changes(self.search)
-        whole, share = (
-            Block(self.rows.values, self._summed.weights, 0),
-            len(moved) / self.rows.n_rows,
-        )
+        rows, weights, labels, *_ = self._bounded
+        share = len(moved) / len(rows)
         stale_share = _STALE_PER_MOVED * math.sqrt(self.rows.n_columns) * share
         self._choice.count(min(stale_share, 1), bundles.cost)
-        count = self.rows.n_blocks(share)
 
-        def job(number: int) -> Tally:
-            part = slice(number * len(moved) // count, (number + 1) * len(moved) // count)
-            return self._move(whole, moved[part], winners[part])
+        def job(start: int, stop: int, totals: Floats) -> None:
+            move_rows(rows, weights, moved[start:stop], winners[start:stop], labels, totals)
 
-        return fold(job, Tally.__add__, count, self.rows.n_jobs), len(moved)
+        self._in_stretches(job, len(moved), 3 * share)
+        return len(moved)
 
-    def _move(self, block: Block, moved: Ints, winners: Ints) -> Tally:
-        """The change in the sums from giving these rows of a block their new labels."""
-        changes, labels = Tally.empty(*self.centres.shape), self._row_labels[block.span]
-        move_rows(block.values, block.kernel_weights, moved, winners, labels, changes.totals)
-        return changes
+    def _in_stretches(
+        self, job: Callable[[int, int, Floats], T], size: int, effort: float
+    ) -> list[T]:
+        """The results of `job` on each stretch of `size` things. It moves rows in the totals."""
+        count, running = self.rows.n_blocks(effort), self._running.totals
+
+        def run(number: int) -> tuple[list[T], Floats]:
+            totals = Tally.empty(*self.centres.shape).totals if number else running
+            return [job(number * size // count, (number + 1) * size // count, totals)], totals
+
+        def merge(a: tuple[list[T], Floats], b: tuple[list[T], Floats]) -> tuple[list[T], Floats]:
+            return a[0] + b[0], np.add(running, b[1], out=running)
+
+        return (fold(run, merge, count, self.rows.n_jobs) if count > 1 else run(0))[0]
 
 
 class _Choice:

@@ -80,7 +80,7 @@ class _Momentum:
         self._least_gain = tol * min(len(assigner.centres) / _STEADY_CLUSTERS, 1)
         self._means: Floats | None = None
         mass = assigner.rows.summary.mass.max()
-        whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance()
+        whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance
         self._rounding = _INERTIA_ROUNDING * float(whole)
         self._look()
 
@@ -114,21 +114,16 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
     the columns, both weighted by the feature weights. Under cosine, both are of directions.
     """
     rows, space = assigner.rows, assigner.space
-    weights = space.weights(rows.n_columns)
-    variance = assigner.variance() / rows.n_columns
-
-    def shift(moved: Floats) -> float:
-        steps = moved - assigner.centres
-        return float(np.einsum("ij,ij,j", steps, steps, weights))
-
-    most_filled, tries = 0, 0
-    for n_iter in track(range(1, max_iter + 1), "Moving the centres"):
+    variance = assigner.variance / rows.n_columns
+    n_iter, most_filled, tries = 0, 0, 0
+    for _ in track(range(max_iter), "Moving the centres"):
+        n_iter += 1 if momentum else 1 + assigner.coast(max_iter - n_iter - 1, tol * variance)
         moved, filled = momentum.next if momentum else assigner.next_centres()
         stalled = momentum is not None and momentum.has_stalled()
-        settled = stalled or shift(moved) <= tol * variance
+        settled = stalled or assigner.shifts(moved).sum() <= tol * variance
         if (settled or n_iter == max_iter) and assigner.refresh():
             moved, filled = assigner.next_centres()
-            settled = stalled or shift(moved) <= (tol + _ROUNDING) * variance
+            settled = stalled or assigner.shifts(moved).sum() <= (tol + _ROUNDING) * variance
         if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             tries = 0 if n_filled > most_filled else tries + 1
             most_filled = max(most_filled, n_filled)
@@ -138,6 +133,8 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
             assigner.move_to(moved)
             break
         (momentum.move if momentum else assigner.move_to)(moved)
+        if n_iter == max_iter:
+            break
     return n_iter
 
 
