@@ -1,6 +1,7 @@
 """Scoring one row at a time, as a web server does."""
 
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from benchmarks.cases import Case
 from benchmarks.suite import Contender, Job, Measures, Ratio, Suite, Target, times
 
 CASES = [Case("apart", 3000, 20, k, "float64", fixed=True) for k in (4, 8)]
-RECORDS = 20
+RECORDS = 500
+FORMS = "${:,.2f}", "{:.2f} kg", "{:.2f}%", "{:,.1f} €", "{:.3f}"
 
 
 def _table(X: np.ndarray, n_categories: int) -> Any:
@@ -58,33 +60,68 @@ ROW = Suite(
 )
 
 
-def _exported(n_categories: int, method: str, X: np.ndarray, case: Case) -> Job:
-    table = _table(X, n_categories)
-    model = somlens.SOMClustering(case.k, method=method, random_state=0).fit(table)
+def _as_text(X: np.ndarray) -> Any:
+    """The rows as a spreadsheet shows them: money, units of measure, a date and a duration."""
+    import pandas as pd
+
+    table = _table(X - X.min() + 1, 4)
+    for name, form in zip(table.columns[4:-2], cycle(FORMS), strict=False):
+        table[name] = (table[name] * (1000 if "," in form else 1)).map(form.format)
+    *_, day, lap = table.columns
+    table[day] = pd.to_datetime(18_000 + 99 * table[day], unit="D").dt.strftime("%d/%m/%Y")
+    table[lap] = pd.to_datetime(999 * table[lap], unit="s").dt.strftime("%H:%M:%S")
+    return table
+
+
+def _as_rings(X: np.ndarray, k: int) -> Any:
+    """As many rows on `k` rings about one centre, in a plane that lies across all the columns."""
+    rng, turns = np.random.default_rng(0), np.linspace(0, 2 * np.pi, len(X))
+    plane = np.c_[np.cos(turns), np.sin(turns)] * rng.integers(1, k + 1, (len(X), 1))
+    plane += rng.normal(0, 0.06, plane.shape)
+    return _table(plane @ rng.normal(size=(2, X.shape[1])) + rng.normal(0, 0.03, X.shape), 0)
+
+
+def _exported(cells: str, options: dict[str, Any], X: np.ndarray, case: Case) -> Job:
+    if cells == "text":
+        table = _as_text(X)
+        options = options | {"numeric": list(table.columns[-2:])}
+    else:
+        table = _as_rings(X, case.k) if cells == "rings" else _table(X, 5 * (cells != "numbers"))
+    model = somlens.SOMClustering(case.k, weighting="equal", random_state=0, **options).fit(table)
     module: dict[str, Any] = {}
     exec(model.export("python"), module)
-    records = table[:RECORDS].to_dict("records")
-    return lambda seed: list(map(module["predict"], records))
+    # The module remembers 4,096 cells of a column, so by each row's next turn it has forgotten.
+    records = cycle(table.to_dict("records"))
+    return lambda seed: list(map(module["predict"], islice(records, RECORDS)))
 
 
 def _microseconds(name: str, measures: Measures, case: Case) -> float:
-    return measures[name].seconds * 1e6 / min(RECORDS, case.n_rows)
+    return measures[name].seconds * 1e6 / RECORDS
 
 
 EXPORTS = [
-    Contender(f"{method}, {n} categories", partial(_exported, n, method))
-    for method in ("refined", "kmeans", "two-stage")
-    for n in (0, 5)
+    Contender(f"{', '.join(options.values())}: {cells}", partial(_exported, cells, options))
+    for options, tables in [
+        ({"method": "refined"}, ["numbers", "5 categories", "text", "rings"]),
+        ({"method": "kmeans"}, ["numbers", "5 categories"]),
+        ({"method": "two-stage"}, ["numbers", "5 categories", "text"]),
+        ({"method": "two-stage", "metric": "manhattan"}, ["5 categories"]),
+        ({"method": "two-stage", "metric": "cosine"}, ["5 categories"]),
+        ({"method": "chen2017"}, ["5 categories"]),
+    ]
+    for cells in tables
 ]
 EXPORT = Suite(
     "export",
-    f"The exported Python module on {RECORDS} complete records of 20 columns, one at a time.",
-    CASES,
+    f"The exported Python module on {RECORDS} complete records of 20 columns, one at a time. "
+    "The larger table has no groups, and gets the largest automatic map, of 1,024 units.",
+    [
+        Case("apart", 5000, 20, 4, "float64", fixed=True),
+        Case("noise", 45_000, 20, 8, "float64", fixed=True),
+    ],
     EXPORTS,
     [
-        Ratio(
-            f"{own.name}: µs a record", partial(_microseconds, own.name), [Target(worst=100)], True
-        )
+        Ratio(f"{own.name}, µs", partial(_microseconds, own.name), [Target(worst=100)], True)
         for own in EXPORTS
     ],
 )

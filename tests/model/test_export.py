@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -20,7 +21,10 @@ from sqlglot import exp
 
 from somlens import SOM, SOMClustering, load
 from somlens.errors import InputError
+from somlens.files.notation import Notation
+from somlens.files.objects import reading_of
 from somlens.model.export.dialects import DIALECTS
+from somlens.model.export.scorer import NumberInput
 from tests.kinds_of_column import OPTIONS, every_kind
 
 POSTGRES = os.environ.get("SOMLENS_TEST_POSTGRES")
@@ -237,6 +241,36 @@ def test_the_module_needs_no_library_and_tells_how_it_agrees(somlens, refused):
     assert "--force" in refused("export shop --to python -o segments.py")
     assert "--dialect and --table are for SQL" in refused("export shop --to python --table t")
     assert "'duckdb'" in refused("export shop --to sql --dialect oracle")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("n_columns", [1, 7, 130])
+def test_no_shortcut_on_a_large_map_changes_a_cluster(metric, n_columns):
+    """With a cluster for nearly every unit, a unit that is wrongly ruled out shows."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(900, n_columns)) * rng.random(n_columns)).add_prefix("x")
+    table["kind"] = rng.choice([*"abc"], 900)
+    options = {"method": "two-stage", "som": SOM((9, 10)), "weighting": {"x0": 9}, "metric": metric}
+    model = SOMClustering(40, random_state=0, **options).fit(table[:500])
+    table.iloc[-100:, :-1] *= 4
+    table.iloc[::10, 0] = np.nan
+    np.testing.assert_array_equal(scored(model, table, "python"), model.predict(table))
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("symbol", ["", "$", "kr", "%", "kg", "m", "$/mo"])
+def test_the_quick_reading_of_an_amount_is_the_general_one(symbol, decimal):
+    notation = Notation(decimal=decimal, symbol=symbol, multipliers=symbol == "m", codes=(-12,))
+    column = NumberInput("x", notation, -1e12, 1e12, None, 0, 0.5)
+    figures = ["12", "0.5", "1,5", "1,234", "1.234", "1,234.5", "1.234,5", "01,234", "12,34", "1."]
+    around = ["", symbol, f"{symbol} ", f" {symbol}", "%", "€"]
+    for text in map("".join, product(["", "-"], around, figures, around)):
+        value, how, _ = reading_of(text, notation, decimal)
+        if how == "unread":
+            with pytest.raises(ValueError, match="cannot read"):
+                column.features(text)
+        else:
+            np.testing.assert_equal(column.features(text), [value], text)
 
 
 def test_the_module_refuses_what_the_model_refuses():

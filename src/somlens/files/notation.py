@@ -206,6 +206,8 @@ _CLOCK = r"([0-9]+):([0-5][0-9])(?::([0-5][0-9]))?([.,][0-9]+)? ?(?:([ap])\.?m\.
 _DURATION = re.compile(
     rf"(?P<minus>-)?(?:pt?)?(?P<spans>(?:{_SPAN})*)(?:(?P<clock>{_CLOCK})|(?P<minutes>[0-5][0-9]))?"
 )
+# No amount starts like this, and the patterns for amounts are slow to say so.
+_TIME = re.compile(r"[0-9]+(?:[-/:]|\.[0-9]{1,2}\.)[0-9]")
 _MONTHS = (
     "jan|ene|gen|jän", "feb|f[eé]v", "mar|mär|mrt|maa", "apr|abr|avr", "ma[yig]|mei",
     "jun|juin|giu", "jul|juil|lug", "aug|ago|ao[uû]", "se[pt]", "o[ck]t|ott|out", "nov",
@@ -439,6 +441,8 @@ class Notation:
             return Reading(self.of_number(nan))
         if self.form == "tick" and lowered(text) in (*TRUTHS, "0", "1"):
             return Reading(float(TRUTHS.get(lowered(text), lowered(text))))
+        if self.form in ("date", "duration") and _TIME.match(text):
+            return self._read(text, None) or Reading(nan, "unread", text)
         amount = amount_in(text, decimal) or amount_in(self._without_symbol(text), decimal)
         if amount and self.is_code(amount.value):
             return Reading(self.of_number(nan))

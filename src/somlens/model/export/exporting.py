@@ -17,16 +17,9 @@ from somlens.errors import InputError
 from somlens.files import notation, objects
 from somlens.files.table import free_name
 from somlens.learn.mixture import Mixture
-from somlens.model.export import scorer
-from somlens.model.export.scorer import (
-    CategoryInput,
-    Gaussians,
-    Input,
-    NumberInput,
-    OptionsInput,
-    Prototypes,
-    Scorer,
-)
+from somlens.model.export import parts, scorer, shortlist
+from somlens.model.export.parts import Gaussians, Prototypes
+from somlens.model.export.scorer import CategoryInput, Input, NumberInput, OptionsInput, Scorer
 from somlens.model.export.trial import agreement, in_sqlite
 from somlens.model.model import Model
 from somlens.wording import counted, printable
@@ -35,7 +28,7 @@ _PYTHON = """
 
 NAMES = {names!r}
 
-SCORER = {scorer}
+SCORER = {scorer}.warmed()
 
 
 def predict(record: dict) -> int:
@@ -56,7 +49,7 @@ def export(model: Model, to: str, dialect: str | None = None, table: str | None 
 
 
 def _python(model: Model) -> str:
-    sources = "\n\n".join(map(inspect.getsource, (notation, objects, scorer)))
+    sources = "\n\n".join(map(inspect.getsource, (notation, objects, shortlist, parts, scorer)))
     code = re.sub(r"^from somlens\..*\n", "", sources, flags=re.MULTILINE)
     code += _PYTHON.format(names=model.names, scorer=scorer_of(model))
     module: dict[str, Any] = {}
@@ -102,14 +95,14 @@ def _header(model: Model, mark: str, remarks: Iterable[str]) -> str:
 
 def scorer_of(model: Model) -> Scorer:
     """The model's rule as plain data, without the columns of weight 0."""
-    plan, parts = model.plan, model.rule.parts
+    plan, own = model.plan, model.rule.parts
     is_used = np.array([column.name in plan.used for column in plan.fitted])
     inputs = [_input(column) for column, used in zip(plan.fitted, is_used, strict=True) if used]
     kept, clusters = is_used[plan.feature_columns], model.rule.part_clusters.tolist()
-    if isinstance(parts, Mixture):
-        return Scorer(inputs, _gaussians(parts, kept), clusters)
-    weights, points = model.feature_weights[kept].tolist(), parts.prototypes[:, kept].tolist()
-    return Scorer(inputs, Prototypes(model.space.metric, weights, points), clusters)
+    if isinstance(own, Mixture):
+        return Scorer(inputs, _gaussians(own, kept, clusters))
+    weights, points = model.feature_weights[kept].tolist(), own.prototypes[:, kept].tolist()
+    return Scorer(inputs, Prototypes(model.space.metric, weights, points, clusters))
 
 
 def _input(column: Column) -> Input:
@@ -131,16 +124,27 @@ def _input(column: Column) -> Input:
     )
 
 
-def _gaussians(mixture: Mixture, kept: Any) -> Gaussians:
-    """The mixture, scaled so that a typical row's coordinates have a length near 1."""
+def _gaussians(mixture: Mixture, kept: Any, clusters: list[int]) -> Gaussians:
+    """The mixture on axes along which its parts are round on average, so that bounds are tight.
+
+    A typical row's coordinates have a length near 1, on the axes and off them.
+    """
     spread, loadings, forms = mixture.quadratic_forms
-    variances = np.linalg.inv(mixture.precisions).trace(axis1=1, axis2=2)
-    length = np.sqrt((np.square(mixture.means).sum(axis=1) + variances).mean())
-    stretch = np.append(np.full(loadings.shape[1], length / spread), 1)
+    covariance, means = np.linalg.inv(mixture.precisions).mean(axis=0), mixture.means
+    length = np.sqrt(np.square(means).sum(axis=1).mean() + covariance.trace())
+    back = np.linalg.cholesky(covariance)
+    back *= np.sqrt(np.square(np.linalg.solve(back, means.T)).sum(axis=0).mean() + len(back))
+    stretch = np.eye(len(back) + 1)
+    stretch[:-1, :-1] = back / spread
+    rates = np.linalg.eigvalsh(back.T @ mixture.precisions @ back)
+    starts = -2 * mixture.log_shares - np.linalg.slogdet(mixture.precisions)[1]
     return Gaussians(
         mixture.origin[kept].tolist(),
         (np.sqrt(mixture.feature_weights[kept]) / length).tolist(),
-        loadings[kept].T.tolist(),
-        (forms * stretch * stretch[:, None]).tolist(),
+        np.linalg.solve(back, loadings[kept].T * length).tolist(),
+        (stretch.T @ forms @ stretch).tolist(),
         float(length / spread) ** 2,
+        list(map(tuple, np.linalg.solve(back, means.T).T.tolist())),
+        np.c_[starts, rates[:, 0], rates[:, -1]].tolist(),
+        clusters,
     )

@@ -16,7 +16,8 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.model.export.cell_sql import UNREAD, steps_of
 from somlens.model.export.dialects import DIALECTS, grouped, literal, quoted_name, translated
-from somlens.model.export.scorer import Gaussians, NumberInput, Prototypes, Scorer
+from somlens.model.export.parts import Gaussians, Prototypes
+from somlens.model.export.scorer import NumberInput, Scorer
 
 # PostgreSQL allows 1,664 columns in a SELECT, and SQLite 2,000.
 MOST_COLUMNS = 1600
@@ -68,7 +69,7 @@ def select(scorer: Scorer, dialect: str, table: str, result: str) -> str:
     write = _over_the_table if is_warehouse else _for_each_row
     source = source.removeprefix("SELECT * ")
     layers += [features, costs.layer]
-    return write(layers, costs, scorer.clusters, is_usable, source, result, dialect) + ";\n"
+    return write(layers, costs, parts.clusters, is_usable, source, result, dialect) + ";\n"
 
 
 def remarks(scorer: Scorer, dialect: str) -> Iterator[str]:
@@ -194,13 +195,14 @@ def _independent(parts: Gaussians) -> Floats:
     Integrating the blanks out would take an elimination for each row, which SQL cannot do.
     """
     axes, forms, scales = np.array(parts.axes), np.array(parts.forms), np.array(parts.scales)
-    covariances = np.linalg.inv(forms[:, :-1, :-1] + parts.penalty * np.eye(len(axes)))
+    back = np.linalg.pinv(axes).T
+    covariances = np.linalg.inv(forms[:, :-1, :-1] + parts.penalty * back @ back.T)
     means = -np.einsum("kij,kj->ki", covariances, forms[:, :-1, -1])
     shares = forms[:, -1, -1] + (means * forms[:, :-1, -1]).sum(axis=1)
     shares -= np.linalg.slogdet(covariances)[1]
-    variances = np.einsum("if,kij,jf->kf", axes, covariances, axes)
-    variances += np.maximum(1 - np.square(axes).sum(axis=0), 0) / parts.penalty
-    centres = means @ axes + scales * parts.origin
+    variances = np.einsum("if,kij,jf->kf", back, covariances, back)
+    variances += np.maximum(1 - (axes * back).sum(axis=0), 0) / parts.penalty
+    centres = means @ back + scales * parts.origin
     terms = np.stack(np.broadcast_arrays(scales**2, -2 * scales * centres, centres**2), axis=2)
     terms /= variances[..., None]
     terms[..., 2] += np.log(variances)

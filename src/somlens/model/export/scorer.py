@@ -1,22 +1,19 @@
 """A rule as plain data, which scores one record on the standard library alone.
 
-An exported module embeds this file, and the SQL is written from the same records.
+An exported module embeds this file and what it imports. The SQL is written from the same records.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement, repeat, starmap
-from math import dist, hypot, isfinite, isinf, isnan, log, nan
-from operator import mul, sub
-from struct import pack, unpack
-from typing import Any
+from math import isfinite, isinf, isnan, log, nan
+from typing import Any, Self
 
-from somlens.files.notation import Notation, Vocabulary
+from somlens.files.notation import CURRENCY, Notation, Vocabulary, is_known_unit
 from somlens.files.objects import code_of, reading_of, text_of
-
-Vector = Sequence[float]
-Matrix = Sequence[Vector]
+from somlens.model.export.parts import Gaussians, Prototypes, Vector
+from somlens.model.export.shortlist import STEPS
 
 # The features of this many different cells of each column are remembered.
 _REMEMBERED = 4096
@@ -37,6 +34,10 @@ class NumberInput:
     def features(self, cell: Any) -> Vector:
         if type(cell) in self._bare and isfinite(cell):
             value = cell
+        elif type(cell) is str and (usual := self._usual(cell)):
+            value = float(usual["digits"].translate(self._figures))
+            value /= (-1 if usual["minus"] else 1) * (100 if cell[-1] == "%" else 1)
+            value = self.notation.of_number(value) if self.notation.codes else value
         else:
             value, how, _ = reading_of(cell, self.notation, self.notation.decimal or ".")
             if isinf(value) or (how == "unread" and self.notation.form not in ("scale", "tick")):
@@ -52,6 +53,24 @@ class NumberInput:
     def _bare(self) -> tuple[type, ...]:
         """The types of cell that are their own value."""
         return (float, int) if self.notation.form == "amount" and not self.notation.codes else ()
+
+    @cached_property
+    def _usual(self) -> Callable[[str], re.Match[str] | None]:
+        """What matches an amount with nothing odd about it, which needs no general reading."""
+        own, symbol = self.notation, re.escape(self.notation.symbol)
+        if own.form != "amount" or own.labels or own.missing:
+            return lambda text: None
+        is_money = re.fullmatch(CURRENCY, own.symbol)
+        is_unit = is_known_unit(own.symbol) and not own.multipliers
+        mark, point = (r"\.", ",") if own.decimal == "," else (",", r"\.")
+        digits = rf"(?:[1-9]\d{{0,2}}(?:{mark}\d{{3}}){{1,6}}|\d{{1,20}})(?:{point}\d{{1,20}})?"
+        before = rf"(?:{symbol} ?(?=.*\d$))?" if is_money else ""
+        after = f"(?: ?{symbol})?" if is_money or is_unit else ""
+        return re.compile(f"(?P<minus>-)?{before}(?P<digits>{digits}){after}", re.ASCII).fullmatch
+
+    @cached_property
+    def _figures(self) -> dict[int, int | None]:
+        return str.maketrans(",", ".", ".") if self.notation.decimal == "," else {ord(","): None}
 
 
 @dataclass(frozen=True)
@@ -84,125 +103,11 @@ Input = NumberInput | CategoryInput | OptionsInput
 
 
 @dataclass(frozen=True)
-class Prototypes:
-    """Centres, or the units of a map. A blank is left out of the distance to each."""
-
-    metric: str
-    weights: Vector
-    points: Matrix
-
-    def costs(self, features: Vector) -> list[float]:
-        """A number for each prototype, which is least for the nearest."""
-        if self.metric == "manhattan":
-            return self._manhattan(features)
-        point, others = list(map(mul, features, self._scales)), self._scaled
-        if isnan(sum(point)):
-            known = [at for at, value in enumerate(point) if not isnan(value)]
-            point, *others = ([own[at] for at in known] for own in (point, *others))
-        if self.metric == "cosine":
-            return [-sum(map(mul, point, other)) / (hypot(*other) or 1) for other in others]
-        return list(map(dist, repeat(tuple(point)), others))
-
-    def _manhattan(self, features: Vector) -> list[float]:
-        # Under this metric ties are common, so each step must round as the model's own does.
-        singles = unpack(layout := f"{len(features)}f", pack(layout, *features))
-        known = [(at, x, self.weights[at]) for at, x in enumerate(singles) if not isnan(x)]
-        costs = []
-        for other in self.points:
-            cost = 0.0
-            for at, value, weight in known:
-                cost += weight * abs(value - other[at])
-            costs.append(cost)
-        return costs
-
-    @cached_property
-    def _scales(self) -> Vector:
-        return [weight**0.5 for weight in self.weights]
-
-    @cached_property
-    def _scaled(self) -> Matrix:
-        return [tuple(map(mul, point, self._scales)) for point in self.points]
-
-
-@dataclass(frozen=True)
-class Gaussians:
-    """Gaussians on a few axes. A blank is integrated out of the likelihood under each.
-
-    With y = (features - `origin`) * `scales` and z = `axes` @ y, a part's cost (-2 log density) is
-    its quadratic form in (*z, 1), plus `penalty` times the squared length of y.
-    """
-
-    origin: Vector
-    scales: Vector
-    axes: Matrix
-    forms: Sequence[Matrix]
-    penalty: float
-
-    def costs(self, features: Vector) -> list[float]:
-        """A number for each Gaussian, which is least for the likeliest."""
-        y = tuple(map(mul, map(sub, features, self.origin), self.scales))
-        if isnan(sum(y)):
-            moves = [[*(a[at] for a in self.axes), 0.0] for at, x in enumerate(y) if isnan(x)]
-            point = [*self._project(tuple(0.0 if isnan(x) else x for x in y)), 1.0]
-            return [self._marginal(form, [*moves, point]) for form in self.forms]
-        pairs = combinations_with_replacement((*self._project(y), 1.0), 2)
-        return self._apply_forms(tuple(starmap(mul, pairs)))
-
-    @cached_property
-    def coefficients(self) -> Matrix:
-        """For each part, what multiplies the product of each pair of (*z, 1)."""
-        pairs = list(combinations_with_replacement(range(len(self.axes) + 1), 2))
-        return [[form[i][j] * (1 if i == j else 2) for i, j in pairs] for form in self.forms]
-
-    def _marginal(self, form: Matrix, vectors: Matrix) -> float:
-        """The cost at the last vector, integrated over moves along the others, by elimination."""
-        images = [[sum(map(mul, row, vector)) for row in form] for vector in vectors]
-        matrix = [[sum(map(mul, image, vector)) for vector in vectors] for image in images]
-        log_determinant = 0.0
-        while len(matrix) > 1:
-            (pivot, *first), *rest = matrix
-            pivot = max(pivot + self.penalty, 1e-13 * self.penalty)
-            log_determinant += log(pivot)
-            matrix = [
-                [entry - lead / pivot * above for entry, above in zip(row, first, strict=True)]
-                for lead, *row in rest
-            ]
-        return matrix[0][0] + log_determinant
-
-    @cached_property
-    def _project(self) -> Callable[[Vector], list[float]]:
-        return _multiplier(self.axes)
-
-    @cached_property
-    def _apply_forms(self) -> Callable[[Vector], list[float]]:
-        return _multiplier(self.coefficients)
-
-
-def _multiplier(matrix: Matrix) -> Callable[[Vector], list[float]]:
-    """The function that multiplies `matrix` by a vector whose length is near 1.
-
-    It finds each product from a distance, since `dist` is four times as quick as a sum of products.
-    """
-    lengths = [hypot(*row) for row in matrix]
-    rows = [
-        (length / 2, tuple(entry / (length or 1) for entry in row))
-        for row, length in zip(matrix, lengths, strict=True)
-    ]
-
-    def times(vector: Vector) -> list[float]:
-        squares = 1 + hypot(*vector) ** 2
-        return [half * (squares - dist(direction, vector) ** 2) for half, direction in rows]
-
-    return times
-
-
-@dataclass(frozen=True)
 class Scorer:
-    """The columns that count, the parts to which rows go, and the cluster of each part."""
+    """The columns that count, and the parts to which rows go, each of which has a cluster."""
 
     inputs: Sequence[Input]
     parts: Prototypes | Gaussians
-    clusters: Sequence[int]
 
     def predict(self, record: Mapping[Any, object]) -> int:
         """The record's cluster, or -1 if it has nothing usable."""
@@ -212,8 +117,19 @@ class Scorer:
             features += remembered(cell) if type(cell) is str else read(cell)
         if all(map(isnan, features)):
             return -1
-        costs = self.parts.costs(features)
-        return self.clusters[costs.index(min(costs))]
+        rivals, costs_of = self.parts.contest(features)
+        clusters = [self.parts.clusters[at] for at in rivals]
+        if clusters.count(clusters[0]) == len(clusters):
+            return clusters[0]
+        costs = costs_of(rivals)
+        return clusters[costs.index(min(costs))]
+
+    def warmed(self) -> Self:
+        """Itself, once it has seen each number's range, so that no record waits for a table."""
+        widths = [0 if type(own) is NumberInput else len(own.features("")) for own in self.inputs]
+        for step in range(STEPS + 1):
+            self.parts.contest([x for width in widths for x in [0.0] * width or [step / STEPS]])
+        return self
 
     @cached_property
     def _readers(self) -> list[tuple[str, Callable[[Any], Vector], Callable[[Any], Vector]]]:
