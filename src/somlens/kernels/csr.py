@@ -13,7 +13,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, EUCLIDEAN, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE
-from somlens.kernels.lanes import WIDTH, fill, load, multiply_add, store
+from somlens.kernels.lanes import WIDTH, fill, load, multiply_add, prefetch, store
 from somlens.kernels.sums import COUNT, MASS
 
 Cells = tuple[Floats, Ints, Ints]
@@ -27,12 +27,31 @@ SOUND, OUTSIDE, NOT_FINITE, REPEATED = range(4)
 
 # A cost that is less than this share of the squares that it is the difference of has lost digits.
 _CANCELLED = 1e-3
+# What a cell meets lies anywhere in memory, so it is fetched this many cells ahead.
+_AHEAD = np.uintp(24)
 
 
 @inline
 def _span(cells: Cells, row: int) -> range:
     # Unsigned positions save Numba's check for negative ones.
     return range(np.uintp(cells[2][row]), np.uintp(cells[2][row + 1]))
+
+
+@inline
+def _prefetch_row(cells: Cells, picked: Ints, i: int) -> None:
+    if i < len(picked):
+        for at in range(cells[2][picked[i]], cells[2][picked[i] + 1], 8):
+            prefetch(cells[0], at)
+            prefetch(cells[1], at)
+
+
+@inline
+def _square(cells: Cells, row: int, weights: Floats) -> float:
+    """A row's squared length under the feature weights."""
+    square = 0.0
+    for at in _span(cells, row):
+        square += weights[np.uintp(cells[1][at])] * cells[0][at] * cells[0][at]
+    return square
 
 
 @inline
@@ -67,6 +86,13 @@ def first_fault(cells: Cells, last_rows: Ints) -> tuple[int, int]:
 
 
 @kernel
+def find_lengths(cells: Cells, weights: Floats, lengths: Floats) -> None:
+    """Write each row's length under the feature weights."""
+    for row in range(len(lengths)):
+        lengths[row] = np.sqrt(_square(cells, row, weights))
+
+
+@kernel
 def add_sparse_moments(cells: Cells, weights: Floats, moments: Floats) -> None:
     """Add to each column's count, weight, sum, squares, low and high, over its stored cells.
 
@@ -92,14 +118,15 @@ def add_sparse_moments(cells: Cells, weights: Floats, moments: Floats) -> None:
 def add_sparse_rows(
     cells: Cells, picked: Ints, labels: Ints, weights: Floats, totals: Floats
 ) -> None:
-    """Add the picked rows to the totals of their labels."""
+    """Add the picked rows to the totals of their labels, or with negative weights remove them."""
     data, indices, _ = cells
-    for row in picked:
+    for i, row in enumerate(picked):
+        _prefetch_row(cells, picked, i + 1)
         weight, own = weights[row] if len(weights) else 1.0, totals[labels[row]]
         for at in _span(cells, row):
             own[np.uintp(indices[at])] += weight * data[at]
         own[MASS] += weight
-        own[COUNT] += weight > 0
+        own[COUNT] += (weight > 0) - (weight < 0)
 
 
 @cache
@@ -139,8 +166,11 @@ def _find_products(cells: Cells, rows: Ints, tiles: Floats, out: Floats, squares
     for number in range(len(tiles)):
         tile = tiles[number]
         for i in range(len(rows)):
+            _prefetch_row(cells, rows, i + 1)
             products, square = fill(tiles.dtype.type(0)), 0.0
             for at in _span(cells, rows[i]):
+                if at + _AHEAD < np.uintp(len(indices)):
+                    prefetch(tile, indices[at + _AHEAD] * WIDTH)
                 products = multiply_add(load(tile, indices[at] * WIDTH), data[at], products)
                 square += np.float64(data[at]) * data[at]
             store(out, i * out.shape[1] + number * WIDTH, products)
@@ -189,8 +219,9 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
     @kernel
     def costs(cells: Cells, rows: Ints, labels: Ints, model: Any, out: Floats) -> None:
-        prototypes, sizes, weights = model
-        for row in rows:
+        prototypes, sizes, weights, _ = model
+        for i, row in enumerate(rows):
+            _prefetch_row(cells, rows, i + 1)
             j = labels[row]
             out[row] = cost_of(cells, row, prototypes[j], sizes[j], weights) if j >= 0 else np.nan
 
@@ -203,6 +234,7 @@ def nearest_kernel(metric: int) -> Callable[..., None]:
 
     Float32 products rule out most prototypes, and their costs decide among the rest. `reach` is at
     least the length of any prototype in the tiles. Nothing is ruled out under Manhattan.
+    A close call leaves the row's margin as it is.
     """
     cost_of = _pair_cost(metric)
 
@@ -217,8 +249,9 @@ def nearest_kernel(metric: int) -> Callable[..., None]:
         products: Floats,
         squares: Floats,
         labels: Ints,
+        margins: Floats,
     ) -> None:
-        prototypes, sizes, weights = model
+        prototypes, sizes, weights, all_ones = model
         share = 0.5 if metric == EUCLIDEAN else 0.0
         _find_products(cells, rows, tiles, products, squares)
         for i in range(len(rows)):
@@ -233,7 +266,13 @@ def nearest_kernel(metric: int) -> Callable[..., None]:
             error = 2.0**-22 * length * reach + 2.0**-120 * (1 + length + reach)
             limit = least + (cells[2][row + 1] - cells[2][row] + 4) * error + 2.0**-40 * abs(least)
             screened = metric != MANHATTAN and (1 + length) * (1 + reach) < 2.0**120
-            if not (screened and second > limit):
+            if screened and second > limit:
+                own = squares[i] if all_ones else _square(cells, row, weights)
+                # A score is half of a squared distance, less a part that all prototypes share.
+                base, scale = (2.0, 2 / np.sqrt(own)) if metric == COSINE else (own, 2.0)
+                farther = np.sqrt(base * (1 + 2.0**-40) + scale * (second + limit - least))
+                margins[i] = scale * (second - limit) / (2 * farther)
+            else:
                 winner, least = -1, np.inf
                 for j in range(len(sizes)):
                     if j == out or (screened and share * sizes[j, SUM] - products[i, j] > limit):
@@ -261,12 +300,10 @@ def all_costs_kernel(metric: int) -> Callable[..., None]:
         squares: Floats,
         out: Floats,
     ) -> None:
-        prototypes, sizes, weights = model
+        prototypes, sizes, weights, all_ones = model
         _find_products(cells, rows, tiles, products, squares)
         for i in range(len(rows)):
-            row, own = rows[i], 0.0
-            for at in _span(cells, row):
-                own += _term(metric, np.float64(cells[0][at]), weights[np.uintp(cells[1][at])])
+            row, own = rows[i], squares[i] if all_ones else _square(cells, rows[i], weights)
             usable = metric != MANHATTAN and 1 / SAFE_SQUARE < own < SAFE_SQUARE
             for j in range(len(sizes)):
                 whole = 1.0 if metric == COSINE else own + sizes[j, SUM]

@@ -74,7 +74,9 @@ class Tally:
         """The tally of a block by int32 `labels`. Rows labelled -1 are left out."""
         tally = cls.empty(n_prototypes, block.values.shape[1], blanks)
         if isinstance(block.values, Sparse):
-            block.values.add_to(tally.totals, labels, block.kernel_weights)
+            block.values.add_to(
+                tally.totals, np.flatnonzero(labels >= 0), labels, block.kernel_weights
+            )
         elif tally.observed is not None:
             add_rows_with_blanks(
                 block.values, labels, block.kernel_weights, tally.totals, tally.observed

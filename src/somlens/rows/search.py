@@ -94,7 +94,7 @@ class Search:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
         self._check(values)
         if isinstance(values, Sparse):
-            return self._sparse.costs(values, labels)
+            return self.sparse.costs(values, labels)
         out = np.empty(len(values))
         labels = np.ascontiguousarray(labels, np.int32)
         costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self._weights, out)
@@ -104,7 +104,7 @@ class Search:
         """The rows x prototypes matrix of costs."""
         self._check(values)
         if isinstance(values, Sparse):
-            return self._sparse.all_costs(values)
+            return self.sparse.all_costs(values)
         shape = len(values), len(self.prototypes)
         out = np.empty(shape[0] * shape[1] + WIDTH)
         all_costs_kernel(self._metric)(as_values(values), self.tiles, self._weights, shape[1], out)
@@ -122,7 +122,7 @@ class Search:
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
         if isinstance(values, Sparse):
-            return self._sparse.nearest(values, picked, excluded), np.zeros(len(picked), np.float32)
+            return self.sparse.rank(values, picked, excluded)[0], np.zeros(len(picked), np.float32)
         labels, margins, any_unsure = self._screen(values, picked, excluded)
         if any_unsure:
             unsure = np.flatnonzero(~(margins > 0))
@@ -176,7 +176,8 @@ class Search:
         return tiles_of(self.prototypes)
 
     @cached_property
-    def _sparse(self) -> SparseSearch:
+    def sparse(self) -> SparseSearch:
+        """The same search, for sparse rows."""
         return SparseSearch(self.prototypes, self._metric, self._weights)
 
     @cached_property

@@ -22,6 +22,7 @@ from somlens.rows.threads import run_all
 _JOB_CELLS = 400_000
 # A job holds no more products of rows and prototypes than this.
 _JOB_PRODUCTS = 1_000_000
+_NONE = np.empty(0, np.int32)
 
 
 class Sparse:
@@ -81,6 +82,11 @@ class Sparse:
         """Whether each row has a cell other than 0. `axis` is 1."""
         return np.diff(np.append(0, np.cumsum(self.cells[0] != 0))[self.cells[2]]) > 0
 
+    def lengths(self, feature_weights: Floats) -> Floats:
+        """Each row's weighted length."""
+        csr.find_lengths(self.cells, feature_weights, lengths := np.empty(len(self)))
+        return lengths
+
     def moments(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Each column's weight, mean, variance, low and high, with the zeros counted in."""
         table = np.tile([0, 0, 0, 0, np.inf, -np.inf, 0], (self.shape[1], 1))
@@ -96,12 +102,11 @@ class Sparse:
         low, high = np.where(has_zeros, [low.clip(max=0), high.clip(0)], [low, high])
         return np.full(len(mean), mass), mean * share, variance, low, high
 
-    def add_to(self, totals: Floats, labels: Ints, weights: Floats) -> None:
-        """Add the rows to the totals of their labels. One thread adds all the rows of a label."""
-        # NumPy sorts short integers in linear time.
-        order = labels.astype(np.min_scalar_type(-len(totals))).argsort(kind="stable")
-        marks = labels[order[:: self._rows_per_job(1)]].clip(0)
-        cuts = list(pairwise([*np.unique(labels[order].searchsorted(marks)), len(self)]))
+    def add_to(self, totals: Floats, picked: Ints, labels: Ints, weights: Floats) -> None:
+        """Add the picked rows to their labels' totals. One thread adds all the rows of a label."""
+        order = picked[_by_label(labels[picked], len(totals))]
+        marks = labels[order[:: self._rows_per_job(1)]]
+        cuts = list(pairwise([*np.unique(labels[order].searchsorted(marks)), len(order)]))
 
         def job(number: int) -> None:
             csr.add_sparse_rows(self.cells, order[slice(*cuts[number])], labels, weights, totals)
@@ -126,25 +131,26 @@ class SparseSearch:
         self._prototypes, self._metric, self._weights = prototypes, metric, weights
         self._sizes = np.empty((len(prototypes), 3))
         csr.sizes_kernel(metric)(prototypes, weights, self._sizes)
-        self._model = prototypes, self._sizes, weights
+        self._model = prototypes, self._sizes, weights, bool((weights == 1).all())
         self._lengths = np.sqrt(self._sizes[:, csr.SUM])
 
-    def nearest(self, values: Sparse, picked: Ints, excluded: Ints) -> Ints:
-        """The nearest prototype of each picked row, but for the one in `excluded`, if any."""
-        labels, tiles = np.empty(len(picked), np.int32), self._screen
+    def rank(self, values: Sparse, picked: Ints, excluded: Ints = _NONE) -> tuple[Ints, Floats]:
+        """The picked rows' labels and margins, as from `Search.rank` with a zoom of 1."""
+        labels, margins = np.empty(len(picked), np.int32), np.zeros(len(picked))
+        picked, tiles = picked.astype(np.intp), self._screen
         reach = np.sqrt(self._weights.max()) * (self._metric == COSINE or self._lengths.max())
         find = csr.nearest_kernel(self._metric)
 
         def job(part: slice) -> None:
             given = values.cells, picked[part], excluded[part], self._model, tiles, reach
-            find(*given, *self._scratch(len(labels[part]), np.float32), labels[part])
+            find(*given, *self._scratch(len(labels[part]), np.float32), labels[part], margins[part])
 
         values.share_out(job, len(picked), len(self._sizes))
-        return labels
+        return labels, margins
 
     def costs(self, values: Sparse, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
-        out, rows = np.empty(len(values)), np.arange(len(values))
+        out, rows = np.empty(len(values)), _by_label(labels, len(self._sizes))
         find, labels = csr.costs_kernel(self._metric), np.array(labels, np.int32)
         values.share_out(
             lambda part: find(values.cells, rows[part], labels, self._model, out), len(rows), 1
@@ -180,6 +186,12 @@ class SparseSearch:
     def _scratch(self, n_rows: int, dtype: Any) -> tuple[Floats, Floats]:
         width = len(self._sizes) + -len(self._sizes) % WIDTH
         return np.empty((n_rows, width), dtype), np.empty(n_rows)
+
+
+def _by_label(labels: Ints, n_labels: int) -> Ints:
+    """The rows in the order of their labels, so that one prototype at a time is in the cache."""
+    # NumPy sorts short integers in linear time.
+    return labels.astype(np.min_scalar_type(n_labels)).argsort(kind="stable")
 
 
 def _read_only(array: Any) -> Any:

@@ -14,6 +14,7 @@ from somlens.rows.interface import Block, Rows, as_values, merge_summaries, summ
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search, Space
+from somlens.rows.sparse import Sparse
 
 
 class Assigner:
@@ -154,5 +155,7 @@ def _at_centre_length(block: Block, search: Search, labels: Ints) -> Block:
 
 
 def _lengths(values: Floats, space: Space) -> Floats:
+    if isinstance(values, Sparse):
+        return values.lengths(space.weights(values.shape[1]))
     origin = Search(np.zeros((1, values.shape[1])), Space("euclidean", space.feature_weights))
     return np.sqrt(origin.costs(values, np.zeros(len(values), np.int32)))

@@ -15,11 +15,13 @@ from somlens.kernels import bounds
 from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.sums import move_rows, padded
 from somlens.learn.kmeans.assignment import Assigner, weighted_as_directions
+from somlens.learn.kmeans.sparse_assignment import SparseAssigner
 from somlens.rows.bundles import Bundles, zoom_for
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally
 from somlens.rows.search import METRICS, Search, Space
+from somlens.rows.sparse import Sparse
 from somlens.rows.threads import fold
 
 T = TypeVar("T")
@@ -38,6 +40,8 @@ _STALE_PER_MOVED = 15
 def assigner_for(rows: Rows, space: Space, centres: Floats) -> Assigner:
     """The fastest kind of assigner that these rows allow. All kinds give the same labels."""
     search = Search(centres, space)
+    if isinstance(rows, ArrayRows) and isinstance(rows.values, Sparse):
+        return SparseAssigner(rows, rows.values, search)
     if (
         is_resident(rows)
         and rows.work(search.effort) > _BOUNDED_WORK
