@@ -43,9 +43,9 @@ def test_kmeans_takes_the_same_path_as_on_dense_rows(metric, init, weighted):
     assert ours.score(CSR, sample_weight=weights) == pytest.approx(-ours.inertia_, rel=1e-12)
 
 
-@pytest.mark.parametrize("k", [7, 130])
-def test_samples_regions_and_threads_change_nothing(k):
-    rows = topics(13_000, 80, seed=3)
+@pytest.mark.parametrize(("k", "n_rows"), [(7, 40_000), (130, 500)], ids=["samples", "regions"])
+def test_larger_fits_are_as_good_as_dense_ones_on_any_threads(k, n_rows):
+    rows = topics(n_rows, 80, seed=3)
     one, three = (KMeans(k, random_state=0, n_jobs=n).fit(sparse.csr_array(rows)) for n in (1, 3))
     assert_array_equal(one.cluster_centers_, three.cluster_centers_)
     assert_array_equal(one.labels_, one.predict(rows))

@@ -126,7 +126,9 @@ class _Run:
 
     @property
     def pilot_size(self) -> int:
-        return max(_PILOT_ROWS * self.settings.n_clusters, _LEAST_SAMPLE)
+        # Among too few sparse rows, each alone has most of its columns, and holds its centre fast.
+        sparsity = max(self.rows.n_columns // self.rows.row_size, 1)
+        return max(_PILOT_ROWS * sparsity * self.settings.n_clusters, _LEAST_SAMPLE)
 
     def automatic_starts(self, pilot: Rows) -> int:
         if self.settings.init == "random":
