@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 from numba import __version__, njit
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,11 +58,42 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         return f"{self._impl.filename_base}.{sha256(key).hexdigest()[:16]}.nbc"
 
 
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code, optimised once as a whole. Numba would also do each function beforehand."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _InlineLibrary(_KernelLibrary):
+    """Code that runs only inside kernels, and so is neither optimised nor assembled by itself."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # This keeps a copy with the bodies, for the kernels.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        state = self.state
+        kind = _InlineLibrary if state.flags.forceinline else _KernelLibrary
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, to run without the GIL and be cached on disk."""
     # Each variant gets its own cache files and symbols.
     function.__qualname__ += f"_{zlib.crc32(_variant(function).encode()):x}"
-    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, pipeline_class=_Compiler, **_OPTIONS)(function)
     # Where no folder can be written to, each process compiles for itself.
     with suppress(RuntimeError):
         compiled._cache = _KernelCache(function)
@@ -69,7 +102,8 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile `function` into the kernels that call it."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    compiler = njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=_Compiler, **_OPTIONS)
+    return cast(Function, compiler(function))
 
 
 def _variant(function: Any) -> str:
