@@ -65,6 +65,20 @@ def test_a_split_finds_the_groups_within_a_cluster_and_undoes_a_merge(method):
     assert_array_equal(again.labels_, np.array([0, 1, 3, 2])[GROUP])
 
 
+def test_confidence_between_the_pieces_of_a_split_is_that_of_a_fit_of_their_rows(tmp_path):
+    apart = SOMClustering(3, weighting="equal", random_state=0).fit(BLOBS).split(BLOBS, 2)
+    assert apart.predict_proba(BLOBS).max(axis=1).min() > 0.99
+    cloud_model("refined").split(CLOUD, 0).save(tmp_path / "split.somlens")
+    split = load(tmp_path / "split.somlens")
+    rows = CLOUD[np.isin(split.predict(CLOUD), [0, 5])]
+    odds = split.predict_proba(rows)[:, [0, 5]]
+    alone = SOMClustering(2, weighting="equal", random_state=0).fit(rows).predict_proba(rows)
+    assert (odds.max(axis=1) / odds.sum(axis=1)).mean() == pytest.approx(
+        alone.max(axis=1).mean(), abs=0.04
+    )
+    assert_array_equal(split.predict_proba(CLOUD).argmax(axis=1), split.predict(CLOUD))
+
+
 def test_merged_rings_are_split_along_their_gap():
     angles, ring = RNG.uniform(0, 2 * np.pi, 900), np.repeat([0, 1], [600, 300])
     radii = 3 - 2 * ring + RNG.normal(0, 0.05, 900)

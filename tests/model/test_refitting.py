@@ -1,16 +1,18 @@
 """A refit keeps numbers, names and edits, and follows the rows."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.datasets import make_circles
 
 from somlens import SOMClustering, load
 from somlens.errors import InputError
 from tests.model.test_editing import CLOUD, METHODS, cloud_model
-from tests.shoppers import fitted, shoppers
+from tests.shoppers import fitted, page_of, shoppers
 
 SHOP = shoppers()
 NAMES = ("Low", "Middle", "High")
@@ -111,13 +113,88 @@ def test_dates_count_back_from_the_new_table_unless_a_day_was_given():
     assert "2025-02-03" in fixed.refit(table(dt.date(2025, 2, 2))).columns_["treatment"][1]
 
 
-def test_a_table_without_a_cluster_or_a_column_is_refused():
-    model = cloud_model("kmeans")
-    with pytest.raises(InputError, match=r"in cluster 1 \(B\), so .* Merge it"):
-        model.refit(rest := CLOUD[model.labels_ != 1])
-    assert model.merge(rest, [0, 1]).refit(rest).cluster_names_ == ("A + B", "", "D", "E")
+def test_a_table_without_a_column_is_refused():
     with pytest.raises(InputError, match="lacks 'spend'"):
         fitted(SHOP).refit(SHOP.drop("spend"))
+
+
+@pytest.mark.parametrize("method", ["refined", "two-stage", "kmeans"])
+def test_a_cluster_that_empties_keeps_its_number_name_and_place(method, tmp_path):
+    """The high group has the highest incomes and the town Hill to itself."""
+    old, later = fitted(SHOP, method=method).name_clusters(NAMES), shoppers(seed=1)
+    rest = later.filter(pl.col("group") != "high")
+    old.refit(rest).refit(rest).save(tmp_path / "new.somlens")
+    new = load(tmp_path / "new.somlens")
+    assert new.cluster_names_ == NAMES
+    assert_array_equal(new.predict(later), old.predict(later))
+    assert new.cluster_centers_[2, 0] == pytest.approx(80_000, rel=0.05)
+    findings = new.findings(rest)
+    assert (findings["sizes"][2], findings["migration"]["emptied"]) == (0, [2])
+    assert findings["stability"]["agreement"] > 0.95
+    assert "no row is in cluster 2" in page_of(new, rest)
+    assert new.drift(later)["clusters"][2]["flagged"]
+    assert new.merge(rest, [0, 1]).cluster_names_ == ("Low + Middle", "High")
+    assert_array_equal(new.refit(later).labels_, old.predict(later))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_few_strays_do_not_drag_an_emptied_cluster_into_its_neighbours(method):
+    old = cloud_model(method)
+    inside = np.flatnonzero(old.labels_ == 1)
+    gaps = np.linalg.norm(CLOUD[inside] - old.cluster_centers_[0], axis=1)
+    rest = np.delete(CLOUD, inside[gaps.argsort()[2:]], axis=0)
+    new = old.refit(rest)
+    assert np.mean(new.labels_ == 1) < 0.02
+    assert np.mean(new.predict(CLOUD) == old.labels_) > 0.9
+
+
+def test_a_cut_along_density_follows_rings_that_have_moved():
+    rows, ring = make_circles(1200, noise=0.03, factor=0.4, random_state=0)
+    old = SOMClustering(2, weighting="equal", random_state=0).fit(rows)
+    for later in rows + np.outer(ring, [0.35, 0]), rows + 0.25:
+        assert np.mean(old.predict(later) == old.labels_) < 0.93
+        assert np.mean(old.refit(later).labels_ == old.labels_) > 0.99
+    with_a_new_group = np.vstack([rows, rows[:300] / 20 + [2, 0]])
+    assert np.mean(old.refit(with_a_new_group).labels_[:1200] == old.labels_) > 0.99
+
+
+DAYS = [f"{day:02}/{month:02}/2024" for month in (1, 2, 3) for day in range(1, 29)]
+ANSWERS = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
+
+
+@pytest.mark.filterwarnings("ignore:Took 99")
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        (DAYS, ["01/02/2024", "03/02/2024", "02/03/2024"]),
+        (ANSWERS, ["Neutral", "Agree", "Agree"]),
+        (ANSWERS, [*ANSWERS, "Ask my wife", "Purple", "It depends"]),
+        (["A", "B", "7", "8", "9"], ["7", "8", "9"]),
+        (["1,5", "2,25", "3,125"], ["1,500", "2,250", "3,125"]),
+        (["Bus", "Bus;Car", "Car;Rail", "Rail;Bus", "Car", "Rail"], ["Bus", "Car", "Rail"]),
+        ([1.0, 2, 3, 4, 5, 99], [1.0, 2, 3, 4, 5, 99, 60, 70, 80, 90, 97, 98]),
+        ([1.5, 2.5, 3.25], [1.5, 2.5, 3.25, *[None] * 7]),
+    ],
+    ids=["date", "scale", "new answers", "category", "decimal", "options", "code", "blanks"],
+)
+def test_a_column_is_read_as_before_where_the_new_table_alone_leaves_doubt(then, now):
+    def table(cells):
+        return SHOP.select("spend").with_columns(c=pl.Series((cells * 600)[:600]))
+
+    options = {"numeric": "c", "as_of": "2024-12-31"} if then is DAYS else {}
+    old = SOMClustering(3, method="kmeans", weighting={"c": 1e-6}, random_state=0, **options)
+    new = old.fit(table(then)).refit(table(now))
+    before, after = (model.model_.plan["c"] for model in (old, new))
+    assert (after.use, type(after.kind)) == ("fit", type(before.kind))
+    assert replace(after.kind.notation, missing=()) == before.kind.notation
+    assert np.mean(new.labels_ == old.labels_) > 0.99
+
+
+def test_a_new_table_that_speaks_against_the_old_reading_has_its_way():
+    first = SHOP.select("spend").with_columns(seen=pl.Series((DAYS * 8)[:600]))
+    old = SOMClustering(3, method="kmeans", numeric="seen", random_state=0).fit(first)
+    later = first.with_columns(pl.col("seen").str.replace(r"(..)/(..)", "$2/$1"))
+    assert_array_equal(old.refit(later).labels_, old.labels_)
 
 
 def test_a_refit_on_true_numbers_still_reads_the_decimal_commas_of_before():

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from somlens.errors import InputError
-from somlens.files.notation import amount_in, days_in
+from somlens.files.notation import Notation, amount_in, days_in
 from somlens.wording import listed
 
 Use = Literal["fit", "describe", "skip", "truth", "weight", "label"]
@@ -36,6 +36,8 @@ class Request(NamedTuple):
     """Further cells that mean "missing"."""
     finds_codes: bool = True
     """Whether numbers such as -999 may be taken for "missing" without being declared."""
+    earlier: Notation | None = None
+    """In a refit, how the column was read. That stands unless a cell speaks against it."""
 
     def guessed(self, codes: Iterable[float]) -> list[float]:
         """Those of a column's codes that were not declared."""

@@ -175,7 +175,8 @@ def _against_refit(
     """
     weights = sample.weights * len(draws) / sample.weights.sum()
     rows = ArrayRows(sample.features[draws > 0], (weights * draws)[draws > 0])
-    recipe = replace(model.recipe, n_clusters=int(model.part_origins.max()) + 1, seed=seed)
+    origins = model.part_origins[model.sizes[model.rule.part_clusters] > 0]
+    recipe = replace(model.recipe, n_clusters=len(np.unique(origins)), seed=seed)
     try:
         refitted = fit_rows(model.plan, recipe, rows, feature_weights=feature_weights).model
     except InputError:

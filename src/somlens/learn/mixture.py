@@ -38,6 +38,12 @@ class Mixture:
     means: Floats
     precisions: Floats
     """(parts, components, components) inverse covariances."""
+    sharpness: Floats | None = None
+    """(families, parts): what multiplies the log odds within a family, and 0 for other parts.
+
+    The pieces of a split Gaussian lie closer together than their rows do. This restores the odds
+    between them, and moves no border.
+    """
 
     def __post_init__(self) -> None:
         k, m, d = self.log_shares.size, len(np.atleast_1d(self.axes)), self.origin.size
@@ -48,7 +54,8 @@ class Mixture:
         if not self.feature_weights.any():
             raise InputError("The mixture has no feature of positive weight.")
         for field in fields(self):  # NumPy's rounding follows the layout, which saving would change
-            object.__setattr__(self, field.name, np.ascontiguousarray(getattr(self, field.name)))
+            if (array := getattr(self, field.name)) is not None:
+                object.__setattr__(self, field.name, np.ascontiguousarray(array))
 
     @property
     def n_parts(self) -> int:
@@ -75,10 +82,28 @@ class Mixture:
         """Each row's cluster, the next likeliest (-1 if there is none), and its probability."""
         return self._decided(values, clusters, clusters.max() + 1)
 
+    def features_at(self, points: Floats) -> Floats:
+        """The (points, features) that lie at these coordinates on the axes."""
+        weights = np.where(self.feature_weights > 0, self.feature_weights, 1)
+        return np.asarray(self.origin + points @ self.axes / weights)
+
     def subset(self, parts: Ints) -> "Mixture":
         """The mixture of these Gaussians alone."""
         shares, means = self.log_shares[parts], self.means[parts]
-        return replace(self, log_shares=shares, means=means, precisions=self.precisions[parts])
+        sharpness = None if self.sharpness is None else self.sharpness[:, parts]
+        precisions = self.precisions[parts]
+        return replace(
+            self, log_shares=shares, means=means, precisions=precisions, sharpness=sharpness
+        )
+
+    def scores(self, values: Floats) -> Floats:
+        """The `log_densities`, with the odds within each family sharpened."""
+        scores = self.log_densities(values)
+        for factors in () if self.sharpness is None else self.sharpness:
+            if len(family := np.flatnonzero(factors)):
+                best = scores[family].max(axis=0)
+                scores[family] = best + factors[family, None] * (scores[family] - best)
+        return scores
 
     def log_densities(self, values: Floats) -> Floats:
         """(parts, rows) log(share x density) of the known cells, up to a term for each row."""
@@ -112,7 +137,7 @@ class Mixture:
             rows = values[start : start + step]
             if len(blank := np.isnan(rows[:, used[0]]).nonzero()[0]):
                 blank = blank[np.isnan(rows[blank][:, used]).all(axis=1)]
-            yield slice(start, start + step), self.log_densities(rows), blank
+            yield slice(start, start + step), self.scores(rows), blank
 
     @cached_property
     def _coefficients(self) -> Floats:

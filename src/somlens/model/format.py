@@ -291,9 +291,12 @@ class GaussiansRecord(PartsRecord, tag="gaussians"):
     log_shares: ndarray
     means: ndarray
     precisions: ndarray
+    sharpness: ndarray | None = None
 
     def build(self, space: Space, som: Map | None, n_features: int) -> Mixture:
         mixture = Mixture(space.weights(n_features), **asdict(self))
+        if self.sharpness is not None:
+            checked("sharpness", self.sharpness, (len(self.sharpness), mixture.n_parts), least=0)
         with np.errstate(all="ignore"):
             odds = mixture.probabilities(self.origin[None], np.arange(mixture.n_parts))
         checked("mixture", odds, (1, mixture.n_parts))
@@ -459,7 +462,7 @@ class MigrationRecord(Record):
         checked("moves", moves[:, 0], (len(moves),), 0, len(self.old_names))
         checked("moves", clusters, clusters.shape, 0, n_clusters)
         changes = tuple(Change(**asdict(change)) for change in self.changes)
-        return Migration(moves, self.old_names, self.is_refit, changes)
+        return Migration(moves, self.old_names, n_clusters, self.is_refit, changes)
 
 
 # The estimators.

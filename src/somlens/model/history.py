@@ -66,20 +66,25 @@ class Migration:
     moves: Ints
     """A row for each pair that occurs: the old cluster, the new one, and the count of rows."""
     old_names: tuple[str, ...]
+    n_clusters: int
+    """How many there are now."""
     is_refit: bool = False
     """Whether a number stands for the same cluster on both sides."""
     changes: tuple[Change, ...] = ()
 
     def sizes(self, side: Literal[0, 1]) -> Ints:
         """The rows in each old cluster (side 0), or in each new one (side 1)."""
-        sizes = np.bincount(
-            self.moves[:, side], self.moves[:, 2], 0 if side else len(self.old_names)
-        )
-        return sizes.astype(np.int64)
+        least = self.n_clusters if side else len(self.old_names)
+        return np.bincount(self.moves[:, side], self.moves[:, 2], least).astype(np.int64)
+
+    @property
+    def emptied(self) -> list[int]:
+        """The new clusters that have no rows."""
+        return np.flatnonzero(self.sizes(1) == 0).tolist()
 
     def table(self, most: int) -> Ints:
         """The (old, new) counts of rows, for the first `most` clusters on each side."""
-        table = np.zeros(np.minimum([len(self.old_names), len(self.sizes(1))], most), np.int64)
+        table = np.zeros(np.minimum([len(self.old_names), self.n_clusters], most), np.int64)
         old, new, counts = self.moves[(self.moves[:, :2] < most).all(axis=1)].T
         table[old, new] = counts
         return table
@@ -111,6 +116,7 @@ class Migration:
             "moves": [
                 dict(zip(("old", "new", "rows"), m, strict=True)) for m in self.moves.tolist()
             ],
+            "emptied": self.emptied,
             "old_names": list(self.old_names),
             "changes": list(map(asdict, self.changes)),
         }
@@ -119,4 +125,9 @@ class Migration:
     def _changes(self) -> list[str]:
         others = [change.cluster for change in self.changes[_MOST_CHANGES:]]
         more = [f"Also changed: {listed(others)}."] if others else []
+        if self.emptied:
+            more.append(
+                f"Emptied: no row is in cluster {listed(self.emptied, last=' or ')}. An empty "
+                "cluster keeps its number, its name and its place, for any rows that come back."
+            )
         return [*map(str, self.changes[:_MOST_CHANGES]), *more]

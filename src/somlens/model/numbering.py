@@ -44,6 +44,8 @@ def numbered(
     if only is None and not tally.mass.all():
         return numbered(rule.keeping(np.flatnonzero(tally.mass)), rows, confidence)
     means = tally.means(otherwise=np.tile(rows.summary.mean, (len(sizes), 1)))
+    for empty in np.flatnonzero(tally.mass == 0):
+        means[empty] = _places(rule)[rule.part_clusters == empty].mean(axis=0)
     # Clusters of equal weight go by their means, which no seed or row order changes.
     order = np.lexsort((means.sum(axis=1), -tally.mass))
     if only is not None:
@@ -83,6 +85,12 @@ def _count(rule: Rule, rows: Rows, placement: KeptPlacement) -> _Counts:
         return _Counts(Tally.of(block, here.cluster, k, blanks), sizes, votes)
 
     return rows.reduce(in_block, _Counts.merge, 1 if placement else rule.effort)
+
+
+def _places(rule: Rule) -> Floats:
+    """The features at the middle of each part."""
+    parts = rule.parts
+    return parts.prototypes if isinstance(parts, Search) else parts.features_at(parts.means)
 
 
 def own_centres(rule: Rule, means: Floats) -> Floats:

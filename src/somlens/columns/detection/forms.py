@@ -19,7 +19,7 @@ from somlens.columns.detection.times import (
     date_notation,
 )
 from somlens.columns.levels import holds_objects
-from somlens.columns.readings import PLAIN, read_column
+from somlens.columns.readings import PLAIN, Assumed, read_column
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
 from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
@@ -44,13 +44,13 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
     found, refusals = {}, {}
     for column in columns:
         try:
-            if notation := _notation(column, scales.get(column.name)):
+            if notation := _kept_or_new(column, scales.get(column.name)):
                 found[column.name] = _with_request(column, notation)
         except InputError as error:
             refusals[column.name] = error
     coded = look_like_codes(survey.moments.low) | look_like_codes(survey.moments.high)
     samples = {
-        column.name: (_sampled(column, found[column.name]), column.words)
+        column.name: (_sampled(column, found[column.name])[0], column.words)
         for column in columns
         if column.name in found and column.request.finds_codes
         if _may_have_codes(column, found[column.name], coded[column.position])
@@ -62,9 +62,23 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
         for name, notation in found.items()
         if name in survey.irregular
         or replace(notation, decimal="") != PLAIN
+        or (notation.decimal == "," and survey.requests[name].earlier)
         or survey.dtypes[name] in (pl.Categorical, pl.Enum)
     }
     return needed, refusals
+
+
+def _kept_or_new(column: Evidence, points: Points | None) -> Notation | None:
+    """An earlier fit's notation, if it reads every sampled cell, or else the column's own."""
+    earlier = column.request.earlier
+    if earlier is None or column.request.scale or column.name in column.survey.orders:
+        return _notation(column, points)
+    readings = _sampled(column, _with_request(column, earlier))[1].readings
+    if not (unread := tuple(own.text for own in readings if own.how == "unread")):
+        return earlier
+    if (new := _notation(column, points)) is None and earlier.form == "scale":
+        return replace(earlier, missing=earlier.missing + unread)
+    return new
 
 
 def _notation(column: Evidence, points: Points | None) -> Notation | None:
@@ -125,7 +139,9 @@ def _tick(column: Evidence) -> Notation | None:
 def _with_request(column: Evidence, notation: Notation) -> Notation:
     """The notation with the column's decimal mark, and with what the user calls missing."""
     if notation.form == "amount" and column.name in column.survey.decimals:
-        notation = replace(notation, decimal=column.shown_decimal)
+        # A file has a mark of its own. Text from Python is read by the earlier one.
+        is_kept = notation is column.request.earlier and not column.survey.decimals[column.name]
+        notation = replace(notation, decimal=notation.decimal * is_kept or column.shown_decimal)
     if not (missing := column.request.missing):
         return notation
     amounts = {text: amount_in(text) for text in missing}
@@ -134,7 +150,11 @@ def _with_request(column: Evidence, notation: Notation) -> Notation:
     declared = Vocabulary(missing)
     kept = [at for at, label in enumerate(notation.labels) if declared.code(label) < 0]
     notation = _with_points(notation, kept)
-    return replace(notation, missing=notation.missing + words, codes=tuple(codes.values()))
+    return replace(
+        notation,
+        missing=tuple(dict.fromkeys(notation.missing + words)),
+        codes=tuple(dict.fromkeys([*notation.codes, *codes.values()])),
+    )
 
 
 def _with_points(notation: Notation, kept: list[int]) -> Notation:
@@ -149,12 +169,12 @@ def _may_have_codes(column: Evidence, notation: Notation, ends_in_one: bool) -> 
     return notation.form == "amount" and (ends_in_one or bool(notation.codes))
 
 
-def _sampled(column: Evidence, notation: Notation) -> Floats:
+def _sampled(column: Evidence, notation: Notation) -> tuple[Floats, Assumed]:
     """The sampled cells as `notation` reads them."""
     if column.name not in column.survey.irregular:
-        return read_column(Table(column.numbers[:, None]), "x0", notation)[0]
-    table = Table(column.cells.to_frame(), "sample", column.decimal)
-    return read_column(table, column.name, notation)[0]
+        return read_column(Table(column.numbers[:, None]), "x0", notation)
+    table = Table(column.cells.to_frame(), "sample", notation.decimal or column.decimal)
+    return read_column(table, column.name, notation)
 
 
 def _with_codes(notation: Notation, codes: tuple[float, ...]) -> Notation:

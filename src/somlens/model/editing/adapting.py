@@ -13,6 +13,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.agreement import crosstab
+from somlens.learn.density import Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import Mixture
@@ -38,19 +39,24 @@ _MUCH_NEARER = 2.0
 # A unit moves with the rows within about this many units, so the map bends but keeps its detail.
 # It does so the second number of times.
 _STIFFNESS, _BENDS = 2.0, 3
+# New cuts along density have up to this many more pieces than clusters, in case of new groups.
+_SPARE_PIECES = 8
 
 
 def adapted(
-    old: Model, carrier: Carrier, space: Space, strata: Strata, rows: Rows
+    old: Model, carrier: Carrier, space: Space, strata: Strata, rows: Rows, followed: Rows
 ) -> tuple[Rule, Ints]:
-    """The old rule's successor on `rows`, of which `strata` is a sample, and its parts' origins."""
+    """The old rule's successor on `rows`, of which `strata` is a sample, and its parts' origins.
+
+    Centres move to the means of the rows `followed`.
+    """
     if old.som is None or old.unit_clusters is None:
-        return _moved_parts(old, carrier, space, strata, rows)
+        return _moved_parts(old, carrier, space, strata, followed)
     sample = strata.rows
     start = carrier.points(old.som.codebook, means_by(sample, strata.units, old.som.grid.n_units))
     if old.rule.parts_are_units:
         return _moved_units(old, start, space, strata, rows)
-    rule, origins = _moved_parts(old, carrier, space, strata, rows)
+    rule, origins = _moved_parts(old, carrier, space, strata, followed)
     labels = rule.clusters(sample.values)
     som = _moved_map(old.som, start, old.unit_clusters, labels, space, sample, rows)
     return replace(rule, som=som), origins
@@ -95,7 +101,8 @@ def _moved_map(
         steps, mass = np.hsplit(smooth(totals, old.grid, "gaussian", _STIFFNESS), [rows.n_columns])
         codebook += np.divide(steps, mass, np.zeros_like(steps), where=mass > 1e-290)
     is_known = summary.mass > 0
-    codebook[:, is_known] = codebook.clip(rows.summary.low, rows.summary.high)[:, is_known]
+    low, high = np.fmin(rows.summary.low, summary.low), np.fmax(rows.summary.high, summary.high)
+    codebook[:, is_known] = codebook.clip(low, high)[:, is_known]
     tally, error = tally_and_error(rows, Search(codebook, space), rows.summary.has_blanks)
     return Map(old.grid, codebook, tally.mass.copy(), np.array([error]))
 
@@ -193,11 +200,35 @@ def _moved_gaussians(
         fitted = fit(labels if last is None else last.labels)
         return fitted, fitted.labels
 
-    fitted = fitter.following(labels) if kind == "density" else _settled(step, None, labels, sample)
+    if kind == "density":
+        fitted: Fitted | None = fitter.following(_along_gaps(Graph.of(projection, rng), labels))
+    else:
+        fitted = _settled(step, None, labels, sample)
     assert fitted is not None
     mixture = Mixture(
         space.weights(sample.n_columns), projection.origin, projection.axes, *fitted.gaussians
     )
     return Rule(
         space, None, mixture, fitted.clusters, old.basis and replace(old.basis, crossings={})
+    )
+
+
+def _along_gaps(graph: Graph, labels: Ints) -> Ints:
+    """The labels, moved to the graph's gaps where the links that this saves outweigh the rows."""
+    k, cuts = int(labels.max()) + 1, [labels]
+    for hierarchy in Hierarchy.of(graph), Hierarchy.of(graph.finer()):
+        for count in range(k, min(k + _SPARE_PIECES, len(hierarchy.cuts)) + 1):
+            pieces = hierarchy.labels(count)
+            shared = crosstab(pieces, labels, (count, k), graph.shares)[:-1, :-1]
+            owners = shared.argmax(axis=1)
+            # Each cluster gets a piece of its own, the largest overlap first.
+            for _ in range(k):
+                piece, cluster = np.unravel_index(shared.argmax(), shared.shape)
+                owners[piece], shared[piece], shared[:, cluster] = cluster, -1, -1
+            cuts.append(owners[pieces])
+    return min(
+        cuts,
+        key=lambda cut: (
+            graph.cut(cut).crossing / graph.resolution + graph.shares[cut != labels].sum()
+        ),
     )

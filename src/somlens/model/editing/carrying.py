@@ -1,11 +1,11 @@
 """From an old plan to a new table's: the same columns count, and each counts as much as it did.
 
 New levels and ranges are learned. What would only bend the space under the clusters is held: the
-choice of columns, their logarithms, and how far apart two given values are.
+choice of columns, how their cells are read, their logarithms, and how far apart two values are.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.columns.kinds import Number
-from somlens.columns.overrides import Overrides
+from somlens.columns.kinds import Category, Kind, Number, Options, Skipped
+from somlens.columns.overrides import Overrides, Request
 from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scales
+from somlens.columns.survey import Survey
 from somlens.errors import InputError
 from somlens.files.table import Table
 from somlens.model.model import Model
@@ -42,18 +43,42 @@ def present(columns: Overrides, old: Plan, table: Table) -> Overrides:
         return [pattern] if live == parts else [*live]
 
     changes: dict[str, Any] = {}
-    for field, given in vars(columns).items():
-        if field in ("missing", "ordinal"):
-            changes[field] = tuple((part, own) for pattern, own in given for part in kept(pattern))
+    for option, given in vars(columns).items():
+        if option in ("missing", "ordinal"):
+            changes[option] = tuple((part, own) for pattern, own in given for part in kept(pattern))
         elif isinstance(given, tuple):
-            changes[field] = [part for pattern in given for part in kept(pattern)]
-        elif field in ("truth", "label") and given in gone:
-            changes[field] = None
+            changes[option] = [part for pattern in given for part in kept(pattern)]
+        elif option in ("truth", "label") and given in gone:
+            changes[option] = None
     return replace(columns, **changes)
 
 
 def _matches(pattern: str, names: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in names)
+
+
+@dataclass(frozen=True)
+class _Reminded(Overrides):
+    """Overrides under which a column stays what it was, unless the user now gives it a kind."""
+
+    kinds: dict[str, Kind] = field(default_factory=dict)
+
+    def requests(self, names: Sequence[str]) -> dict[str, Request]:
+        requests = super().requests(names)
+        for name in self.kinds.keys() & requests.keys():
+            kind, own = self.kinds[name], requests[name]._replace(named=True)
+            if isinstance(kind, Number):
+                codes = kind.notation.codes if own.finds_codes else ()
+                own = own._replace(earlier=replace(kind.notation, as_of=0.0, codes=codes))
+            elif isinstance(kind, Category) and not (own.numeric or own.scale):
+                own = own._replace(categorical=True)
+            requests[name] = own
+        return requests
+
+
+def reminded(columns: Overrides, old: Plan) -> Overrides:
+    """`columns`, for planning a table in which too little may show how a column is to be read."""
+    return _Reminded(**vars(columns), kinds={c.name: c.kind for c in old.fitted + old.described})
 
 
 def held(plan: Plan, old: Plan) -> Plan:
@@ -67,6 +92,15 @@ def _held(column: Column, old: Column | None) -> Column:
     if old is None:
         return replace(column, use="describe", reason="not in the earlier fit: profiled only")
     column = replace(column, repeats=old.repeats)
+    if (
+        isinstance(old.kind, Options)
+        and getattr(column.kind, "separator", "") != old.kind.separator
+    ):
+        return (
+            replace(column, kind=old.kind)
+            if isinstance(column.kind, Category | Options)
+            else column
+        )
     if not (isinstance(column.kind, Number) and isinstance(old.kind, Number)):
         return column
     # A table of true numbers shows no decimal mark, and says nothing against the old one.
@@ -79,15 +113,35 @@ def _held(column: Column, old: Column | None) -> Column:
     return replace(column, kind=replace(kind, scale=scale))
 
 
+def held_whole(plan: Plan, old: Plan, survey: Survey) -> Plan:
+    """`plan` with the ranges and levels of `old`, without which an absent cluster has no place."""
+    before = {c.name: c for c in old.fitted if c.name in survey.dtypes}
+
+    def whole(column: Column) -> Column:
+        then, now = before.get(column.name), column.kind
+        if then is None or survey.requests[column.name].use != "fit":
+            return column
+        is_alike = (now.notation.form, bool(now.levels)) == (
+            then.kind.notation.form,
+            bool(then.kind.levels),
+        )
+        return (
+            replace(then, blanks=column.blanks) if is_alike or isinstance(now, Skipped) else column
+        )
+
+    return replace(plan, columns=tuple(map(whole, plan.columns)))
+
+
 def brought_forward(old: Model, plan: Plan) -> Model:
-    """`old`, counting its dates back from the same day as `plan`."""
-    days = {c.name: c.kind.notation.as_of for c in plan.columns if c.kind.notation.form == "date"}
+    """`old`, with the day, the order of dates and the codes for "missing" that `plan` has."""
+    new = {c.name: c.kind.notation for c in plan.columns if isinstance(c.kind, Number)}
 
     def moved(column: Column) -> Column:
-        if column.name not in days or not isinstance(kind := column.kind, Number):
+        kind, now = column.kind, new.get(column.name)
+        if not (isinstance(kind, Number) and now and now.form == kind.notation.form):
             return column
-        notation = replace(kind.notation, as_of=days[column.name])
-        return replace(column, kind=replace(kind, notation=notation))
+        taken = {name: getattr(now, name) for name in ("as_of", "day_first", "missing", "codes")}
+        return replace(column, kind=replace(kind, notation=replace(kind.notation, **taken)))
 
     return replace(old, plan=replace(old.plan, columns=tuple(map(moved, old.plan.columns))))
 

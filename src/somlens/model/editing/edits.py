@@ -51,7 +51,8 @@ def edited(batches: Batches, model: Model, edits: Edits, confidence: bool = Fals
             fit = _split(fit.model, every_row, cluster, count, confidence)
         if edits.merges:
             fit = _merged(fit.model, every_row, edits.merges, confidence)
-        if empty := np.flatnonzero(fit.model.sizes == 0).tolist():
+        # A refit can leave a cluster without rows, and that one may stay so.
+        if len(empty := np.flatnonzero(fit.model.sizes == 0)) > (model.sizes == 0).sum():
             raise InputError(
                 f"No row of this table is in cluster {empty[0]} after the edit. Give the table "
                 "that the model was fitted on, or merge that cluster with another."
@@ -101,7 +102,8 @@ def _migration(old: Model, fit: Fit, rows: Rows) -> Migration:
         now = placement[block.span].cluster if placement else after.clusters(block.values)
         return count_pairs(before.clusters(block.values), now)
 
-    return Migration(moves_of(rows.reduce(in_block, operator.add, before.parts.effort)), old.names)
+    moves = moves_of(rows.reduce(in_block, operator.add, before.parts.effort))
+    return Migration(moves, old.names, after.n_clusters)
 
 
 def _recut(model: Model, rows: Rows, every_row: Rows, k: ClusterCount, confidence: bool) -> Fit:

@@ -6,14 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Ints
 from somlens.columns.baseline import baseline_of
+from somlens.columns.plan import Plan
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
+from somlens.files.records import table_to_score
 from somlens.learn.agreement import count_pairs
 from somlens.model import fitting
 from somlens.model.editing.adapting import adapted, means_by
-from somlens.model.editing.carrying import Carrier, brought_forward, held, present
+from somlens.model.editing.carrying import (
+    Carrier,
+    brought_forward,
+    held,
+    held_whole,
+    present,
+    reminded,
+)
 from somlens.model.editing.edits import moves_of
 from somlens.model.editing.strata import Strata
 from somlens.model.fitting import Fit
@@ -21,6 +30,8 @@ from somlens.model.history import Change, Migration
 from somlens.model.model import Model
 from somlens.model.numbering import numbered, own_centres
 from somlens.model.recipe import Recipe
+from somlens.model.rule import Rule
+from somlens.model.stand_ins import records_around
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
@@ -31,12 +42,18 @@ from somlens.wording import listed
 _CHANGED, _BEYOND_CHANCE = 0.25, 4
 # A cluster's variance borrows this many rows' worth of everyone's, since a few can agree by chance.
 _BORROWED_ROWS = 10
+# A cluster has emptied if it has under this many rows, and at most the second share of those due.
+_FEWEST_ROWS, _LEAST_DUE = 10, 0.1
+# Then this many made-up rows hold it in place. They weigh as it did, or as this share of all rows.
+_STAND_INS, _LEAST_SHARE = 400, 0.01
 
 
 def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False) -> Fit:
     """The fit of a table from the clusters of `old`. `recipe` may say more about columns."""
     recipe = replace(recipe, columns=present(recipe.columns, old.plan, batches.outline))
-    plan, survey = fitting.plan_of(batches, recipe)
+    plan, survey = fitting.plan_of(
+        batches, replace(recipe, columns=reminded(recipe.columns, old.plan))
+    )
     plan = held(plan, old.plan)
     old = replace(brought_forward(old, plan), recipe=recipe)
 
@@ -45,7 +62,10 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         return Strata.of(block, old.rule, old.encode(batch))
 
     strata = batches.reduce(sample, Strata.merge, "Finding the old clusters")
-    _check_filled(old, strata.mass)
+    if len(emptied := _emptied(old, strata)):
+        plan = held_whole(plan, old.plan, survey)
+        strata = batches.reduce(sample, Strata.merge, "Finding the old clusters")
+        strata = _with_stand_ins(strata, old, plan, emptied)
 
     def learn(rows: Rows, every_row: Rows) -> Fit:
         measured = plan.with_variances(rows.summary.variance)
@@ -53,10 +73,11 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         if not (weights := carrier.weights).any():
             raise InputError("No column that the model rests on varies in this table. Fit afresh.")
         measured, space = measured.with_weights(weights), Space(old.space.metric, weights)
-        rule, origins = adapted(old, carrier, space, strata, rows)
-        _check_filled(old, np.bincount(rule.part_clusters))
+        rule, origins = adapted(
+            old, carrier, space, strata, rows, strata.rows if len(emptied) else rows
+        )
+        _check_parts(old, rule)
         rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence, ())
-        _check_filled(old, sizes)
         if old.origins is None:
             centres = own_centres(rule, centres)
         model = Model(
@@ -72,17 +93,37 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         return count_pairs(old.clusters(batch), now)
 
     moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
-    migration = Migration(moves, old.names, True, _changes(old, model, strata))
+    migration = Migration(moves, old.names, old.n_clusters, True, _changes(old, model, strata))
     return Fit(replace(model, baseline=baseline_of(plan, survey), migration=migration), placement)
 
 
-def _check_filled(old: Model, sizes: Floats | Ints) -> None:
-    if empty := np.flatnonzero(np.pad(sizes, (0, old.n_clusters - len(sizes))) == 0).tolist():
-        named = (f"{c} ({old.names[c]})" if old.names[c] else c for c in empty)
+def _emptied(old: Model, strata: Strata) -> Ints:
+    """The clusters with too few rows to follow. A few strays would drag one into its neighbour."""
+    if not strata.mass.any():
+        raise InputError("No row of this table has a value in the model's columns. Fit afresh.")
+    is_few = np.bincount(strata.clusters, minlength=old.n_clusters) < _FEWEST_ROWS
+    due = old.sizes / old.sizes.sum() * strata.mass.sum()
+    return np.flatnonzero(is_few & (strata.mass <= _LEAST_DUE * due))
+
+
+def _with_stand_ins(strata: Strata, old: Model, plan: Plan, emptied: Ints) -> Strata:
+    """The sample, with rows like those that the `emptied` clusters had."""
+    rng, table, mass = old.recipe.rng("clusters"), old.rule.part_clusters, strata.mass.copy()
+    parts = [rng.choice(np.flatnonzero(table == cluster), _STAND_INS) for cluster in emptied]
+    batch = Batch(table_to_score(records_around(old, np.concatenate(parts), rng)))
+    seen = old.encode(batch)
+    weights = strata.weights.mean() * (old.rule.clusters(seen) == emptied.repeat(_STAND_INS))
+    made = Strata.of(Block(plan.encode(batch.table).values, weights, 0), old.rule, seen)
+    mass[emptied] = np.maximum(old.sizes[emptied] / old.sizes.sum(), _LEAST_SHARE) * mass.sum()
+    return strata.merge(made)._replace(mass=mass)
+
+
+def _check_parts(old: Model, rule: Rule) -> None:
+    if lost := np.setdiff1d(np.arange(old.n_clusters), rule.part_clusters).tolist():
+        named = (f"{c} ({old.names[c]})" if old.names[c] else c for c in lost)
         raise InputError(
-            f"No row of this table is in cluster {listed(named, last=' or ')}, so the clusters "
-            "cannot keep their numbers. Merge it with another first, score the table with the "
-            "old model, or fit afresh."
+            f"In this table, cluster {listed(named, last=' or ')} cannot be told from its "
+            "neighbours. Merge it with another first, or fit afresh."
         )
 
 
@@ -91,7 +132,7 @@ def _changes(old: Model, new: Model, strata: Strata) -> tuple[Change, ...]:
     carrier, features = Carrier(old, new.plan), new.plan.features
     before = carrier.points(old.centres, otherwise=new.centres)
     moves, variances = np.abs(new.centres - before), np.array(new.plan.variances)
-    clusters, sizes = new.rule.clusters(strata.values), new.sizes[:, None]
+    clusters, sizes = new.rule.clusters(strata.values), np.maximum(new.sizes[:, None], 1)
     squares = ArrayRows((strata.values - new.centres[clusters]) ** 2, strata.weights)
     own = means_by(squares, clusters, new.n_clusters)
     own += (variances - own) * _BORROWED_ROWS / (sizes + _BORROWED_ROWS)
@@ -102,5 +143,5 @@ def _changes(old: Model, new: Model, strata: Strata) -> tuple[Change, ...]:
     return tuple(
         Change(cluster, features[at].name, float(then[cluster, at]), float(now[cluster, at]))
         for cluster, at in enumerate(moves.argmax(axis=1))
-        if moves[cluster, at] > _CHANGED
+        if moves[cluster, at] > _CHANGED and new.sizes[cluster]
     )

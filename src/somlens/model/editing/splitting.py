@@ -6,6 +6,7 @@ rows' means these would take rows from the neighbours, so they are drawn back to
 
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from somlens.rows.search import Search
 _MOST_TAKEN, _MOST_CROSSING = 0.015, 0.15
 # Children are tried at these shares of the way from their parent to their rows' means.
 _REACHES = 0.8 ** np.arange(30)
+# Identical rows have no spread, and would make the odds between children infinite.
+_MOST_SHARPNESS = 1e6
 
 
 class Split(NamedTuple):
@@ -89,7 +92,28 @@ def carved(rule: Rule, rows: ArrayRows, cluster: int, pieces: Ints, groups: Ints
             and weights[is_inside != was_inside].sum() <= _MOST_CROSSING * weights[was_inside].sum()
         ):
             break
+    if mixture := divided.mixture:
+        for mother in np.flatnonzero(np.bincount(mothers) > 1):
+            mixture = _sharpened(mixture, np.flatnonzero(parents == mother), rows.values, weights)
+        divided = replace(divided, parts=mixture)
     return Split(divided, parents)
+
+
+def _sharpened(mixture: Mixture, family: Ints, values: Floats, weights: Floats) -> Mixture:
+    """The mixture in which the odds between the Gaussians of `family` are those of their rows.
+
+    One's lead over another is about normal on each side, so Fisher's discriminant gives the factor.
+    """
+    scores, parts = mixture.scores(values), mixture.nearest(values)
+    between = within = 0.0
+    for own, other in permutations(np.intersect1d(family, parts), 2):
+        leads, mass = (scores[own] - scores[other])[parts == own], weights[parts == own]
+        between += (mean := np.average(leads, weights=mass))
+        within += np.average((leads - mean) ** 2, weights=mass) / 2
+    factors = np.zeros((1, mixture.n_parts))
+    factors[0, family] = max(between / max(within, between / _MOST_SHARPNESS, 1e-300), 1)
+    earlier = [] if mixture.sharpness is None else [mixture.sharpness]
+    return replace(mixture, sharpness=np.vstack([*earlier, factors]))
 
 
 def _shared_out(rule: Rule, cluster: int, groups: Ints) -> Split:
