@@ -60,7 +60,8 @@ def test_blanks_are_left_out_as_the_naive_twin_leaves_them_out(n_columns, m):
     rng, mixture = np.random.default_rng(m), random_mixture(3, n_columns, m)
     X = rng.normal(size=(40, n_columns))
     X[:, 1:][rng.random((40, n_columns - 1)) < np.linspace(0, 1, 40)[:, None]] = np.nan
-    expected = naive.mixture_probabilities(X, **asdict(mixture))
+    arrays = {name: array for name, array in asdict(mixture).items() if array is not None}
+    expected = naive.mixture_probabilities(X, **arrays)
     np.testing.assert_allclose(mixture.probabilities(X, own(mixture)), expected, atol=1e-8)
 
 
