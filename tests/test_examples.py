@@ -42,6 +42,21 @@ def test_segmenting_a_messy_table_and_scoring_a_new_one(run):
     assert "<svg" in Path("penguins.html").read_text("utf-8")
 
 
+def test_weights_from_pairwise_judgements(run):
+    output = run("pairwise_weights.py")
+    weights = [float(own) for own in re.findall(r"th (0\.\d+)", output)]
+    # The geometric means of the matrix's rows come close to its principal eigenvector.
+    means = np.array([2 / 35, 1 / 96, 15, 112]) ** 0.25
+    assert weights == pytest.approx(means / means.sum(), abs=0.005)
+    equal, judged = map(float, re.findall(r"([\d.]+)%", output))
+    assert judged > max(equal, 94)
+
+
+def test_a_particle_swarm_as_the_second_stage(run):
+    kmeans, swarm = map(float, re.findall(r"inertia ([\d.]+),", run("particle_swarm.py")))
+    assert swarm < 1.01 * kmeans
+
+
 def test_quantising_the_sample_photo(run):
     run("quantise_photo.py")
     with Image.open("quantised.png") as picture:

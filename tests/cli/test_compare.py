@@ -21,9 +21,11 @@ def test_the_table_shows_the_figures_of_the_json(capsys):
     ]
     assert compare(IRIS, "--truth", "species") == 0
     lines = capsys.readouterr().out.splitlines()[2:]
-    for one, line in zip(found["methods"], lines, strict=False):
-        assert line.split()[:3] == [
-            one["method"],
+    assert [one["relative"] for one in found["relatives"]] == ["ward", "pam", "grow", "shrinkage"]
+    assert found["relatives"][2]["dead_units"]["mean"] < found["methods"][4]["dead_units"]["mean"]
+    for one, line in zip(found["methods"] + found["relatives"], lines, strict=False):
+        assert line.removeprefix("+ ").split()[:3] == [
+            one["relative"] or one["method"],
             one["weighting"],
             f"{one['accuracy']['mean']:.1%}",
         ]

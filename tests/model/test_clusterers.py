@@ -75,6 +75,8 @@ RELATIVES = {
     "pam": {"clusterer": "pam", "metric": "manhattan"},
     "average": {"clusterer": AgglomerativeClustering(metric="precomputed", linkage="average")},
     "seeded": {"clusterer": KMeans(n_init=5)},
+    "grow": {"clusterer": "kmeans", "som": SOM("grow")},
+    "shrinkage": {"clusterer": "ward", "som": SOM(shrinkage=2)},
 }
 
 

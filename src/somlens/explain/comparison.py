@@ -15,6 +15,7 @@ from somlens.files.batches import Batch, Whole
 from somlens.files.table import Table
 from somlens.learn.agreement import confusion
 from somlens.learn.cohesion import Linkage, between_distance, within_distance
+from somlens.learn.som.settings import SOMSettings
 from somlens.model.fitting import fit_rows, plan_of
 from somlens.model.recipe import Recipe
 from somlens.progress import track, watched_by
@@ -29,7 +30,17 @@ DISTANCE_SAMPLE = 2_000
 class Entrant(NamedTuple):
     method: str
     weighting: str
+    relative: str | None = None
+    """The key in `RELATIVES` of what is changed in the method."""
 
+
+RELATIVES: dict[str | None, dict[str, Any]] = {
+    "ward": {"clusterer": "ward"},
+    "pam": {"clusterer": "pam"},
+    "grow": {"som": SOMSettings(shape="grow")},
+    "shrinkage": {"som": SOMSettings(shrinkage=2)},
+}
+"""The methods that the paper names beside its own, as changes to a recipe."""
 
 PAPERS_ENTRANTS = tuple(Entrant("chen2017", weighting) for weighting in ("equal", "standard", "cv"))
 """The paper's procedure with Euclidean, standardised Euclidean and CV distance."""
@@ -38,6 +49,7 @@ ENTRANTS = (
     *PAPERS_ENTRANTS,
     Entrant("two-stage", "cv"),
     *(Entrant(method, "auto") for method in ("two-stage", "kmeans", "refined")),
+    *(Entrant("two-stage", "auto", relative) for relative in RELATIVES),
 )
 
 
@@ -55,6 +67,7 @@ class Standing:
 
     method: str
     weighting: str
+    relative: str | None
     accuracy: MeanAndSd | None = None
     ari: MeanAndSd | None = None
     within: MeanAndSd | None = None
@@ -75,6 +88,7 @@ class Comparison:
     runs: int
     linkage: Linkage
     methods: tuple[Standing, ...]
+    relatives: tuple[Standing, ...]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -99,7 +113,9 @@ def compare_methods(
     scores: dict[Entrant, list[list[float]]] = {entrant: [] for entrant in entrants}
     problems: dict[Entrant, InputError] = {}
     for entrant, run in track(product(entrants, range(runs)), "Comparing", len(entrants) * runs):
-        settings = replace(recipe, n_clusters=k, seed=recipe.seed + run, **entrant._asdict())
+        changes: dict[str, Any] = {"method": entrant.method, "weighting": entrant.weighting}
+        changes |= RELATIVES.get(entrant.relative, {})
+        settings = replace(recipe, n_clusters=k, seed=recipe.seed + run, **changes)
         if entrant.method not in prepared:
             prepared[entrant.method] = _prepare(table, settings)
         try:
@@ -111,9 +127,11 @@ def compare_methods(
             scores[entrant].append(found + dead)
     if len(problems) == len(entrants):
         raise problems[entrants[0]]
-    standings = tuple(_standing(one, scores[one], problems.get(one)) for one in entrants)
+    standings = [_standing(one, scores[one], problems.get(one)) for one in entrants]
+    methods = tuple(one for one in standings if not one.relative)
+    relatives = tuple(one for one in standings if one.relative)
     columns = tuple(column.name for column in plan.fitted)
-    return Comparison(plan.truth, table.n_rows, k, columns, runs, linkage, standings)
+    return Comparison(plan.truth, table.n_rows, k, columns, runs, linkage, methods, relatives)
 
 
 def _prepare(table: Table, recipe: Recipe) -> tuple[Plan, ArrayRows]:

@@ -91,10 +91,11 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     table = Table("Method", "Weights", box=None, header_style="bold", pad_edge=False)
     for header in ("Accuracy", "ARI", "Within", "Between", "Dead"):
         table.add_column(header, justify="right", overflow="fold")
-    for standing in comparison.methods:
-        table.add_row(standing.method, standing.weighting, *_standing_cells(standing))
+    for one in (standings := comparison.methods + comparison.relatives):
+        name = f"+ {one.relative}" if one.relative else one.method
+        table.add_row(name, one.weighting, *_standing_cells(one))
     console.print("", table, "", sep="")
-    problems = dict.fromkeys(f"Not run: {one.problem}" for one in comparison.methods if one.problem)
+    problems = dict.fromkeys(f"Not run: {one.problem}" for one in standings if one.problem)
     for line in [*_legend(comparison), *problems]:
         _say(console, line)
 
@@ -173,6 +174,8 @@ def _legend(comparison: Comparison) -> list[str]:
         f"Mean ± standard deviation of {counted(comparison.runs, 'run')}.",
         "chen2017 is the paper's procedure: equal weights give its Euclidean distance, "
         "standard its standardised distance, cv its own.",
+        "A line with + is two-stage with one of the paper's relatives: Ward's method or PAM as "
+        "the second stage, a map that grows, or a shrinkage of 2.",
         f"Distances within and between clusters ({comparison.linkage} linkage) are on columns "
         "scaled to [0, 1], unweighted. Dead: map units that win no row.",
     ]
