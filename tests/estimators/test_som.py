@@ -101,11 +101,14 @@ def test_the_automatic_shape_follows_the_data():
     assert SOM().fit(X * [100, 1]).hits_.shape == (6, 17)
 
 
-def test_sampled_epochs_give_as_good_a_map():
-    X = np.random.default_rng(0).random((60_000, 4))
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(60_000, 4), (20_001, 40)])
+def test_sampled_epochs_give_as_good_a_map(n_rows, n_columns):
+    X = np.sort(np.random.default_rng(0).random((n_rows, n_columns)) ** 2, axis=1)
+    X = X[X[:, -1].argsort()]
     sampled, whole = (SOM((10, 12), subsample=s, random_state=0).fit(X) for s in ("auto", False))
     assert not np.array_equal(sampled.codebook_, whole.codebook_)
     assert sampled.quantization_error(X) < 1.01 * whole.quantization_error(X)
+    assert sampled.topographic_error(X) < whole.topographic_error(X) + 0.02
 
 
 @pytest.mark.parametrize("init", ["pca", "sample", "random"])

@@ -75,6 +75,7 @@ def test_a_map_has_the_same_bits_with_bundles_as_without(n_columns):
     with (
         patch("somlens.rows.bundles._LEAST_WORK", 0),
         patch("somlens.learn.som.batch._LEAST_WORK", 0),
+        patch("somlens.learn.som.batch._COLUMNS_FOR_16_BITS", 0),
         patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy,
     ):
         bundled = SOM((12, 12), subsample=False, random_state=0).fit(X).codebook_
