@@ -14,6 +14,7 @@ from somlens.cli.edit import edit
 from somlens.cli.export import export
 from somlens.cli.inspect import inspect
 from somlens.cli.name import name
+from somlens.cli.options import spread
 from somlens.cli.predict import predict
 from somlens.errors import InputError
 
@@ -41,7 +42,7 @@ class _Group(_BareFlags, TyperGroup):
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
 for command in (cluster, predict, inspect, name, edit, compare, export):
-    app.command(cls=_Command)(command)
+    app.command(cls=_Command)(spread(command))
 
 
 @app.callback(invoke_without_command=True)

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 
 def cluster(
-    context: Context,
-    file: options.File,
+    *,
     k: Annotated[
         str, Option("-k", "--clusters", metavar="K", help="How many clusters: 4, 3-7 or auto.")
     ] = "auto",
@@ -31,22 +30,11 @@ def cluster(
         Path | None,
         Option(metavar="MODEL", help="Refit this model: its options, numbers and names stay."),
     ] = None,
-    method: options.Method = "refined",
-    clusterer: options.Clusterer = "kmeans",
-    weighting: options.Weighting = "auto",
-    metric: options.Metric = "euclidean",
-    truth: options.Truth = None,
-    use: options.Use = None,
-    ignore: options.Ignore = None,
-    describe: options.Describe = None,
-    categorical: options.Categorical = None,
-    numeric: options.Numeric = None,
-    ordinal: options.Ordinal = None,
-    missing: options.Missing = None,
-    as_of: options.AsOf = None,
-    sample_weight: options.SampleWeight = None,
-    label: options.Label = None,
-    title: options.Title = None,
+    preparing: options.Preparing,
+    clusterer: Annotated[
+        str,
+        Option(metavar="NAME", help="What clusters the units in two-stage: kmeans, ward or pam."),
+    ] = "kmeans",
     shape: Annotated[
         str | None, Option(metavar="12x8", help="The map's rows and columns, or 'grow'.")
     ] = None,
@@ -56,60 +44,25 @@ def cluster(
     shrinkage: Annotated[
         float | None, Option(metavar="ROWS", help="Smooth the map where it has few rows.")
     ] = None,
-    format: options.Format = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    keep_all_rows: options.KeepAllRows = False,
-    memory: options.Memory = None,
-    scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-    json: options.Json = False,
-    no_report: options.NoReport = False,
-    force: options.Force = False,
+    job: Job,
 ) -> None:
     """Find the clusters in a table. Write them, a model and a report."""
     from somlens.cli import parsing
-    from somlens.files.reading.source import ReadOptions
     from somlens.model import fitting
     from somlens.model.archive import load_model
     from somlens.model.editing.refitting import refit
-    from somlens.model.recipe import Recipe
 
     old = load_model(like) if like else None
-    if old and not _is_typed(context, "method"):
-        method = old.recipe.method
-    recipe = Recipe(
-        n_clusters=parsing.cluster_count(k),
-        method=method,
-        clusterer=clusterer,
-        weighting=parsing.weighting(weighting),
-        metric=metric,
-        som=parsing.map_settings(method, shape, topology, shrinkage),
-        columns=parsing.overrides(
-            use,
-            ignore,
-            describe,
-            categorical,
-            truth,
-            sample_weight,
-            numeric=numeric,
-            ordinal=ordinal,
-            missing=missing,
-            as_of=as_of,
-            label=label,
-        ),
-        seed=seed,
+    if old and not _is_typed(job.context, "method"):
+        preparing = preparing._replace(method=old.recipe.method)
+    som = parsing.map_settings(preparing.method, shape, topology, shrinkage)
+    recipe = parsing.recipe(
+        preparing, n_clusters=parsing.cluster_count(k), clusterer=clusterer, som=som
     )
     if old:
-        recipe = _like(old, recipe, context)
+        recipe = _like(old, recipe, job.context)
     fit = partial(refit, old=old) if old else fitting.fit
-    marks = old.plan.decimals if old else {}
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
-    job = Job(context, file, reading, memory, scheduler, format, json, no_report, force, title)
-    job.run(partial(fit, recipe=recipe, confidence=True), output or default_folder(file), old)
+    job.run(partial(fit, recipe=recipe, confidence=True), output or default_folder(job.file), old)
 
 
 def _like(old: "Model", given: "Recipe", context: Context) -> "Recipe":

@@ -9,6 +9,7 @@ from somlens.cli.console import notice, print_json, results_console, working
 
 
 def compare(
+    *,
     file: options.File,
     truth: Annotated[str, Option(metavar="COL", help="The known classes to score against.")],
     runs: Annotated[int, Option(min=1, help="Fits of each method, each with its own seed.")] = 10,
@@ -20,19 +21,8 @@ def compare(
         Literal["centroid", "average", "within-groups", "ward"],
         Option(help="How the distance between two clusters is measured."),
     ] = "centroid",
-    use: options.Use = None,
-    ignore: options.Ignore = None,
-    categorical: options.Categorical = None,
-    numeric: options.Numeric = None,
-    ordinal: options.Ordinal = None,
-    missing: options.Missing = None,
-    as_of: options.AsOf = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    keep_all_rows: options.KeepAllRows = False,
+    columns: options.Columns,
+    reading: options.Reading,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
@@ -41,29 +31,15 @@ def compare(
     from somlens.explain.comparison import compare_methods
     from somlens.files.batches import Batch, Whole
     from somlens.files.opening import read_table
-    from somlens.files.reading.source import ReadOptions
     from somlens.model.fitting import plan_of
     from somlens.model.recipe import Recipe
     from somlens.views.notices import describe_guesses
     from somlens.views.terminal import print_comparison
 
-    columns = parsing.overrides(
-        use,
-        ignore,
-        None,
-        categorical,
-        truth,
-        None,
-        numeric=numeric,
-        ordinal=ordinal,
-        missing=missing,
-        as_of=as_of,
-    )
-    recipe = Recipe("auto" if k is None else k, columns=columns, seed=seed)
+    overrides = parsing.overrides(columns, options.Roles(truth=truth))
+    recipe = Recipe("auto" if k is None else k, columns=overrides, seed=seed)
     with working():
-        table = read_table(
-            file, ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
-        )
+        table = read_table(file, reading.settings())
         notice(*table.notices)
         notice(*describe_guesses(plan_of(Whole(Batch(table)), recipe)[0], recipe))
         comparison = compare_methods(table, recipe, runs, linkage)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-from typer import Context
+from typer import Context, Option
 
+from somlens.cli import options
 from somlens.cli.console import command_line, notice, print_json, results_console, working
 from somlens.cli.folder import (
     FINDINGS,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from somlens.explain.findings import Findings
     from somlens.explain.observations import Observations
     from somlens.files.batches import Batches
-    from somlens.files.reading.source import ReadOptions
     from somlens.model.fitting import Fit
     from somlens.model.model import Model
 
@@ -36,15 +36,18 @@ class Job(NamedTuple):
     """The options on reading a table and on writing its results."""
 
     context: Context
-    file: Path
-    reading: "ReadOptions"
-    memory: str | None
-    scheduler: str | None
-    format: str | None
-    json: bool
-    no_report: bool
-    force: bool
-    title: str | None
+    file: options.File
+    reading: options.Reading
+    title: options.Title = None
+    format: Annotated[
+        Literal["csv", "parquet", "xlsx"] | None,
+        Option(help="The format of the table of clusters; else csv, or parquet with --scheduler."),
+    ] = None
+    memory: options.Memory = None
+    scheduler: options.Scheduler = None
+    json: options.Json = False
+    no_report: Annotated[bool, Option("--no-report", help="Skip the report: faster.")] = False
+    force: options.Force = False
 
     def run(self, fit: "Callable[[Batches], Fit]", folder: Path, old: "Model | None") -> None:
         """Fill `folder` with the results of `fit`, which starts from `old` if there is one."""
@@ -57,7 +60,8 @@ class Job(NamedTuple):
         table = TABLES[self.format or ("csv" if self.scheduler is None else "parquet")]
         written = [table, MODEL] + ([] if self.no_report else [REPORT, FINDINGS, SUMMARY])
         check_outside(folder / table, self.file)
-        source = self.file, self.reading, notice, byte_count(self.memory), self.scheduler, folder
+        reading = self.reading.settings(old.plan.decimals if old else {})
+        source = self.file, reading, notice, byte_count(self.memory), self.scheduler, folder
         with output_folder(folder, written), working():
             check_replaceable([folder / name for name in written], [self.file], self.force)
             if replacing := (folder / MODEL).exists():

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Option
 
 from somlens.cli import options
 from somlens.cli.delivery import Job
@@ -13,9 +13,8 @@ from somlens.errors import InputError
 
 
 def edit(
-    context: Context,
+    *,
     model: options.ModelPath,
-    file: options.File,
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="The folder for the results.")
     ],
@@ -29,19 +28,7 @@ def edit(
     split: Annotated[
         list[str] | None, Option(metavar="N", help="Halve this cluster; 0:3 makes three of 0.")
     ] = None,
-    title: options.Title = None,
-    format: options.Format = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    keep_all_rows: options.KeepAllRows = False,
-    memory: options.Memory = None,
-    scheduler: options.Scheduler = None,
-    json: options.Json = False,
-    no_report: options.NoReport = False,
-    force: options.Force = False,
+    job: Job,
 ) -> None:
     """Merge or split a model's clusters, or change their number. Write new results."""
     merges = [_merge(text) for text in merge or ()]
@@ -55,14 +42,10 @@ def edit(
         )
 
     from somlens.cli.parsing import cluster_count
-    from somlens.files.reading.source import ReadOptions
     from somlens.model.archive import load_model
     from somlens.model.editing.edits import Edits, edited
 
     old, edits = load_model(model), Edits(None if k is None else cluster_count(k), splits, merges)
-    marks = old.plan.decimals
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
-    job = Job(context, file, reading, memory, scheduler, format, json, no_report, force, title)
     job.run(partial(edited, model=old, edits=edits, confidence=True), output, old)
 
 

@@ -11,63 +11,24 @@ if TYPE_CHECKING:
 
 
 def inspect(
+    *,
     file: options.File,
-    method: options.Method = "refined",
-    weighting: options.Weighting = "auto",
-    metric: options.Metric = "euclidean",
-    truth: options.Truth = None,
-    use: options.Use = None,
-    ignore: options.Ignore = None,
-    describe: options.Describe = None,
-    categorical: options.Categorical = None,
-    numeric: options.Numeric = None,
-    ordinal: options.Ordinal = None,
-    missing: options.Missing = None,
-    as_of: options.AsOf = None,
-    sample_weight: options.SampleWeight = None,
-    label: options.Label = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    keep_all_rows: options.KeepAllRows = False,
+    preparing: options.Preparing,
+    reading: options.Reading,
     memory: options.Memory = None,
-    seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
     """Show what `cluster` would do with each column, and why. Writes nothing."""
     from somlens.cli import parsing
     from somlens.files.opening import open_batches
-    from somlens.files.reading.source import ReadOptions
     from somlens.model.fitting import weighted_plan
-    from somlens.model.recipe import Recipe
     from somlens.model.results import column_frame
     from somlens.wording import counted
 
-    recipe = Recipe(
-        method=method,
-        weighting=parsing.weighting(weighting),
-        metric=metric,
-        columns=parsing.overrides(
-            use,
-            ignore,
-            describe,
-            categorical,
-            truth,
-            sample_weight,
-            numeric=numeric,
-            ordinal=ordinal,
-            missing=missing,
-            as_of=as_of,
-            label=label,
-        ),
-        seed=seed,
-    )
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows)
-    with working(), open_batches(file, reading, notice, parsing.byte_count(memory)) as batches:
+    recipe, settings = parsing.recipe(preparing), reading.settings()
+    with working(), open_batches(file, settings, notice, parsing.byte_count(memory)) as batches:
         plan, feature_weights, n_rows = weighted_plan(batches, recipe)
-    columns = column_frame(plan, feature_weights, metric)
+    columns = column_frame(plan, feature_weights, recipe.metric)
     notice(f"Read {counted(n_rows, 'row')}, {counted(len(columns), 'column')}.")
     if json:
         print_json({"n_rows": n_rows, "columns": columns.to_dicts()})

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
+from somlens.cli.options import Columns, Preparing, Roles
 from somlens.columns.overrides import ByPattern, Overrides
 from somlens.columns.weights import WEIGHTINGS
 from somlens.errors import InputError
@@ -84,33 +86,26 @@ def _shape(text: str) -> str | tuple[int, int]:
     return rows, columns
 
 
-def overrides(
-    use: list[str] | None,
-    ignore: list[str] | None,
-    describe: list[str] | None,
-    categorical: list[str] | None,
-    truth: str | None,
-    sample_weight: str | None,
-    *,
-    numeric: list[str] | None,
-    ordinal: list[str] | None,
-    missing: list[str] | None,
-    as_of: str | None,
-    label: str | None = None,
-) -> Overrides:
-    return Overrides(
-        tuple(use) if use else None,
-        tuple(ignore or ()),
-        tuple(describe or ()),
-        tuple(categorical or ()),
-        truth,
-        sample_weight,
-        numeric=tuple(numeric or ()),
-        missing=tuple(pair for text in missing or () for pair in missing_codes(text)),
-        ordinal=tuple(map(scale, ordinal or ())),
-        as_of=as_of,
-        label=label,
+def recipe(given: Preparing, **others: Any) -> Recipe:
+    """The recipe of these options, with the `others` of its fields."""
+    columns = overrides(given.columns, given.roles)
+    weights = weighting(given.weighting)
+    return Recipe(
+        method=given.method,
+        weighting=weights,
+        metric=given.metric,
+        columns=columns,
+        seed=given.seed,
+        **others,
     )
+
+
+def overrides(columns: Columns, roles: Roles) -> Overrides:
+    parsed: dict[str, Any] = {
+        "missing": tuple(pair for text in columns.missing or () for pair in missing_codes(text)),
+        "ordinal": tuple(map(scale, columns.ordinal or ())),
+    }
+    return Overrides(**columns._asdict() | roles._asdict() | parsed)
 
 
 def missing_codes(text: str) -> ByPattern:

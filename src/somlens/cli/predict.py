@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def predict(
+    *,
     context: Context,
     model: options.ModelPath,
     file: options.File,
@@ -38,12 +39,7 @@ def predict(
         Path | None, Option(metavar="PAGE", help="Write a page on the drift too, as HTML.")
     ] = None,
     title: options.Title = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    keep_all_rows: options.KeepAllRows = False,
+    reading: options.Reading,
     memory: options.Memory = None,
     scheduler: options.Scheduler = None,
     json: options.Json = False,
@@ -63,7 +59,6 @@ def predict(
     from somlens.explain.drift import drift_of
     from somlens.files.atomic import all_or_none, claimed
     from somlens.files.opening import open_batches
-    from somlens.files.reading.source import ReadOptions
     from somlens.files.writing.output import check_output
     from somlens.jobs import score_table
     from somlens.model.archive import load_model
@@ -77,10 +72,10 @@ def predict(
     renames = _renames(rename or [], fitted)
     in_file = {new: old for old, new in renames.items()}
     marks = {in_file.get(name, name): mark for name, mark in fitted.plan.decimals.items()}
-    reading = ReadOptions(separator, decimal, encoding, header_row, sheet, keep_all_rows, marks)
+    settings = reading.settings(marks)
     with claimed(targets), all_or_none(), working():
         check_targets()  # Another command may have finished in the meantime.
-        with open_batches(file, reading, notice, byte_count(memory), scheduler) as batches:
+        with open_batches(file, settings, notice, byte_count(memory), scheduler) as batches:
             try:
                 scoring = score_table(fitted, batches, renames, output, notice)
             except BrokenPipeError:  # The reader has all that it wants, as `head` does.

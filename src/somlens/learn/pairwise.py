@@ -71,4 +71,4 @@ def pam(distances: Floats, weights: Floats, k: int) -> Ints:
         if has_moved := with_it @ weights + losses.min() < (1 - _LEAST_SAVING) * (least @ weights):
             medoids[losses.argmin()] = at
         at, untried = (at + 1) % len(weights), untried - 1
-    return labels
+    return np.asarray(labels)

@@ -73,7 +73,7 @@ class Method:
         return replace(settings, shape=(side, side))
 
 
-def _by_gaussians(mapped: Mapped, k: int, rng: Generator, _: Clusterer) -> Rule:
+def _by_gaussians(mapped: Mapped, k: int, rng: Generator, _clusterer: Clusterer) -> Rule:
     """K-means, a mixture or a cut along density, each as Gaussians on the principal axes."""
     rows, space, som = mapped.rows, mapped.space, mapped.som
     sketch = mapped.sketch if Sketch.serves(k) else Sketch(rows, space, mapped.sampling(), k)
@@ -83,7 +83,7 @@ def _by_gaussians(mapped: Mapped, k: int, rng: Generator, _: Clusterer) -> Rule:
     return Rule(space, som, mixture, clusters, basis)
 
 
-def _by_centres(mapped: Mapped, k: int, rng: Generator, _: Clusterer) -> Rule:
+def _by_centres(mapped: Mapped, k: int, rng: Generator, _clusterer: Clusterer) -> Rule:
     """K-means on the rows."""
     centres = best_centres(mapped.rows, mapped.space, k, rng)
     return Rule(mapped.space, None, Search(centres, mapped.space), np.arange(k))

@@ -47,7 +47,7 @@ class Prototypes:
 
     def _costs(self, features: Vector, rivals: Sequence[int]) -> list[float]:
         point: Vector = tuple(map(mul, features, self._scales))
-        others = list(map(self._scaled.__getitem__, rivals))
+        others: Matrix = list(map(self._scaled.__getitem__, rivals))
         if isnan(sum(point)):
             known = [at for at, value in enumerate(point) if not isnan(value)]
             point, *others = ([own[at] for at in known] for own in (point, *others))
