@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +18,12 @@ from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansSettings, fit_kmeans
+from somlens.learn.sketch import Sketch, whole
+from somlens.learn.streams import Stream, continue_kmeans
 from somlens.model.format import KMeansRecord, checked
 from somlens.rows import passes
+from somlens.rows.interface import Rows
+from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search
 from somlens.rows.sparse import Sparse
 from somlens.views.progress_bar import progress_bar
@@ -80,9 +85,10 @@ class KMeans(
     """
 
     cluster_centers_: Floats
-    labels_: Ints
-    inertia_: float
     n_iter_: int
+    _mass: Floats  # of each cluster in the last `fit`
+    _lengths: Floats  # as in `Stream`
+    _last_batch: ArrayRows | None = None  # until its labels and inertia are asked for
 
     def __init__(
         self,
@@ -117,26 +123,11 @@ class KMeans(
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of `X`, (n_samples, n_features). A row of weight 0 has no influence."""
-        with self._all_or_nothing(), progress_bar(self.verbose):
-            values, sample_weight = in_one_order(X, self._values(X, reset=True), sample_weight)
-            rows = self._rows_to_fit(values, sample_weight)
-            if self.metric == "manhattan" and isinstance(values, Sparse):
-                raise InputError(
-                    "`metric='manhattan'` needs a dense X: its centres are medians, which are 0 in "
-                    "a column that is mostly 0. Use `metric='cosine'`, or X.toarray()."
-                )
-            rng = parameters.generator(self.random_state)
-            fits = (
-                fit_kmeans(rows, self._space, start, rng) for start in self._starts(values, rng)
-            )
-            fit = min(fits, key=lambda fit: fit.inertia)
-            self.cluster_centers_ = self._in_own_units(fit.centres)
-            self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
-            whole = rows.n_rows == values.shape[0]
-            self.labels_ = fit.labels if whole else passes.nearest(self._rows(values), self._search)
-        if (found := np.count_nonzero(fit.mass)) < self.n_clusters:
+        with self._all_or_nothing():
+            self._fit(*self._first_rows(X, sample_weight))
+        if (found := np.count_nonzero(self._mass)) < self.n_clusters:
             kind = "directions" if self.metric == "cosine" else "rows"
-            stopped = fit.n_iter == self.max_iter
+            stopped = self.n_iter_ == self.max_iter
             cause = f"Possibly due to duplicate points in X: only {found} distinct {kind} exist"
             # Programs filter this warning by scikit-learn's words.
             warnings.warn(
@@ -145,6 +136,25 @@ class KMeans(
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Move the centres by one more batch of rows, of any size, after `fit` or earlier batches.
+
+        All rows count alike whenever they came. `labels_` and `inertia_` are then the batch's.
+        """
+        if self.metric == "manhattan":
+            raise InputError(
+                "`metric='manhattan'` needs all rows at once for its medians. Use `fit`, which "
+                "also takes a memory map or a Dask array."
+            )
+        with self._all_or_nothing():
+            if not self.__sklearn_is_fitted__():
+                values, rows = self._first_rows(X, sample_weight)
+                if rows.n_rows >= parameters.count("n_clusters", self.n_clusters):
+                    return self._fit(values, rows)
+                self._start_without_rows(values, rows)
+            self._continue(self._batch(X, sample_weight))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
@@ -177,18 +187,95 @@ class KMeans(
         tags.input_tags.sparse = self.metric != "manhattan"
         return tags
 
+    def _first_rows(self, X: Any, sample_weight: Any) -> tuple[Any, Rows]:
+        """All of the checked values, and the rows to fit."""
+        values, sample_weight = in_one_order(X, self._values(X, reset=True), sample_weight)
+        if self.metric == "manhattan" and isinstance(values, Sparse):
+            raise InputError(
+                "`metric='manhattan'` needs a dense X: its centres are medians, which are 0 in "
+                "a column that is mostly 0. Use `metric='cosine'`, or X.toarray()."
+            )
+        return values, self._rows_to_fit(values, sample_weight)
+
+    def _fit(self, values: Any, rows: Rows) -> Self:
+        rng = parameters.generator(self.random_state)
+        with progress_bar(self.verbose):
+            fits = (fit_kmeans(rows, self._space, own, rng) for own in self._starts(values, rng))
+            fit = min(fits, key=lambda fit: fit.inertia)
+            self.cluster_centers_ = self._in_own_units(fit.centres)
+            self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
+            every = rows.n_rows == values.shape[0]
+            self.labels_ = fit.labels if every else passes.nearest(self._rows(values), self._search)
+        self._mass, self._lengths, self._last_batch = fit.mass, np.ones(len(fit.mass)), None
+        if self.metric == "cosine":
+            self._lengths -= (fit.costs.errors / np.where(fit.mass > 0, fit.mass, 1)).clip(max=1)
+        return self
+
+    def _start_without_rows(self, values: Any, rows: Rows) -> None:
+        """Set centres that hold no rows yet, for a first batch that cannot fill them all."""
+        init = next(self._starts(values, parameters.generator(self.random_state))).init
+        if isinstance(init, str):
+            init = np.broadcast_to(rows.summary.mean, (self.n_clusters, rows.n_columns))
+        self.cluster_centers_, self.n_iter_, self._n_rows = self._in_own_units(init.copy()), 0, 0
+        self._mass, self._lengths = np.zeros(len(init)), np.ones(len(init))
+        self.inertia_ = 0.0
+
+    def _continue(self, rows: ArrayRows) -> None:
+        sketch, centres, lengths = self._sketch, self._centres, self._lengths
+        if sketch is None:
+            # Between directions, a squared distance is twice the cost.
+            means, cost = centres * lengths[:, None], self.inertia_ / (self._mass.sum() or 1)
+            noise = 2 * cost if self._space.metric == "cosine" else cost * self._unit * self._unit
+            noise = float(noise) if np.isfinite(noise) else 0.0
+            sketch = Sketch.of(means, self._mass, self._unseen, noise, self._n_rows)
+        stream = continue_kmeans(Stream(sketch, centres, lengths), rows, self._space)
+        self.cluster_centers_, self._lengths = self._in_own_units(stream.centres), stream.lengths
+        self._keep_sketch(stream.sketch)
+        # Most streams never ask for these two, which would take as long again to find.
+        self.__dict__.pop("labels_", None)
+        self.__dict__.pop("inertia_", None)
+        self._last_batch = rows.take(np.arange(rows.n_rows))
+
+    @cached_property
+    def labels_(self) -> Ints:
+        return self._measure_last_batch().labels_
+
+    @cached_property
+    def inertia_(self) -> float:
+        return self._measure_last_batch().inertia_
+
+    def _measure_last_batch(self) -> Self:
+        if (rows := self._last_batch) is None:
+            raise AttributeError("labels_ and inertia_ come from a fit, and labels_ is not saved.")
+        self.labels_ = labels = passes.nearest(rows, search := self._search)
+        self.inertia_ = self._inertia(passes.block_inertia(whole(rows), labels, search)[0].total)
+        self._last_batch = None
+        return self
+
+    def __getstate__(self) -> Any:
+        if self._last_batch is not None:  # A pickle must not carry the batch.
+            self._measure_last_batch()
+        return super().__getstate__()
+
     def _record(self) -> KMeansRecord:
         return KMeansRecord(
             **self._shared_fields(),
             centres=self.cluster_centers_,
             inertia=self.inertia_ if np.isfinite(self.inertia_) else "inf",
             n_iter=self.n_iter_,
+            mass=self._mass,
+            lengths=self._lengths,
         )
 
     @classmethod
     def _from_record(cls, record: KMeansRecord) -> Self:
-        kmeans, shape = super()._from_record(record), (len(record.centres), record.n_features)
-        kmeans.cluster_centers_ = checked("centres", record.centres, shape)
+        kmeans = cls._of_record(record, count := len(record.centres))
+        kmeans.cluster_centers_ = checked("centres", record.centres, (count, record.n_features))
+        # In a file of format 1, each centre counts as one row.
+        kmeans._mass, kmeans._lengths = (
+            np.ones(count) if own is None else checked("mass", own, (count,), least=0)
+            for own in (record.mass, record.lengths)
+        )
         kmeans.inertia_, kmeans.n_iter_ = float(record.inertia), record.n_iter
         return kmeans
 
@@ -198,8 +285,13 @@ class KMeans(
 
     @property
     def _search(self) -> Search:
+        return Search(self._centres, self._space)
+
+    @property
+    def _centres(self) -> Floats:
+        """The centres in the units in which the fit runs."""
         unit = 1 if self._space.metric == "cosine" else self._unit
-        return Search(self.cluster_centers_ * unit, self._space)
+        return self.cluster_centers_ * np.float64(unit)
 
     def _inertia(self, cost: float) -> float:
         return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))
@@ -222,7 +314,7 @@ class KMeans(
         else:
             if settings.n_init not in ("auto", 1):
                 message = "Explicit initial center position passed: performing only one init."
-                warnings.warn(message, RuntimeWarning, stacklevel=4)
+                warnings.warn(message, RuntimeWarning, stacklevel=5)
             yield self._given(settings, self.init)
 
     def _given(self, settings: KMeansSettings, centres: Any) -> KMeansSettings:

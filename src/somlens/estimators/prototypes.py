@@ -10,13 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somlens import parameters
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 from somlens.columns.weights import checked_weights
 from somlens.errors import InputError
 from somlens.estimators import inputs
 from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import SavedEstimator
-from somlens.model.format import SpaceRecord, checked
+from somlens.learn.sketch import Sketch
+from somlens.model.format import SketchRecord, SpaceRecord, checked
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -34,6 +35,9 @@ class PrototypeEstimator(SavedEstimator):
 
     _space: Space
     _unit: float  # what rows are multiplied by before anything is computed; nearly always 1
+    _unseen: Ints  # the columns that were all blank
+    _n_rows: int  # those of the last `fit`
+    _sketch: Sketch | None  # made once `partial_fit` goes on from that fit
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -60,16 +64,22 @@ class PrototypeEstimator(SavedEstimator):
             "feature_names": None if names is None else list(names),
             "space": SpaceRecord.of(self._space),
             "factor": self._unit,
+            "blank_columns": self._unseen.tolist(),
+            "n_rows": self._n_rows,
+            "sketch": self._sketch and SketchRecord.of_sketch(self._sketch),
         }
 
     @classmethod
-    def _from_record(cls, record: Any) -> Self:
+    def _of_record(cls, record: Any, n_prototypes: int) -> Self:
+        """The estimator with the state that `_shared_fields` gave."""
         estimator = cls(**record.parameters, **record.array_parameters)
         estimator.n_features_in_ = record.n_features
         if record.feature_names is not None:
             estimator.feature_names_in_ = np.array(record.feature_names, dtype=object)
         estimator._space = record.space.build(record.n_features)
         estimator._unit = checked("factor", record.factor, (), least=np.finfo(float).tiny)
+        estimator._unseen, estimator._n_rows = np.array(record.blank_columns, int), record.n_rows
+        estimator._sketch = record.sketch and record.sketch.build(n_prototypes, record.n_features)
         return estimator
 
     @contextmanager
@@ -83,7 +93,7 @@ class PrototypeEstimator(SavedEstimator):
             raise
 
     def _rows_to_fit(self, values: Any, sample_weight: Any) -> Rows:
-        """The checked rows that have weight. Also sets the space and the unit."""
+        """The checked rows that have weight. Also sets the state that follows from them alone."""
         n_columns = values.shape[1]
         self._space = Space(
             parameters.one_of("metric", self.metric, METRICS),
@@ -99,7 +109,8 @@ class PrototypeEstimator(SavedEstimator):
         usable = rows.summary.mass * self._space.weights(n_columns)
         if rows.summary.has_blanks and not usable.any():
             raise InputError("Every cell of X that has weight is blank (NaN): nothing to fit.")
-        self._unit = factor_for(rows, self._space)
+        self._unit, self._sketch = factor_for(rows, self._space), None
+        self._unseen, self._n_rows = np.flatnonzero(rows.summary.mass == 0), rows.n_rows
         return rows if self._unit == 1 else self._rows(kept, weights)
 
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
@@ -111,6 +122,16 @@ class PrototypeEstimator(SavedEstimator):
         if weights is not None and not weights.all() and isinstance(rows, ArrayRows):
             _refuse_infinity(rows)  # the search meets it only in columns that have weight
         return rows
+
+    def _batch(self, X: Any, sample_weight: Any) -> ArrayRows:
+        """The rows of a later batch of a stream, on this machine."""
+        rows = self._rows_to_score(X, sample_weight)
+        return rows if isinstance(rows, ArrayRows) else rows.take(np.arange(rows.n_rows))
+
+    def _keep_sketch(self, sketch: Sketch) -> None:
+        self._sketch = sketch
+        if len(self._unseen):
+            self._unseen = np.flatnonzero(~sketch.held.any(axis=0))
 
     def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
         if self._unit != 1:

@@ -14,10 +14,12 @@ from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.agreement import confusion
+from somlens.learn.sketch import Sketch, noise_of
 from somlens.learn.som import map as map_measures
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
+from somlens.learn.streams import continue_map
 from somlens.model.format import MapRecord, SOMRecord
 from somlens.rows import passes
 from somlens.rows.interface import Block
@@ -91,7 +93,6 @@ class SOM(
     """
 
     _map: Map
-    _unseen: Ints  # the columns that were all blank
 
     def __init__(
         self,
@@ -142,7 +143,22 @@ class SOM(
             if not isinstance(settings.init, str):
                 settings = replace(settings, init=self._start(settings.init))
             self._map = fit_som(rows, self._space, settings, rng)
-            self._unseen = np.flatnonzero(rows.summary.mass == 0)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Go on training with one more batch of rows, after `fit` or earlier batches.
+
+        The first batch is a `fit`, so an automatic shape follows from its size. All rows count
+        alike whenever they came, and `errors_` stays that of the last full training.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        rows, som, sketch = self._batch(X, sample_weight), self._map, self._sketch
+        if sketch is None:
+            noise = noise_of(rows, self._search)
+            sketch = Sketch.of(som.codebook, som.hits, self._unseen, noise, self._n_rows)
+        sketch, self._map = continue_map(sketch, som, rows, self._space, self._settings())
+        self._keep_sketch(sketch)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -236,14 +252,12 @@ class SOM(
         return self._in_own_units(self._fitted[0].errors)  # type: ignore[no-any-return]
 
     def _record(self) -> SOMRecord:
-        fitted = MapRecord.of_map(self._map)
-        return SOMRecord(**self._shared_fields(), som=fitted, blank_columns=self._unseen.tolist())
+        return SOMRecord(**self._shared_fields(), som=MapRecord.of_map(self._map))
 
     @classmethod
     def _from_record(cls, record: SOMRecord) -> Self:
-        som = super()._from_record(record)
+        som = cls._of_record(record, record.som.hits.size)
         som._map = record.som.build(record.n_features)
-        som._unseen = np.array(record.blank_columns, np.int64)
         return som
 
     @classmethod
@@ -251,7 +265,7 @@ class SOM(
         """A fitted estimator around a map that was trained elsewhere."""
         som = cls(**vars(settings), **vars(space), **others)
         som._map, som._space, som._unit = fitted, space, 1.0
-        som._unseen = np.empty(0, np.int64)
+        som._unseen, som._n_rows, som._sketch = np.empty(0, int), int(fitted.hits.sum()), None
         som.n_features_in_ = fitted.codebook.shape[1]
         return som
 

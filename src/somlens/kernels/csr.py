@@ -69,7 +69,7 @@ def _added(total: float, lost: float, value: float) -> tuple[float, float]:
 
 
 @kernel
-def first_fault(cells: Cells, last_rows: Ints) -> tuple[int, int]:
+def first_fault(cells: Cells, last_rows: Ints) -> tuple[int, Any]:
     """What is wrong with the first unsound cell, and its position. `last_rows` starts at -1."""
     data, indices, starts = cells
     for row in range(len(starts) - 1):

@@ -207,6 +207,33 @@ def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors
 
 
 @kernel
+def nudge(
+    sums: Floats,
+    added: Floats,
+    held: Floats,
+    means: Floats,
+    weights: Floats,
+    moved: Floats,
+    squares: Floats,
+) -> None:
+    """Write the means after new rows have joined, and the squared distances to those rows' means.
+
+    The rows have these `sums` and the weight `added`, which `held` includes. The two have a column
+    for each of the sums, or one for all.
+    """
+    for j in range(len(means)):
+        square = inverse = share = 0.0
+        for column in range(len(weights)):
+            if column < held.shape[1]:
+                new = added[j, column if column < added.shape[1] else 0]
+                inverse, share = (1 / new, new / held[j, column]) if new > 1e-290 else (0.0, 0.0)
+            step = sums[j, column] * inverse - means[j, column] if inverse else 0.0
+            square += weights[column] * step * step
+            moved[j, column] = means[j, column] + share * step
+        squares[j] = square
+
+
+@kernel
 def add_moments(rows: Floats, weights: Floats, moments: Floats) -> bool:
     """Return whether any cell is blank, and fill in each column's weighted moments and range.
 

@@ -23,6 +23,7 @@ from somlens.files.notation import Notation
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.mixture import Mixture
 from somlens.learn.refined import Basis
+from somlens.learn.sketch import Sketch, Sums
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
@@ -32,6 +33,7 @@ from somlens.model.history import Change, Edit, Migration
 from somlens.model.model import Model
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Rule
+from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
 UPGRADES: list[Callable[[dict[str, Any], dict[str, ndarray]], dict[str, Any]]] = [version1.upgraded]
@@ -475,7 +477,44 @@ class EstimatorRecord(Record, tag_field="estimator"):
         return str(self.__struct_config__.tag)
 
 
-class PrototypesRecord(EstimatorRecord):
+class SketchRecord(Record):
+    points: ndarray
+    weights: ndarray
+    sums: ndarray
+    denominators: ndarray
+    mass: ndarray
+    held: ndarray
+    noise: float
+    strain: float
+    n_rows: Annotated[int, msgspec.Meta(ge=0)]
+
+    @classmethod
+    def of_sketch(cls, sketch: Sketch) -> Self:
+        points, recent = sketch.points, sketch.recent._asdict()
+        return cls.of(sketch, points=points.values, weights=points.weights, **recent)
+
+    def build(self, count: int, n_features: int) -> Sketch:
+        """The sketch of `count` prototypes."""
+        size = len(self.points)
+        if self.points.shape != (0, n_features) or self.weights.shape != (0,):
+            checked("points", np.where(np.isnan(self.points), 0, self.points), (size, n_features))
+            checked("weights", self.weights, (size,), least=0)
+        denominators, held = (
+            checked("weights", own, (count, n_features if own.shape[1] > 1 else 1), least=0)
+            for own in (self.denominators, self.held)
+        )
+        sums = checked("sums", self.sums, (count, n_features))
+        return Sketch(
+            ArrayRows(self.points, self.weights),
+            Sums(sums, denominators, checked("mass", self.mass, (count,), least=0)),
+            held,
+            checked("noise", self.noise, (), least=0),
+            checked("strain", self.strain, (), least=0),
+            self.n_rows,
+        )
+
+
+class PrototypesRecord(EstimatorRecord, kw_only=True):
     parameters: dict[str, bool | int | float | str | tuple[Any, ...] | None]
     array_parameters: dict[str, ndarray]
     n_features: int
@@ -483,17 +522,21 @@ class PrototypesRecord(EstimatorRecord):
     space: SpaceRecord
     factor: float
     """The power of two by which rows are multiplied before they are measured."""
+    blank_columns: list[int] = msgspec.field(default_factory=list)
+    n_rows: Annotated[int, msgspec.Meta(ge=0)] = 0
+    sketch: SketchRecord | None = None
 
 
 class KMeansRecord(PrototypesRecord, tag="KMeans"):
     centres: ndarray
     inertia: float | Literal["inf"]
     n_iter: int
+    mass: ndarray | None = None
+    lengths: ndarray | None = None
 
 
 class SOMRecord(PrototypesRecord, tag="SOM"):
     som: MapRecord
-    blank_columns: list[int]
 
 
 class ClusteringRecord(EstimatorRecord, tag="SOMClustering"):

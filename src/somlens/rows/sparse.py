@@ -80,7 +80,7 @@ class Sparse:
 
     def any(self, axis: int) -> Flags:
         """Whether each row has a cell other than 0. `axis` is 1."""
-        return np.diff(np.append(0, np.cumsum(self.cells[0] != 0))[self.cells[2]]) > 0
+        return np.asarray(abs(self.matrix).sum(axis=1)).ravel() > 0
 
     def lengths(self, feature_weights: Floats) -> Floats:
         """Each row's weighted length."""

@@ -78,7 +78,7 @@ class Assigner:
         """The rows' summed weighted variance; under cosine, that of their directions."""
         rows, space = self.rows, self.space
         if space.metric == "cosine":
-            summary = rows.reduce(lambda b: summarise(_directions(b, space)), merge_summaries, 3)
+            summary = rows.reduce(lambda b: summarise(as_directions(b, space)), merge_summaries, 3)
         else:
             summary = rows.summary
         return float((summary.variance * self._weights).sum())
@@ -136,7 +136,7 @@ def weighted_as_directions(block: Block, space: Space) -> Block:
     return block._replace(weights=weights / np.where(lengths > 0, lengths, np.inf))
 
 
-def _directions(block: Block, space: Space, length: Floats | float = 1.0) -> Block:
+def as_directions(block: Block, space: Space, length: Floats | float = 1.0) -> Block:
     """The rows brought to a length. Those of length 0 have no direction, and lose their weight."""
     lengths = _lengths(block.values, space)
     values = block.values * (length / np.where(lengths > 0, lengths, np.inf))[:, None]
@@ -151,7 +151,7 @@ def _at_centre_length(block: Block, search: Search, labels: Ints) -> Block:
     """
     centres = search.space.directions(search.prototypes)[labels]
     seen = _lengths(np.where(np.isnan(block.values), np.nan, centres), search.space)
-    return _directions(block, search.space, np.where(seen > 0, seen, 1))
+    return as_directions(block, search.space, np.where(seen > 0, seen, 1))
 
 
 def _lengths(values: Floats, space: Space) -> Floats:

@@ -40,7 +40,7 @@ def split_and_merge(fit: KMeansFit, sample: ArrayRows, is_fitted: bool) -> Float
     `is_fitted` says that the sample is the very rows of the fit, whose labels are known.
     """
     search, centres = fit.search, fit.centres
-    merges = _merges(search, fit.mass)
+    merges = merges_of(search, fit.mass)
     if not _can_pay(fit.costs.errors, merges):
         return None
     labels = fit.labels if is_fitted else passes.nearest(sample, search)
@@ -73,7 +73,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
 
     A sample can miss such a group altogether.
     """
-    search, merges = fit.search, _merges(fit.search, fit.mass)
+    search, merges = fit.search, merges_of(fit.search, fit.mass)
     merge = merges.losses.argmin()
     price = merges.losses[merge] + _WORTHWHILE * fit.inertia
     if fit.costs.worst * count <= price:
@@ -93,7 +93,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     return moved
 
 
-def _merges(search: Search, mass: Floats, partners: Ints | None = None) -> _Merges:
+def merges_of(search: Search, mass: Floats, partners: Ints | None = None) -> _Merges:
     centres, own = search.prototypes, np.arange(len(mass), dtype=np.int32)
     partners = search.runner_up(centres, own) if partners is None else partners
     joint = mass + mass[partners]
@@ -144,5 +144,5 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
         tally = rows.reduce(task, Tally.__add__, 3)
         split = Search(halves := tally.means(halves), search.space)
     # A split saves what merging its halves again would cost.
-    saved = _merges(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
+    saved = merges_of(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
     return halves.reshape(-1, 2, rows.n_columns), saved / np.where(errors > 0, errors, np.inf)

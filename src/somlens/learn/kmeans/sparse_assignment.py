@@ -36,7 +36,7 @@ class SparseAssigner(Assigner):
     def move_to(self, centres: Floats) -> None:
         before, labels = self.centres, self._row_labels
         super().move_to(centres)
-        self._margins -= travel(before, self.search)[labels]
+        self._margins -= _travel(before, self.search)[labels]
         stale = np.flatnonzero(~(self._margins > 0))
         winners, self._margins[stale] = self.search.sparse.rank(self._values, stale)
         changed = winners != labels[stale]
@@ -70,12 +70,10 @@ class SparseAssigner(Assigner):
         return np.array([np.bincount(labels, own[some], len(self.centres)) for own in self._sizes])
 
 
-def travel(before: Floats, search: Search) -> Floats:
+def _travel(before: Floats, search: Search) -> Floats:
     """How much margin a row of each cluster can have lost since the centres were `before`."""
     costs = search.costs(before, np.arange(len(before)))
-    if search.space.metric == "cosine":
-        steps = np.sqrt(2 * costs) + _ROUNDING
-    else:
-        steps = search.space.distances(costs) * (1 + _ROUNDING)
+    cosine = search.space.metric == "cosine"
+    steps = np.sqrt(2 * costs) + _ROUNDING if cosine else np.sqrt(costs) * (1 + _ROUNDING)
     lost: Floats = steps + steps.max()
     return lost

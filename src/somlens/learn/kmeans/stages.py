@@ -18,7 +18,7 @@ from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 
-__all__ = ["RANDOM_STARTS", "KMeansFit", "KMeansSettings", "fit_kmeans"]
+__all__ = ["RANDOM_STARTS", "KMeansFit", "KMeansSettings", "fit_kmeans", "improve_kmeans"]
 
 # Samples smaller than this save no time.
 _LEAST_SAMPLE = 2048
@@ -49,6 +49,8 @@ _MOST_ROUNDS = 8
 _ROUND_GAIN = 25
 # Samples get this many iterations, whatever `max_iter` is.
 _SAMPLE_ITERATIONS = 300
+# Centres that later rows will move anyway need settle no closer than this.
+_ROUGH_TOL = 1e-3
 # This bounds the memory of the search for small far groups.
 _MOST_FAR_ROWS = 65_536
 
@@ -105,6 +107,15 @@ def fit_kmeans(
     for stage in samples[1:]:
         fit = run.improve(stage, fit.centres)
     return run.rescue(run.iterate(assigner_for(rows, space, fit.centres))) if samples else fit
+
+
+def improve_kmeans(
+    rows: Rows, space: Space, centres: Floats, rng: np.random.Generator
+) -> KMeansFit:
+    """A rough fit from given centres, with merges and splits where they lower the inertia."""
+    return _Run(rows, space, KMeansSettings(len(centres), tol=_ROUGH_TOL), rng).improve(
+        rows, centres
+    )
 
 
 @dataclass(frozen=True)

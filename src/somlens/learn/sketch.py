@@ -1,0 +1,204 @@
+"""What is remembered of a stream of rows: a few weighted points for each prototype.
+
+Most batches only nudge the prototypes, each of which stays the mean of its rows so far (MacQueen,
+1967). That cannot follow a stream that turns to other rows, such as one sorted by cluster. So rows
+that pull a prototype harder than chance would are kept as a point of their own, and once such pulls
+add up to a share of the inertia, the prototypes are fitted again on all the points.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Flags, Floats, Ints
+from somlens.errors import InputError
+from somlens.kernels.sums import nudge
+from somlens.learn.blanks import filled_by_mean
+from somlens.learn.kmeans.relocation import merges_of
+from somlens.rows import passes
+from somlens.rows.interface import Block, as_values
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
+
+# A sketch is cut back to this many points for each prototype, and at least the second number.
+_POINTS, _LEAST_POINTS = 3, 48
+# Until there are this many rows for each prototype, and the second number in all, the prototypes
+# are fitted again whenever the rows have quadrupled.
+_SETTLED_ROWS, _LEAST_SETTLED_ROWS = 16, 2048
+# By chance, a batch pulls each prototype with about one row's noise. It is allowed this many times
+# that on average, and the second number for any one prototype.
+_CHANCE, _MOST_CHANCE = 2, 4
+# The prototypes are fitted again once the pulls beyond chance are this share of the inertia.
+_MOST_STRAIN = 0.05
+
+
+class Sums(NamedTuple):
+    """A tally's sums, denominators and mass. Those with blanks add to those without."""
+
+    sums: Floats
+    denominators: Floats
+    mass: Floats
+
+    @classmethod
+    def of(cls, block: Block, labels: Ints, count: int) -> "Sums":
+        """The sums of a block for `count` prototypes, by int32 `labels`."""
+        tally = passes.Tally.of(block, labels, count, blanks=False)
+        if isinstance(block.values, np.ndarray) and np.isnan(tally.totals).any():
+            tally = passes.Tally.of(block, labels, count, blanks=True)
+        return cls(tally.sums, tally.denominators, tally.mass)
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums._make(map(np.add, self, other))
+
+    def only(self, kept: Flags) -> "Sums":
+        """These sums, with 0 for the prototypes that are not `kept`."""
+        return Sums(self.sums * kept[:, None], self.denominators * kept[:, None], self.mass * kept)
+
+    def points(self) -> ArrayRows:
+        """The mean of each prototype that has rows, with their weight."""
+        sums, denominators, mass = (part[self.mass > 0] for part in self)
+        return ArrayRows(sums / np.where(denominators > 0, denominators, np.nan), mass)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """All rows so far: some as `points`, and the `recent` others as sums by prototype."""
+
+    points: ArrayRows
+    recent: Sums
+    held: Floats
+    """The weight behind each prototype, shaped as a tally's denominators."""
+    noise: float
+    """The usual squared distance from a row to its prototype."""
+    strain: float
+    """The summed pulls beyond chance since the last fit, in the units of the inertia."""
+    n_rows: int
+
+    @classmethod
+    def of(cls, means: Floats, mass: Floats, unseen: Ints, noise: float, n_rows: int) -> "Sketch":
+        """The sketch in which prototypes stand for their rows. Columns `unseen` were all blank."""
+        values = means.copy()
+        values[:, unseen] = np.nan
+        own = np.arange(len(mass), dtype=np.int32)
+        sums = Sums.of(whole(ArrayRows(values, mass)), own, len(mass))
+        return cls(sums.points(), sums.only(mass < 0), sums.denominators.copy(), noise, 0, n_rows)
+
+    def generator(self) -> np.random.Generator:
+        """Random numbers that follow from the stream so far, and so survive saving."""
+        return np.random.default_rng(self.n_rows)
+
+    def nudged(
+        self,
+        batch: Sums,
+        n_rows: int,
+        means: Floats,
+        space: Space,
+        spread: Callable[[Floats], Floats] = np.asarray,
+    ) -> tuple["Sketch", Floats] | None:
+        """The sketch and the prototypes' `means` after a batch, or None if a new fit is due.
+
+        `spread` shares what each prototype got with its neighbours, if it has any.
+        """
+        count, total, held = len(means), self.n_rows + n_rows, self.held + batch.denominators
+        moved, pulls, weights = (
+            np.empty(means.shape),
+            np.empty(count),
+            space.weights(means.shape[1]),
+        )
+        nudge(
+            spread(batch.sums),
+            spread(batch.denominators),
+            spread(held),
+            means,
+            weights,
+            moved,
+            pulls,
+        )
+        pulls *= batch.mass
+        if not np.isfinite(pull := float(pulls.sum())):
+            raise InputError(
+                "X holds values far larger than those of the earlier batches. Use their units."
+            )
+        chance = self.noise * float(batch.mass.sum()) / n_rows
+        excess = pull - _CHANCE * chance * np.count_nonzero(batch.mass)
+        strain = max(self.strain + excess, 0.0)
+        if strain and strain > _MOST_STRAIN * self.noise * held.max(axis=1).sum():
+            return None
+        quadrupled = total.bit_length() // 2 > self.n_rows.bit_length() // 2
+        if quadrupled and self.n_rows < max(_SETTLED_ROWS * count, _LEAST_SETTLED_ROWS):
+            return None
+        points = self.points
+        if excess > 0 and (apart := pulls > _MOST_CHANCE * chance).any():
+            points = ArrayRows.joined([points, batch.only(apart).points()], None)
+            batch = batch.only(~apart)
+            if points.n_rows > 2 * self._capacity:
+                points = _merged(points, self._capacity, space)
+        return Sketch(points, self.recent.plus(batch), held, self.noise, strain, total), moved
+
+    def with_points_of(self, rows: ArrayRows, search: Search) -> ArrayRows:
+        """Points for all rows so far and for `rows`, on which to fit the prototypes again."""
+        count = self._capacity
+        labels: Ints = np.arange(rows.n_rows, dtype=np.int32)
+        if rows.n_rows > count:
+            # The new points gather around rows that are drawn by their cost, as in k-means++.
+            ends = _costs(rows, passes.nearest(rows, search), search).cumsum()
+            marks = (np.arange(count) + self.generator().random()) * (ends[-1] / count)
+            drawn = np.unique(ends.searchsorted(marks, "right") % rows.n_rows)
+            seeds = filled_by_mean(rows.values[drawn], rows.summary)
+            labels = passes.nearest(rows, Search(seeds, search.space))
+        new = Sums.of(whole(rows), labels, count).points()
+        return ArrayRows.joined([self.points, self.recent.points(), new], rows.n_jobs)
+
+    def refitted(self, points: ArrayRows, rows: ArrayRows, search: Search) -> tuple["Sketch", Sums]:
+        """The sketch once `search` is fitted on the points of `with_points_of`, and their sums."""
+        sums = Sums.of(whole(points), passes.nearest(points, search), len(self.held))
+        return replace(
+            self,
+            points=_merged(points, self._capacity, search.space),
+            recent=sums.only(sums.mass < 0),
+            held=sums.denominators.copy(),
+            noise=(self.noise + noise_of(rows, search)) / 2,
+            strain=0.0,
+            n_rows=self.n_rows + rows.n_rows,
+        ), sums
+
+    @property
+    def _capacity(self) -> int:
+        return max(_POINTS * len(self.held), _LEAST_POINTS)
+
+
+def whole(rows: ArrayRows) -> Block:
+    """All the rows as one block."""
+    return Block(as_values(rows.values), rows.weights, 0)
+
+
+def noise_of(rows: ArrayRows, search: Search) -> float:
+    """The rows' mean squared distance to their prototypes, whatever the metric that picks those."""
+    mass = rows.n_rows if rows.weights is None else rows.weights.sum()
+    return float(_costs(rows, passes.nearest(rows, search), search).sum() / mass)
+
+
+def _costs(rows: ArrayRows, labels: Ints, search: Search) -> Floats:
+    straight = Search(search.prototypes, Space("euclidean", search.space.feature_weights))
+    return passes.block_inertia(whole(rows), labels, straight)[1]
+
+
+def _merged(points: ArrayRows, count: int, space: Space) -> ArrayRows:
+    """At most `count` points, after merging those neighbours that add the least to the inertia."""
+    while points.n_rows > count:
+        assert points.weights is not None
+        filled = filled_by_mean(points.values, points.summary)
+        merges = merges_of(
+            Search(filled, Space("euclidean", space.feature_weights)), points.weights
+        )
+        own = labels = np.arange(points.n_rows, dtype=np.int32)
+        # Each point may join an earlier one only, so no chain of them comes round again.
+        joining = np.flatnonzero(merges.partners < own)
+        joining = joining[merges.losses[joining].argsort(kind="stable")[: points.n_rows - count]]
+        labels[joining] = merges.partners[joining]
+        while (labels != labels[labels]).any():
+            labels = labels[labels]
+        points = Sums.of(whole(points), labels, points.n_rows).points()
+    return points

@@ -1,0 +1,97 @@
+"""K-means and a map that go on learning from batches of rows, and remember them as a `Sketch`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from somlens.arrays import Floats
+from somlens.learn.blanks import filled_by_mean
+from somlens.learn.kmeans.assignment import as_directions
+from somlens.learn.kmeans.stages import improve_kmeans
+from somlens.learn.sketch import Sketch, Sums, whole
+from somlens.learn.som.batch import smooth
+from somlens.learn.som.map import Map
+from somlens.learn.som.settings import SOMSettings
+from somlens.learn.som.training import fit_som
+from somlens.rows import passes
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
+
+
+class Stream(NamedTuple):
+    """K-means in the course of a stream."""
+
+    sketch: Sketch
+    centres: Floats
+    lengths: Floats
+    """Under cosine, how long the mean of each cluster's directions is; otherwise 1."""
+
+
+def continue_kmeans(stream: Stream, rows: ArrayRows, space: Space) -> Stream:
+    """K-means after one more batch. Clusters keep their numbers, unless merged and split anew."""
+    sketch, means, lengths = stream
+    search = Search(means, space)
+    if cosine := space.metric == "cosine":
+        passes.refuse_infinity(whole(rows))
+        rows = ArrayRows(*as_directions(whole(rows), space)[:2], rows.n_jobs)
+        means = means * lengths[:, None]
+    if not (batch := _sums(rows, search)).mass.any():
+        return stream
+    nudged = sketch.nudged(batch, rows.n_rows, means, space)
+    # A cluster without rows is refilled as soon as there is a row that no centre stands on.
+    if nudged is None or (not sketch.held.any(axis=1).all() and passes.inertia(rows, search).total):
+        nudged = _refit_kmeans(sketch, rows, search)
+    sketch, means = nudged
+    if cosine:
+        return Stream(sketch, space.directions(means), _lengths(means, space))
+    return Stream(sketch, means, lengths)
+
+
+def continue_map(
+    sketch: Sketch, som: Map, rows: ArrayRows, space: Space, settings: SOMSettings
+) -> tuple[Sketch, Map]:
+    """The sketch and the map after one more batch."""
+    grid, search = som.grid, Search(som.codebook, space)
+    if not (batch := _sums(rows, search)).mass.any():
+        return sketch, som
+    last = grid, settings.neighborhood, settings.sigmas(grid, np.ones(1))[0]
+    nudged = sketch.nudged(batch, rows.n_rows, som.codebook, space, lambda own: smooth(own, *last))
+    if nudged is not None:
+        return nudged[0], replace(som, codebook=nudged[1], hits=som.hits + batch.mass)
+    points, start = sketch.with_points_of(rows, search), som.codebook.reshape(*grid.shape, -1)
+    # Starting from the codebook keeps the map's bearings, but one of a few rows cannot unfold.
+    folded = isinstance(settings.init, str) and np.count_nonzero(som.hits) < grid.n_units**0.5
+    settings = replace(settings, shape=grid.shape, init=settings.init if folded else start)
+    som = fit_som(points, space, settings, sketch.generator())
+    return sketch.refitted(points, rows, Search(som.codebook, space))[0], som
+
+
+def _sums(rows: ArrayRows, search: Search) -> Sums:
+    return Sums.of(whole(rows), passes.nearest(rows, search), len(search.prototypes))
+
+
+def _refit_kmeans(sketch: Sketch, rows: ArrayRows, search: Search) -> tuple[Sketch, Floats]:
+    """The sketch and the clusters' means, after a fit on the sketch and the batch."""
+    space, points = search.space, sketch.with_points_of(rows, search)
+    found: Floats
+    if points.n_rows <= len(search.prototypes):
+        from scipy.optimize import linear_sum_assignment
+
+        found, own = search.prototypes.copy(), filled_by_mean(points.values, points.summary)
+        found[linear_sum_assignment(search.all_costs(own))[1]] = own
+    else:
+        fitted = points
+        if space.metric == "cosine":
+            assert points.weights is not None
+            # A mean of directions pulls in proportion to its length.
+            lengths = _lengths(np.nan_to_num(points.values), space)
+            fitted = ArrayRows(points.values, lengths * points.weights, rows.n_jobs)
+        found = improve_kmeans(fitted, space, search.prototypes, sketch.generator()).centres
+    sketch, (sums, denominators, _) = sketch.refitted(points, rows, Search(found, space))
+    return sketch, np.divide(sums, denominators, out=found.copy(), where=denominators > 0)
+
+
+def _lengths(points: Floats, space: Space) -> Floats:
+    squares: Floats = np.einsum("ij,ij,j->i", points, points, space.weights(points.shape[1]))
+    return np.sqrt(squares)
