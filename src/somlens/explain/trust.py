@@ -139,7 +139,7 @@ def in_kind(recipe: Recipe, rule: Rule) -> Recipe:
 
 
 def _with_bounded_map(model: Model) -> Model:
-    settings = model.recipe.som
+    settings = model.recipe.map_settings
     if settings is None or model.som is None:
         return model
     if model.rule.mixture:
