@@ -197,3 +197,14 @@ def test_a_path_that_is_not_utf8_works_for_csv_and_is_refused_for_parquet(somlen
     Path("shop.parquet").rename(folder / "shop.parquet")
     assert "in UTF-8" in refused(f"cluster {folder}/shop.parquet -k 2")
     assert "in UTF-8" in refused(f"predict {folder} shop.csv -o {folder}/new.parquet")
+
+
+def test_a_table_of_over_a_thousand_columns_keeps_its_row_of_totals(somlens):
+    cells = np.random.default_rng(0).integers(50, size=(12, 1001))
+    cells[:6] += 100
+    table = pl.DataFrame(np.vstack([cells, cells.sum(axis=0)]))
+    table.insert_column(0, pl.Series("name", [*"abcdefghijkl", "Total"])).write_csv("wide.csv")
+    assert somlens("cluster wide.csv -k 2 --no-report").status == 0
+    written = pl.read_csv("wide.somlens/clusters.csv")
+    assert written[:, : table.width].equals(table)
+    assert written["cluster"].to_list() in ([0] * 6 + [1] * 6 + [None], [1] * 6 + [0] * 6 + [None])

@@ -73,10 +73,15 @@ class NumberColumns:
             return read_column(table, names[slow[at]], notations[slow[at]])
 
         found = run_all(read, range(len(slow)), n_jobs) if slow else []
-        for j, (values, assumed) in zip(slow, found, strict=True):
-            columns[j] = pl.Series(values)
-            self.assumed[j] = assumed
-        self._readers = [_series_reader(columns[group]) for group in self.groups]
+        # A long column is converted a tile at a time, and a short one at once.
+        is_short = self.n_rows <= self._step
+        read_already = dict(zip(slow, found, strict=True))
+        self.assumed = {j: assumed for j, (_, assumed) in read_already.items()}
+        cells = [
+            read_already[j][0] if j in read_already else own.to_numpy() if is_short else own
+            for j, own in enumerate(columns)
+        ]
+        self._readers = [_columns_reader(cells[group]) for group in self.groups]
 
     def map(self, task: Callable[[Tile], T]) -> list[list[T]]:
         """For each of `groups`, the results of `task` on its tiles in the order of the rows."""
@@ -152,11 +157,13 @@ def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> l
     [1.6, 3.0, 30.0]
     """
     known = np.sort(values[np.isfinite(values)])
-    knots = np.unique(known)
-    if len(knots) > bins + 1:
-        knots = known[np.linspace(0, len(known) - 1, bins + 1).astype(int)]
-        knots = np.union1d(knots, [] if keep_apart is None else keep_apart[np.isfinite(keep_apart)])
-    return [roundest(low, high) for low, high in pairwise(knots.tolist())]
+    if np.count_nonzero(known[1:] > known[:-1]) > bins:
+        known = known[np.append(np.arange(bins) * ((len(known) - 1) / bins), -1).astype(int)]
+        if keep_apart is not None:
+            known = np.append(known, keep_apart[np.isfinite(keep_apart)])
+    else:
+        known = np.unique(known)
+    return [roundest(low, high) for low, high in pairwise(sorted(set(known.tolist())))]
 
 
 def not_a_number_error(table: Table, row: int, name: str, fix: str) -> InputError:
@@ -188,5 +195,5 @@ def _rows_of(columns: Floats, rows: Ints | slice) -> Floats:
     return columns[:, rows].copy()
 
 
-def _series_reader(columns: list[pl.Series]) -> Callable[[Ints | slice], Floats]:
-    return lambda rows: np.array([column[rows].to_numpy() for column in columns], np.float64)
+def _columns_reader(columns: list[Floats | pl.Series]) -> Callable[[Ints | slice], Floats]:
+    return lambda rows: np.array([np.asarray(column[rows]) for column in columns], np.float64)

@@ -139,4 +139,6 @@ def _left_over(cells: pl.Series, numbers: Numbers, notation: Notation) -> Ints:
         parts.append(numbers.formatted.filter(is_odd))
     if notation.symbol == "%" and is_text(cells.dtype):
         parts.append((numbers.values.abs() > 1).arg_true())
+    if not any(map(len, parts)):
+        return Assumed().rows
     return np.unique(np.concatenate([part.to_numpy() for part in parts])).astype(np.intp)

@@ -186,7 +186,9 @@ def survey_of(
     sampled = np.full((len(dtypes), len(rows)), np.nan)
     sampled[positions] = numbers.take(rows)
     typed = [*text, *(name for name in dtypes if dtypes[name] == pl.Time and name not in counted)]
-    cells = [table.column(name)[rows].cast(pl.String) for name in typed]
+    # Polars gathers from one frame in the time that it takes for one column.
+    texts = pl.DataFrame(list(map(table.column, typed)))
+    cells = [own.cast(pl.String) for own in (texts[rows] if typed else ())]
     cells += [labels_of(table.column(n)[rows]) for n in counted.difference(text) if levels[n]]
     sampled_weights = None if weights is None else weights[rows]
     return Survey(
@@ -323,11 +325,11 @@ def _merge_samples(first: SampledRows, second: SampledRows) -> SampledRows:
     if first.weights is not None and second.weights is not None:
         weights = np.concatenate([first.weights, second.weights])[kept]
     numbers = np.concatenate([first.numbers, second.numbers], axis=1).take(kept, axis=1)
-    text = pl.DataFrame(
+    text = [
         pl.concat([_text(first, name), _text(second, name)]).gather(kept)
         for name in dict.fromkeys([*first.text.columns, *second.text.columns])
-    )
-    return SampledRows(rows[kept], weights, numbers, text)
+    ]
+    return SampledRows(rows[kept], weights, numbers, pl.DataFrame(text))
 
 
 def _text(sample: SampledRows, name: str) -> pl.Series:

@@ -3,6 +3,7 @@
 What is left over here is read one distinct value at a time, by `notation.py`.
 """
 
+import math
 from typing import NamedTuple
 
 import polars as pl
@@ -67,14 +68,14 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
     """
     no_rows = formatted = pl.Series(dtype=pl.UInt32)
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        return Numbers(column.cast(pl.Float64).fill_nan(None), no_rows, no_rows)
+        return Numbers(_without_nan(column.cast(pl.Float64)), no_rows, no_rows)
     if not is_text(column.dtype):
         nothing = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
         return Numbers(nothing.alias(column.name), column.is_not_null().arg_true(), no_rows)
     text = column.cast(pl.String)
     values = _plain_numbers(text, decimal)
     if values.null_count() == text.null_count():
-        return Numbers(values.fill_nan(None), no_rows, no_rows)
+        return Numbers(_without_nan(values), no_rows, no_rows)
     rows = (values.is_null() & text.is_not_null()).arg_true()
     rest = text.gather(rows).str.strip_chars()
     rows, rest = rows.filter(filled := ~blanks(rest)), rest.filter(filled)
@@ -85,7 +86,12 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
         values = values.scatter(rows.filter(candidates), found)
         fits = values.gather(rows).is_not_null()
         rows, formatted = rows.filter(~fits), rows.filter(fits)
-    return Numbers(values.fill_nan(None), rows, formatted)
+    return Numbers(_without_nan(values), rows, formatted)
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    # `fill_nan` runs a query, which on a short column takes ten times as long as the parsing.
+    return values.fill_nan(None) if math.isnan(values.sum()) else values
 
 
 def blanks(column: pl.Series) -> pl.Series:

@@ -55,7 +55,7 @@ def table_of(data: Any, start: int = 0) -> Table:
         if matrix.dtype.kind in _REAL or not matrix.shape[1]:
             return Table(matrix, start=start, is_named=False)
         check_threads()
-        cells = pl.DataFrame(map(_series, positional_names(matrix.shape[1]), matrix.T))
+        cells = pl.DataFrame(list(map(_series, positional_names(matrix.shape[1]), matrix.T)))
         return Table(cells, start=start, is_named=False)
     if not all(column.dtype.is_numeric() for column in columns):
         check_threads()

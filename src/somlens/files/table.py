@@ -100,7 +100,7 @@ class Table:
         if isinstance(self.data, pl.DataFrame):
             return self.data
         check_threads()
-        return pl.DataFrame(map(self.column, self.names))
+        return pl.DataFrame(list(map(self.column, self.names)))
 
     @cached_property
     def positions(self) -> dict[str, int]:

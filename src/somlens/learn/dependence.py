@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
+from somlens.learn.quantiles import by_columns, runs_of
 
 # Of the columns that pass for dependent, about this share are independent.
 _FALSE_ALARMS = 0.01
@@ -15,6 +16,8 @@ _UNEXPLAINED = 0.04
 _MOST_REPEATS = 32
 # Scores of this length, rounded, have products that float32 sums exactly, on any threads.
 _LENGTH = 4000
+# The ties of this many columns are found at a time, which bounds the memory.
+_STRETCH = 128
 
 
 class Dependence(NamedTuple):
@@ -41,19 +44,19 @@ def dependence(
         # A level with no indicator is left blank.
         own = features[firsts[at] : firsts[at] + widths[at]]
         cells[at] = np.where(own.max(axis=0) > 0, own.argmax(axis=0), np.nan)
-    ranks = np.array([_ranks(column) for column in cells])
+    ranks = by_columns(_ranks, cells.T)
     features[firsts[~is_category]] = ranks[~is_category]
     scores, sizes = _scores(features, is_category[columns], counts / counts.sum()), widths.clip(2)
     partners = np.lexsort((rng.random(len(widths)), widths))
     partners = partners[sizes[partners].cumsum() <= most_partners]
     squares, ties = _ties(scores, sizes, counts, partners)
 
-    known = (~np.isnan(cells)).mean(axis=1)
+    known = (~np.isnan(cells)).mean(axis=1, dtype=np.float32)
     n_values = 1 + (np.diff(np.sort(cells), axis=1) > 0).sum(axis=1)
     # Rows that share one of a number's many values are most likely copies, which always agree.
     has_levels = is_category | (n_values**2 <= 4 * len(values))
     # Only these pairs correlate enough to lie on a line, given that blanks weaken a correlation.
-    in_step = squares >= np.outer(known * ~is_category, known[partners]) * (1 - _UNEXPLAINED)
+    in_step = squares >= np.outer(known * ~is_category, known[partners] * (1 - _UNEXPLAINED))
     candidates = (ties >= 1) & (has_levels[:, None] | in_step)
     repeats: list[set[int]] = [set() for _ in widths]
     recodes = np.zeros(len(widths), bool)
@@ -114,33 +117,46 @@ def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[
     the partners, and a step of Benjamini and Hochberg's for the columns.
     """
     n_rows, shares, starts = float(counts.sum()), counts / counts.sum(), sizes.cumsum() - sizes
-    lengths = np.add.reduceat(scores**2, starts)
+    lengths = _summed(scores**2, sizes)
     freedom = np.einsum("ij,j->i", lengths, shares).clip(1e-9)
     kurtosis = (np.einsum("ij,j->i", lengths**2, shares) / freedom - freedom - 2).clip(0)
     whole = np.rint(scores * (np.sqrt(shares) * _LENGTH)).astype(np.float32)
     theirs = np.concatenate([whole[starts[at] : starts[at] + sizes[at]] for at in partners])
-    squares = whole @ theirs.T
-    squares *= squares / _LENGTH**4
-    squares = np.add.reduceat(squares, starts)
-    squares = np.add.reduceat(squares, sizes[partners].cumsum() - sizes[partners], axis=1)
     freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
-    expected = np.outer(freedom, freedom[partners])
-    ratios = (squares * n_rows / expected).clip(1)
-    matched = expected / (1 + np.outer(kurtosis, kurtosis[partners] / (2 * n_rows)))
-    ties = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
+    squares, ties = np.empty((2, len(sizes), len(partners)), np.float32)
+    for own in (slice(first, first + _STRETCH) for first in range(0, len(sizes), _STRETCH)):
+        products = theirs @ whole[starts[own][0] :][: sizes[own].sum()].T
+        products *= products / _LENGTH**4
+        squares[own] = _summed(_summed(products, sizes[partners]).T, sizes[own])
+        expected = np.outer(freedom[own], freedom[partners])
+        ratios = (squares[own] * n_rows / expected).clip(1)
+        matched = expected / (1 + np.outer(kurtosis[own], kurtosis[partners] / (2 * n_rows)))
+        ties[own] = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
     ties[partners, np.arange(len(partners))] = 0
     passing = max((ties.max(axis=1) > _bar(len(partners))).mean(), 1 / len(ties))
-    return squares, ties / _bar(len(partners) / passing)
+    ties /= _bar(len(partners) / passing)
+    return squares, ties
+
+
+def _summed(rows: Floats, sizes: Ints) -> Floats:
+    """The sum of each run of two or more rows. `np.add.reduceat` takes ten times as long."""
+    starts = sizes.cumsum() - sizes
+    sums: Floats = rows[starts] + rows[starts + 1]
+    for at in np.flatnonzero(sizes > 2):
+        sums[at] = rows[starts[at] : starts[at] + sizes[at]].sum(axis=0)
+    return sums
 
 
 def _bar(n_tests: float) -> float:
     return -NormalDist().inv_cdf(_FALSE_ALARMS / n_tests)
 
 
-def _ranks(column: Floats) -> Floats:
-    """Ranks, with ties at their middle. Blanks stay blank."""
-    _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return np.where(np.isnan(column), np.nan, (counts.cumsum() - counts / 2)[level])
+def _ranks(columns: Floats) -> Floats:
+    """The ranks in each of (columns, rows), with ties at their middle. Blanks stay blank."""
+    order, ranks = columns.argsort(), np.empty_like(columns)
+    firsts, lasts = runs_of(np.take_along_axis(columns, order, 1))
+    np.put_along_axis(ranks, order, (firsts + lasts + 1) / 2, 1)
+    return np.where(np.isnan(columns), np.nan, ranks)
 
 
 def _agree(column: Floats, others: Floats) -> Flags:

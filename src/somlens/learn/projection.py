@@ -13,6 +13,7 @@ from somlens.learn.imputation import filled_by_draws
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
+from somlens.learn.quantiles import by_columns, runs_of
 from somlens.learn.sampling import as_counts, covering_sample, sample, sort_keys
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
@@ -136,13 +137,14 @@ def mean_square_steps(values: Floats) -> Floats:
     >>> mean_square_steps(np.array([[0, 0], [0, 2], [1, np.nan], [1, 4]])).tolist()
     [1.0, 4.0]
     """
-    squares = np.zeros(values.shape[1])
-    for j, column in enumerate(values.T.copy()):
-        levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        if len(levels) > 1:
-            spacings = np.diff(levels.astype(np.float64))
-            steps = np.concatenate(
-                [spacings[:1], np.minimum(spacings[1:], spacings[:-1]), spacings[-1:]]
-            )
-            squares[j] = (counts * steps**2).sum() / counts.sum()
+    return by_columns(_mean_square_steps, values)
+
+
+def _mean_square_steps(columns: Floats) -> Floats:
+    rising = np.sort(columns).astype(np.float64)
+    firsts, lasts = runs_of(rising)
+    padded = np.pad(rising, ((0, 0), (1, 1)), constant_values=np.nan)
+    below, above = np.take_along_axis(padded, firsts, 1), np.take_along_axis(padded, lasts + 2, 1)
+    steps = np.fmin(rising - below, above - rising)
+    squares: Floats = np.nansum(steps**2, axis=1) / (~np.isnan(rising)).sum(axis=1).clip(1)
     return squares

@@ -1,13 +1,15 @@
-"""Weighted quantiles, as if each value were repeated by its weight."""
+"""What sorting tells of many columns at once: their quantiles, and their runs of tied values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 
 # A running sum of weights this close to a share of the whole has met it, but for rounding.
 _SLACK = 1e-10
+# A stack of this many cells stays in the cache.
+_STACK_CELLS = 1 << 15
 
 
 def quantiles(
@@ -19,8 +21,8 @@ def quantiles(
 ) -> Floats:
     """The quantiles along the last axis, shape (..., shares), leaving out blanks; NaN if all are.
 
-    A share that falls between two values gives their midpoint, as the usual median does. With
-    `overwrite`, `values` may be sorted in place, which saves a copy.
+    A value counts as if it were repeated by its weight. A share that falls between two values gives
+    their midpoint, as the usual median does. With `overwrite`, `values` may be sorted in place.
 
     >>> quantiles(np.array([4.0, 1, np.nan, 2]), np.array([2.0, 1, 9, 1]), (0.5, 1))
     array([3., 4.])
@@ -52,3 +54,25 @@ def quantiles(
     below, above = ordered[each, places].astype(np.float64) / 2
     midpoints: Floats = (below + above).reshape(*shape, len(shares))
     return midpoints
+
+
+def runs_of(rising: Floats) -> tuple[Ints, Ints]:
+    """For each cell of sorted (columns, rows), the first and the last place of its value.
+
+    >>> [ends.tolist() for ends in runs_of(np.array([[1.0, 1, 2]]))]
+    [[[0, 0, 2]], [[1, 1, 2]]]
+    """
+    places = np.arange(rising.shape[1])
+    firsts, lasts = np.tile(places, (2, len(rising), 1))
+    if (is_tied := rising[:, 1:] == rising[:, :-1]).any():
+        firsts[:, 1:][is_tied], lasts[:, :-1][is_tied] = 0, len(places)
+        np.maximum.accumulate(firsts, axis=1, out=firsts)
+        np.minimum.accumulate(lasts[:, ::-1], axis=1, out=lasts[:, ::-1])
+    return firsts, lasts
+
+
+def by_columns(measure: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """The results of `measure` on (columns, rows) stacks of the columns of `values`, joined."""
+    step = _STACK_CELLS // max(len(values), 1) + 1
+    starts = range(0, max(values.shape[1], 1), step)
+    return np.concatenate([measure(values[:, at : at + step].T.copy()) for at in starts])

@@ -28,6 +28,7 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError),
     *(msgspec.MsgspecError, MemoryError, OSError, RuntimeError, TypeError, ValueError),
 )
+_SCALARS = frozenset([float, int, str, bool, type(None)])
 
 Arrays = dict[str, np.ndarray]
 
@@ -100,6 +101,8 @@ def read_record(path: Path) -> Iterator[AnyEstimator]:
 
 def _plain(value: Any, place: tuple[object, ...], arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays go into `arrays`, each named for its place in the document."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Record):
         config = value.__struct_config__
         tag = {config.tag_field: config.tag} if config.tag_field else {}

@@ -70,7 +70,8 @@ class Evidence:
             return ""
         cells = self.survey.sample.text[self.name]
         # The first cells nearly always tell, which spares a clean column the search.
-        is_shown = any(own.str.contains("[.,]").any() for own in (cells.head(), cells))
+        first = "".join(filter(None, cells.head().to_list()))
+        is_shown = "." in first or "," in first or cells.str.contains("[.,]").any()
         return self.decimal if is_shown or self.decimal != "." else ""
 
     @property

@@ -160,7 +160,7 @@ def with_rows_set_aside(table: Table, reasons: dict[int, str]) -> Table:
     if not reasons:
         return table
     rows = sorted(reasons)
-    text = pl.DataFrame(map(as_written, table.cells[rows])).cast(pl.String).rows()
+    text = pl.DataFrame(list(map(as_written, table.cells[rows]))).cast(pl.String).rows()
     non_data = tuple(
         NonDataRow(row - earlier, cells, reasons[row])
         for earlier, (row, cells) in enumerate(zip(rows, text, strict=True))

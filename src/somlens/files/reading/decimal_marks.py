@@ -111,22 +111,25 @@ def _search(
 
 
 def _marked_cells(table: Table) -> pl.DataFrame:
-    """The first cells with a point or comma in each column of numbers, read both ways."""
+    """The first cells with a point or comma in each numeric column, and how their shapes read."""
     text = table.cells.select(pl.col(pl.String))
     stacked = pl.concat([pl.Series(dtype=pl.String), *text])
     places = stacked.str.contains_any([".", ","]).arg_true()
     cells = pl.DataFrame({"at": places // max(text.height, 1), "place": places})
     cells = cells.filter(pl.int_range(pl.len()).over("at") < _SAMPLE_CELLS)
     marked = stacked.gather(cells["place"])
-    digits = undecorated(marked)
+    # Which marks can read a cell depends only on its shape, and a table has few shapes.
+    shapes = marked.str.replace_many(list("23456789"), ["1"] * 8)
+    distinct = shapes.unique()
+    digits, kinds = undecorated(distinct), shapes.cast(pl.Enum(distinct)).to_physical()
     point, comma = pl.col("point"), pl.col("comma")
     return (
         cells.select(
             column=pl.Series(text.columns, dtype=pl.String).gather(cells["at"]),
             row=pl.col("place") % max(text.height, 1),
             text=marked,
-            point=parse_numbers(digits, ".").values,
-            comma=parse_numbers(digits, ",").values,
+            point=parse_numbers(digits, ".").values.gather(kinds),
+            comma=parse_numbers(digits, ",").values.gather(kinds),
         )
         .filter(pl.coalesce(point, comma).is_not_null().mean().over("column") > 0.5)
         .with_columns(ambiguous=(point != comma).fill_null(False))
@@ -163,7 +166,11 @@ def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterato
     if separator == ",":
         return
     firsts = cells.unique("column", keep="first", maintain_order=True)
-    for column, row, text, point, comma in firsts.drop("ambiguous").rows():
+    digits = undecorated(firsts["text"])
+    readings = (parse_numbers(digits, mark).values for mark in ".,")
+    for column, row, text, point, comma in zip(
+        *firsts["column", "row", "text"], *readings, strict=True
+    ):
         if "," in text or separator == ";" or _has_hundreds(table, column):
             yield (
                 column,

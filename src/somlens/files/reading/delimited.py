@@ -111,7 +111,7 @@ class DelimitedFile(Source):
                 cells = self._parse(block, self._width, cut=True)
             limits.check_cell_lengths(cells, first_row, self._name)
             if self._is_ours and "'" in block:
-                cells = pl.DataFrame(map(unguarded, cells))
+                cells = pl.DataFrame(list(map(unguarded, cells)))
             rows = cells.with_row_index("row", first_row)
             if not self._short_row and cells.to_series(self._named_width - 1).has_nulls():
                 self._short_row = self._first_short_row(block, first_row)

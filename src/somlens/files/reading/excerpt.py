@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,22 @@ _NEW_VALUE_SHARE = 0.1
 _JUDGED_COLUMNS = 200
 
 
+class _Row(Sequence[str]):
+    """A row's cells. Few are ever looked at, so they become Python's strings only on demand."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._cells[at].to_list() if isinstance(at, slice) else self._cells[int(at)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells.to_list())
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """A few rows of text, with the kind of each cell: the evidence for a table's layout.
@@ -26,7 +43,7 @@ class Excerpt:
     Every field has the shape (rows, columns). A spelling of "missing" is `filled`, but no word.
     """
 
-    cells: list[list[str]]
+    cells: list[Sequence[str]]
     """Without spaces around them, and "" if empty."""
     filled: Flags
     words: Flags
@@ -35,14 +52,15 @@ class Excerpt:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> Self:
-        text = pl.Series([cell for row in rows.rows() for cell in row], dtype=pl.String)
+        stacked = pl.concat([pl.Series(dtype=pl.String), *rows.get_columns()], rechunk=True)
+        text = stacked.gather(np.arange(len(stacked)).reshape(rows.shape[::-1]).T.ravel())
         text = text.str.strip_chars().fill_null("")
         values, invalid, *_ = parse_numbers(text, ".")
         with_comma = parse_numbers(text.gather(invalid), ",")
         words = np.zeros(len(text), dtype=bool)
         words[invalid.gather(with_comma.invalid).to_numpy()] = True
         return cls(
-            np.array(text.to_list(), dtype=object).reshape(rows.shape).tolist(),
+            [_Row(text.slice(row * rows.width, rows.width)) for row in range(rows.height)],
             (text != "").to_numpy().reshape(rows.shape),
             words.reshape(rows.shape),
             values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),

@@ -1,7 +1,7 @@
 """Find the row of column names among titles, group names, units and data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,11 +86,14 @@ def find_header(head: pl.DataFrame, source: str, options: ReadOptions) -> Header
         notices += (f"Took the column names from rows {rows[first]} to {rows[last]}.",)
     below = [] if is_ours or options.keep_all_rows else top.rows_that_describe(last)
     asides = {rows[row]: "units" if top.holds_units(row) else "descriptions" for row in below}
-    names, lines = _joined(cells[first : last + 1]), tuple(cells[first : last + 1 + len(below)])
+    names, lines = (
+        _joined(cells[first : last + 1]),
+        tuple(map(list, cells[first : last + 1 + len(below)])),
+    )
     return Header(rows[first], names, rows[last] + 1, asides, lines, numeric, notices)
 
 
-def _joined(rows: list[list[str]]) -> tuple[str, ...]:
+def _joined(rows: list[Sequence[str]]) -> tuple[str, ...]:
     """Each column's name. That of a group also goes for the gaps to its right, as if merged.
 
     >>> _joined([["id", "Depth", "", "Cu", ""], ["", "from", "to", "", ""]])
@@ -249,7 +252,7 @@ class _FirstRows:
         marks = [cell for cell in self.excerpt.cells[row] if cell]
         return all(mark.startswith(start) and _EXPORT_MARK.fullmatch(mark) for mark in marks)
 
-    def _n_flaws(self, rows: list[list[str]], start: int = 0) -> int:
+    def _n_flaws(self, rows: list[Sequence[str]], start: int = 0) -> int:
         """How many names that these rows give are empty or repeated, from column `start` on."""
         joined = _joined(rows)
         names = [joined[at] for at in self.used_columns[start:]]

@@ -157,7 +157,7 @@ def _all_rows(table: Table, results: pl.DataFrame, note: str) -> pl.DataFrame:
     if not table.non_data:
         return rows
     columns = zip(*(row.cells for row in table.non_data), strict=True)
-    others = pl.DataFrame(map(_in_type_of, table.cells, columns))
+    others = pl.DataFrame(list(map(_in_type_of, table.cells, columns)))
     if note in results.columns:
         reasons = [NOT_CLUSTERED + row.reason for row in table.non_data]
         others = others.with_columns(pl.Series(note, reasons))
