@@ -185,18 +185,20 @@ def _within(most: float, case: Case) -> bool:
     return case.n_rows * case.k * (case.n_columns + 16) <= most
 
 
+precompiled = partial(Contender, precompiled=True)
+
 LLOYD_PEERS = (
-    Contender("scikit-learn", partial(_scikit_learn, algorithm="lloyd"), "scikit-learn"),
-    Contender("scikit-learn Elkan", partial(_scikit_learn, algorithm="elkan"), "scikit-learn"),
-    Contender("intelex", _intelex, "scikit-learn-intelex"),
-    Contender("faiss", _faiss, "faiss-cpu"),
-    Contender("SuperKMeans", _superkmeans, "superkmeans", lambda case: case.n_columns >= 96),
-    Contender("faiss SuperKMeans", _faiss_super, "faiss-cpu", lambda case: case.n_columns >= 96),
+    precompiled("scikit-learn", partial(_scikit_learn, algorithm="lloyd"), "scikit-learn"),
+    precompiled("scikit-learn Elkan", partial(_scikit_learn, algorithm="elkan"), "scikit-learn"),
+    precompiled("intelex", _intelex, "scikit-learn-intelex"),
+    precompiled("faiss", _faiss, "faiss-cpu"),
+    precompiled("SuperKMeans", _superkmeans, "superkmeans", lambda case: case.n_columns >= 96),
+    precompiled("faiss SuperKMeans", _faiss_super, "faiss-cpu", lambda case: case.n_columns >= 96),
 )
 MANY_PEERS = (
-    Contender("faiss", partial(_faiss_default, "Kmeans"), "faiss-cpu"),
-    Contender("faiss SuperKMeans", partial(_faiss_default, "SuperKmeans"), "faiss-cpu"),
-    Contender("SuperKMeans", _superkmeans_default, "superkmeans"),
+    precompiled("faiss", partial(_faiss_default, "Kmeans"), "faiss-cpu"),
+    precompiled("faiss SuperKMeans", partial(_faiss_default, "SuperKmeans"), "faiss-cpu"),
+    precompiled("SuperKMeans", _superkmeans_default, "superkmeans"),
 )
 BATCH_PEERS = (
     Contender("fastersom", _fastersom, "fastersom"),

@@ -21,6 +21,7 @@ from benchmarks.tables import cell
 from benchmarks.timing import measure, settle
 
 ROWS_FILE = "rows.npy"
+WARM_UP_SHARE = 16  # a precompiled peer warms up on one row in this many
 
 
 class Runner:
@@ -86,6 +87,9 @@ def _work(suite_name: str, name: str, case: Case) -> tuple[Measure, list[Any]]:
     suite = SUITES[suite_name]
     [contender] = [entry for entry in suite.contenders if entry.name == name]
     try:
-        return measure(contender.prepare(np.load(ROWS_FILE), case), suite.n_seeds)
+        X = np.load(ROWS_FILE)
+        few = X[: max(len(X) // WARM_UP_SHARE, 4 * case.k)]
+        warm_up = contender.prepare(few, case) if contender.precompiled else None
+        return measure(contender.prepare(X, case), suite.n_seeds, warm_up)
     finally:
         settle()

@@ -27,6 +27,8 @@ class Contender:
     library: str = OURS
     """The distribution under test. Each has a process to itself."""
     enters: Callable[[Case], bool] = every
+    precompiled: bool = False
+    """Its warm-up only loads code and starts threads, so a share of the rows is enough for it."""
 
 
 @dataclass(frozen=True)

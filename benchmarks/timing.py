@@ -23,9 +23,9 @@ class Finished(NamedTuple):
     peak_bytes: float
 
 
-def measure(job: Job, n_seeds: int) -> tuple[Measure, list[Any]]:
-    """The job's cost after one untimed call, and its result for each seed."""
-    job(0)
+def measure(job: Job, n_seeds: int, warm_up: Job | None = None) -> tuple[Measure, list[Any]]:
+    """The job's cost after one untimed call, of it or of `warm_up`, and each seed's result."""
+    (warm_up or job)(0)
     before = _reset_peak()
     runs = [_timed(job, 0)]
     result = runs[0][1]

@@ -10,7 +10,14 @@ import numpy as np
 
 import somlens
 from benchmarks.cases import Case
-from benchmarks.peers import ITERATIONS, LLOYD_PEERS, MANY_PEERS, default_job, lloyd_job
+from benchmarks.peers import (
+    ITERATIONS,
+    LLOYD_PEERS,
+    MANY_PEERS,
+    default_job,
+    lloyd_job,
+    precompiled,
+)
 from benchmarks.scoring import inertia
 from benchmarks.suite import OURS, Contender, Job, Measures, Ratio, Suite, Target, times
 
@@ -82,6 +89,7 @@ LLOYD = Suite(
         Case("noise", 1_000_000, 4, 8, "float64"),
         Case("blobs", 100_000, 8, 1024),
         Case("noise", 200_000, 16, 100),
+        Case("noise", 160_000, 17, 8),
         Case("blobs", 500_000, 20, 10, "float64"),
         Case("photo", 100_000, 27, 256),
         Case("blobs", 100_000, 64, 32, "float64"),
@@ -134,8 +142,8 @@ DEFAULT = Suite(
     ],
     [
         Contender(OURS, partial(default_job, "somlens")),
-        Contender("scikit-learn", partial(default_job, "sklearn.cluster"), "scikit-learn"),
-        Contender("fastkmeanspp", partial(default_job, "fastkmeanspp"), "fastkmeanspp"),
+        precompiled("scikit-learn", partial(default_job, "sklearn.cluster"), "scikit-learn"),
+        precompiled("fastkmeanspp", partial(default_job, "fastkmeanspp"), "fastkmeanspp"),
     ],
     [
         Ratio("x scikit-learn", times("scikit-learn", OURS), [Target(mean=20)]),
