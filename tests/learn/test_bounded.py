@@ -19,7 +19,7 @@ def test_the_labels_are_those_of_brute_force_however_the_centres_move(kind, metr
     X, weights = KINDS[kind](rng.normal(size=(1501, 12))), rng.random(12)
     assigner = BoundedAssigner(ArrayRows(X), Search(X[:9], Space(metric, weights)))
     for step in range(40):
-        centres = assigner.next_centres()[0]
+        centres = assigner.next_step().centres
         if step % 15 == 14:
             centres[step % 9] = X[step]
         assigner.move_to(centres)

@@ -15,8 +15,20 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import EUCLIDEAN, fill_tiles, settle_kernel
-from somlens.kernels.lanes import WIDTH, bits, gather, load, store
-from somlens.kernels.screen import SCALE, Prepared, prepare_prototypes, screen_kernel
+from somlens.kernels.lanes import (
+    EVERY_LANE,
+    STRIP,
+    WIDTH,
+    bits,
+    gather,
+    load,
+    load_strip,
+    magnitude,
+    store,
+    total,
+    zero_strip,
+)
+from somlens.kernels.screen import SCALE, Prepared, list_lanes, prepare_prototypes, screen_kernel
 from somlens.kernels.sums import COUNT, MASS, move_row
 
 # Rounding must never skip a row, so bounds are rounded down and travel is rounded up.
@@ -25,11 +37,6 @@ _ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 2.0**-22
 _MOST = 1e37
 # A running sum that has shrunk this many times has too few digits left.
 _MOST_SHRINKAGE = 1e4
-
-# For each byte, the places of its bits that are not set, and their number.
-_UNSET = np.unpackbits(~np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-_PLACES = np.append(np.argsort(1 - _UNSET, kind="stable"), [0] * WIDTH).astype(np.int32)
-_N_PLACES = _UNSET.sum(axis=1, dtype=np.uint8)
 
 
 class Bounded(NamedTuple):
@@ -83,10 +90,11 @@ def has_shrunk(totals: Floats, scales: Floats, peaks: Floats) -> bool:
     """
     shrunk = False
     for j in range(len(totals)):
-        size = 0.0
-        for column in range(len(scales)):
-            size += abs(totals[j, column] * scales[column])
-        for kind, now in (0, size), (1, totals[j, MASS]):
+        sizes = zero_strip()
+        for column in range(0, len(scales), STRIP):
+            sums = load_strip(totals, j * totals.shape[1] + column, STRIP)
+            sizes = sizes + magnitude(sums * load_strip(scales, column, len(scales) - column))
+        for kind, now in (0, total(sizes)), (1, totals[j, MASS]):
             shrunk |= peaks[kind, j] > _MOST_SHRINKAGE * now
             peaks[kind, j] = now if now > peaks[kind, j] else peaks[kind, j]
     return shrunk
@@ -99,12 +107,7 @@ def _pick_stale(bounded: Bounded, start: int, stop: int, picked: Ints) -> tuple[
     while start < stop and count <= len(picked) - 3 * WIDTH:
         left = load(bounded.bounds, start) - gather(bounded.travel, load(bounded.labels, start))
         store(bounded.bounds, start, left * _ROUND_DOWN)
-        fresh = bits(left > 0)
-        # Staleness is as good as random, so the rows are listed without a branch.
-        for at in range(0, WIDTH, 8):
-            byte = (fresh >> at) & 255
-            store(picked, count, load(_PLACES, 8 * byte) + (start + at))
-            count += _N_PLACES[byte]
+        count = list_lanes(EVERY_LANE - bits(left > 0), start, picked, count)
         start += WIDTH
     while count and picked[count - 1] >= stop:
         count -= 1

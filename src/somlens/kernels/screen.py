@@ -52,6 +52,10 @@ UNDERFLOW = 1e-30
 _ZERO = np.float32(0)
 # Rows are fetched this far ahead of their turn.
 _AHEAD = 2 * WIDTH
+# For each byte, the places of the bits that are set, and their number.
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_PLACES = np.append(np.argsort(1 - _BITS, kind="stable"), [0] * WIDTH).astype(np.int32)
+_N_PLACES = _BITS.sum(axis=1, dtype=np.uint8)
 
 
 class Prepared(NamedTuple):
@@ -123,13 +127,27 @@ def pack(rows: Floats, picked: Ints, start: int, transform: Floats, tile: Floats
 
 
 @inline
+def list_lanes(chosen: int, start: int, listed: Ints, count: int) -> int:
+    """Return the length of a list after adding `start` plus each lane whose bit is `chosen`.
+
+    The list needs 2 * WIDTH places to spare. Nothing branches, as the bits are hard to predict.
+    """
+    for lane in range(0, WIDTH, 8):
+        byte = (chosen >> lane) & 255
+        store(listed, count, load(_PLACES, 8 * byte) + (start + lane))
+        count += _N_PLACES[byte]
+    return count
+
+
+@inline
 def squared_lengths(tile: Floats, n_columns: int) -> Any:
     """The squared length of each row in a tile."""
-    squares = fill(_ZERO)
-    for column in range(n_columns):
-        values = load(tile, column * WIDTH)
-        squares = multiply_add(values, values, squares)
-    return squares
+    # One sum would wait for each addition. `pack` leaves zeros beyond the last column.
+    even = odd = fill(_ZERO)
+    for column in range(0, n_columns, 2):
+        a, b = load(tile, column * WIDTH), load(tile, (column + 1) * WIDTH)
+        even, odd = multiply_add(a, a, even), multiply_add(b, b, odd)
+    return even + odd
 
 
 @inline

@@ -24,9 +24,11 @@ from somlens.kernels.lanes import (
     bits,
     fill,
     first_bit,
+    lesser,
     load,
     lowest,
     multiply_add,
+    prefetch,
     root,
     store,
     to_float,
@@ -39,6 +41,7 @@ from somlens.kernels.screen import (
     ROUNDOFF,
     UNDERFLOW,
     keep_two_best,
+    list_lanes,
     no_ranking,
     pack,
     squared_lengths,
@@ -70,6 +73,7 @@ class Copy(NamedTuple):
     """
 
     numbers: Ints
+    labels: Ints
     pairs: Ints
     lengths: Floats
     reaches: Floats
@@ -79,11 +83,13 @@ class Copy(NamedTuple):
 class Scratch(NamedTuple):
     """Room for one bundle: the prototypes scored, their scores, and some lanes for each tile.
 
-    `near` holds the places in `listed` of those that may be some row's nearest.
+    `near` holds the places in `listed` of those that may be some row's nearest. The lists, and
+    `gaps`, have 2 * WIDTH places to spare.
     """
 
     listed: Ints
     near: Ints
+    gaps: Floats
     scores: Floats
     best: Floats
     limits: Floats
@@ -154,10 +160,8 @@ def _list_closed(gaps: Floats, moves: Floats, growth: Any, listed: Ints, n_liste
         shrunk = load(gaps, at) - (fill(growth) if growth else load(moves, at))
         store(gaps, at, where(shrunk > 0, shrunk * _ROUND_DOWN, FAR))
         closed = EVERY_LANE - bits(shrunk > 0)
-        while closed:
-            listed[np.uintp(n_listed)] = at + first_bit(closed)
-            closed &= closed - 1
-            n_listed += 1
+        if closed or not growth:
+            n_listed = list_lanes(closed, at, listed, n_listed)
     for spare in range(GROUP - 1):
         listed[np.uintp(n_listed + spare)] = listed[0]
     return n_listed
@@ -173,26 +177,30 @@ def _score(
     """
     _, n_tiles, n_pairs, _ = copy.pairs.shape
     listed, slack, growth = scratch.listed, _slack(n_pairs), fill(np.float32(0))
-    for tile in range(n_tiles):
-        number = bundle * n_tiles + tile
-        length = load(copy.lengths, number * WIDTH)
-        scale, best = length * (-1 / FULL), load(scratch.best, tile * WIDTH) if first else fill(FAR)
-        for i in range(first, stop, GROUP):
-            p, q = np.uint32(listed[np.uintp(i)]), np.uint32(listed[np.uintp(i + 1)])
-            r, s = np.uint32(listed[np.uintp(i + 2)]), np.uint32(listed[np.uintp(i + 3)])
+    for i in range(first, stop, GROUP):
+        p, q = np.uint32(listed[np.uintp(i)]), np.uint32(listed[np.uintp(i + 1)])
+        r, s = np.uint32(listed[np.uintp(i + 2)]), np.uint32(listed[np.uintp(i + 3)])
+        for tile in range(n_tiles):
+            number = bundle * n_tiles + tile
             a = b = c = d = fill(np.int32(0))
             for pair in range(n_pairs):
+                prefetch(copy.pairs, ((number + n_tiles) * n_pairs + pair) * WIDTH)
                 values = load(copy.pairs, (number * n_pairs + pair) * WIDTH)
                 a = add_pair_products(a, values, rounded.pairs[p, pair])
                 b = add_pair_products(b, values, rounded.pairs[q, pair])
                 c = add_pair_products(c, values, rounded.pairs[r, pair])
                 d = add_pair_products(d, values, rounded.pairs[s, pair])
+            scale = load(copy.lengths, number * WIDTH) * (-1 / FULL)
+            best = load(scratch.best, tile * WIDTH) if i else fill(FAR)
             for at, j, products in (i, p, a), (i + 1, q, b), (i + 2, r, c), (i + 3, s, d):
                 scores = to_float(products) * rounded.steps[j]
                 scores = multiply_add(scores, scale, rounded.half_squares[j])
                 store(scratch.scores, (at * n_tiles + tile) * WIDTH, scores)
-                best = where(scores < best, scores, best)
-        store(scratch.best, tile * WIDTH, best)
+                best = lesser(scores, best)
+            store(scratch.best, tile * WIDTH, best)
+    for tile in range(n_tiles):
+        number = bundle * n_tiles + tile
+        length, best = load(copy.lengths, number * WIDTH), load(scratch.best, tile * WIDTH)
         distance = root(_squares(length, slack) * (1 + 2 * _ERROR) + 2 * best)
         reach = (distance + length * (2 * slack)) * (1 + slack)
         change = load(copy.reaches, number * WIDTH) - reach
@@ -220,18 +228,25 @@ def _renew_gaps(copy: Copy, bundle: int, scratch: Scratch, n_listed: int) -> int
             scores = load(scratch.scores, (i * n_tiles + tile) * WIDTH)
             over = scores - load(scratch.limits, tile * WIDTH)
             least = where(over < least, over, least)
-        excess = lowest(least)
+        scratch.gaps[i] = lowest(least)
+    for at in range(0, n_listed, WIDTH):
+        excess = load(scratch.gaps, at)
         # One root serves all the rows, as an excess in squares is worth least at the highest bar.
-        distance = np.sqrt(highest * highest + (excess + abs(excess)))
-        copy.gaps[bundle, np.uint32(scratch.listed[i])] = distance - distance * slack - highest
-        scratch.near[np.uintp(n_near)] = i
-        n_near += not excess > 0
+        distance = root(highest * highest + 2 * where(excess > 0, excess, 0))
+        store(scratch.gaps, at, distance - distance * slack - highest)
+        listed = EVERY_LANE if at + WIDTH <= n_listed else (1 << (n_listed - at)) - 1
+        n_near = list_lanes(listed & ~bits(excess > 0), at, scratch.near, n_near)
+    for i in range(n_listed):
+        copy.gaps[bundle, np.uint32(scratch.listed[i])] = scratch.gaps[i]
     return n_near
 
 
 @inline
 def _rank(copy: Copy, bundle: int, tile: int, radius: float, scratch: Scratch, n_near: int) -> Any:
-    """A tile's winners, and the bits of the rows that have a rival within their limit."""
+    """A tile's winners, and the bits of the rows that have a rival within their limit.
+
+    No near prototype is longer than `radius`.
+    """
     _, n_tiles, n_pairs, _ = copy.pairs.shape
     ranking, slack, at = no_ranking(), _slack(n_pairs), (bundle * n_tiles + tile) * WIDTH
     for n in range(n_near):
@@ -249,11 +264,12 @@ def _rank(copy: Copy, bundle: int, tile: int, radius: float, scratch: Scratch, n
 
 
 @cache
-def bundle_kernel(metric: int) -> Callable[..., tuple[int, int]]:
-    """The kernel that fills `labels` for a copy's rows, with -1 where two costs nearly tie.
+def bundle_kernel(metric: int) -> Callable[..., tuple[int, int, int]]:
+    """The kernel that fills `winners` for a copy's rows, with -1 where two costs nearly tie.
 
-    It returns how many prototypes it scored against a bundle, and how many costs took float64.
-    `exact` is the rows, prototypes and feature weights, and no prototype is longer than `radius`.
+    It lists in `changed` the places where they differ from the copy's labels. It returns their
+    number, how many prototypes it scored against a bundle, and how many costs took float64.
+    `exact` is the rows, prototypes and feature weights.
     """
     cost_of = pair_cost(metric)
 
@@ -276,10 +292,10 @@ def bundle_kernel(metric: int) -> Callable[..., tuple[int, int]]:
 
     @kernel
     def search_bundles(
-        copy: Copy, rounded: Rounded, radius: float, exact: Any, scratch: Scratch, labels: Ints
-    ) -> tuple[int, int]:
-        n_tiles, n_scored, n_costs = copy.pairs.shape[1], 0, 0
-        for bundle in range(len(labels)):
+        copy: Copy, rounded: Rounded, exact: Any, scratch: Scratch, winners: Ints, changed: Ints
+    ) -> tuple[int, int, int]:
+        n_tiles, n_changed, n_scored, n_costs = copy.pairs.shape[1], 0, 0, 0
+        for bundle in range(len(winners)):
             gaps, n_listed, growth = copy.gaps[bundle], 0, np.float32(0)
             # Gaps shrink first by the prototypes' moves, and then by the growth of the reaches.
             for _ in range(2):
@@ -291,17 +307,24 @@ def bundle_kernel(metric: int) -> Callable[..., tuple[int, int]]:
                     break
             n_near = _renew_gaps(copy, bundle, scratch, n_listed)
             n_scored += n_listed
+            step = np.float32(0)
+            for n in range(n_near):
+                j = np.uint32(scratch.listed[np.uint32(scratch.near[n])])
+                step = rounded.steps[j] if rounded.steps[j] > step else step
             for tile in range(n_tiles):
-                winners, unsure = _rank(copy, bundle, tile, radius, scratch, n_near)
-                store(labels, (bundle * n_tiles + tile) * WIDTH, winners)
+                at = (bundle * n_tiles + tile) * WIDTH
+                found, unsure = _rank(copy, bundle, tile, step * (1.01 * FULL), scratch, n_near)
+                store(winners, at, found)
                 while unsure:
                     lane = first_bit(unsure)
                     unsure &= unsure - 1
                     row = copy.numbers[bundle, tile, lane]
-                    labels[bundle, tile, lane], count = decide(
+                    winners[bundle, tile, lane], count = decide(
                         exact, row, scratch, n_near, tile, lane
                     )
                     n_costs += count
-        return n_scored, n_costs
+                differ = bits(load(winners, at) != load(copy.labels, at))
+                n_changed = list_lanes(differ, at, changed, n_changed)
+        return n_changed, n_scored, n_costs
 
     return search_bundles

@@ -193,6 +193,28 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
 
 @kernel
+def measure_step(
+    centres: Floats, means: Floats, mass: Floats, weights: Floats, origin: Floats
+) -> tuple[float, float, float]:
+    """The fields `shift`, `gain` and `between` of a k-means step from the centres to `means`."""
+    shift, gain, between, n_columns = 0.0, 0.0, 0.0, len(weights)
+    for j in range(len(centres)):
+        steps = offsets = zero_strip()
+        for column in range(0, n_columns, STRIP):
+            at, left = j * n_columns + column, n_columns - column
+            mean, weight = load_strip(means, at, left), load_strip(weights, column, left)
+            step, offset = (
+                mean - load_strip(centres, at, left),
+                mean - load_strip(origin, column, left),
+            )
+            steps, offsets = steps + weight * step * step, offsets + weight * offset * offset
+        square = total(steps)
+        shift, gain = shift + square, gain + square * mass[j]
+        between += total(offsets) * mass[j]
+    return shift, gain, between
+
+
+@kernel
 def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors: Floats) -> float:
     """Return the largest weighted cost. Weight `costs` in place, and sum them and the weights."""
     worst = 0.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.lanes import WIDTH, aligned_empty
-from somlens.kernels.screen import FAR, GROUP, UNDERFLOW
+from somlens.kernels.screen import FAR, UNDERFLOW
 from somlens.kernels.screen16 import (
     FULL,
     Copy,
@@ -76,9 +76,9 @@ class Bundles:
         shape = n_bundles, _, _ = -(-rows.n_rows // (n_tiles * WIDTH)), n_tiles, WIDTH
         # The last row is repeated to fill its bundle.
         numbers = np.pad(_order(search, labels), (0, math.prod(shape) - rows.n_rows), "edge")
-        self._labels = labels.take(numbers)
         self._copy = Copy(
             numbers.astype(np.int32).reshape(shape),
+            labels.take(numbers).reshape(shape),
             aligned_empty((n_bundles, n_tiles, n_pairs, WIDTH), np.int32),
             aligned_empty(shape, np.float32),
             np.full(shape, FAR),
@@ -88,69 +88,80 @@ class Bundles:
         self._last = np.full((count, n_columns), np.nan)
         self._shorts = np.zeros((count, 2 * n_pairs), np.int16)
         self._rounded = Rounded(self._shorts.view(np.int32), *np.zeros((3, size), np.float32))
-        self._each(self._round_rows, 2)
-        beyond = ~(self._copy.lengths > (UNDERFLOW**0.25 if self._cosine else 0))
-        self._copy.lengths[beyond | self._cosine] = 1
-        self._beyond = np.flatnonzero(beyond)
+        self._beyond = np.concatenate(self._each(self._round_rows, 2))
 
     def changes(self, search: Search) -> tuple[Ints, Ints]:
         """The numbers of the rows whose nearest prototype has changed, and their new labels."""
-        rows, numbers = self.rows, self._copy.numbers.ravel()
-        labels = self._screen(search).ravel()
-        labels[self._beyond] = -1
-        changed = np.flatnonzero(labels[: rows.n_rows] != self._labels[: rows.n_rows])
-        if len(unsure := changed[labels[changed] < 0]):
-            left = rows.take(numbers[unsure])
-            labels[unsure] = left.map(lambda block: search.rank(block.values)[0], search.effort)
-            self.cost += len(unsure) / rows.n_rows
-            changed = changed[labels[changed] != self._labels[changed]]
-        self._labels = labels
-        return numbers[changed], labels[changed]
-
-    def _screen(self, search: Search) -> Ints:
-        """The labels in the order of the copy; -1 for a row that is left to `search`."""
         points: Floats = search.prototypes
-        rounded, shape = self._rounded, self._copy.numbers.shape
-        exact = self.rows.values, points, search.space.weights(self.rows.n_columns)
+        rounded, (count, n_columns), rows = self._rounded, points.shape, self.rows
+        exact = rows.values, points, search.space.weights(n_columns)
         if self._cosine:
             points = search.space.directions(points)
         round_prototypes(points, self._transform, self._last, self._shorts, rounded)
-        lengths = rounded.steps[: len(points)] * np.float64(FULL)
+        lengths = rounded.steps[:count] * np.float64(FULL)
         # Under cosine, a prototype of length 0 is not on the sphere.
-        if not lengths.max() < UNDERFLOW**-0.5 or (self._cosine and lengths.min() < 0.5):
-            self._copy.gaps[:, : len(points)], self.cost = 0, 0.5
-            return np.full(shape, -1, np.int32)
-        kernel, radius = bundle_kernel(METRICS.index(search.space.metric)), lengths.max() * 1.01
-        labels, size = np.empty(shape, np.int32), len(points) + GROUP
+        usable = lengths.max() < UNDERFLOW**-0.5 and not (self._cosine and lengths.min() < 0.5)
+        kernel = bundle_kernel(METRICS.index(search.space.metric))
 
-        def screen(copy: Copy, part: slice) -> tuple[int, int]:
-            listed, near = np.empty((2, size), np.int32)
-            lanes = aligned_empty((size + 2, *shape[1:]), np.float32)
-            scratch = Scratch(listed, near, lanes[:size], lanes[-2], lanes[-1])
-            return kernel(copy, rounded, radius, exact, scratch, labels[part])
+        def job(copy: Copy, start: int) -> tuple[Ints, Ints, float]:
+            size, labels = copy.labels.size, copy.labels.ravel()
+            winners, changed = np.empty(size, np.int32), np.empty(size + 2 * WIDTH, np.int32)
+            if usable:
+                room = self._scratch(), winners.reshape(copy.labels.shape), changed
+                n_changed, n_scored, n_costs = kernel(copy, rounded, exact, *room)
+                changed, scores = changed[:n_changed], n_scored * size / len(copy.gaps)
+                scores += n_costs * _SCORES_PER_COST
+            else:
+                copy.gaps[:, :count], winners[:], changed, scores = 0, -1, np.arange(size), 0
+            if len(self._beyond):
+                beyond = self._beyond[(start <= self._beyond) & (self._beyond < start + size)]
+                changed, winners[beyond - start] = np.union1d(changed, beyond - start), -1
+            changed = changed[: changed.searchsorted(rows.n_rows - start)]
+            moved, found = copy.numbers.take(changed), winners.take(changed)
+            if len(unsure := np.flatnonzero(found < 0)):
+                found[unsure] = search.rank(rows.values, moved[unsure])[0]
+                differs = found != labels[changed]
+                changed, moved, found = changed[differs], moved[differs], found[differs]
+            labels.put(changed, found)
+            # A score takes half the time in each column, but more to keep.
+            each = (n_columns / 2 + 11) / (n_columns + 3) / count * (1 - 1 / search.effort)
+            return moved, found, scores * each + len(unsure)
 
-        n_scored, n_costs = np.sum(self._each(screen, search.effort / 3), axis=0)
-        scores = n_scored / len(labels) + n_costs * _SCORES_PER_COST / labels.size
-        # A score takes half the time in each column, but more to keep. Rows are half as long.
-        each = (points.shape[1] / 2 + 11) / (points.shape[1] + 3)
-        self.cost = float(scores / len(points) * each * (search.effort - 1) + 0.5) / search.effort
-        return labels
+        moved, found, costs = zip(
+            *self._each(job, search.effort * min(self.cost, 0.4)), strict=True
+        )
+        # The rows are quicker to read than in a plain search, but each has its upkeep.
+        self.cost = sum(costs) / rows.n_rows + (0.2 + 5 / (n_columns + 8)) / search.effort
+        return np.concatenate(moved), np.concatenate(found)
 
-    def _round_rows(self, copy: Copy, part: slice) -> None:
+    def _scratch(self) -> Scratch:
+        size = len(self._last) + 2 * WIDTH
+        listed, near = np.empty((2, size), np.int32)
+        lanes = aligned_empty((size + 2, *self._copy.labels.shape[1:]), np.float32)
+        return Scratch(listed, near, np.zeros(size, np.float32), lanes[:size], lanes[-2], lanes[-1])
+
+    def _round_rows(self, copy: Copy, start: int) -> Ints:
+        """Fill in a stretch of the copy, and return the places of the rows beyond float32."""
         tile = aligned_empty((padded(self.rows.n_columns), WIDTH), np.float32)
         pairs = copy.pairs.reshape(-1, *copy.pairs.shape[2:])
         round_rows(
             self.rows.values, copy.numbers.ravel(), self._transform, tile, pairs, copy.lengths
         )
+        beyond = ~(copy.lengths > (UNDERFLOW**0.25 if self._cosine else 0))
+        copy.lengths[beyond | self._cosine] = 1
+        return start + np.flatnonzero(beyond)
 
-    def _each(self, job: Callable[[Copy, slice], T], effort: float) -> list[T]:
-        """The results of `job` on each stretch of the bundles."""
+    def _each(self, job: Callable[[Copy, int], T], effort: float) -> list[T]:
+        """The results of `job` on each stretch of the bundles, and the place of its first row."""
         n_bundles = len(self._copy.gaps)
         count = min(self.rows.n_blocks(effort), n_bundles)
 
         def run(number: int) -> T:
             part = slice(number * n_bundles // count, (number + 1) * n_bundles // count)
-            return job(Copy._make(array[part] for array in self._copy), part)
+            return job(
+                Copy._make(array[part] for array in self._copy),
+                part.start * self._copy.labels[0].size,
+            )
 
         return run_all(run, range(count), self.rows.n_jobs)
 

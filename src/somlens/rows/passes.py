@@ -16,6 +16,9 @@ from somlens.rows.interface import Block, Rows
 from somlens.rows.search import Search
 from somlens.rows.sparse import Sparse
 
+# Each block has a tally to clear and merge, so with fewer rows for each prototype there are fewer.
+_ROWS_PER_TALLY = 128
+
 
 def nearest(rows: Rows, search: Search) -> Ints:
     """Each row's nearest prototype, as `label_block` gives it."""
@@ -115,9 +118,20 @@ class Tally:
 
     def means(self, otherwise: Floats | None = None) -> Floats:
         """Each prototype's mean row. Where nothing was observed: `otherwise`, or NaN."""
-        out = np.full(self.sums.shape, np.nan) if otherwise is None else otherwise.copy()
         denominators = self.denominators
+        if denominators.min() > 0:
+            return self.sums / denominators
+        out = np.full(self.sums.shape, np.nan) if otherwise is None else otherwise.copy()
         return np.divide(self.sums, denominators, out=out, where=denominators > 0)
+
+
+def tally_by(rows: Rows, labels: Ints, n_prototypes: int, blanks: bool) -> Tally:
+    """The sums of the rows by their int32 `labels`."""
+    return rows.reduce(
+        lambda block: Tally.of(block, labels[block.span], n_prototypes, blanks),
+        Tally.__add__,
+        min(rows.n_rows / (_ROWS_PER_TALLY * n_prototypes), 1),
+    )
 
 
 def tally(rows: Rows, search: Search) -> Tally:
@@ -176,11 +190,15 @@ class Farthest(NamedTuple):
     weights: Floats
 
 
-def farthest(rows: Rows, search: Search, count: int) -> Farthest:
-    """The `count` rows, at most, that the prototypes fit worst. Rows of cost 0 are left out."""
+def farthest(rows: Rows, search: Search, count: int, known: Ints | None = None) -> Farthest:
+    """The `count` rows, at most, that the prototypes fit worst. Rows of cost 0 are left out.
+
+    Labels that are `known` save the search.
+    """
 
     def in_block(block: Block) -> Farthest:
-        costs = block_inertia(block, label_block(block, search), search)[1]
+        labels = label_block(block, search) if known is None else known[block.span]
+        costs = block_inertia(block, labels, search)[1]
         if search.space.metric == "cosine":
             # No centre could fit a row of zeros, which has no direction.
             costs *= block.values.any(axis=1)
@@ -194,4 +212,4 @@ def farthest(rows: Rows, search: Search, count: int) -> Farthest:
         top = np.argsort(-np.concatenate([a.costs, b.costs]), kind="stable")[:count]
         return Farthest._make(np.concatenate(pair)[top] for pair in zip(a, b, strict=True))
 
-    return rows.reduce(in_block, merge, search.effort)
+    return rows.reduce(in_block, merge, search.effort if known is None else 1)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.kernels.exact import EUCLIDEAN
-from somlens.kernels.sums import costs_kernel
+from somlens.kernels.sums import measure_step
 from somlens.learn.kmeans.medians import narrow_medians, select_medians
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows, as_values, merge_summaries, summarise
@@ -17,13 +17,26 @@ from somlens.rows.search import Search, Space
 from somlens.rows.sparse import Sparse
 
 
+class Step(NamedTuple):
+    """The mean, median or direction of each centre's rows, and which centres have rows.
+
+    `shift` sums the squared distances from the centres to those. `gain` does so by the clusters'
+    weights, and `between` does that from the mean of all rows.
+    """
+
+    centres: Floats
+    filled: Flags
+    shift: float
+    gain: float
+    between: float
+
+
 class Assigner:
     """Searches every row whenever it is asked, and keeps nothing per row."""
 
     def __init__(self, rows: Rows, search: Search) -> None:
         self.rows, self.search, self.space = rows, search, search.space
         self._weights = self.space.weights(rows.n_columns)
-        self._own = np.arange(len(self.centres), dtype=np.int32)
         self._last_tally: Tally | None = None
 
     @property
@@ -42,36 +55,33 @@ class Assigner:
         """
         return 0
 
-    def next_centres(self) -> tuple[Floats, Flags]:
-        """The mean, median or direction of each centre's rows, and which centres have rows."""
+    def next_step(self) -> Step:
+        """Where Lloyd's iteration would move the centres."""
         if self.space.metric == "manhattan":
-            return self._medians()
-        tally = self._tally()
-        means = tally.means(otherwise=self.centres)
+            means, filled = self._medians()
+            mass = filled.astype(np.float64)
+        else:
+            tally = self._tally()
+            means, filled = tally.means(otherwise=self.centres), tally.counts > 0
+            mass = tally.mass.copy()
         if self.space.metric == "cosine":
             # A direction has no part along a column in which nothing was observed.
             means = self.space.directions(np.where(tally.denominators > 0, means, 0))
-            means = np.where(tally.counts[:, None] > 0, means, self.centres)
-        return means, tally.counts > 0
+            means = np.where(filled[:, None], means, self.centres)
+        origin = self.rows.summary.mean
+        return Step(means, filled, *measure_step(self.centres, means, mass, self._weights, origin))
 
-    def shifts(self, centres: Floats) -> Floats:
-        """Each centre's weighted squared distance to its place among `centres`."""
-        return self._squares(centres, self.centres, self._own)
-
-    def inertia_and_gain(self, means: Floats) -> tuple[float, float]:
-        """The inertia, and what moving the centres to their `means` is sure to take off it.
+    def inertia_and_gain(self, step: Step) -> tuple[float, float]:
+        """The inertia, and what the next `step` is sure to take off it.
 
         Both come from the sums, with no further pass. Not for blanks or the Manhattan metric.
         """
-        tally, summary = self._tally(), self.rows.summary
-        mass = summary.mass[0]
+        mass = float(self.rows.summary.mass[0])
         if self.space.metric == "cosine":
-            ends = self.space.directions(self.centres), means
-            now, then = (np.einsum("ij,ij,j", end, tally.sums, self._weights) for end in ends)
-            return float(mass - now), float(then - now)
-        offsets = self._squares(means, summary.mean[None], 0 * self._own)
-        gain, between = (self.shifts(means) * tally.mass).sum(), (offsets * tally.mass).sum()
-        return float(mass * self.variance - between + gain), float(gain)
+            ends, sums = (self.space.directions(self.centres), step.centres), self._tally().sums
+            now, then = (float(np.einsum("ij,ij,j", end, sums, self._weights)) for end in ends)
+            return mass - now, then - now
+        return mass * self.variance - step.between + step.gain, step.gain
 
     @cached_property
     def variance(self) -> float:
@@ -84,7 +94,7 @@ class Assigner:
         return float((summary.variance * self._weights).sum())
 
     def refresh(self) -> bool:
-        """Whether there were running sums to recompute, so that `next_centres` may change."""
+        """Whether there were running sums to recompute, so that `next_step` may change."""
         return False
 
     def finish(self) -> tuple[Callable[[], Ints], passes.Inertia]:
@@ -97,11 +107,6 @@ class Assigner:
             passes.Inertia.merge,
         )
         return lambda: labels, costs
-
-    def _squares(self, points: Floats, others: Floats, partners: Ints) -> Floats:
-        out = np.empty(len(points))
-        costs_kernel(EUCLIDEAN)(as_values(points), partners, others, self._weights, out)
-        return out
 
     def _labels(self) -> Ints:
         return passes.nearest(self.rows, self.search)

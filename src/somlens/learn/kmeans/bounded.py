@@ -19,7 +19,7 @@ from somlens.learn.kmeans.sparse_assignment import SparseAssigner
 from somlens.rows.bundles import Bundles, zoom_for
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
-from somlens.rows.passes import Tally
+from somlens.rows.passes import Tally, tally_by
 from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.sparse import Sparse
 from somlens.rows.threads import fold
@@ -35,6 +35,8 @@ _BATCH_CELLS = 32_768
 # Under Hamerly's bound, about this many rows are stale for each that changes cluster, times the
 # square root of the number of columns.
 _STALE_PER_MOVED = 15
+# From this many columns and this effort on, even a single search repays a copy in 16 bits.
+_WIDE, _HEAVY = 64, 6
 
 
 def assigner_for(rows: Rows, space: Space, centres: Floats) -> Assigner:
@@ -84,8 +86,13 @@ class BoundedAssigner(Assigner):
         self._peaks = np.zeros((2, len(self.centres)))
         self._stale_share = 1.0
         self._bundles: Bundles | None = None
-        self._choice = _Choice(search.effort)
-        self._search_stale()
+        self._choice = _Choice(search.effort, rows.n_columns)
+        if rows.n_columns >= _WIDE and search.effort >= _HEAVY and Bundles.suit(rows, search):
+            # The rows cannot be sorted yet, so these bundles serve once, for their 16 bits.
+            self._search_bundles(Bundles(rows, search, self._labels()))
+            self._choice.hurry()
+        else:
+            self._search_stale()
         self._exact = not self._has_shrunk()
 
     def move_to(self, centres: Floats) -> None:
@@ -133,10 +140,7 @@ class BoundedAssigner(Assigner):
     def refresh(self) -> bool:
         if self._exact:
             return False
-        self._running = self._summed.reduce(
-            lambda block: Tally.of(block, self._labels()[block.span], len(self.centres), False),
-            Tally.__add__,
-        )
+        self._running = tally_by(self._summed, self._labels(), len(self.centres), False)
         self._peaks[:] = 0
         self._exact = not self._has_shrunk()
         return True
@@ -214,21 +218,27 @@ class _Choice:
     choice is the same in every run.
     """
 
-    def __init__(self, effort: float) -> None:
-        self._effort, self._bundled, self._regret, self._fresh = effort, False, 0.0, False
-        self._bundle_cost = 0.7 / math.sqrt(effort)
+    def __init__(self, effort: float, n_columns: int) -> None:
+        self._bundled, self._regret, self._fresh = False, 0.0, False
+        # Bundles must be sorted and rounded, and their first search skips nothing.
+        self._bundle_price = (1.6 + 22 / (n_columns + 8)) / effort + 0.4
+        self._bundle_cost = 0.6 / math.sqrt(effort)
 
     def count(self, stale_share: float, bundle_cost: float | None = None) -> None:
         """Take note of a pass. The first after a change is part of that change's price."""
         if not self._fresh:
             self._bundle_cost = bundle_cost or self._bundle_cost
-            saving = 1.3 * stale_share - self._bundle_cost
+            saving = 0.1 + 0.9 * stale_share - self._bundle_cost
             self._regret = max(self._regret + (-saving if self._bundled else saving), 0)
         self._fresh = False
 
+    def hurry(self) -> None:
+        """Take note that the other bound is due at once."""
+        self._regret = math.inf
+
     def should_switch(self) -> bool:
         """Whether the other bound would have saved the price of starting it."""
-        return self._regret > (1.3 if self._bundled else 0.8 + 2.7 / self._effort)
+        return self._regret > (1 if self._bundled else self._bundle_price)
 
     def switch(self) -> None:
         """Take note that the other bound is now in use."""

@@ -92,7 +92,9 @@ class _Momentum:
         """Move the centres past these means, or if that does not pay, to them."""
         assigner, before, last, self._means = self._assigner, self._inertia, self._means, means
         if last is not None:
-            ahead = means + _MOMENTUM * (means - last)
+            ahead = np.subtract(means, last, out=last)
+            ahead *= _MOMENTUM
+            ahead += means
             cosine = assigner.space.metric == "cosine"
             assigner.move_to(assigner.space.directions(ahead) if cosine else ahead)
             self._look()
@@ -103,8 +105,8 @@ class _Momentum:
         self._look()
 
     def _look(self) -> None:
-        self.next = self._assigner.next_centres()
-        self._inertia, self._gain = self._assigner.inertia_and_gain(self.next[0])
+        self.next = self._assigner.next_step()
+        self._inertia, self._gain = self._assigner.inertia_and_gain(self.next)
 
 
 def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum | None) -> int:
@@ -118,12 +120,12 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
     n_iter, most_filled, tries = 0, 0, 0
     for _ in track(range(max_iter), "Moving the centres"):
         n_iter += 1 if momentum else 1 + assigner.coast(max_iter - n_iter - 1, tol * variance)
-        moved, filled = momentum.next if momentum else assigner.next_centres()
+        moved, filled, shift, *_ = momentum.next if momentum else assigner.next_step()
         stalled = momentum is not None and momentum.has_stalled()
-        settled = stalled or assigner.shifts(moved).sum() <= tol * variance
+        settled = stalled or shift <= tol * variance
         if (settled or n_iter == max_iter) and assigner.refresh():
-            moved, filled = assigner.next_centres()
-            settled = stalled or assigner.shifts(moved).sum() <= (tol + _ROUNDING) * variance
+            moved, filled, shift, *_ = assigner.next_step()
+            settled = stalled or shift <= (tol + _ROUNDING) * variance
         if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             tries = 0 if n_filled > most_filled else tries + 1
             most_filled = max(most_filled, n_filled)

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Flags, Floats, Ints
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.lloyd import KMeansFit
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
-from somlens.rows.local import ArrayRows
-from somlens.rows.passes import Tally
+from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.search import Search
 
 # A split's gain counts this many times, as the neighbours will absorb part of the merge's cost.
-_OPTIMISM = 1.5
+_OPTIMISM = 1.75
 # This many far rows are tried as a new centre, at ranks that grow geometrically.
 _CANDIDATES = 32
 # All rows are fitted again only to save at least this share of the inertia.
@@ -78,7 +77,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     price = merges.losses[merge] + _WORTHWHILE * fit.inertia
     if fit.costs.worst * count <= price:
         return None
-    far = passes.farthest(rows, search, count)
+    far = passes.farthest(rows, search, count, fit.labels if is_resident(rows) else None)
     if not len(far.values):
         return None
     # The farthest of all may be alone, so rows from all the way down the list are tried.
@@ -128,20 +127,17 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     nudged[labels[at_peak]] += np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]]) / 64
     split = Search(nudged, search.space)
 
-    def cut(block: Block) -> Tally:
-        own = labels[block.span]
-        sides = passes.block_inertia(block, own, split)[1] < costs[block.span]
-        return Tally.of(block, 2 * own + sides, 2 * len(centres), blanks)
+    def cut(block: Block) -> Flags:
+        return passes.block_inertia(block, labels[block.span], split)[1] < costs[block.span]
 
-    def step(block: Block) -> Tally:
+    def step(block: Block) -> Flags:
         first = 2 * labels[block.span]
-        sides = split.costs(block.values, first + 1) < split.costs(block.values, first)
-        return Tally.of(block, first + sides, 2 * len(centres), blanks)
+        return split.costs(block.values, first + 1) < split.costs(block.values, first)
 
     # One step of 2-means after that cut is enough to part two real groups.
     halves = centres.repeat(2, axis=0)
-    for task in cut, step:
-        tally = rows.reduce(task, Tally.__add__, 3)
+    for sides in cut, step:
+        tally = passes.tally_by(rows, 2 * labels + rows.map(sides, 2), len(halves), blanks)
         split = Search(halves := tally.means(halves), search.space)
     # A split saves what merging its halves again would cost.
     saved = merges_of(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
