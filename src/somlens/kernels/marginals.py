@@ -4,6 +4,9 @@ A row's cost under a Gaussian (-2 log density) is a quadratic form in its coordi
 blank leaves the row free to move in one direction. Restricted to those moves and the row itself,
 the form is a small matrix. Eliminating the moves leaves the least cost in its corner (the Schur
 complement), and their pivots multiply to the determinant that the integral needs.
+
+With more blanks than coordinates, the row is usually free to move in every direction. The cheapest
+way to any point is then a quadratic form too, which is merely added to each Gaussian's.
 """
 
 import numpy as np
@@ -14,6 +17,8 @@ from somlens.kernels.lanes import WIDTH, aligned_empty, fill, load, multiply_add
 
 # No pivot is taken to be smaller. The matrices have entries near 1, so less is only rounding.
 _LEAST_PIVOT = 1e-13
+# If steps along the axes cost more than this in all, adding their form would lose too many digits.
+_MOST_COST = 1e5
 
 
 @inline
@@ -30,63 +35,89 @@ def _multiply(left: Floats, right: Floats, shape: tuple[int, int, int], out: Flo
 
 @inline
 def _eliminate(matrix: Floats, count: int, size: int) -> float:
-    """The log determinant of the first `count` of `size` rows, which become a Cholesky factor."""
-    stride, log_determinant = matrix.shape[1], 0.0
+    """The log determinant of the first `count` of `size` rows, which become a Cholesky factor.
+
+    Only the upper triangle is read, or means anything afterwards.
+    """
+    stride, log_determinant, pivots = matrix.shape[1], 0.0, 1.0
     for i in range(count):
         pivot = matrix[i, i] if matrix[i, i] > _LEAST_PIVOT else _LEAST_PIVOT
-        log_determinant += np.log(pivot)
-        scale = 1 / np.sqrt(pivot)
-        for column in range(0, size, WIDTH):
+        pivots, scale = pivots * pivot, 1 / np.sqrt(pivot)
+        if not 1e-100 < pivots < 1e100:
+            log_determinant, pivots = log_determinant + np.log(pivots), 1.0
+        for column in range(i & -WIDTH, size, WIDTH):
             store(matrix, i * stride + column, load(matrix, i * stride + column) * scale)
-        for below in range(i + 1, size):
-            for column in range(0, size, WIDTH):
-                at, row = below * stride + column, load(matrix, i * stride + column)
-                store(matrix, at, multiply_add(row, -matrix[i, below], load(matrix, at)))
-    return log_determinant
+        for column in range(i & -WIDTH, size, WIDTH):
+            row = load(matrix, i * stride + column)
+            for below in range(i + 1, column + WIDTH if column + WIDTH < size else size):
+                at, factor = below * stride + column, matrix[np.uintp(i), np.uintp(below)]
+                store(matrix, at, multiply_add(row, -factor, load(matrix, at)))
+    return float(log_determinant + np.log(pivots))
 
 
 @inline
-def _moves(blank: Flags, loadings: Floats, m: int, out: Floats) -> int:
-    """How many moves a row's blanks allow, at most `m`. They are put in the rows of `out`."""
-    stride, count = out.shape[1], 0
-    for feature in range(len(blank)):
-        if blank[feature]:
-            if count < m:
-                for column in range(0, stride, WIDTH):
-                    store(out, count * stride + column, load(loadings, feature * stride + column))
-            count += 1
-    if count <= m:
-        return count
-    # Only the moves' Gram matrix matters, so the m rows of its factor can stand for any number.
+def _eliminate_moves(moves: Floats, count: int, point: Floats, out: Floats) -> bool:
+    """Whether the moves reach every point cheaply enough. `out` is twice as wide as they are.
+
+    Its upper left gets the factor of their Gram matrix G. Its lower right gets minus the form of
+    (z - point)' G^-1 (z - point), which is the cost of reaching z.
+    """
+    m, size, stride = len(point), moves.shape[1], out.shape[1]
+    for at in range(0, out.size, WIDTH):
+        store(out, at, fill(0.0))
     for i in range(m):
-        for column in range(0, stride, WIDTH):
+        for column in range(i & -WIDTH, size, WIDTH):
             sums = fill(0.0)
-            for feature in range(len(blank)):
-                if blank[feature]:
-                    move = load(loadings, feature * stride + column)
-                    sums = multiply_add(move, loadings[feature, i], sums)
+            for move in range(count):
+                sums = multiply_add(load(moves, move * size + column), moves[move, i], sums)
             store(out, i * stride + column, sums)
         out[i, i] += _LEAST_PIVOT
-    _eliminate(out, m, m)
-    return m
+        out[i, size + i], out[i, size + m] = 1, -point[i]
+    _eliminate(out, m, size + m + 1)
+    cost = 0.0
+    for i in range(size, size + m):
+        cost -= out[i, i]
+    return cost < _MOST_COST
 
 
 @kernel
 def _integrate(
-    points: Floats, blank: Flags, loadings: Floats, forms: Floats, work: Floats, out: Floats
+    points: Floats,
+    blank: Flags,
+    loadings: Floats,
+    forms: Floats,
+    work: tuple[Floats, Floats, Floats, Floats, Floats],
+    out: Floats,
 ) -> None:
-    m, moves, turned, half, matrix = len(points), work[0], work[1], work[2], work[3]
+    (moves, turned, half, matrix, gram), m, size = work, points.shape[1], loadings.shape[1]
     for row in range(len(blank)):
-        count = _moves(blank[row], loadings, m, moves)
-        for i in range(m + 1):
-            moves[count, i] = points[i, row] if i < m else 1.0
+        count, is_free = 0, False
+        for feature in range(blank.shape[1]):
+            for column in range(0, size, WIDTH):
+                store(moves, count * size + column, load(loadings, feature * size + column))
+            count += blank[row, feature]
+        if count > m:
+            # Only the moves' Gram matrix matters, so the m rows of its factor stand for them all.
+            count, is_free = m, _eliminate_moves(moves, count, points[row], gram)
+            for move in range(0 if is_free else m):
+                for i in range(m):
+                    moves[move, i] = gram[move, i] if i >= move else 0.0
+        for i in range(0 if is_free else m + 1):
+            moves[count, i] = points[row, i] if i < m else 1.0
             for move in range(count + 1):
                 turned[i, move] = moves[move, i]
         for part in range(len(forms)):
-            _multiply(moves, forms[part], (count + 1, m + 1, m + 1), half)
-            _multiply(half, turned, (count + 1, m + 1, count + 1), matrix)
-            for move in range(count):
-                matrix[move, move] += 1
+            if is_free:
+                for i in range(m + 1):
+                    for column in range(i & -WIDTH, size, WIDTH):
+                        reach = load(gram, (size + i) * 2 * size + size + column)
+                        own = load(forms, (part * (m + 1) + i) * size + column)
+                        store(matrix, i * size + column, own - reach)
+            else:
+                _multiply(moves, forms[part], (count + 1, m + 1, m + 1), half)
+                _multiply(half, turned, (count + 1, m + 1, count + 1), matrix)
+                for move in range(count):
+                    matrix[move, move] += 1
             log_determinant = _eliminate(matrix, count, count + 1)
             out[part, row] = matrix[count, count] + log_determinant
 
@@ -99,10 +130,12 @@ def marginal_costs(points: Floats, blank: Flags, loadings: Floats, forms: Floats
     (m + 1, m + 1) entry in `forms`, applied to (*point, 1), plus the square of each blank's value.
     """
     size = len(points) + 1 + -(len(points) + 1) % WIDTH
-    work, out = aligned_empty((4, size, size), np.float64), np.empty((len(forms), len(blank)))
-    work.fill(0)
+    moves = _padded(np.empty((len(loadings) + 1, 0)), size)
+    turned, half, matrix = _padded(np.empty((3, size, 0)), size)
+    work = moves, turned, half, matrix, aligned_empty((2 * size, 2 * size), np.float64)
     loadings, forms = _padded(loadings, size), _padded(forms, size)
-    _integrate(points, np.ascontiguousarray(blank), loadings, forms, work, out)
+    out = np.empty((len(forms), len(blank)))
+    _integrate(points.T.copy(), np.ascontiguousarray(blank), loadings, forms, work, out)
     return out
 
 
