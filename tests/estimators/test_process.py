@@ -92,6 +92,23 @@ def test_two_first_runs_share_a_cache_whose_damaged_or_stale_files_are_misses(tm
     assert sorted(tmp_path.rglob("*.nbc")) == files
 
 
+WIDENED = """
+import numpy as np
+from somlens.kernels.sums import add_moments
+from somlens.rows.local import ArrayRows
+rows = np.random.default_rng(0).random((70_000, 2), np.float32)
+few = ArrayRows(rows[:99]).summary.variance
+print([signature[0].dtype.name for signature in add_moments.signatures])
+ArrayRows(rows).summary
+print(len(add_moments.signatures), (ArrayRows(rows[:99]).summary.variance == few).all())
+"""
+
+
+def test_few_float32_rows_borrow_the_code_for_float64_and_get_the_same_bits(tmp_path):
+    run = python(WIDENED, NUMBA_CACHE_DIR=str(tmp_path))
+    assert run.communicate() == ("['float64']\n2 True\n", "")
+
+
 def test_a_fit_in_a_thread_that_outlives_the_main_one():
     run = python("""
 import threading

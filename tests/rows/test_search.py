@@ -9,6 +9,12 @@ from tests import naive
 from tests.samples import KINDS, METRICS, with_blanks
 
 
+@pytest.fixture(autouse=True, params=["screened", "as it comes"])
+def _with_and_without_the_shortcut_for_few_rows(request, monkeypatch):
+    if request.param == "screened":
+        monkeypatch.setattr("somlens.rows.search._FEW_TERMS", 0)
+
+
 def random_case(rng, kind, metric):
     n_columns, n_prototypes = rng.choice([1, 2, 7, 8, 9, 40]), rng.choice([2, 3, 5, 33, 70])
     points = KINDS[kind](rng.normal(size=(rng.integers(1, 400) + n_prototypes, n_columns)))

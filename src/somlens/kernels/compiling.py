@@ -12,6 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import __version__, njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
@@ -21,6 +22,8 @@ from numba.core.serialize import dumps
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Rows are converted while a call has few cells, and all calls have cost a tenth of a compilation.
+_FEW_CELLS, _MOST_WIDENED = 1 << 17, 100_000_000
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 # Each file's checksum starts from this, so code from other sources or another Numba never passes.
 _VERSION = zlib.crc32(b"".join([__version__.encode(), *map(Path.read_bytes, _SOURCES)]))
@@ -52,6 +55,9 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             self._impl.locator.ensure_cache_path()
             file = self._file(signature, result.codegen)
             self._cache_file._save_data(file, (zlib.crc32(code, _VERSION), code))
+
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        return Path(self._cache_file._data_path(self._file(signature, codegen))).exists()
 
     def _file(self, signature: Any, codegen: Any) -> str:
         key = repr((signature, codegen.magic_tuple())).encode()
@@ -97,7 +103,48 @@ def kernel(function: Function) -> Function:
     # Where no folder can be written to, each process compiles for itself.
     with suppress(RuntimeError):
         compiled._cache = _KernelCache(function)
+    compiled._compile_for_args = _widening(compiled)
     return cast(Function, compiled)
+
+
+def _widening(compiled: Any) -> Callable[..., Any]:
+    """What finds code for new types of argument. A few float32 rows go to the code for float64.
+
+    The results are the same, and a small job compiles half as much.
+    """
+    compile_for, allowance = compiled._compile_for_args, _MOST_WIDENED
+
+    def widened(*arguments: Any) -> Any:
+        return compiled(*(_as_float64(own) if _is_narrow(own) else own for own in arguments))
+
+    def find(*arguments: Any) -> Any:
+        nonlocal allowance
+        cells = sum(own.size for own in arguments if _is_narrow(own))
+        if not 0 < cells <= min(allowance, _FEW_CELLS):
+            return compile_for(*arguments)
+        if allowance == _MOST_WIDENED and _is_cached(compiled, arguments):
+            return compile_for(*arguments)
+        allowance -= cells
+        return widened
+
+    return find
+
+
+def _is_narrow(argument: Any) -> bool:
+    """Whether this is float32 rows, which unlike a kernel's other arrays are read-only."""
+    is_matrix = isinstance(argument, np.ndarray) and argument.ndim == 2
+    return is_matrix and argument.dtype == np.float32 and not argument.flags.writeable
+
+
+def _as_float64(rows: Any) -> Any:
+    wide = rows.astype(np.float64)
+    wide.flags.writeable = False
+    return wide
+
+
+def _is_cached(compiled: Any, arguments: tuple[Any, ...]) -> bool:
+    cache, signature = compiled._cache, tuple(map(compiled.typeof_pyval, arguments))
+    return isinstance(cache, _KernelCache) and cache.holds(signature, compiled.targetctx.codegen())
 
 
 def inline(function: Function) -> Function:

@@ -21,6 +21,8 @@ METRICS = ("euclidean", "manhattan", "cosine")
 
 # With no more tiles of prototypes than this, narrowing a close call to two of them saves nothing.
 _FEW_TILES = 2
+# Float64 searches this many rows x prototypes x columns at once, and the screen is never compiled.
+_FEW_TERMS = 50_000
 # Scoring a cell against this many prototypes takes as long as reading it.
 _PROTOTYPES_PER_READ = 24
 _NONE_EXCLUDED = np.empty(0, np.int32)
@@ -123,6 +125,9 @@ class Search:
             picked = np.arange(len(values), dtype=np.int32)
         if isinstance(values, Sparse):
             return self.sparse.rank(values, picked, excluded)[0], np.zeros(len(picked), np.float32)
+        if len(picked) * self.prototypes.size <= _FEW_TERMS:
+            labels = self._settle(values, picked, excluded, None)
+            return labels, np.zeros(len(picked), np.float32)
         labels, margins, any_unsure = self._screen(values, picked, excluded)
         if any_unsure:
             unsure = np.flatnonzero(~(margins > 0))
@@ -154,10 +159,12 @@ class Search:
             return self._screen(values, picked[:size], excluded[:size], blanks=True)
         return labels[:size], margins[:size], unsure
 
-    def _settle(self, values: Floats, picked: Ints, excluded: Ints, labels: Ints) -> Ints:
-        """The labels, from float64, of the rows that the screen left unsure."""
+    def _settle(self, values: Floats, picked: Ints, excluded: Ints, labels: Ints | None) -> Ints:
+        """The labels from float64, of rows that the screen left unsure or has not labelled."""
         rivals = np.full(len(picked), -1, np.int32)
-        if len(self.tiles) > _FEW_TILES and not len(excluded):
+        if labels is None:
+            labels = rivals.copy()
+        elif len(self.tiles) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
             seconds, margins, _ = self._screen(values, picked, labels)
             rivals[margins > 0] = seconds[margins > 0]
