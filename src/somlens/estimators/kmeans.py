@@ -17,7 +17,7 @@ from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator
-from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.sketch import Sketch, whole
 from somlens.learn.streams import Stream, continue_kmeans
 from somlens.model.format import KMeansRecord, checked
@@ -199,10 +199,18 @@ class KMeans(
 
     def _fit(self, values: Any, rows: Rows) -> Self:
         rng = parameters.generator(self.random_state)
+
+        def fit_from(start: KMeansSettings) -> tuple[KMeansFit, Ints | None]:
+            narrow, space, init, used = self._in_used_columns(rows, start.init)
+            if used is not None:  # `tol` is a share of the mean variance of all columns.
+                start = replace(start, init=init, tol=start.tol * len(used) / rows.n_columns)
+            return fit_kmeans(narrow, space, start, rng), used
+
         with progress_bar(self.verbose):
-            fits = (fit_kmeans(rows, self._space, own, rng) for own in self._starts(values, rng))
-            fit = min(fits, key=lambda fit: fit.inertia)
-            self.cluster_centers_ = self._in_own_units(fit.centres)
+            fit, used = min(
+                map(fit_from, self._starts(values, rng)), key=lambda own: own[0].inertia
+            )
+            self.cluster_centers_ = self._in_own_units(self._in_all_columns(fit.centres, used))
             self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
             every = rows.n_rows == values.shape[0]
             self.labels_ = fit.labels if every else passes.nearest(self._rows(values), self._search)
@@ -291,7 +299,9 @@ class KMeans(
     def _centres(self) -> Floats:
         """The centres in the units in which the fit runs."""
         unit = 1 if self._space.metric == "cosine" else self._unit
-        return self.cluster_centers_ * np.float64(unit)
+        return np.asarray(
+            self.cluster_centers_ * unit if unit != 1 else self.cluster_centers_, float
+        )
 
     def _inertia(self, cost: float) -> float:
         return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))

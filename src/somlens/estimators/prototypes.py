@@ -123,6 +123,28 @@ class PrototypeEstimator(SavedEstimator):
             _refuse_infinity(rows)  # the search meets it only in columns that have weight
         return rows
 
+    def _in_used_columns(self, rows: Rows, init: Any) -> tuple[Rows, Space, Any, Ints | None]:
+        """The rows, the space and `init` in the columns that a fit needs, and those if not all.
+
+        Prototypes are dense, and most columns of hashed text have no cell at all.
+        """
+        if not (isinstance(rows, ArrayRows) and isinstance(rows.values, Sparse)):
+            return rows, self._space, init, None
+        given = not isinstance(init, str) and init.shape[-1] == rows.n_columns
+        values, used = rows.values.narrowed(given and init.reshape(-1, rows.n_columns).any(axis=0))
+        if 2 * len(used) > rows.n_columns or not (given or isinstance(init, str)):
+            return rows, self._space, init, None
+        space = Space(self._space.metric, self._space.weights(rows.n_columns)[used])
+        narrow = ArrayRows(values, rows.weights, rows.n_jobs)  # type: ignore[arg-type]
+        return narrow, space, init[..., used] if given else init, used
+
+    def _in_all_columns(self, prototypes: Floats, used: Ints | None) -> Floats:
+        if used is None:
+            return prototypes
+        wide = np.zeros((len(prototypes), self.n_features_in_))
+        wide[:, used] = prototypes
+        return wide
+
     def _batch(self, X: Any, sample_weight: Any) -> ArrayRows:
         """The rows of a later batch of a stream, on this machine."""
         rows = self._rows_to_score(X, sample_weight)

@@ -142,7 +142,11 @@ class SOM(
             rows = self._rows_to_fit(*in_one_order(X, self._values(X, reset=True), sample_weight))
             if not isinstance(settings.init, str):
                 settings = replace(settings, init=self._start(settings.init))
-            self._map = fit_som(rows, self._space, settings, rng)
+            rows, space, init, used = self._in_used_columns(rows, settings.init)
+            som = fit_som(
+                rows, space, settings if used is None else replace(settings, init=init), rng
+            )
+            self._map = replace(som, codebook=self._in_all_columns(som.codebook, used))
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -116,13 +116,13 @@ class Sketch:
             moved,
             pulls,
         )
-        pulls *= batch.mass
-        if not np.isfinite(pull := float(pulls.sum())):
+        if not np.isfinite(pulls).all():
             raise InputError(
                 "X holds values far larger than those of the earlier batches. Use their units."
             )
+        pulls *= batch.mass
         chance = self.noise * float(batch.mass.sum()) / n_rows
-        excess = pull - _CHANCE * chance * np.count_nonzero(batch.mass)
+        excess = float(pulls.sum()) - _CHANCE * chance * np.count_nonzero(batch.mass)
         strain = max(self.strain + excess, 0.0)
         if strain and strain > _MOST_STRAIN * self.noise * held.max(axis=1).sum():
             return None

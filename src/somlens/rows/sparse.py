@@ -82,6 +82,17 @@ class Sparse:
         """Whether each row has a cell other than 0. `axis` is 1."""
         return np.asarray(abs(self.matrix).sum(axis=1)).ravel() > 0
 
+    def narrowed(self, also: Flags | bool = False) -> tuple["Sparse", Ints]:
+        """The rows in just the columns that have a stored cell or are `also` wanted, and those."""
+        data, indices, starts = self.matrix.data, self.matrix.indices, self.matrix.indptr
+        used = np.zeros(self.shape[1], bool) | also
+        used[indices] = used[0] = True
+        if used.all():
+            return self, np.arange(len(used))
+        places = used.cumsum(dtype=indices.dtype) - 1
+        matrix = type(self.matrix)((data, places[indices], starts), (len(self), places[-1] + 1))
+        return Sparse(matrix, self.n_jobs), np.flatnonzero(used)
+
     def lengths(self, feature_weights: Floats) -> Floats:
         """Each row's weighted length."""
         csr.find_lengths(self.cells, feature_weights, lengths := np.empty(len(self)))

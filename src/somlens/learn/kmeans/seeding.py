@@ -98,9 +98,9 @@ def _greedy_on_sparse(
 ) -> tuple[Ints, Floats]:
     """The same seeds from the same draws, for rows that cannot be tiled."""
     # Proposals are dense, so the columns in which all these rows are 0 are left out.
-    used = np.unique(np.append(points.matrix.indices, 0))
+    rows: Any
+    rows, used = points.narrowed()
     space = Space(space.metric, space.weights(points.shape[1])[used])
-    rows: Any = Sparse(points.matrix[:, used], points.n_jobs)
     costs, chosen, left = np.full(len(rows), 1e300 / len(rows)), [], []
     for fractions in draws:
         ends = np.cumsum(costs * shares)
