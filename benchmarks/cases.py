@@ -9,6 +9,8 @@ import numpy as np
 IRIS = Path(__file__).parents[1] / "examples" / "iris.csv"
 BLOB_SPREAD = 5.0  # typical distance between two blobs, in standard deviations: they overlap
 TOPICS = 300
+WORDS = {"text": 120, "titles": 5}  # in a document of median length
+SUBJECTS = 20
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Case:
 
     kind: str
     """One of "blobs" (overlapping), "apart" (separated), "noise" (uniform), "embeddings", "photo"
-    and "iris", or the path of a CSV file."""
+    and "iris", the sparse "text" and "titles", or the path of a CSV file."""
     n_rows: int
     n_columns: int
     k: int
@@ -55,6 +57,8 @@ class Case:
             return np.loadtxt(IRIS, self.dtype, delimiter=",", skiprows=1, usecols=range(4))
         if Path(self.kind).is_absolute():
             return rng.permutation(_measurements(Path(self.kind)))[: self.n_rows].astype(self.dtype)
+        if self.kind in WORDS:
+            return _tf_idf(*shape, WORDS[self.kind], rng).astype(self.dtype)
         if self.kind == "embeddings":
             return _embeddings(*shape, rng).astype(self.dtype)
         if self.kind == "noise":
@@ -69,6 +73,8 @@ class Case:
     def centres(self, X: np.ndarray) -> np.ndarray:
         """Distinct random rows: libraries differ in how they repair an empty cluster."""
         rng = np.random.default_rng(self.seed)
+        if self.kind in WORDS:
+            return X[rng.choice(self.n_rows, self.k, replace=False)].toarray()
         distinct = np.unique(X[rng.integers(len(X), size=8 * self.k)], axis=0)
         return rng.permutation(distinct)[: self.k]
 
@@ -107,6 +113,23 @@ def _embeddings(n_rows: int, n_columns: int, rng: np.random.Generator) -> np.nda
     turn = np.linalg.qr(rng.normal(size=(n_columns, n_columns)))[0]
     rows = rows @ (turn / np.sqrt(np.arange(1, n_columns + 1))[:, None]).astype(np.float32)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _tf_idf(n_rows: int, n_columns: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """A CSR matrix of documents. Words follow Zipf's law, and 30% are of the document's subject."""
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    documents = np.arange(n_rows).repeat(
+        np.ceil(length * rng.lognormal(0, 0.6, n_rows)).astype(int)
+    )
+    odds = 1 / (np.arange(n_columns) + 10)
+    ranks = rng.choice(n_columns, len(documents), p=odds / odds.sum())
+    vocabularies = np.array([rng.permutation(n_columns) for _ in range(SUBJECTS + 1)])
+    subjects = rng.integers(SUBJECTS, size=n_rows)[documents]
+    words = vocabularies[np.where(rng.random(len(ranks)) < 0.3, subjects, SUBJECTS), ranks]
+    counts = csr_matrix((np.ones(len(words)), (documents, words)), (n_rows, n_columns))
+    return TfidfTransformer().fit_transform(counts)
 
 
 def _patches(n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:

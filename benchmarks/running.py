@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import joblib
 import numpy as np
 
 from benchmarks.cases import Case
@@ -20,7 +21,7 @@ from benchmarks.suites import SUITES
 from benchmarks.tables import cell
 from benchmarks.timing import measure, settle
 
-ROWS_FILE = "rows.npy"
+ROWS_FILE = "rows.pickle"
 WARM_UP_SHARE = 16  # a precompiled peer warms up on one row in this many
 
 
@@ -34,7 +35,7 @@ class Runner:
 
     def run(self, suite: Suite, case: Case, contenders: Sequence[Contender]) -> Measures:
         X = case.rows()
-        np.save(self.folder / ROWS_FILE, X)
+        joblib.dump(X, self.folder / ROWS_FILE)
         measures: dict[str, Measure] = defaultdict(Measure)
         for contender in contenders:
             if contender.enters(case):
@@ -87,8 +88,8 @@ def _work(suite_name: str, name: str, case: Case) -> tuple[Measure, list[Any]]:
     suite = SUITES[suite_name]
     [contender] = [entry for entry in suite.contenders if entry.name == name]
     try:
-        X = np.load(ROWS_FILE)
-        few = X[: max(len(X) // WARM_UP_SHARE, 4 * case.k)]
+        X = joblib.load(ROWS_FILE)
+        few = X[: max(X.shape[0] // WARM_UP_SHARE, 4 * case.k)]
         warm_up = contender.prepare(few, case) if contender.precompiled else None
         return measure(contender.prepare(X, case), suite.n_seeds, warm_up)
     finally:

@@ -28,4 +28,4 @@ def _nearest(X: np.ndarray, prototypes: np.ndarray, count: int) -> tuple[np.ndar
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(np.float64(prototypes))
-    return index.kneighbors(np.float64(X))
+    return index.kneighbors(X.astype(np.float64))

@@ -1,16 +1,19 @@
 """What every kind of `Rows` promises. A new kind joins by one more branch in `rows`."""
 
 import operator
+from dataclasses import astuple
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 from somlens import InputError
 from somlens.rows.local import ArrayRows
 from somlens.rows.partitions import DaskRows, Partitions
+from somlens.rows.sparse import Sparse
 from somlens.rows.spool import spooled
 from tests.samples import with_blanks
 
@@ -109,6 +112,24 @@ def test_a_tasks_error_reaches_the_caller(rows):
 
     with pytest.raises(InputError, match="last row"):
         rows.reduce(task, lambda a, b: None, EFFORT)
+
+
+def test_sparse_rows_are_one_block_that_behaves_as_the_array_does(weights):
+    values = np.where(np.isnan(VALUES), [0] * 9 + [OFFSET] * 2, VALUES) * ([1] * 8 + [0, -1, 1])
+    rows, dense = (
+        ArrayRows(Sparse.checked(csr_array(values), 3), weights),
+        ArrayRows(values, weights),
+    )
+    [block] = blocks_of(rows)
+    assert (rows.n_rows, rows.n_columns, block.span) == (*values.shape, slice(0, N_ROWS))
+    assert_array_equal(block.values, values)
+    assert_array_equal(block.weights, weights)
+    assert_array_equal(rows.map(lambda own: own.values.any(axis=1)), values.any(axis=1))
+    ours, theirs = (own.take(np.array([0, 1, 2, 700, N_ROWS - 1])) for own in (rows, dense))
+    assert_array_equal(ours.values, theirs.values)
+    assert_array_equal(ours.weights, theirs.weights)
+    for ours, theirs in zip(astuple(rows.summary), astuple(dense.summary), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-9)
 
 
 def test_a_spool_is_cut_as_an_array_is_and_leaves_no_file(tmp_path):

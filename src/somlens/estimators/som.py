@@ -262,6 +262,7 @@ class SOM(
     def _from_record(cls, record: SOMRecord) -> Self:
         som = cls._of_record(record, record.som.hits.size)
         som._map = record.som.build(record.n_features)
+        som._n_rows = record.n_rows or int(som._map.hits.sum())  # Format 1 has only the hits.
         return som
 
     @classmethod
