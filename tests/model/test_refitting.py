@@ -148,6 +148,15 @@ def test_a_few_strays_do_not_drag_an_emptied_cluster_into_its_neighbours(method)
     assert np.mean(new.predict(CLOUD) == old.labels_) > 0.9
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_an_emptied_cluster_takes_no_rows_from_those_that_it_touches(method):
+    old = cloud_model(method)
+    for cluster in 0, 4:
+        new = old.refit(CLOUD[old.labels_ != cluster])
+        assert cluster not in new.labels_
+        assert np.mean(new.predict(CLOUD[old.labels_ == cluster]) == cluster) > 0.75
+
+
 def test_a_cut_along_density_follows_rings_that_have_moved():
     rows, ring = make_circles(1200, noise=0.03, factor=0.4, random_state=0)
     old = SOMClustering(2, weighting="equal", random_state=0).fit(rows)

@@ -45,7 +45,7 @@ def numbered(
         return numbered(rule.keeping(np.flatnonzero(tally.mass)), rows, confidence)
     means = tally.means(otherwise=np.tile(rows.summary.mean, (len(sizes), 1)))
     for empty in np.flatnonzero(tally.mass == 0):
-        means[empty] = _places(rule)[rule.part_clusters == empty].mean(axis=0)
+        means[empty] = rule.places[rule.part_clusters == empty].mean(axis=0)
     # Clusters of equal weight go by their means, which no seed or row order changes.
     order = np.lexsort((means.sum(axis=1), -tally.mass))
     if only is not None:
@@ -85,12 +85,6 @@ def _count(rule: Rule, rows: Rows, placement: KeptPlacement) -> _Counts:
         return _Counts(Tally.of(block, here.cluster, k, blanks), sizes, votes)
 
     return rows.reduce(in_block, _Counts.merge, 1 if placement else rule.effort)
-
-
-def _places(rule: Rule) -> Floats:
-    """The features at the middle of each part."""
-    parts = rule.parts
-    return parts.prototypes if isinstance(parts, Search) else parts.features_at(parts.means)
 
 
 def own_centres(rule: Rule, means: Floats) -> Floats:

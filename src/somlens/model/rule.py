@@ -102,6 +102,12 @@ class Rule:
         """The parts, if they are Gaussians and so give probabilities."""
         return self.parts if isinstance(self.parts, Mixture) else None
 
+    @property
+    def places(self) -> Floats:
+        """The (parts, features) at the middle of each part."""
+        parts = self.parts
+        return parts.prototypes if isinstance(parts, Search) else parts.features_at(parts.means)
+
     @cached_property
     def parts_are_units(self) -> bool:
         """Whether the parts are the map's units, so that one search finds both."""

@@ -44,18 +44,19 @@ _SPARE_PIECES = 8
 
 
 def adapted(
-    old: Model, carrier: Carrier, space: Space, strata: Strata, rows: Rows, followed: Rows
+    old: Model, carrier: Carrier, space: Space, strata: Strata, rows: Rows, emptied: Ints
 ) -> tuple[Rule, Ints]:
     """The old rule's successor on `rows`, of which `strata` is a sample, and its parts' origins.
 
-    Centres move to the means of the rows `followed`.
+    Only the sample has rows of the `emptied` clusters.
     """
+    followed = strata.rows if len(emptied) else rows
     if old.som is None or old.unit_clusters is None:
         return _moved_parts(old, carrier, space, strata, followed)
     sample = strata.rows
     start = carrier.points(old.som.codebook, means_by(sample, strata.units, old.som.grid.n_units))
     if old.rule.parts_are_units:
-        return _moved_units(old, start, space, strata, rows)
+        return _moved_units(old, start, space, strata, rows, emptied)
     rule, origins = _moved_parts(old, carrier, space, strata, followed)
     labels = rule.clusters(sample.values)
     som = _moved_map(old.som, start, old.unit_clusters, labels, space, sample, rows)
@@ -108,7 +109,7 @@ def _moved_map(
 
 
 def _moved_units(
-    old: Model, start: Floats, space: Space, strata: Strata, rows: Rows
+    old: Model, start: Floats, space: Space, strata: Strata, rows: Rows, emptied: Ints
 ) -> tuple[Rule, Ints]:
     """The rule whose parts are the moved map's units, and their origins.
 
@@ -143,6 +144,11 @@ def _moved_units(
     search = Search(som.codebook, space)
     shape = len(shown), count
     votes = crosstab(search.nearest(sample.values), labels, shape, sample.weights)[:-1, :-1]
+    # An emptied cluster gives up the units that hold others' rows, but never its last.
+    for own in np.flatnonzero(np.isin(regions[:, 1], emptied)):
+        is_shared = np.delete(votes, own, axis=1).any(axis=1)
+        if votes[~is_shared, own].any():
+            votes[is_shared, own] = 0
     origins, table = regions[np.where(votes.any(axis=1), votes.argmax(axis=1), shown)].T
     return Rule(space, som, search, table), origins
 

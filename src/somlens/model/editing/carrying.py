@@ -121,6 +121,8 @@ def held_whole(plan: Plan, old: Plan, survey: Survey) -> Plan:
         then, now = before.get(column.name), column.kind
         if then is None or survey.requests[column.name].use != "fit":
             return column
+        if now.levels and set(now.levels) >= set(then.kind.levels):
+            return column
         is_alike = (now.notation.form, bool(now.levels)) == (
             then.kind.notation.form,
             bool(then.kind.levels),

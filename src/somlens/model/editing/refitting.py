@@ -6,12 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from somlens.arrays import Ints
 from somlens.columns.baseline import baseline_of
-from somlens.columns.plan import Plan
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
-from somlens.files.records import table_to_score
 from somlens.learn.agreement import count_pairs
 from somlens.model import fitting
 from somlens.model.editing.adapting import adapted, means_by
@@ -24,6 +21,7 @@ from somlens.model.editing.carrying import (
     reminded,
 )
 from somlens.model.editing.edits import moves_of
+from somlens.model.editing.emptying import emptied_in, put_back, with_stand_ins
 from somlens.model.editing.strata import Strata
 from somlens.model.fitting import Fit
 from somlens.model.history import Change, Migration
@@ -31,7 +29,6 @@ from somlens.model.model import Model
 from somlens.model.numbering import numbered, own_centres
 from somlens.model.recipe import Recipe
 from somlens.model.rule import Rule
-from somlens.model.stand_ins import records_around
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
@@ -42,10 +39,6 @@ from somlens.wording import listed
 _CHANGED, _BEYOND_CHANCE = 0.25, 4
 # A cluster's variance borrows this many rows' worth of everyone's, since a few can agree by chance.
 _BORROWED_ROWS = 10
-# A cluster has emptied if it has under this many rows, and at most the second share of those due.
-_FEWEST_ROWS, _LEAST_DUE = 10, 0.1
-# Then this many made-up rows hold it in place. They weigh as it did, or as this share of all rows.
-_STAND_INS, _LEAST_SHARE = 400, 0.01
 
 
 def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False) -> Fit:
@@ -62,10 +55,10 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         return Strata.of(block, old.rule, old.encode(batch))
 
     strata = batches.reduce(sample, Strata.merge, "Finding the old clusters")
-    if len(emptied := _emptied(old, strata)):
+    if len(emptied := emptied_in(old, strata)):
         plan = held_whole(plan, old.plan, survey)
         strata = batches.reduce(sample, Strata.merge, "Finding the old clusters")
-        strata = _with_stand_ins(strata, old, plan, emptied)
+        strata = with_stand_ins(strata, old, plan, emptied)
 
     def learn(rows: Rows, every_row: Rows) -> Fit:
         measured = plan.with_variances(rows.summary.variance)
@@ -73,10 +66,9 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         if not (weights := carrier.weights).any():
             raise InputError("No column that the model rests on varies in this table. Fit afresh.")
         measured, space = measured.with_weights(weights), Space(old.space.metric, weights)
-        rule, origins = adapted(
-            old, carrier, space, strata, rows, strata.rows if len(emptied) else rows
-        )
+        rule, origins = adapted(old, carrier, space, strata, rows, emptied)
         _check_parts(old, rule)
+        rule = put_back(rule, old, carrier, strata, emptied)
         rule, centres, sizes, unit_clusters, placement = numbered(rule, every_row, confidence, ())
         if old.origins is None:
             centres = own_centres(rule, centres)
@@ -95,27 +87,6 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
     moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
     migration = Migration(moves, old.names, old.n_clusters, True, _changes(old, model, strata))
     return Fit(replace(model, baseline=baseline_of(plan, survey), migration=migration), placement)
-
-
-def _emptied(old: Model, strata: Strata) -> Ints:
-    """The clusters with too few rows to follow. A few strays would drag one into its neighbour."""
-    if not strata.mass.any():
-        raise InputError("No row of this table has a value in the model's columns. Fit afresh.")
-    is_few = np.bincount(strata.clusters, minlength=old.n_clusters) < _FEWEST_ROWS
-    due = old.sizes / old.sizes.sum() * strata.mass.sum()
-    return np.flatnonzero(is_few & (strata.mass <= _LEAST_DUE * due))
-
-
-def _with_stand_ins(strata: Strata, old: Model, plan: Plan, emptied: Ints) -> Strata:
-    """The sample, with rows like those that the `emptied` clusters had."""
-    rng, table, mass = old.recipe.rng("clusters"), old.rule.part_clusters, strata.mass.copy()
-    parts = [rng.choice(np.flatnonzero(table == cluster), _STAND_INS) for cluster in emptied]
-    batch = Batch(table_to_score(records_around(old, np.concatenate(parts), rng)))
-    seen = old.encode(batch)
-    weights = strata.weights.mean() * (old.rule.clusters(seen) == emptied.repeat(_STAND_INS))
-    made = Strata.of(Block(plan.encode(batch.table).values, weights, 0), old.rule, seen)
-    mass[emptied] = np.maximum(old.sizes[emptied] / old.sizes.sum(), _LEAST_SHARE) * mass.sum()
-    return strata.merge(made)._replace(mass=mass)
 
 
 def _check_parts(old: Model, rule: Rule) -> None:
