@@ -24,10 +24,6 @@ from somlens.rows.search import Search, Space
 _ROWS_PER_NEIGHBOURHOOD = 100
 # Samples smaller than this save no time.
 _LEAST_SAMPLE = 2048
-# Wide rows are needed mostly to average out noise, for which the last epoch's sums serve as well
-# (Neal and Hinton's incremental EM). So from this many columns on, an epoch searches only half the
-# rows that it needs, provided that there are so many epochs that the map changes slowly.
-_WIDE, _MANY_EPOCHS = 32, 16
 # A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
 _LEAST_WEIGHT = 1e-290
 # An epoch's error is measured on about this many evenly spaced rows.
@@ -51,14 +47,15 @@ def train_batch(
     """The trained codebook, the quantization error after each epoch, and the sums of `final`."""
     progress = np.linspace(0, 1, settings.epochs) if settings.epochs > 1 else np.ones(1)
     sigmas, errors, summary = settings.sigmas(grid, progress), [], rows.summary
-    sizes, carries = _plan(rows, settings, grid, sigmas)
-    matcher, last = _Matcher(rows, 1 + sizes.count(rows.n_rows)), None
-    epochs = zip(sigmas, _samples(rows, sizes, rng), carries, strict=True)
-    for sigma, epoch_rows, carry in track(epochs, "Training the map", len(sigmas)):
+    sizes = np.full(len(sigmas), rows.n_rows)
+    if settings.subsample:
+        sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
+    matcher = _Matcher(rows, 1 + int(np.count_nonzero(2 * sizes > rows.n_rows)))
+    epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
+    for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
         search = Search(codebook, space)
         units = matcher.units(search) if epoch_rows is rows else None
-        fresh, error = tally_and_error(epoch_rows, search, summary.has_blanks, units)
-        tally, last = fresh + last if carry and last else fresh, fresh
+        tally, error = tally_and_error(epoch_rows, search, summary.has_blanks, units)
         # On a sample, the prior weighs as much less as the rows do.
         prior = settings.shrinkage * min(tally.mass.sum() / summary.mass.max(), 1)
         neighborhood = settings.neighborhood
@@ -158,34 +155,28 @@ def tally_and_error(
     return tally, float(sums[0] / sums[1]) if sums[1] else 0.0
 
 
-def _plan(
-    rows: Rows, settings: SOMSettings, grid: Grid, sigmas: Floats
-) -> tuple[list[int], list[bool]]:
-    """How many rows each epoch searches, and whether it also counts those of the epoch before."""
-    reach = (4 * np.pi if settings.neighborhood == "gaussian" else 2) * sigmas**2
-    needs = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(rows.n_columns) * grid.n_units / reach.clip(1)
-    halves = rows.n_columns >= _WIDE and len(sigmas) >= _MANY_EPOCHS
-    sizes = (needs.clip(max=rows.n_rows) / 2 if halves else needs).astype(int).clip(_LEAST_SAMPLE)
-    sizes[(2 * sizes > rows.n_rows) | (not settings.subsample)] = sizes[-1] = rows.n_rows
-    return sizes.tolist(), ((sizes < needs.astype(int)) & (sizes < rows.n_rows)).tolist()
+def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str, n_columns: int) -> Floats:
+    units_in_reach = np.maximum((4 * np.pi if neighborhood == "gaussian" else 2) * sigmas**2, 1)
+    sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(n_columns) * grid.n_units / units_in_reach
+    return np.maximum(sizes, _LEAST_SAMPLE)
 
 
 def _samples(rows: Rows, sizes: list[int], rng: np.random.Generator) -> Iterator[Rows]:
-    """Each epoch's rows: all of them, or a stretch of each half of a shuffled sample in turn."""
-    if wanted := [size for size in sizes if size < rows.n_rows]:
+    """Each epoch's rows: all of them, or where half will do, a stretch of one shuffled sample."""
+    wanted = [size for size in sizes if 2 * size <= rows.n_rows]
+    if wanted:
         pool = sample(rows, 2 * max(wanted), rng)
-        order, half = rng.permutation(pool.n_rows), (pool.n_rows + 1) // 2
+        order = rng.permutation(pool.n_rows)
         values = pool.values.take(order, axis=0)
         weights = None if pool.weights is None else pool.weights[order]
-    stops = [0, 0]
-    for epoch, size in enumerate(sizes):
-        if size == rows.n_rows:
+    stop = 0
+    for size in sizes:
+        if size not in wanted:
             yield rows
             continue
-        side = epoch % 2
-        start = stops[side] if stops[side] + size <= half else 0
-        stops[side], first = min(start + size, half), side * (len(values) - half)
-        part = slice(first + start, first + stops[side])
+        start = stop if stop + size <= len(values) else 0
+        stop = start + size
+        part = slice(start, stop)
         yield ArrayRows(values[part], None if weights is None else weights[part], rows.n_jobs)
 
 
