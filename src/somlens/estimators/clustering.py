@@ -16,7 +16,7 @@ from somlens.files.frames import table_to_fit
 from somlens.model import fitting
 from somlens.model.editing.edits import Edits, edited
 from somlens.model.editing.refitting import refit
-from somlens.model.format import ClusteringRecord
+from somlens.model.format.estimator_records import ClusteringRecord
 from somlens.model.recipe import checked_count
 from somlens.views.notices import guessed_codes
 from somlens.views.progress_bar import progress_bar

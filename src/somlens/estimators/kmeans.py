@@ -20,7 +20,8 @@ from somlens.estimators.prototypes import PrototypeEstimator
 from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.sketch import Sketch, whole
 from somlens.learn.streams import Stream, continue_kmeans
-from somlens.model.format import KMeansRecord, checked
+from somlens.model.format import checked
+from somlens.model.format.estimator_records import KMeansRecord
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows

@@ -17,7 +17,9 @@ from somlens.estimators import inputs
 from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import SavedEstimator
 from somlens.learn.sketch import Sketch
-from somlens.model.format import SketchRecord, SpaceRecord, checked
+from somlens.model.format import checked
+from somlens.model.format.estimator_records import SketchRecord
+from somlens.model.format.rule_records import SpaceRecord
 from somlens.rows import passes
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows

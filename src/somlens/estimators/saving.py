@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import somlens
 from somlens.model.archive import read_record, write_record
-from somlens.model.format import AnyEstimator
+from somlens.model.format.estimator_records import AnyEstimator
 
 
 class SavedEstimator(BaseEstimator):  # type: ignore[misc]

@@ -20,7 +20,8 @@ from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
 from somlens.learn.streams import continue_map
-from somlens.model.format import MapRecord, SOMRecord
+from somlens.model.format.estimator_records import SOMRecord
+from somlens.model.format.rule_records import MapRecord
 from somlens.rows import passes
 from somlens.rows.interface import Block
 from somlens.rows.search import Search, Space

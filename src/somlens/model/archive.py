@@ -15,7 +15,8 @@ import numpy as np
 from somlens import __version__
 from somlens.errors import InputError
 from somlens.files.atomic import atomic_write
-from somlens.model.format import UPGRADES, VERSION, AnyEstimator, ClusteringRecord, Record
+from somlens.model.format import UPGRADES, VERSION, Record
+from somlens.model.format.estimator_records import AnyEstimator, ClusteringRecord
 from somlens.model.model import Model
 
 FILE_NAME = "model.somlens"
