@@ -12,34 +12,7 @@ import msgspec
 import numpy as np
 from numpy import ndarray
 
-from somlens.columns import kinds as kinds
-from somlens.columns.baseline import Counts as Counts
-from somlens.columns.overrides import Overrides as Overrides
-from somlens.columns.plan import Column as Column
-from somlens.columns.plan import Plan as Plan
-from somlens.columns.scale import Scale as Scale
-from somlens.columns.usual import Usual as Usual
-from somlens.files.notation import Notation as Notation
-from somlens.learn.choosing import KChoice as KChoice
-from somlens.learn.choosing import KScore as KScore
-from somlens.learn.mixture import Mixture as Mixture
-from somlens.learn.refined import Basis as Basis
-from somlens.learn.sketch import Sketch as Sketch
-from somlens.learn.sketch import Sums as Sums
-from somlens.learn.som.grid import Grid as Grid
-from somlens.learn.som.map import Map as Map
-from somlens.learn.som.settings import SOMSettings as SOMSettings
-from somlens.model.clusterers import Borrowed as Borrowed
 from somlens.model.format import version1
-from somlens.model.history import Change as Change
-from somlens.model.history import Edit as Edit
-from somlens.model.history import Migration as Migration
-from somlens.model.model import Model as Model
-from somlens.model.recipe import Recipe as Recipe
-from somlens.model.rule import Rule as Rule
-from somlens.rows.local import ArrayRows as ArrayRows
-from somlens.rows.search import Search as Search
-from somlens.rows.search import Space as Space
 
 UPGRADES: list[Callable[[dict[str, Any], dict[str, ndarray]], dict[str, Any]]] = [version1.upgraded]
 """Entry i takes a document of version i + 1, and gives the same model in the next version."""
