@@ -208,6 +208,7 @@ _DURATION = re.compile(
 )
 # No amount starts like this, and the patterns for amounts are slow to say so.
 _TIME = re.compile(r"[0-9]+(?:[-/:]|\.[0-9]{1,2}\.)[0-9]")
+_FIGURES = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})")
 _MONTHS = (
     "jan|ene|gen|jän", "feb|f[eé]v", "mar|mär|mrt|maa", "apr|abr|avr", "ma[yig]|mei",
     "jun|juin|giu", "jul|juil|lug", "aug|ago|ao[uû]", "se[pt]", "o[ck]t|ott|out", "nov",
@@ -254,6 +255,9 @@ def days_in(text: str, day_first: bool = False) -> float | None:
     >>> days_in("1970-01-02T12:00"), days_in("3. Februar 1970"), days_in("01/03/70", True)
     (1.5, 33.0, 59.0)
     """
+    if figures := _FIGURES.fullmatch(text):  # The commonest form needs no search for words.
+        first, second, year = map(int, figures.groups())
+        return _days(year, second, first) if day_first else _days(year, first, second)
     if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
         return days_of_number(float(text))
     try:

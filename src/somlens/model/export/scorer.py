@@ -35,8 +35,11 @@ class NumberInput:
         if type(cell) in self._bare and isfinite(cell):
             value = cell
         elif type(cell) is str and (usual := self._usual(cell)):
-            value = float(usual["digits"].translate(self._figures))
-            value /= (-1 if usual["minus"] else 1) * (100 if cell[-1] == "%" else 1)
+            minus, digits = usual.groups()
+            if self.notation.decimal == ",":
+                digits = digits.replace(".", "").replace(",", ".")
+            value = float(digits.replace(",", "")) / (100 if cell[-1] == "%" else 1)
+            value = -value if minus else value
             value = self.notation.of_number(value) if self.notation.codes else value
         else:
             value, how, _ = reading_of(cell, self.notation, self.notation.decimal or ".")
@@ -66,11 +69,7 @@ class NumberInput:
         digits = rf"(?:[1-9]\d{{0,2}}(?:{mark}\d{{3}}){{1,6}}|\d{{1,20}})(?:{point}\d{{1,20}})?"
         before = rf"(?:{symbol} ?(?=.*\d$))?" if is_money else ""
         after = f"(?: ?{symbol})?" if is_money or is_unit else ""
-        return re.compile(f"(?P<minus>-)?{before}(?P<digits>{digits}){after}", re.ASCII).fullmatch
-
-    @cached_property
-    def _figures(self) -> dict[int, int | None]:
-        return str.maketrans(",", ".", ".") if self.notation.decimal == "," else {ord(","): None}
+        return re.compile(f"(-)?{before}({digits}){after}", re.ASCII).fullmatch
 
 
 @dataclass(frozen=True)
