@@ -1,9 +1,8 @@
 """Columns of numbers: reading and scaling many at once in cache-sized tiles, and cutting them."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -60,28 +59,19 @@ class NumberColumns:
             positions = [table.positions[name] for name in names]
             self._readers = [_matrix_reader(table.matrix, positions[g]) for g in self.groups]
             return
-        if table.objects is not None:
-            found = [read_column(table, *pair) for pair in zip(names, notations, strict=True)]
-            self.assumed = {j: assumed for j, (_, assumed) in enumerate(found)}
-            matrices = (np.array([values for values, _ in found[g]]) for g in self.groups)
-            self._readers = [partial(_rows_of, matrix) for matrix in matrices]
-            return
-        columns = [table.column(name) for name in names]
-        slow = [j for j, own in enumerate(notations) if not is_bare(columns[j].dtype, own)]
+        objects = table.objects
+        columns = [table.column(name) if objects is None else objects[name] for name in names]
+        slow = [j for j, own in enumerate(notations) if not is_bare(columns[j], own)]
 
         def read(at: int) -> tuple[Floats, Assumed]:
             return read_column(table, names[slow[at]], notations[slow[at]])
 
-        found = run_all(read, range(len(slow)), n_jobs) if slow else []
-        # A long column is converted a tile at a time, and a short one at once.
-        is_short = self.n_rows <= self._step
-        read_already = dict(zip(slow, found, strict=True))
-        self.assumed = {j: assumed for j, (_, assumed) in read_already.items()}
-        cells = [
-            read_already[j][0] if j in read_already else own.to_numpy() if is_short else own
-            for j, own in enumerate(columns)
-        ]
-        self._readers = [_columns_reader(cells[group]) for group in self.groups]
+        # Python's objects are read under the GIL, so threads would not help.
+        threads = n_jobs if objects is None else 1
+        found = run_all(read, range(len(slow)), threads) if slow else []
+        for j, (values, assumed) in zip(slow, found, strict=True):
+            columns[j], self.assumed[j] = values, assumed
+        self._readers = [_columns_reader(columns[group], self._step) for group in self.groups]
 
     def map(self, task: Callable[[Tile], T]) -> list[list[T]]:
         """For each of `groups`, the results of `task` on its tiles in the order of the rows."""
@@ -143,7 +133,7 @@ class NumberColumns:
 
 def numbers_in(table: Table, name: str) -> Floats:
     """One column as float64, with NaN where a cell is no number. It is not copied if possible."""
-    if table.matrix is not None or is_bare(table.column(name).dtype, PLAIN):
+    if table.matrix is not None or is_bare(table.column(name), PLAIN):
         return read_column(table, name, PLAIN)[0]
     return np.asarray(table.numbers(name).values.to_numpy())
 
@@ -191,9 +181,13 @@ def _matrix_reader(matrix: Floats, positions: list[int]) -> Callable[[Ints | sli
     return lambda rows: np.array(span[rows][:, index].T, np.float64, order="C")
 
 
-def _rows_of(columns: Floats, rows: Ints | slice) -> Floats:
-    return columns[:, rows].copy()
+def _columns_reader(columns: list[Any], step: int) -> Callable[[Ints | slice], Floats]:
+    """Long columns are converted a tile at a time, and short ones at once."""
 
+    def stacked(own: Iterable[Any]) -> Floats:
+        return np.array([c.to_numpy() if isinstance(c, pl.Series) else c for c in own], np.float64)
 
-def _columns_reader(columns: list[Floats | pl.Series]) -> Callable[[Ints | slice], Floats]:
-    return lambda rows: np.array([np.asarray(column[rows]) for column in columns], np.float64)
+    if len(columns[0]) > step and not any(isinstance(own, list) for own in columns):
+        return lambda rows: stacked(column[rows] for column in columns)
+    whole = stacked(columns)
+    return lambda rows: whole[:, rows].copy()

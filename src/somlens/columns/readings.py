@@ -26,7 +26,7 @@ from somlens.files.table import Objects, Table
 
 PLAIN = Notation()
 _DAY_MICROSECONDS = 86_400e6
-_NUMBERS = frozenset([float, int])
+_NUMBERS = frozenset([float, int, np.float64, np.int64])
 
 
 class Assumed(NamedTuple):
@@ -43,9 +43,15 @@ class Assumed(NamedTuple):
         return self.rows.compress(is_so[self.which])
 
 
-def is_bare(dtype: pl.DataType, notation: Notation) -> bool:
+def is_bare(cells: pl.Series | Objects, notation: Notation) -> bool:
     """Whether a column's cells are its values already, once `without_codes` has been applied."""
-    return _is_numeric(dtype) and notation.form in ("amount", "duration")
+    return notation.form in ("amount", "duration") and _are_numbers(cells)
+
+
+def _are_numbers(cells: pl.Series | Objects) -> bool:
+    if isinstance(cells, pl.Series):
+        return _is_numeric(cells.dtype)
+    return isinstance(cells, np.ndarray) or _NUMBERS.issuperset(map(type, cells))
 
 
 def without_codes(values: Floats, notation: Notation) -> Floats:
@@ -67,9 +73,7 @@ def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, As
     cells = cells_to_read(table, name)
     decimal = decimal_for(table, name, notation)
     if not isinstance(cells, pl.Series):
-        if notation.form != "scale" and (
-            isinstance(cells, np.ndarray) or _NUMBERS.issuperset(map(type, cells))
-        ):
+        if notation.form != "scale" and _are_numbers(cells):
             return _of_numbers(cells, notation), Assumed()
         return _one_by_one(cells, notation, decimal)
     if _is_numeric(cells.dtype) and notation.form != "scale":
