@@ -50,7 +50,6 @@ def cluster(
     from somlens.cli import parsing
     from somlens.model import fitting
     from somlens.model.archive import load_model
-    from somlens.model.editing.refitting import refit
 
     old = load_model(like) if like else None
     if old and not _is_typed(job.context, "method"):
@@ -59,9 +58,11 @@ def cluster(
     recipe = parsing.recipe(
         preparing, n_clusters=parsing.cluster_count(k), clusterer=clusterer, som=som
     )
+    fit = partial(fitting.fit)
     if old:
-        recipe = _like(old, recipe, job.context)
-    fit = partial(refit, old=old) if old else fitting.fit
+        from somlens.model.editing.refitting import refit
+
+        recipe, fit = _like(old, recipe, job.context), partial(refit, old=old)
     job.run(partial(fit, recipe=recipe, confidence=True), output or default_folder(job.file), old)
 
 

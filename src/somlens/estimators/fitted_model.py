@@ -102,7 +102,8 @@ class FittedModel(
 
     def profiles(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame with a row for each cluster: its size in `X`, what sets it apart, and a rule."""
-        return like(X, profile_frame(self._model, self._observe(X, sample_weight)))
+        observed = self._observe(X, sample_weight, units=False)
+        return like(X, profile_frame(self._model, observed))
 
     def summary(self, X: Any, sample_weight: Any = None) -> Any:
         """A frame of every fitted and described column by cluster: means, shares and the like.
@@ -110,7 +111,7 @@ class FittedModel(
         It has a row for each column, level and cluster, and one for everyone, whose cluster is
         null. Described columns also get 95% intervals, and a test against all other rows.
         """
-        observed = jobs.observe_table(self._model, self._batches(X, sample_weight), tabulated=True)
+        observed = self._observe(X, sample_weight, units=False, tabulated=True)
         return like(X, summary_frame(self._model, observed))
 
     def findings(self, X: Any, sample_weight: Any = None) -> dict[str, Any]:
@@ -120,7 +121,7 @@ class FittedModel(
     def drift(self, X: Any, *, as_of: Any = None) -> dict[str, Any]:
         """How the rows of `X` differ from those fitted on, as in `somlens predict --json`."""
         model = self._model.as_of(as_of)
-        return drift_of(model, jobs.count_table(model, self._batches(X))).to_json(model)
+        return drift_of(model, jobs.count_table(model.unmapped, self._batches(X))).to_json(model)
 
     def drift_report(
         self, X: Any, path: str | os.PathLike[str], *, title: str | None = None, as_of: Any = None
@@ -276,6 +277,9 @@ class FittedModel(
                 self._whole_model, self._observe(X, sample_weight), other_k=other_k
             )
 
-    def _observe(self, X: Any, sample_weight: Any = None) -> Observations:
+    def _observe(
+        self, X: Any, sample_weight: Any = None, units: bool = True, tabulated: bool = False
+    ) -> Observations:
         check_threads()
-        return jobs.observe_table(self._model, self._batches(X, sample_weight))
+        model = self._model if units else self._model.unmapped
+        return jobs.observe_table(model, self._batches(X, sample_weight), tabulated)

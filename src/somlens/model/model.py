@@ -69,6 +69,11 @@ class Model:
         return self.rule.som
 
     @property
+    def unmapped(self) -> "Model":
+        """The model without its map, which gives rows their clusters and seeks no units."""
+        return replace(self, rule=replace(self.rule, som=None), unit_clusters=None)
+
+    @property
     def feature_weights(self) -> Floats:
         return self.space.weights(len(self.plan.features))
 
