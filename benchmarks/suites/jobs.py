@@ -1,9 +1,11 @@
 """Whole jobs: starting up, reading and writing a table, clustering it, and the report."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +41,7 @@ def _cluster(path: object, k: int, *options: str) -> Job:
 
 
 def _first_run(seed: int) -> Finished:
-    words = [PROGRAM, "cluster", str(IRIS), "-k", "3", "-o", "out", "--force", "--no-report"]
+    words = [PROGRAM, "cluster", str(IRIS), "-k", "3", "-o", "out", "--force"]
     with TemporaryDirectory() as empty:
         return run_command(words, NUMBA_CACHE_DIR=empty)
 
@@ -48,10 +50,15 @@ def _at_most(most: float, one: str, other: str) -> Ratio:
     return Ratio(f"{one} / {other}", times(one, other), [Target(worst=most)], lower_is_better=True)
 
 
+def _seconds(name: str, *targets: Target) -> Ratio:
+    """Targets that are a share of version 0.1.0's time, on the hardware of docs/performance.md."""
+    return Ratio(f"{name}: seconds", lambda measures, case: measures[name].seconds, targets, True)
+
+
 STARTUP = Suite(
     "startup",
-    "`somlens cluster examples/iris.csv -k 3 --no-report`, warm and with no kernel compiled yet. "
-    "Each is a whole process, and so is its memory.",
+    "`somlens cluster examples/iris.csv -k 3 --no-report`, warm, and with its report and no kernel "
+    "compiled yet. Each is a whole process, and so is its memory.",
     [Case("iris", 150, 4, 3, "float64", fixed=True)],
     [
         Contender("warm", lambda X, case: _cluster(IRIS, 3, "--no-report")),
@@ -65,7 +72,7 @@ STARTUP = Suite(
     ],
     [
         _at_most(1, "warm", IMPORT),
-        _at_most(8, "first run", IMPORT),
+        _seconds("first run", Target(worst=4.5)),
         _at_most(1 / 3, "--help", IMPORT),
     ],
 )
@@ -148,4 +155,104 @@ REPORT = Suite(
     [_at_most(2, "report", "--no-report")],
 )
 
-SUITES = STARTUP, FILES, CLUSTERING, REPORT
+BARE = "import polars, sys; polars.read_parquet(sys.argv[1]).write_parquet('bare.parquet')"
+
+
+def _cluster_parquet(X: np.ndarray, case: Case) -> Job:
+    return _cluster(table_file(X, case, "parquet"), case.k, "--ignore=kind", "--format=parquet")
+
+
+def _on_model(X: np.ndarray, case: Case, words: str) -> Job:
+    """A command in which `{model}` is a model of the rows, and `{table}` their Parquet file."""
+    model, table = Path(f"model-{len(X)}"), table_file(X, case, "parquet")
+    if not model.exists():
+        _cluster(table, case.k, "--ignore=kind", "--format=parquet", "--no-report")(0)
+        Path("out").replace(model)
+    return command(*words.format(model=model, table=table).split(), "--force")
+
+
+def _bare_parquet(X: np.ndarray, case: Case) -> Job:
+    words = [sys.executable, "-c", BARE, table_file(X, case, "parquet")]
+    return lambda seed: run_command(words)
+
+
+PARQUET = Suite(
+    "parquet",
+    "`somlens cluster` with its report, and `somlens predict`, from Parquet to Parquet, beside a "
+    "bare read and write. Each is a whole process.",
+    [Case("apart", 10_000_000, 10, 6, fixed=True)],
+    [
+        Contender("cluster", _cluster_parquet),
+        Contender("predict", partial(_on_model, words="predict {model} {table} -o new.parquet")),
+        Contender("Polars", _bare_parquet, "polars"),
+    ],
+    [_at_most(6, "cluster", "Polars"), _at_most(3, "predict", "Polars")],
+)
+
+EXTREMES = Suite(
+    "extremes",
+    "`somlens cluster` on a CSV with its report, for very many clusters and very many columns.",
+    [
+        Case("blobs", 40_000, 8, 1000, "float64", fixed=True),
+        Case("apart", 200, 20_000, 4, "float64", fixed=True),
+    ],
+    [Contender("report", _cluster_table)],
+    [
+        _seconds(
+            "report",
+            Target(worst=13, scope="many clusters", covers=lambda case: case.k >= 1000),
+            Target(worst=20, scope="many columns", covers=lambda case: case.k < 1000),
+        ),
+        Ratio("MB", lambda found, _: found["report"].peak_bytes / 1e6, [Target(worst=600)], True),
+    ],
+)
+
+
+def _assign(X: np.ndarray, case: Case, blank: float) -> Job:
+    model = somlens.SOMClustering(case.k, weighting="equal", random_state=0).fit(X[:5000])
+    rows = np.where(np.random.default_rng(0).random(X.shape) < blank, np.nan, X)
+    return lambda seed: model.assign(rows)
+
+
+GAPS = Suite(
+    "gaps",
+    "`SOMClustering.assign` on rows with a share of their cells blank.",
+    [Case("apart", 100_000, 100, 8, fixed=True)],
+    [Contender(f"{n}%", partial(_assign, blank=n / 100)) for n in (0, 5, 20, 50)],
+    [Ratio("50% / 0%", times("50%", "0%"), lower_is_better=True)],
+)
+
+
+def _on_estimator(X: np.ndarray, case: Case, call: Callable[[Any, np.ndarray], Any]) -> Job:
+    model = somlens.SOMClustering(case.k, random_state=0).fit(X)
+    return lambda seed: call(model, X)
+
+
+CALLS: dict[str, Callable[[Any, np.ndarray], Any]] = {
+    "fit": lambda model, X: model.fit(X),
+    "summary": lambda model, X: model.summary(X),
+    "refit": lambda model, X: model.refit(X),
+    "split": lambda model, X: model.split(X, 0),
+    "export": lambda model, X: model.export("sql"),
+    "drift_report": lambda model, X: model.drift_report(X, "drift.html"),
+}
+COMMANDS = {
+    "cluster --like": "cluster {table} --like {model} -o again",
+    "edit": "edit {model} {table} --split 0 -o edited",
+    "export --to sql": "export {model} --to sql -o model.sql",
+    "predict --report": "predict {model} {table} -o new.parquet --report drift.html",
+}
+FOLLOW_UPS = Suite(
+    "follow-ups",
+    "What is done with a fitted model, in Python and by the command, beside a fit.",
+    [Case("apart", n_rows, 10, 5, "float64", fixed=True) for n_rows in (2000, 500_000)],
+    [
+        *(Contender(name, partial(_on_estimator, call=call)) for name, call in CALLS.items()),
+        Contender("cluster", _cluster_parquet),
+        *(Contender(name, partial(_on_model, words=words)) for name, words in COMMANDS.items()),
+    ],
+    [_at_most(1.5, name, "fit") for name in list(CALLS)[1:]]
+    + [_at_most(1.5, name, "cluster") for name in COMMANDS],
+)
+
+SUITES = STARTUP, FILES, CLUSTERING, REPORT, PARQUET, EXTREMES, GAPS, FOLLOW_UPS
