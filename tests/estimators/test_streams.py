@@ -41,6 +41,13 @@ def test_kmeans_finds_the_clusters_in_any_order_and_batch_size(order, size, metr
     assert -fitted.score(X) < 1.02 * KMeans(8, metric=metric, random_state=0).fit(X).inertia_
 
 
+def test_early_clusters_outlast_a_long_sorted_stream():
+    rng = np.random.default_rng(3)
+    rows = rng.normal(0, 6, (30, 4)).repeat(600, axis=0) + rng.normal(size=(18_000, 4))
+    fitted = streamed(KMeans(30, random_state=0), rows, 128)
+    assert -fitted.score(rows) < 1.05 * KMeans(30, random_state=0).fit(rows).inertia_
+
+
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("size", [5, 200])
 def test_a_map_is_nearly_as_good_as_from_one_fit(order, size):

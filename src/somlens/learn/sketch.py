@@ -129,13 +129,15 @@ class Sketch:
         quadrupled = total.bit_length() // 2 > self.n_rows.bit_length() // 2
         if quadrupled and self.n_rows < max(_SETTLED_ROWS * count, _LEAST_SETTLED_ROWS):
             return None
-        points = self.points
+        points, recent = self.points, self.recent
         if excess > 0 and (apart := pulls > _MOST_CHANCE * chance).any():
-            points = ArrayRows.joined([points, batch.only(apart).points()], None)
-            batch = batch.only(~apart)
+            # The rows that these prototypes had before must not blend with those that follow.
+            new = [own.only(apart).points() for own in (recent, batch)]
+            points = ArrayRows.joined([points, *new], None)
+            recent, batch = recent.only(~apart), batch.only(~apart)
             if points.n_rows > 2 * self._capacity:
                 points = _merged(points, self._capacity, space)
-        return Sketch(points, self.recent.plus(batch), held, self.noise, strain, total), moved
+        return Sketch(points, recent.plus(batch), held, self.noise, strain, total), moved
 
     def with_points_of(self, rows: ArrayRows, search: Search) -> ArrayRows:
         """Points for all rows so far and for `rows`, on which to fit the prototypes again."""
@@ -193,10 +195,13 @@ def _merged(points: ArrayRows, count: int, space: Space) -> ArrayRows:
         merges = merges_of(
             Search(filled, Space("euclidean", space.feature_weights)), points.weights
         )
-        own = labels = np.arange(points.n_rows, dtype=np.int32)
-        # Each point may join an earlier one only, so no chain of them comes round again.
-        joining = np.flatnonzero(merges.partners < own)
-        joining = joining[merges.losses[joining].argsort(kind="stable")[: points.n_rows - count]]
+        # A point joins only a heavier one, so no chain comes round again or ties two heavy ones.
+        ranks = points.weights.argsort(kind="stable").argsort()
+        joining = np.flatnonzero(ranks[merges.partners] > ranks)
+        # The dearer half waits, since the next round may find cheaper merges.
+        most = min(points.n_rows - count, (len(joining) + 1) // 2)
+        joining = joining[merges.losses[joining].argsort(kind="stable")[:most]]
+        labels = np.arange(points.n_rows, dtype=np.int32)
         labels[joining] = merges.partners[joining]
         while (labels != labels[labels]).any():
             labels = labels[labels]
