@@ -49,3 +49,9 @@ def test_clusters_that_are_one_category_are_said_to_restate_it():
     kind, verdict = said(frame, 3, weighting={"region": 3})
     assert kind == "column"
     assert verdict.startswith("These clusters only restate region")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_rows_in_clean_groups_are_groups(seed):
+    X = np.random.default_rng(seed).normal(4.5 * np.eye(4)[np.arange(50) % 4])
+    assert said(X, 4)[0] in ("separate", "overlapping")

@@ -143,3 +143,12 @@ def test_sure_rows_are_right_though_most_fitted_cells_were_blank():
     agree = np.mean(model.labels_[sure] == classes[sure])
     assert sure.mean() > 0.3
     assert max(agree, 1 - agree) > 0.95
+
+
+@pytest.mark.parametrize("n_rows", [300, 1000])
+def test_a_chance_gap_in_one_column_is_no_border(n_rows):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        classes = rng.integers(2, size=n_rows)
+        x = rng.normal(3 * classes)
+        assert ari(x > 1.5, clusters(x[:, None], 2, seed)) > 0.8

@@ -172,9 +172,27 @@ def noisy():
 
 def test_a_coarse_column_weighs_less_than_a_fine_one():
     rng = np.random.default_rng(0)
-    table = {f"of {n}": rng.integers(n, size=200) for n in (2, 3, 5, 10, 1000)}
-    assert list(weights_of(table, use=list(table)).values()) == [0.2, 0.5, 0.8, 1, 1]
+    table = {f"of {n}": rng.integers(n, size=200) for n in (3, 5, 10, 1000)}
+    assert list(weights_of(table, use=list(table)).values()) == [0.5, 0.8, 1, 1]
     assert weights_of(table, use=["of 3"])["of 3"] == 1
+
+
+def test_flags_and_categories_get_like_shares_of_the_distance():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            "number": rng.random(2000),
+            "even": rng.random(2000) < 0.5,
+            "lopsided": rng.random(2000) < 0.2,
+            "kind": rng.choice(list("abcdefgh"), 2000),
+            "rare": rng.random(2000) < 0.01,
+        }
+    )
+    weights = weights_of(table, use=table.columns)
+    variances = {"even": 0.25, "lopsided": 0.16, "kind": 7 / 8}
+    shares = [weights[name] * variance for name, variance in variances.items()]
+    assert shares == pytest.approx([0.7 / 12] * 3, rel=0.15)
+    assert (weights["number"], weights["rare"]) == (1, 0.4)
 
 
 def test_a_column_named_for_use_is_used(noisy):

@@ -1,7 +1,8 @@
 """What kind of thing the clusters are: separate groups, overlapping ones, or cuts of one cloud.
 
 Any cloud can be cut, and a long one is cut alike by every refit. So clusters count as groups only
-if the rows show something that no single cloud would: a gap, a valley, or a need for a mixture.
+if the rows show something that no single cloud would: a gap, a valley, tight clusters, or a
+need for a mixture.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from somlens.arrays import Floats, Ints
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import crosstab
 from somlens.learn.blanks import filled_by_mean
+from somlens.learn.choosing import gap_statistics
 from somlens.learn.density import Graph
 from somlens.learn.em import Fitter
 from somlens.learn.histograms import valley_scores
@@ -32,9 +34,11 @@ APART = 0.03
 GAP = 0.03
 # In standard errors, the valleys that chance leaves between the parts of one cloud stay under this.
 VALLEY = 5.0
+# By the gap statistic, the parts of one cloud are not this much tighter than evenly spread rows.
+TIGHT = 0.3
 # A mixture is needed if it adds this much to the log likelihood for each row, and for each of its
-# parameters. That is twice what Akaike's criterion asks.
-GAIN_PER_ROW, GAIN_PER_PARAMETER = 0.03, 2.0
+# parameters. Akaike's criterion asks for 1, which the best split of one cloud can just reach.
+GAIN_PER_ROW, GAIN_PER_PARAMETER = 0.03, 1.25
 # Borders are sought on this many principal components, and a mixture on the second number.
 BORDER_COMPONENTS, MIXTURE_COMPONENTS = 10, 3
 # Adding this share of the mean variance keeps a flat direction from counting for everything.
@@ -71,7 +75,12 @@ def separation_of(model: Model, sample: StratifiedSample) -> Separation:
     cut = graph.cut(labels)
     if graph.modularity(cut) > (1 - GAP) * cut.diversity:
         return Separation("separate", near_border, name)
-    if _has_valley(graph, labels, weights) or _needs_mixture(projection, model.space, labels, rng):
+    error = np.array([projection.inertia(labels)])
+    if (
+        gap_statistics(projection, np.array([labels.max() + 1]), error)[0] > TIGHT
+        or _has_valley(graph, labels, weights)
+        or _needs_mixture(projection, model.space, labels, rng)
+    ):
         return Separation("separate" if near_border <= APART else "overlapping", near_border, name)
     return Separation("cloud", near_border, name)
 

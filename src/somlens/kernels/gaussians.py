@@ -1,4 +1,4 @@
-"""Scoring rows against Gaussians, and turning the scores into a cluster and a confidence."""
+"""Gaussians: scoring rows against them, ranking the scores, and the moments that fit them."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
 from somlens.kernels.dense import add_panel
-from somlens.kernels.lanes import WIDTH, aligned_empty, load, store
+from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
 
 # Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
 _NO_ODDS = -45.0
@@ -28,7 +28,13 @@ def _add_quadratics(coefficients: Floats, points: Floats, panel: Floats, out: Fl
 
 
 def quadratics(coefficients: Floats, points: Floats) -> Floats:
-    """`product(coefficients, monomials(points))`, with the monomials of only a tile at a time."""
+    """Each polynomial of degree two at each of the (components, rows) `points`.
+
+    A row of `coefficients` multiplies the products of pairs of (1, *coordinates), in order.
+
+    >>> quadratics(np.eye(6), np.array([[2.0], [3.0]])).ravel().tolist()
+    [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
+    """
     m, n_rows = points.shape
     whole = np.zeros((m, n_rows + -n_rows % WIDTH))
     whole[:, :n_rows] = points
@@ -67,3 +73,35 @@ def decide(
             if cluster != labels[row] and work[cluster] > lag:
                 second, lag = cluster, work[cluster]
         runner_up[row], confidence[row] = second, 1 / odds
+
+
+@kernel
+def _add_moments(weights: Floats, terms: Floats, out: Floats) -> None:
+    n_parts, n_terms, padded = out.shape
+    for part in range(n_parts):
+        for row in range(len(terms)):
+            if weights[part, row] == 0:
+                continue
+            for column in range(0, padded, WIDTH):
+                values = load(terms, row * padded + column)
+                for i in range(column, n_terms):
+                    at = (part * n_terms + i) * padded + column
+                    factor = weights[part, row] * terms[row, np.uintp(i)]
+                    store(out, at, multiply_add(values, factor, load(out, at)))
+
+
+def moments(weights: Floats, points: Floats) -> Floats:
+    """For each row of `weights`, the weighted sum of the outer products of (1, *coordinates).
+
+    Rows of weight 0 cost nothing, and most rows have that in all but one or two Gaussians.
+
+    >>> moments(np.array([[1.0, 2.0]]), np.array([[3.0], [1.0]])).tolist()
+    [[[3.0, 5.0], [5.0, 11.0]]]
+    """
+    n_terms = points.shape[1] + 1
+    terms = np.zeros((len(points), n_terms + -n_terms % WIDTH))
+    terms[:, 0], terms[:, 1:n_terms] = 1, points
+    out = np.zeros((len(weights), n_terms, terms.shape[1]))
+    _add_moments(weights, terms, out)
+    lower = out[:, :, :n_terms]
+    return np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))

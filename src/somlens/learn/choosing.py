@@ -85,7 +85,7 @@ def _likely_most(sketch: Sketch) -> int:
     likely = int(np.argmax([sketch.graph.modularity(cut) for cut in hierarchy.cuts])) + 1
     ks = np.unique(np.geomspace(1, len(hierarchy.cuts), 2 * _USUAL).astype(int))
     errors = np.array([projection.inertia(hierarchy.labels(k)) for k in ks])
-    if (gaps := _gap_statistics(projection, ks, errors)).max() > 0:
+    if (gaps := gap_statistics(projection, ks, errors)).max() > 0:
         likely = max(likely, ks[gaps.argmax()])
     return max(_USUAL, 4 * likely // 3)
 
@@ -109,13 +109,13 @@ def _elbows(projection: Projection, errors: Floats) -> Flags:
     """For each k from 1, whether the inertia of k-means has an elbow there."""
     gains = -np.diff(errors, prepend=errors[0], append=errors[-1])
     later = np.maximum.accumulate(gains[::-1])[::-1][1:]
-    gaps = _gap_statistics(projection, np.arange(1, len(errors) + 1), errors)
+    gaps = gap_statistics(projection, np.arange(1, len(errors) + 1), errors)
     peaks = gaps >= np.maximum.accumulate(np.append(gaps, -np.inf))[1:]
     elbows: Flags = (gains[:-1] > _SHARPNESS * later) & peaks & (gaps > _LEAST_GAP)
     return elbows
 
 
-def _gap_statistics(projection: Projection, ks: Ints, errors: Floats) -> Floats:
+def gap_statistics(projection: Projection, ks: Ints, errors: Floats) -> Floats:
     """The log of how many times smaller each inertia is than that of evenly spread rows.
 
     This is the gap statistic (Tibshirani et al., 2001), less what k centres gain by chance.

@@ -6,11 +6,12 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.learn.mixture import log_density_coefficients, monomials, posterior
+from somlens.kernels.gaussians import moments, quadratics
+from somlens.learn.mixture import log_density_coefficients, posterior
 from somlens.learn.projection import Projection
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
-_MOST_ROUNDS, _SETTLED = 30, 3e-4
+_MOST_ROUNDS, _SETTLED = 30, 1e-3
 # This share of a cluster's covariance comes from all clusters, or less where they have over so many
 # rows for each entry of it.
 _POOLING, _AMPLE_ROWS = 0.4, 10
@@ -44,8 +45,6 @@ class Fitted(NamedTuple):
     """The cluster of each row's likeliest Gaussian."""
     likelihood: float
     """The mean log density of a row, up to a constant."""
-    doubt: float
-    """The mean probability that a row is not of its likeliest Gaussian."""
 
     @property
     def n_clusters(self) -> int:
@@ -58,11 +57,7 @@ class Fitter:
 
     def __init__(self, projection: Projection) -> None:
         self._projection, m = projection, len(projection.variances)
-        self._monomials = monomials(np.ascontiguousarray(projection.points.T))
-        self._by_row = np.ascontiguousarray(self._monomials.T) * projection.weights[:, None]
-        self._pairs = np.empty((m + 1, m + 1), np.intp)  # This says which monomial is each pair's.
-        upper = np.triu_indices(m + 1)
-        self._pairs[upper] = self._pairs.T[upper] = np.arange(len(self._monomials))
+        self._by_component = np.ascontiguousarray(projection.points.T)
         self._eye = np.eye(m)
         self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
 
@@ -104,7 +99,7 @@ class Fitter:
         for _ in range(_MOST_ROUNDS):
             _, first, parts = np.unique(parts, return_index=True, return_inverse=True)
             gaussians, clusters = self._maximise(_one_hot(parts), pooling=0), labels[first]
-            scores = product(log_density_coefficients(*gaussians), self._monomials)
+            scores = self._scores(gaussians)
             thieves = scores.argmax(axis=0)
             errors = weights * (clusters[thieves] != labels)
             if best is None or errors.sum() < best[0]:
@@ -121,7 +116,7 @@ class Fitter:
             parts = self._halved(parts, gaussians, worst)
         assert best is not None
         _, gaussians, clusters = best
-        scores = product(log_density_coefficients(*gaussians), self._monomials)
+        scores = self._scores(gaussians)
         # A cluster of a row or two can lose them all. Its share is raised until it wins one back.
         for part in np.flatnonzero(~np.isin(clusters, clusters[scores.argmax(axis=0)])):
             gaussians.log_shares[part] += (scores.max(axis=0) - scores[part]).min() + _SETTLED
@@ -141,21 +136,23 @@ class Fitter:
         sizes = np.bincount(halves, minlength=2 * len(axes)).reshape(2, -1)
         return np.where(sizes.min(axis=0)[parts] < _LEAST_ROWS, parts, halves)
 
+    def _scores(self, gaussians: Gaussians) -> Floats:
+        return quadratics(log_density_coefficients(*gaussians), self._by_component)
+
     def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, Floats]:
         """The fit, and the (Gaussians, rows) probabilities."""
-        scores = product(log_density_coefficients(*gaussians), self._monomials)
+        scores = self._scores(gaussians)
         memberships = posterior(scores)
         surest, weights = memberships.max(axis=0), self._projection.weights
         likelihood = float(np.average(scores.max(axis=0) - np.log(surest), weights=weights))
-        doubt = 1 - float(np.average(surest, weights=weights))
-        # Products of the least probabilities would underflow, slowly.
-        memberships *= memberships > 1e-6
+        # The least probabilities move no Gaussian, and leaving them out saves most of the work.
+        memberships *= memberships > _SETTLED
         labels = clusters[scores.argmax(axis=0)]
-        return Fitted(gaussians, clusters, labels, likelihood, doubt), memberships
+        return Fitted(gaussians, clusters, labels, likelihood), memberships
 
     def _maximise(self, memberships: Floats, pooling: float) -> Gaussians:
         m = len(self._eye)
-        sums = product(memberships, self._by_row)[:, self._pairs]
+        sums = moments(memberships * self._projection.weights, self._projection.points)
         counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means

@@ -177,25 +177,8 @@ def coordinates(values: Floats, origin: Floats, axes: Floats) -> Floats:
     return product(axes, np.subtract(values.T, origin[:, None], order="C"))
 
 
-def monomials(points: Floats) -> Floats:
-    """The products of pairs of (1, *coordinates), a row each, for (components, rows) points.
-
-    A Gaussian's log density is linear in them, and their sums are its sufficient statistics.
-
-    >>> monomials(np.array([[2.0], [3.0]])).ravel().tolist()
-    [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
-    """
-    m, n_rows = points.shape
-    out = np.empty(((m + 1) * (m + 2) // 2, n_rows))
-    out[0], out[1 : m + 1], at = 1, points, m + 1
-    for i in range(m):
-        np.multiply(points[i], points[i:], out=out[at : at + m - i])
-        at += m - i
-    return out
-
-
 def log_density_coefficients(log_shares: Floats, means: Floats, precisions: Floats) -> Floats:
-    """What multiplies the `monomials` to give log(share x density), up to a common constant."""
+    """The coefficients by which `quadratics` gives log(share x density), up to a constant."""
     m = means.shape[1]
     linear = np.einsum("kij,kj->ki", precisions, means)
     constant = log_shares + (np.linalg.slogdet(precisions)[1] - (linear * means).sum(axis=1)) / 2

@@ -39,9 +39,12 @@ _MOST_MARGIN = 2.0
 _NO_GAP = 0.2
 # Its borders are all but empty if it crosses less than this share of them.
 _EMPTY = 0.002
+# The widest gap that chance leaves in a thin cloud is crossed by up to this many times fewer links
+# than another border there, if one row's links are added to it.
+_CHANCE_GAP = 4
 # Clusters have shapes of their own if following them adds this much to a row's log likelihood.
 _SHAPE_GAIN = 0.2
-# A mixture that adds less than this to that of one Gaussian has found no groups.
+# A mixture that adds less than this to that of another has found nothing more.
 _NO_GAIN = 0.02
 
 
@@ -152,13 +155,14 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> _A
             return
         tried.append(start)
         other = _answer(graph, fitter.refined(start))
-        is_likelier = other.fitted.likelihood > first.fitted.likelihood
+        is_likelier = other.fitted.likelihood > first.fitted.likelihood + _NO_GAIN
         is_better = _beats(graph, other, first, _MARGIN) and _beats(graph, other, best, 1)
         if is_likelier and is_better and not _has_crumbs(graph, other.fitted.labels, nearest):
             best = other
 
-    offer(sketch.hierarchy.labels(k))
-    offer(sketch.fine_hierarchy.labels(k))
+    dense = sketch.hierarchy.labels(k)
+    if graph.modularity(graph.cut(dense)) > graph.modularity(graph.cut(nearest)):
+        offer(dense)
     if sketch.is_sampled:
         # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
         offer(_kmeans(ArrayRows(projection.points), k, rng))
@@ -179,6 +183,7 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
     """
     best, rivals = None, [kmeans, mixture]
     margin = min(1 + len(sketch.projection.variances) / 4, _MOST_MARGIN)
+    full, fine = sketch.graph, sketch.fine_hierarchy
 
     def wins(graph: Graph, labels: Ints, most_crossed: float) -> bool:
         cut, others = graph.cut(labels), [graph.cut(rival.labels) for rival in rivals]
@@ -191,18 +196,22 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
             and graph.modularity(cut, margin) > max(map(graph.modularity, others))
         )
 
-    for hierarchy, most_crossed in (sketch.hierarchy, _NO_GAP), (sketch.fine_hierarchy, _EMPTY):
-        if wins(hierarchy.graph, labels := hierarchy.labels(k), most_crossed):
+    def is_no_accident(graph: Graph, labels: Ints, fitted: Fitted) -> bool:
+        """Whether it fits the rows far better, or follows a wider gap than chance leaves."""
+        if fitted.likelihood > mixture.likelihood + _SHAPE_GAIN or not full.cut(labels).crossing:
+            return True
+        by_chance = _CHANCE_GAP * (graph.cut(fitted.labels).crossing + 1 / len(labels))
+        is_wide = graph.cut(mixture.labels).crossing > by_chance
+        return is_wide and not _has_crumbs(full, fitted.labels, kmeans.labels)
+
+    for graph, labels, most_crossed in (
+        (full, sketch.hierarchy.labels(k), _NO_GAP),
+        (full, fine.labels(k), _NO_GAP),
+        (fine.graph, fine.labels(k), _EMPTY),
+    ):
+        if wins(graph, labels, most_crossed):
             fitted = sketch.fitter.following(labels)
-            # Where the cut crosses mere necks, or wins on the fine graph alone, or the mixture's
-            # own clusters leave no doubt, it must also fit the rows far better.
-            full = sketch.graph
-            own, *others = (full.modularity(full.cut(each.labels)) for each in (fitted, *rivals))
-            is_parted = own > max(0, *others)
-            is_shaped = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN
-            is_due = is_shaped or (is_parted and mixture.doubt > _EMPTY)
-            is_whole = not _has_crumbs(sketch.graph, fitted.labels, kmeans.labels)
-            if is_due and is_whole and wins(hierarchy.graph, fitted.labels, most_crossed):
+            if is_no_accident(graph, labels, fitted) and wins(graph, fitted.labels, most_crossed):
                 rivals.append(best := fitted)
     return best
 

@@ -26,6 +26,8 @@ _STRONG = 2.0
 _FAINT = 0.75
 # This many rows show a correlation of 0.1. A column is tested against no more scores than this.
 _ENOUGH = 2048
+# A flag or a category gets this share of an average number's variance, by at most twice the weight.
+_LEVELS_SHARE = 0.7
 # Histograms are made from this many cells, so a narrow table shows smaller clusters.
 _CELLS = 1_000_000
 
@@ -57,7 +59,8 @@ def relevance(
     few = slice(_ENOUGH)
     found = [dependence(values[few], as_counts(w[few]), columns, _ENOUGH, rng) for w in views]
     ties, repeats = np.max([view.evidence for view in found], axis=0), found[0].repeats
-    weights = prior * _fineness(values[few]) / np.array([1 + len(own) for own in repeats])[columns]
+    steps = mean_square_steps(values[few])
+    weights = prior * _fineness(steps) / np.array([1 + len(own) for own in repeats])[columns]
     has_shape = ((np.bincount(columns) == 1) & ~found[0].recodes)[columns]
 
     def groups_in(features: Floats) -> Floats:
@@ -67,30 +70,44 @@ def relevance(
     tied, groups = ties[columns] >= 1, np.zeros(len(columns))
     undecided = has_shape & (~tied | (ties.max() < _STRONG))
     groups[undecided] = groups_in(values[:, undecided])
-    if max(ties.max(), groups.max()) < _STRONG:
-        return Relevance(weights, repeats)
-    kept, lone = tied | (groups >= 1) | wanted, ~tied & (groups >= _FAINT)
-    if lone.any() and tied.any():
+    is_weak = max(ties.max(), groups.max()) < _STRONG
+    kept, lone = tied | (groups >= 1) | wanted | is_weak, ~tied & (groups >= _FAINT)
+    if lone.any() and tied.any() and not is_weak:
         spread, axis = _longest_axis(values[:, tied], weights[tied])
         if groups_in(np.c_[values[:, tied & has_shape], axis]).max() < min(groups.max(), _STRONG):
             # The tied columns are one cloud, whose halves must not outweigh the only groups.
             variance = _longest_axis(values[:, lone], weights[lone])[0]
             weights[tied] *= min(variance / (2 * spread), 1)
             kept |= lone
-    return Relevance(weights * kept, repeats)
+    evening = _evening(steps, many.summary.variance, columns, kept & (prior > 0))
+    return Relevance(weights * kept * evening, repeats)
 
 
-def _fineness(values: Floats) -> Floats:
+def _fineness(steps: Floats) -> Floats:
     """A factor for each feature, in tenths: 1 for the finest, and less for one of larger steps.
 
     Scaled to 0..1, a coarse column has more variance than a fine one, and splits any table. A flag
     has about five times as much, so it gets 0.2, and a scale of five points gets 0.8.
     """
-    steps = mean_square_steps(values)
     # A feature that is constant in the sample is most likely a rare flag.
     factors = 1 / (1 + 4 * np.where(steps > 0, steps, 1))
     tenths: Floats = np.round(factors / factors.max(), 1)
     return tenths
+
+
+def _evening(steps: Floats, variances: Floats, columns: Ints, kept: Flags) -> Floats:
+    """A factor for each feature, in tenths, that gives every flag and category a like share.
+
+    An even flag would otherwise outweigh a lopsided one, and a category of many levels one of few.
+    A number keeps its weight, since its variance on 0..1 is a sign of groups.
+    """
+    is_level = (steps == 0) | (steps == 1)
+    halves = np.where(np.bincount(columns) > 1, 0.5, 1)
+    shares = (halves * np.bincount(columns, _fineness(steps) * variances))[columns]
+    models = kept & ~is_level if (kept & ~is_level).any() else kept
+    due = _LEVELS_SHARE * shares[models].mean()
+    factors = np.round(due / np.maximum(shares, due / 2 or 1), 1).clip(0.1)
+    return np.where(is_level, factors, 1)
 
 
 def _longest_axis(values: Floats, weights: Floats) -> tuple[float, Floats]:
