@@ -72,6 +72,11 @@ class Projection:
     def points(self) -> Floats:
         return self.rows.values
 
+    def restored(self, points: Floats, space: Space) -> Floats:
+        """The features of rows that lie at these coordinates."""
+        weights = space.weights(len(self.origin))
+        return self.origin + product(points, self.axes / np.where(weights > 0, weights, 1))
+
     def means(self, labels: Ints) -> Floats:
         """The mean of the rows of each label."""
         block = Block(self.points, self.rows.weights, 0)

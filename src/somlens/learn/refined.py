@@ -4,7 +4,7 @@ All three are judged on the graph of neighbouring rows. A freer answer can follo
 easily, so it must cross fewer links by a margin, and where there are no gaps k-means stays.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -134,7 +134,12 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    fit = fit_kmeans(rows, space, KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5), rng)
+    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5)
+    if not sketch.is_sampled:
+        # The sketch has every row, in a form that is quicker to search.
+        best = fit_kmeans(projection.rows, Space(), settings, rng).centres
+        settings = replace(settings, init=projection.restored(best, space))
+    fit = fit_kmeans(rows, space, settings, rng)
     means = coordinates(fit.centres[fit.mass > 0], projection.origin, projection.axes).T
     return sketch.fitter.round(Search(means, Space()).nearest(projection.points), means)
 
@@ -198,11 +203,12 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
 
     def is_no_accident(graph: Graph, labels: Ints, fitted: Fitted) -> bool:
         """Whether it fits the rows far better, or follows a wider gap than chance leaves."""
-        if fitted.likelihood > mixture.likelihood + _SHAPE_GAIN or not full.cut(labels).crossing:
+        gain = fitted.likelihood - mixture.likelihood
+        if gain > _SHAPE_GAIN or not full.cut(labels).crossing:
             return True
         by_chance = _CHANCE_GAP * (graph.cut(fitted.labels).crossing + 1 / len(labels))
         is_wide = graph.cut(mixture.labels).crossing > by_chance
-        return is_wide and not _has_crumbs(full, fitted.labels, kmeans.labels)
+        return gain > 0 and is_wide and not _has_crumbs(full, fitted.labels, kmeans.labels)
 
     for graph, labels, most_crossed in (
         (full, sketch.hierarchy.labels(k), _NO_GAP),
