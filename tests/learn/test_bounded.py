@@ -39,3 +39,30 @@ def test_a_long_fit_goes_to_bundles_and_back_and_follows_naive_lloyd():
     assert 5 < spy.call_count < fitted.n_iter_ - 10
     np.testing.assert_array_equal(fitted.labels_, labels)
     np.testing.assert_allclose(fitted.cluster_centers_, centres)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_iterations_in_one_call_end_as_those_one_by_one_do(kind):
+    rng = np.random.default_rng(0)
+    X, weights = KINDS[kind](rng.normal(size=(2001, 7))), rng.random(2001)
+    # Two centres start together, so one cluster is empty at first.
+    start = X[[0, 0, 1, 2, 3, 4]]
+    for limits in {"max_iter": 9, "tol": 0}, {"tol": 1e-3}:
+        options = {"init": start, "feature_weights": rng.random(7), **limits}
+        fitted = KMeans(6, **options).fit(X, sample_weight=weights)
+        with patch("somlens.learn.kmeans.bounded._BOUNDED_WORK", np.inf):
+            plain = KMeans(6, **options).fit(X, sample_weight=weights)
+        assert fitted.n_iter_ == plain.n_iter_
+        np.testing.assert_array_equal(fitted.labels_, plain.labels_)
+        np.testing.assert_array_equal(fitted.cluster_centers_, plain.cluster_centers_)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_wide_rows_meet_many_centres_in_bundles_from_the_first_search(metric):
+    X = np.random.default_rng(0).normal(size=(7001, 65))
+    X[-1] = 0
+    with patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy:
+        assigner = BoundedAssigner(ArrayRows(X), Search(X[:130], Space(metric)))
+        assigner.move_to(centres := assigner.next_step().centres)
+    assert spy.call_count == 2
+    np.testing.assert_array_equal(assigner.finish()[0](), naive.nearest(X, centres, metric))

@@ -82,3 +82,12 @@ def test_a_map_has_the_same_bits_with_bundles_as_without(n_columns):
     assert spy.called
     assert (spy.call_count == 20) == (n_columns == 2)
     np.testing.assert_array_equal(bundled, plain)
+
+
+def test_a_stray_prototype_does_not_blunt_the_search_among_the_others():
+    X = np.random.default_rng(0).normal(size=(600, 500))
+    near = X.reshape(12, 50, -1).mean(axis=1) / 8
+    costs = [
+        follow(ArrayRows(X), Space(), [np.vstack([near, far])]).cost for far in (near[0] * 2, X[0])
+    ]
+    assert costs[1] < 1.5 * costs[0]

@@ -144,3 +144,15 @@ def test_a_spool_names_a_folder_that_cannot_be_written(tmp_path):
         spooled([], tmp_path / "missing"),
     ):
         pass
+
+
+@pytest.mark.parametrize("blank_row", [None, 0, 40, 99])
+def test_the_summary_of_rows_without_weights_finds_a_blank_anywhere(blank_row):
+    X = np.random.default_rng(0).normal(size=(100, 11)) + OFFSET
+    if blank_row is not None:
+        X[blank_row, 9] = np.nan
+    summary = ArrayRows(X).summary
+    assert summary.has_blanks == (blank_row is not None)
+    assert_array_equal(summary.mass, np.isfinite(X).sum(axis=0))
+    assert_allclose(summary.variance, np.nanvar(X - OFFSET, axis=0))
+    assert_array_equal([summary.low, summary.high], [np.nanmin(X, axis=0), np.nanmax(X, axis=0)])

@@ -115,10 +115,10 @@ def _pick_stale(bounded: Bounded, start: int, stop: int, picked: Ints) -> tuple[
 
 
 @cache
-def sweep_kernel(metric: int) -> Callable[..., tuple[int, int]]:
+def sweep_kernel(metric: int) -> Callable[..., int]:
     """The kernel that searches a stretch's stale rows, and moves those that change in `totals`.
 
-    It returns how many were stale, and how many moved. The stretch starts at a whole tile.
+    It returns how many moved. The stretch starts at a whole tile.
     """
     screen, settle = screen_kernel(metric, False), settle_kernel(metric)
 
@@ -132,9 +132,9 @@ def sweep_kernel(metric: int) -> Callable[..., tuple[int, int]]:
         feature_weights: Floats,
         batch: Batch,
         totals: Floats,
-    ) -> tuple[int, int]:
+    ) -> int:
         rows, (picked, winners, margins, tile) = bounded.rows, batch
-        ratio, none, n_stale, n_moved = bounded.zoom / centres.zoom * _ROUND_DOWN, picked[:0], 0, 0
+        ratio, none, n_moved = bounded.zoom / centres.zoom * _ROUND_DOWN, picked[:0], 0
         scale, most = np.float32(ratio if 1 / _MOST < ratio < _MOST else 0), np.float32(_MOST)
         while start < stop:
             count, start = _pick_stale(bounded, start, stop, picked)
@@ -153,8 +153,7 @@ def sweep_kernel(metric: int) -> Callable[..., tuple[int, int]]:
                 if winners[i] != bounded.labels[row]:
                     move_row(rows, bounded.weights, picked[i], winners[i], bounded.labels, totals)
                     n_moved += 1
-            n_stale += count
-        return n_stale, n_moved
+        return n_moved
 
     return sweep
 

@@ -55,6 +55,8 @@ FULL = 32_000
 # a share of the distance that `_slack` covers.
 _ERROR = 48 * ROUNDOFF
 _ROUND_DOWN, _ROUND_UP = 1 - 4 * ROUNDOFF, 1 + 4 * ROUNDOFF
+# A bundle is prefetched in this many parts.
+_PARTS = 4
 
 
 class Rounded(NamedTuple):
@@ -93,6 +95,23 @@ class Scratch(NamedTuple):
     scores: Floats
     best: Floats
     limits: Floats
+
+
+@kernel
+def sort_rows(labels: Ints, order: Ints, places: Ints, numbers: Ints, in_order: Ints) -> None:
+    """Fill `numbers` and `in_order` with the rows and their labels, by the labels' `order`.
+
+    This is a counting sort. `places` starts as a 0 for each label.
+    """
+    for row in range(len(labels)):
+        places[labels[row]] += 1
+    start = 0
+    for i in range(len(order)):
+        start, places[order[i]] = start + places[order[i]], start
+    for row in range(len(labels)):
+        place = np.uintp(places[labels[row]])
+        numbers[place], in_order[place] = row, labels[row]
+        places[labels[row]] += 1
 
 
 @kernel
@@ -182,9 +201,12 @@ def _score(
         r, s = np.uint32(listed[np.uintp(i + 2)]), np.uint32(listed[np.uintp(i + 3)])
         for tile in range(n_tiles):
             number = bundle * n_tiles + tile
+            # The next bundle is fetched bit by bit, or it would push this one out of the cache.
+            part = i // GROUP * n_tiles + tile if i < _PARTS * GROUP else 0
+            ahead = ((bundle + 1) * n_tiles * _PARTS + part) * n_pairs * (WIDTH // _PARTS)
             a = b = c = d = fill(np.int32(0))
             for pair in range(n_pairs):
-                prefetch(copy.pairs, ((number + n_tiles) * n_pairs + pair) * WIDTH)
+                prefetch(copy.pairs, ahead + pair * (WIDTH // _PARTS))
                 values = load(copy.pairs, (number * n_pairs + pair) * WIDTH)
                 a = add_pair_products(a, values, rounded.pairs[p, pair])
                 b = add_pair_products(b, values, rounded.pairs[q, pair])
@@ -242,7 +264,7 @@ def _renew_gaps(copy: Copy, bundle: int, scratch: Scratch, n_listed: int) -> int
 
 
 @inline
-def _rank(copy: Copy, bundle: int, tile: int, radius: float, scratch: Scratch, n_near: int) -> Any:
+def _rank(copy: Copy, bundle: int, tile: int, radius: Any, scratch: Scratch, n_near: int) -> Any:
     """A tile's winners, and the bits of the rows that have a rival within their limit.
 
     No near prototype is longer than `radius`.

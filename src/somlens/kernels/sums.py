@@ -59,7 +59,7 @@ def prefetch_row(rows: Floats, picked: Ints, i: int) -> None:
 
 
 @inline
-def _add_row(rows: Floats, row: int, weight: float, label: int, totals: Floats) -> None:
+def _add_row(rows: Floats, row: Any, weight: float, label: int, totals: Floats) -> None:
     """Add a row without blanks to one prototype's totals, or with a negative weight remove it."""
     n_columns, first = rows.shape[1], np.intp(np.uint32(label)) * totals.shape[1]
     for column in range(0, n_columns, STRIP):

@@ -21,6 +21,7 @@ from somlens.kernels.screen16 import (
     bundle_kernel,
     round_prototypes,
     round_rows,
+    sort_rows,
 )
 from somlens.kernels.sums import padded
 from somlens.rows.interface import Rows
@@ -49,6 +50,7 @@ class Bundles:
 
     It holds 2 bytes a cell, 16 bytes a row, and the gaps. `cost` is roughly the time of the last
     search over that of a plain one. It is worked out from counts, so it is the same in every run.
+    The rows are sorted by their first `labels`, which may be -1.
     """
 
     @staticmethod
@@ -74,11 +76,13 @@ class Bundles:
         n_tiles, n_pairs = _tiles_per_bundle(rows, search), -(-n_columns // 2)
         size = count + -count % WIDTH
         shape = n_bundles, _, _ = -(-rows.n_rows // (n_tiles * WIDTH)), n_tiles, WIDTH
+        numbers, in_order = both = np.empty((2, math.prod(shape)), np.int32)
+        sort_rows(labels, _order(search), np.zeros(count + 1, np.intp), numbers, in_order)
         # The last row is repeated to fill its bundle.
-        numbers = np.pad(_order(search, labels), (0, math.prod(shape) - rows.n_rows), "edge")
+        both[:, rows.n_rows :] = both[:, rows.n_rows - 1, None]
         self._copy = Copy(
-            numbers.astype(np.int32).reshape(shape),
-            labels.take(numbers).reshape(shape),
+            numbers.reshape(shape),
+            in_order.reshape(shape),
             aligned_empty((n_bundles, n_tiles, n_pairs, WIDTH), np.int32),
             aligned_empty(shape, np.float32),
             np.full(shape, FAR),
@@ -105,7 +109,8 @@ class Bundles:
 
         def job(copy: Copy, start: int) -> tuple[Ints, Ints, float]:
             size, labels = copy.labels.size, copy.labels.ravel()
-            winners, changed = np.empty(size, np.int32), np.empty(size + 2 * WIDTH, np.int32)
+            winners = np.empty(size, np.int32)
+            changed: Ints = np.empty(size + 2 * WIDTH, np.int32)
             if usable:
                 room = self._scratch(), winners.reshape(copy.labels.shape), changed
                 n_changed, n_scored, n_costs = kernel(copy, rounded, exact, *room)
@@ -179,10 +184,8 @@ def _tiles_per_bundle(rows: ArrayRows, search: Search) -> int:
     return int(max(best, least))
 
 
-def _order(search: Search, labels: Ints) -> Ints:
-    """The rows' numbers, sorted by their prototype, with near prototypes together."""
+def _order(search: Search) -> Ints:
+    """The labels, with those of near prototypes together, and last -1."""
     points = search.prototypes
     landmarks = Search(points[::_PER_LANDMARK], search.space).nearest(points)
-    # NumPy sorts 16-bit keys by radix, in linear time.
-    ranks = landmarks.argsort(kind="stable").argsort().astype(np.min_scalar_type(len(points)))
-    return ranks.take(labels).argsort(kind="stable")
+    return np.append(landmarks.argsort(kind="stable"), -1)

@@ -59,7 +59,7 @@ class Assigner:
         """Where Lloyd's iteration would move the centres."""
         if self.space.metric == "manhattan":
             means, filled = self._medians()
-            mass = filled.astype(np.float64)
+            mass: Floats = filled.astype(np.float64)
         else:
             tally = self._tally()
             means, filled = tally.means(otherwise=self.centres), tally.counts > 0

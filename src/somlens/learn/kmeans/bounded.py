@@ -6,7 +6,6 @@ Bundles (`rows/bundles.py`) skip most centres for every row, and are the quicker
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,12 +23,12 @@ from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.sparse import Sparse
 from somlens.rows.threads import fold
 
-T = TypeVar("T")
-
 # A search of fewer cells x effort than this is too quick to be worth compiling the bounds for.
 _BOUNDED_WORK = 20_000
 # Checking a row's bound takes this effort.
 _SCAN_EFFORT = 0.05
+# About this many rows show what share of all is stale.
+_POLLED = 128
 # Stale rows are searched in batches of this many cells, which stay in the cache until they move.
 _BATCH_CELLS = 32_768
 # Under Hamerly's bound, about this many rows are stale for each that changes cluster, times the
@@ -84,32 +83,29 @@ class BoundedAssigner(Assigner):
         self._scales = np.sqrt(self._weights) * zoom
         self._running = Tally.empty(*self.centres.shape)
         self._peaks = np.zeros((2, len(self.centres)))
-        self._stale_share = 1.0
         self._bundles: Bundles | None = None
-        self._choice = _Choice(search.effort, rows.n_columns)
+        self._choice = _Choice(search)
         if rows.n_columns >= _WIDE and search.effort >= _HEAVY and Bundles.suit(rows, search):
             # The rows cannot be sorted yet, so these bundles serve once, for their 16 bits.
             self._search_bundles(Bundles(rows, search, self._labels()))
             self._choice.hurry()
         else:
-            self._search_stale()
+            self._choice.count(1)
+            self._search_stale(1)
         self._exact = not self._has_shrunk()
 
     def move_to(self, centres: Floats) -> None:
         before = self.search
         super().move_to(centres)
+        stale_share = 1.0 if self._bundles else self._find_travel(before.prototypes)
         if self._choice.should_switch() and Bundles.suit(self.rows, before):
             self._bundles = None if self._bundles else Bundles(self.rows, before, self._labels())
-            self._bounded.bounds[:], self._stale_share = 0, 1.0
+            self._bounded.bounds[:] = 0
             self._choice.switch()
         if self._bundles:
             n_moved = self._search_bundles(self._bundles)
         else:
-            ends = before.prototypes, self.centres
-            if self.space.metric == "cosine":
-                ends = self.space.directions(ends[0]), self.space.directions(ends[1])
-            bounds.find_travel(*ends, self._scales, self._bounded.travel)
-            n_moved = self._search_stale()
+            n_moved = self._search_stale(stale_share)
         if n_moved:
             self._note_moves()
 
@@ -165,21 +161,29 @@ class BoundedAssigner(Assigner):
         picked, winners = np.empty(size, np.int32), np.empty(size, np.int32)
         return bounds.Batch(picked, winners, np.empty(size, np.float32), tile)
 
-    def _search_stale(self) -> int:
+    def _find_travel(self, before: Floats) -> float:
+        """Return about what share of the rows the move from `before` makes stale."""
+        _, _, labels, left, travel, _ = self._bounded
+        ends: list[Floats] = [before, self.centres]
+        if self.space.metric == "cosine":
+            ends = [self.space.directions(end) for end in ends]
+        bounds.find_travel(ends[0], ends[1], self._scales, travel)
+        some = slice(0, self.rows.n_rows, self.rows.n_rows // _POLLED | 1)
+        stale = left[some] <= travel.take(labels[some])
+        self._choice.count(share := int(np.count_nonzero(stale)) / len(stale))
+        return share
+
+    def _search_stale(self, stale_share: float) -> int:
         """Return how many rows moved, after a search by Hamerly's bound."""
         sweep = bounds.sweep_kernel(METRICS.index(self.space.metric))
         centres, n_rows = (self.search.prepared, self.search.tiles, self._weights), self.rows.n_rows
 
-        def job(start: int, stop: int, totals: Floats) -> tuple[int, int]:
+        def job(start: int, stop: int, totals: Floats) -> int:
             span = start * WIDTH, min(stop * WIDTH, n_rows)
             return sweep(self._bounded, *span, *centres, self._batch(), totals)
 
-        effort = _SCAN_EFFORT + self._stale_share * self.search.effort
-        counts = self._in_stretches(job, len(self._bounded.labels) // WIDTH, effort)
-        n_stale, n_moved = map(sum, zip(*counts, strict=True))
-        self._stale_share = n_stale / n_rows
-        self._choice.count(self._stale_share)
-        return n_moved
+        effort = _SCAN_EFFORT + stale_share * self.search.effort
+        return self._in_stretches(job, len(self._bounded.labels) // WIDTH, effort)
 
     def _search_bundles(self, bundles: Bundles) -> int:
         """Return how many rows moved, after a search by the bundles."""
@@ -189,26 +193,28 @@ class BoundedAssigner(Assigner):
         stale_share = _STALE_PER_MOVED * math.sqrt(self.rows.n_columns) * share
         self._choice.count(min(stale_share, 1), bundles.cost)
 
-        def job(start: int, stop: int, totals: Floats) -> None:
+        def job(start: int, stop: int, totals: Floats) -> int:
             move_rows(rows, weights, moved[start:stop], winners[start:stop], labels, totals)
+            return stop - start
 
-        self._in_stretches(job, len(moved), 3 * share)
-        return len(moved)
+        return self._in_stretches(job, len(moved), 3 * share)
 
     def _in_stretches(
-        self, job: Callable[[int, int, Floats], T], size: int, effort: float
-    ) -> list[T]:
-        """The results of `job` on each stretch of `size` things. It moves rows in the totals."""
+        self, job: Callable[[int, int, Floats], int], size: int, effort: float
+    ) -> int:
+        """Return how many rows `job` moves in the sums, run on each stretch of `size` things."""
         count, running = self.rows.n_blocks(effort), self._running.totals
+        if count == 1:
+            return job(0, size, running)
 
-        def run(number: int) -> tuple[list[T], Floats]:
+        def run(number: int) -> tuple[int, Floats]:
             totals = Tally.empty(*self.centres.shape).totals if number else running
-            return [job(number * size // count, (number + 1) * size // count, totals)], totals
+            return job(number * size // count, (number + 1) * size // count, totals), totals
 
-        def merge(a: tuple[list[T], Floats], b: tuple[list[T], Floats]) -> tuple[list[T], Floats]:
+        def merge(a: tuple[int, Floats], b: tuple[int, Floats]) -> tuple[int, Floats]:
             return a[0] + b[0], np.add(running, b[1], out=running)
 
-        return (fold(run, merge, count, self.rows.n_jobs) if count > 1 else run(0))[0]
+        return fold(run, merge, count, self.rows.n_jobs)[0]
 
 
 class _Choice:
@@ -218,14 +224,16 @@ class _Choice:
     choice is the same in every run.
     """
 
-    def __init__(self, effort: float, n_columns: int) -> None:
+    def __init__(self, search: Search) -> None:
+        effort, (count, n_columns) = search.effort, search.prototypes.shape
         self._bundled, self._regret, self._fresh = False, 0.0, False
-        # Bundles must be sorted and rounded, and their first search skips nothing.
-        self._bundle_price = (1.6 + 22 / (n_columns + 8)) / effort + 0.4
+        # Bundles must be sorted and rounded, and their first search skips nothing. Few clusters
+        # soon settle, and then the way back is to pay for too.
+        self._bundle_price = (1.6 + 22 / (n_columns + 8)) / effort + 0.2 + 10 / count
         self._bundle_cost = 0.6 / math.sqrt(effort)
 
     def count(self, stale_share: float, bundle_cost: float | None = None) -> None:
-        """Take note of a pass. The first after a change is part of that change's price."""
+        """Take note of a pass. The first by bundles is part of their price."""
         if not self._fresh:
             self._bundle_cost = bundle_cost or self._bundle_cost
             saving = 0.1 + 0.9 * stale_share - self._bundle_cost
@@ -242,4 +250,4 @@ class _Choice:
 
     def switch(self) -> None:
         """Take note that the other bound is now in use."""
-        self._bundled, self._regret, self._fresh = not self._bundled, 0.0, True
+        self._bundled, self._regret, self._fresh = not self._bundled, 0.0, not self._bundled

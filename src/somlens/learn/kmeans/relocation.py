@@ -135,7 +135,7 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
         return split.costs(block.values, first + 1) < split.costs(block.values, first)
 
     # One step of 2-means after that cut is enough to part two real groups.
-    halves = centres.repeat(2, axis=0)
+    halves: Floats = centres.repeat(2, axis=0)
     for sides in cut, step:
         tally = passes.tally_by(rows, 2 * labels + rows.map(sides, 2), len(halves), blanks)
         split = Search(halves := tally.means(halves), search.space)
