@@ -136,6 +136,22 @@ def test_wide_rows_are_never_made_dense(model, tmp_path):
     assert_array_equal(somlens.load(tmp_path / "model").predict(wide), model.predict(wide))
 
 
+def test_a_wide_map_is_smoothed_alike_in_all_its_columns():
+    wide = SOM((10, 10), n_epochs=2, shrinkage=1, random_state=0).fit(sparse.hstack([CSR] * 50))
+    assert_allclose(wide.codebook_, np.tile(wide.codebook_[..., : X.shape[1]], 50), atol=1e-12)
+
+
+def test_unused_columns_change_nothing():
+    spaced = sparse.csr_array((CSR.data, CSR.indices * 9, CSR.indptr), (len(X), 9 * X.shape[1]))
+    start = spaced[:4].toarray()
+    start[0, 1] = 3
+    for init in "k-means++", start:
+        ours, dense = (
+            KMeans(4, init=init, random_state=0).fit(rows) for rows in (spaced, spaced.toarray())
+        )
+        assert_allclose(ours.cluster_centers_, dense.cluster_centers_, atol=1e-12)
+
+
 def test_a_matrix_with_no_stored_cell_is_one_cluster():
     assert KMeans(1).fit(sparse.csr_array((5, 3))).cluster_centers_.tolist() == [[0, 0, 0]]
 

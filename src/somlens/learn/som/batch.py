@@ -26,6 +26,8 @@ _ROWS_PER_NEIGHBOURHOOD = 100
 _LEAST_SAMPLE = 2048
 # A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
 _LEAST_WEIGHT = 1e-290
+# Smoothing makes several copies, so a wide codebook is taken this many cells at a time.
+_SMOOTHED_CELLS = 250_000
 # An epoch's error is measured on about this many evenly spaced rows.
 _ERROR_ROWS = 4096
 # Bundles repay their making only over this many passes, and their compiling only on this much work.
@@ -80,18 +82,23 @@ def smoothed_means(
 
     Each unit also counts rows of weight `prior` at the mean of a neighbourhood twice as wide.
     """
-    totals = np.hstack([tally.sums, tally.denominators])
 
-    def means(sigma: float, start: Floats, prior: float) -> Floats:
-        sums, weights = np.hsplit(smooth(totals, grid, neighborhood, sigma), [tally.n_columns])
+    def means(part: slice, sigma: float, start: Floats, prior: float) -> Floats:
+        held = tally.denominators if tally.observed is None else tally.denominators[:, part]
+        totals = smooth(np.hstack([tally.sums[:, part], held]), grid, neighborhood, sigma)
+        sums, weights = np.hsplit(totals, [start.shape[1]])
         if prior:
             sums, weights = sums + prior * start, weights + prior
-        moves = (weights > _LEAST_WEIGHT) & (summary.mass > 0)
+        moves = (weights > _LEAST_WEIGHT) & (summary.mass[part] > 0)
         # Rounding can put a mean just outside the values that it is the mean of.
-        found = (sums / np.where(moves, weights, 1)).clip(summary.low, summary.high)
+        found = (sums / np.where(moves, weights, 1)).clip(summary.low[part], summary.high[part])
         return np.where(moves, found, start)
 
-    return means(sigma, means(2 * sigma, codebook, 0) if prior else codebook, prior)
+    out, step = np.empty(codebook.shape), max(_SMOOTHED_CELLS // grid.n_units, 64)
+    for part in (slice(at, at + step) for at in range(0, tally.n_columns, step)):
+        start = means(part, 2 * sigma, codebook[:, part], 0) if prior else codebook[:, part]
+        out[:, part] = means(part, sigma, start, prior)
+    return out
 
 
 class _Matcher:
