@@ -137,7 +137,7 @@ class PrototypeEstimator(SavedEstimator):
         if 2 * len(used) > rows.n_columns or not (given or isinstance(init, str)):
             return rows, self._space, init, None
         space = Space(self._space.metric, self._space.weights(rows.n_columns)[used])
-        narrow = ArrayRows(values, rows.weights, rows.n_jobs)  # type: ignore[arg-type]
+        narrow = ArrayRows(values, rows.weights, rows.n_jobs)
         return narrow, space, init[..., used] if given else init, used
 
     def _in_all_columns(self, prototypes: Floats, used: Ints | None) -> Floats:
