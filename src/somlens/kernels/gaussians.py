@@ -10,7 +10,7 @@ from somlens.kernels.dense import add_panel
 from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
 
 # Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
-_NO_ODDS = -45.0
+NO_ODDS = -45.0
 
 
 @kernel
@@ -68,7 +68,7 @@ def decide(
                 work[clusters[part]] = scores[part, row]
         second, lag, odds = -1, -np.inf, 0.0
         for cluster in range(len(work)):
-            if work[cluster] - top > _NO_ODDS:
+            if work[cluster] - top > NO_ODDS:
                 odds += math.exp(work[cluster] - top)
             if cluster != labels[row] and work[cluster] > lag:
                 second, lag = cluster, work[cluster]
@@ -76,32 +76,30 @@ def decide(
 
 
 @kernel
-def _add_moments(weights: Floats, terms: Floats, out: Floats) -> None:
-    n_parts, n_terms, padded = out.shape
-    for part in range(n_parts):
-        for row in range(len(terms)):
-            if weights[part, row] == 0:
-                continue
-            for column in range(0, padded, WIDTH):
-                values = load(terms, row * padded + column)
-                for i in range(column, n_terms):
-                    at = (part * n_terms + i) * padded + column
-                    factor = weights[part, row] * terms[row, np.uintp(i)]
-                    store(out, at, multiply_add(values, factor, load(out, at)))
+def _add_moments(parts: Ints, rows: Ints, weights: Floats, terms: Floats, out: Floats) -> None:
+    n_terms, padded = out.shape[1], out.shape[2]
+    for pair in range(len(weights)):
+        for column in range(0, padded, WIDTH):
+            values = load(terms, rows[pair] * padded + column)
+            for i in range(column, n_terms):
+                at = (parts[pair] * n_terms + i) * padded + column
+                factor = weights[pair] * terms[np.uintp(rows[pair]), np.uintp(i)]
+                store(out, at, multiply_add(values, factor, load(out, at)))
 
 
-def moments(weights: Floats, points: Floats) -> Floats:
-    """For each row of `weights`, the weighted sum of the outer products of (1, *coordinates).
+def moments(parts: Ints, rows: Ints, weights: Floats, points: Floats, n_parts: int) -> Floats:
+    """For each part, the weighted sum of the outer products of (1, *coordinates) of its rows.
 
-    Rows of weight 0 cost nothing, and most rows have that in all but one or two Gaussians.
+    Each pair of a part and a row is listed with its weight. Most rows are in one or two Gaussians.
 
-    >>> moments(np.array([[1.0, 2.0]]), np.array([[3.0], [1.0]])).tolist()
-    [[[3.0, 5.0], [5.0, 11.0]]]
+    >>> moments(np.array([0, 0]), np.arange(2), np.array([1.0, 2]), np.array([[3], [1]]), 1)
+    array([[[ 3.,  5.],
+            [ 5., 11.]]])
     """
     n_terms = points.shape[1] + 1
     terms = np.zeros((len(points), n_terms + -n_terms % WIDTH))
     terms[:, 0], terms[:, 1:n_terms] = 1, points
-    out = np.zeros((len(weights), n_terms, terms.shape[1]))
-    _add_moments(weights, terms, out)
+    out = np.zeros((n_parts, n_terms, terms.shape[1]))
+    _add_moments(parts, rows, weights, terms, out)
     lower = out[:, :, :n_terms]
     return np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))

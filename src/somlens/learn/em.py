@@ -6,8 +6,9 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.kernels.gaussians import moments, quadratics
-from somlens.learn.mixture import log_density_coefficients, posterior
+from somlens.kernels.gaussians import NO_ODDS, moments, quadratics
+from somlens.kernels.lanes import WIDTH
+from somlens.learn.mixture import log_density_coefficients
 from somlens.learn.projection import Projection
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
@@ -25,6 +26,8 @@ MOST_SHRINKING = 1 / 3
 _MISPLACED, _MOST_PARTS = 0.002, 64
 # A part of fewer rows than this would all but store them in the model.
 _LEAST_ROWS = 3
+# About this many scores are held at a time, which stay in the caches.
+_STRETCH_SCORES = 1 << 17
 
 
 class Gaussians(NamedTuple):
@@ -52,6 +55,15 @@ class Fitted(NamedTuple):
         return len(np.unique(self.labels))
 
 
+class _Memberships(NamedTuple):
+    """The pairs of a Gaussian and a row that count, each with its probability."""
+
+    parts: Ints
+    rows: Ints
+    probabilities: Floats
+    n_parts: int
+
+
 class Fitter:
     """Fits Gaussians to the rows of one projection."""
 
@@ -76,7 +88,7 @@ class Fitter:
     def refined(self, labels: Ints, most_rounds: int = _MOST_ROUNDS) -> Fitted:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         memberships = _one_hot(labels)
-        k, least, found = len(memberships), MOST_SHRINKING * memberships.sum(axis=1), None
+        k, least, found = memberships.n_parts, MOST_SHRINKING * np.bincount(memberships.parts), None
         pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(most_rounds):
             fitted, scores = self._expect(self._maximise(memberships, pooling), np.arange(k))
@@ -139,20 +151,24 @@ class Fitter:
     def _scores(self, gaussians: Gaussians) -> Floats:
         return quadratics(log_density_coefficients(*gaussians), self._by_component)
 
-    def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, Floats]:
-        """The fit, and the (Gaussians, rows) probabilities."""
-        scores = self._scores(gaussians)
-        memberships = posterior(scores)
-        surest, weights = memberships.max(axis=0), self._projection.weights
-        likelihood = float(np.average(scores.max(axis=0) - np.log(surest), weights=weights))
-        # The least probabilities move no Gaussian, and leaving them out saves most of the work.
-        memberships *= memberships > _SETTLED
-        labels = clusters[scores.argmax(axis=0)]
-        return Fitted(gaussians, clusters, labels, likelihood), memberships
+    def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, _Memberships]:
+        coefficients, weights = log_density_coefficients(*gaussians), self._projection.weights
+        step, found = (_STRETCH_SCORES // (len(clusters) * WIDTH) + 1) * WIDTH, []
+        for start in range(0, len(weights), step):
+            scores = quadratics(coefficients, self._by_component[:, start : start + step])
+            found.append(_likely(scores, start))
+        densities, likeliest, *pairs = map(np.concatenate, zip(*found, strict=True))
+        likelihood = float(np.average(densities, weights=weights))
+        memberships = _Memberships._make([*pairs, len(clusters)])
+        return Fitted(gaussians, clusters, clusters[likeliest], likelihood), memberships
 
-    def _maximise(self, memberships: Floats, pooling: float) -> Gaussians:
-        m = len(self._eye)
-        sums = moments(memberships * self._projection.weights, self._projection.points)
+    def _maximise(self, memberships: _Memberships, pooling: float) -> Gaussians:
+        (parts, rows, probabilities, k), projection, m = (
+            memberships,
+            self._projection,
+            len(self._eye),
+        )
+        sums = moments(parts, rows, probabilities * projection.weights[rows], projection.points, k)
         counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
@@ -165,7 +181,25 @@ class Fitter:
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
 
 
-def _one_hot(labels: Ints) -> Floats:
-    """(clusters, rows) memberships, of the clusters that have rows."""
-    memberships: Floats = (labels == np.unique(labels)[:, None]).astype(np.float64)
-    return memberships
+def _likely(scores: Floats, start: int) -> tuple[Floats, Ints, Ints, Ints, Floats]:
+    """Each row's log density and likeliest Gaussian, and then the arrays of `_Memberships`.
+
+    The (Gaussians, rows) `scores`, which are overwritten, are those of the rows from `start` on.
+    """
+    tops = scores.max(axis=0)
+    scores -= tops
+    odds = np.exp(scores, out=np.zeros_like(scores), where=scores > NO_ODDS)
+    totals = odds.sum(axis=0)
+    # The least probabilities move no Gaussian, and leaving them out saves most of the work.
+    cells = np.flatnonzero(odds >= np.minimum(_SETTLED * totals, 1))
+    parts = cells // len(tops)
+    rows, likeliest = cells - parts * len(tops), np.full(len(tops), len(scores) - 1)
+    best = np.flatnonzero(scores.take(cells) == 0)
+    np.minimum.at(likeliest, rows[best], parts[best])
+    return tops + np.log(totals), likeliest, parts, rows + start, odds.take(cells) / totals[rows]
+
+
+def _one_hot(labels: Ints) -> _Memberships:
+    """Each row wholly in its cluster, of the clusters that have rows."""
+    present, parts = np.unique(labels, return_inverse=True)
+    return _Memberships(parts, np.arange(len(labels)), np.ones(len(labels)), len(present))
