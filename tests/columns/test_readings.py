@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from somlens import InputError, load
-from somlens.files.notation import amount_in
+from somlens.files.meaning.quantities import amount_in
 from tests.columns.planned import columns_of, fit, values_of
 from tests.files.test_cells import WITH_COMMA, WITH_POINT
 

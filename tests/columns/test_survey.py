@@ -11,8 +11,8 @@ import pytest
 
 from somlens import InputError
 from somlens.columns.baseline import baseline_of
+from somlens.columns.detection.planner import planned
 from somlens.columns.overrides import Overrides
-from somlens.columns.plan import planned
 from somlens.columns.survey import SAMPLE_ROWS, survey_of
 from somlens.files.frames import table_of
 from tests.columns.planned import columns_of, fit, levels_of

@@ -21,8 +21,8 @@ from sqlglot import exp
 
 from somlens import SOM, SOMClustering, load
 from somlens.errors import InputError
-from somlens.files.notation import Notation
-from somlens.files.objects import reading_of
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.objects import reading_of
 from somlens.model.export.dialects import DIALECTS
 from somlens.model.export.scorer import NumberInput
 from tests.kinds_of_column import OPTIONS, every_kind

@@ -13,8 +13,8 @@ from somlens.columns.overrides import find
 from somlens.errors import InputError
 from somlens.files.cells import as_text, labels_of
 from somlens.files.forks import check_threads
-from somlens.files.notation import DOUBTFUL, TRUTHS, Vocabulary, lowered, tidied
-from somlens.files.objects import code_of
+from somlens.files.meaning.objects import code_of
+from somlens.files.meaning.vocabulary import DOUBTFUL, TRUTHS, Vocabulary, lowered, tidied
 from somlens.files.table import Objects, Table
 
 # With more levels than this a column holds names or notes, and its model file would be large.

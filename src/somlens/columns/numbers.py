@@ -12,7 +12,7 @@ from somlens.columns.moments import extremes
 from somlens.columns.readings import PLAIN, Assumed, is_bare, read_column, without_codes
 from somlens.columns.scale import Scale, Scales, roundest
 from somlens.errors import InputError
-from somlens.files.notation import Notation
+from somlens.files.meaning.notation import Notation
 from somlens.files.table import Table
 from somlens.rows.threads import run_all
 from somlens.wording import shortened

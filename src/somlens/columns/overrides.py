@@ -12,7 +12,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from somlens.errors import InputError
-from somlens.files.notation import Notation, amount_in, days_in
+from somlens.files.meaning.dates import days_in
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.quantities import amount_in
 from somlens.wording import listed
 
 Use = Literal["fit", "describe", "skip", "truth", "weight", "label"]

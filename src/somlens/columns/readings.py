@@ -12,16 +12,10 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import cells_to_read, distinct_cells
 from somlens.files.cells import Numbers, is_text, read_numbers
-from somlens.files.notation import (
-    CODE_TOLERANCE,
-    CURRENCY,
-    SIGNS,
-    How,
-    Notation,
-    Reading,
-    is_no_date,
-)
-from somlens.files.objects import reading_of
+from somlens.files.meaning.dates import is_no_date
+from somlens.files.meaning.notation import CODE_TOLERANCE, How, Notation, Reading
+from somlens.files.meaning.objects import reading_of
+from somlens.files.meaning.quantities import CURRENCY, SIGNS
 from somlens.files.table import Objects, Table
 
 PLAIN = Notation()

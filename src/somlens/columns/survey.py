@@ -20,7 +20,7 @@ from somlens.columns.weights import weights_in
 from somlens.errors import InputError
 from somlens.files.cells import Numbers, is_text, labels_of, parse_numbers
 from somlens.files.limits import check_width
-from somlens.files.notation import How, Notation
+from somlens.files.meaning.notation import How, Notation
 from somlens.files.table import Table
 from somlens.files.typed_text import is_foreign
 from somlens.rows.threads import run_all

@@ -27,8 +27,8 @@ from somlens.explain.observations import Observations
 from somlens.explain.summary import summary_frame
 from somlens.files.batches import Batches
 from somlens.files.forks import check_threads
-from somlens.files.frames import like
 from somlens.files.records import table_to_score
+from somlens.files.writing.in_memory import like
 from somlens.model.clusterers import Borrowed
 from somlens.model.methods import METHODS
 from somlens.model.model import Model

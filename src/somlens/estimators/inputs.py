@@ -15,7 +15,8 @@ import polars as pl
 from somlens.columns.weights import check_extreme_weights, checked_weights
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches, Streamed, Whole
-from somlens.files.frames import Results, beside, library_of, table_of, to_pandas
+from somlens.files.frames import library_of, table_of
+from somlens.files.writing.in_memory import Results, beside, to_pandas
 from somlens.rows.interface import Rows
 
 # A memory map is converted in batches of this many cells.

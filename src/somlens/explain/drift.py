@@ -14,7 +14,7 @@ from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.baseline import Baseline, Counts, recount
 from somlens.columns.kinds import Category, Kind, Options
 from somlens.files.cells import labels_of
-from somlens.files.notation import UNSEEN
+from somlens.files.meaning.vocabulary import UNSEEN
 from somlens.learn.agreement import count_pairs
 from somlens.model.model import Applied, Model
 from somlens.wording import Condition, counted, figure, listed, shortened

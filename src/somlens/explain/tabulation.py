@@ -10,7 +10,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.columns.kinds import Kind, Number, NumberFlag, Options, Ordinal, Values
 from somlens.columns.plan import Column
-from somlens.files.notation import BLANK
+from somlens.files.meaning.vocabulary import BLANK
 from somlens.learn.quantiles import quantiles
 from somlens.model.model import Applied
 

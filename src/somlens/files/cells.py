@@ -1,6 +1,6 @@
 """Whole columns of cells as blanks, numbers and dates, at the speed of Polars.
 
-What is left over here is read one distinct value at a time, by `notation.py`.
+What is left over here is read one distinct value at a time, in `meaning/`.
 """
 
 import math
@@ -8,14 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from somlens.files.notation import (
-    BLANK_SPELLINGS,
-    CURRENCY,
-    DOUBTFUL,
-    KNOWN_UNIT,
-    PLAIN_CHARACTERS,
-    digits_pattern,
-)
+from somlens.files.meaning.quantities import CURRENCY, KNOWN_UNIT, PLAIN_CHARACTERS, digits_pattern
+from somlens.files.meaning.vocabulary import BLANK_SPELLINGS, DOUBTFUL
 
 _DIGIT = "0-9０-９٠-٩۰-۹"
 # This quick pattern matches every formatted number, and few words.

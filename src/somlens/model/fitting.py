@@ -15,11 +15,12 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.columns.baseline import baseline_of
-from somlens.columns.plan import Plan, planned
+from somlens.columns.detection.planner import planned
+from somlens.columns.plan import Plan
 from somlens.columns.survey import Survey, survey_of
 from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
-from somlens.files.notation import Notation
+from somlens.files.meaning.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.sampling import sample
 from somlens.learn.som.training import fit_som

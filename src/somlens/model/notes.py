@@ -5,8 +5,8 @@ import numpy as np
 from somlens.arrays import Ints
 from somlens.columns.kinds import OddCells
 from somlens.columns.levels import distinct_cells
-from somlens.files.frames import Texts
-from somlens.files.objects import text_of
+from somlens.files.meaning.objects import text_of
+from somlens.files.writing.in_memory import Texts
 from somlens.model.model import Applied
 
 # A row's note is kept short, because it is read in one spreadsheet cell.

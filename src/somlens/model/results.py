@@ -9,7 +9,7 @@ import polars as pl
 from somlens.arrays import Floats
 from somlens.columns.kinds import Skipped
 from somlens.columns.plan import Plan
-from somlens.files.frames import Results, Texts, frame_of
+from somlens.files.writing.in_memory import Results, Texts, frame_of
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Applied, Model
 from somlens.model.notes import notes_on

@@ -8,17 +8,16 @@ import polars as pl
 
 from somlens.columns.detection.evidence import FEW_LEVELS, Evidence
 from somlens.files.cells import parse_numbers
-from somlens.files.notation import (
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.quantities import (
     CURRENCY,
     MULTIPLIERS,
     Amount,
-    Notation,
     amount_in,
     is_footnote,
     is_known_unit,
-    is_no_answer,
-    is_placeholder,
 )
+from somlens.files.meaning.vocabulary import is_no_answer, is_placeholder
 
 # The commonest forms are enough to judge by, and bound the cost of a column of names.
 MOST_FORMS = 300

@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from somlens.columns.detection.codes import MOST_SCALE_POINTS
-from somlens.files.notation import MULTIPLIERS, amount_in, is_known_unit, is_no_answer, lowered
+from somlens.files.meaning.quantities import MULTIPLIERS, amount_in, is_known_unit
+from somlens.files.meaning.vocabulary import is_no_answer, lowered
 
 Points = dict[str, float]
 """The number of each answer."""

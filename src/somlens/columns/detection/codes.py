@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.files.notation import CODE_TOLERANCE
+from somlens.files.meaning.notation import CODE_TOLERANCE
 
 # A code of one digit is an everyday number too, so it must repeat this often in its own column.
 SHORT_CODE_ROWS = 3

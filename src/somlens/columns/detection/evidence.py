@@ -12,7 +12,7 @@ from somlens.columns.levels import Levels
 from somlens.columns.overrides import Request
 from somlens.columns.survey import Survey
 from somlens.files.cells import as_text, blanks, parse_numbers, undecorated
-from somlens.files.notation import Vocabulary
+from somlens.files.meaning.vocabulary import Vocabulary
 
 # This share counts as all the cells, which leaves room for a few duplicates or typos.
 NEARLY_ALL = 0.9

@@ -22,7 +22,9 @@ from somlens.columns.levels import holds_objects
 from somlens.columns.readings import PLAIN, Assumed, read_column
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.notation import Notation, Vocabulary, amount_in, is_no_answer
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.quantities import amount_in
+from somlens.files.meaning.vocabulary import Vocabulary, is_no_answer
 from somlens.files.table import Table
 
 # With fewer blanks than this share, one value is a constant that some rows lack.

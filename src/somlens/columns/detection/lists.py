@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from somlens.columns.detection.evidence import Evidence
 from somlens.columns.kinds.unordered import MAX_OPTIONS, Options
 from somlens.columns.levels import in_natural_order
-from somlens.files.notation import BLANK, Vocabulary, amount_in, lowered, options_in
+from somlens.files.meaning.quantities import amount_in
+from somlens.files.meaning.vocabulary import BLANK, Vocabulary, lowered, options_in
 
 SEPARATORS = (";", "|", "\n", ",", "/", "+", "&", " ")
 # The options that are kept must cover this share of all that is listed. The rest are write-ins.

@@ -26,7 +26,8 @@ from somlens.columns.kinds.base import SkipCause
 from somlens.columns.levels import MAX_LEVELS, holds_objects, in_natural_order
 from somlens.columns.scale import Scaling, plain_scale, robust_scale
 from somlens.errors import InputError
-from somlens.files.notation import Notation, amount_in
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.quantities import amount_in
 from somlens.wording import figure_in_full, listed, shortened
 
 # With less than this share filled in, a column says more about who filled it than about the rows.

@@ -9,16 +9,16 @@ import polars as pl
 from somlens.columns.detection.evidence import NEARLY_ALL, Evidence
 from somlens.errors import InputError
 from somlens.files.cells import dates
-from somlens.files.notation import (
+from somlens.files.meaning.dates import (
     DATE_NUMBERS,
     NO_DATE_NUMBERS,
-    Notation,
-    amount_in,
     days_in,
     days_of_number,
-    is_placeholder,
     seconds_in,
 )
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.quantities import amount_in
+from somlens.files.meaning.vocabulary import is_placeholder
 
 # Few things happen mostly before this hour, so clock readings under it are lengths of time.
 EARLY_HOUR = 6

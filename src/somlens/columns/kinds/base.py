@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from somlens.arrays import Floats, Ints
 from somlens.columns.readings import PLAIN
 from somlens.columns.survey import Survey
-from somlens.files.notation import Notation
+from somlens.files.meaning.notation import Notation
 from somlens.files.table import Objects, Table
 from somlens.wording import shortened
 

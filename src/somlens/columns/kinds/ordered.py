@@ -15,7 +15,9 @@ from somlens.columns.readings import PLAIN, Assumed, decimal_for, read_column
 from somlens.columns.scale import Scale
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.notation import How, Notation, amount_in, days_in
+from somlens.files.meaning.dates import days_in
+from somlens.files.meaning.notation import How, Notation
+from somlens.files.meaning.quantities import amount_in
 from somlens.files.table import Table
 from somlens.wording import figure, figure_in_full, listed, shortened
 

@@ -12,8 +12,8 @@ from somlens.arrays import Flags, Floats, Ints
 from somlens.columns.kinds.base import Cuts, Feature, Kind, OddCells, Target, Values
 from somlens.columns.levels import cells_to_read, distinct_cells, level_codes
 from somlens.columns.survey import Survey
-from somlens.files.notation import UNSEEN, Vocabulary
-from somlens.files.objects import text_of
+from somlens.files.meaning.objects import text_of
+from somlens.files.meaning.vocabulary import UNSEEN, Vocabulary
 from somlens.files.table import Objects, Table
 
 # Each indicator costs as much time as a column of numbers, and rarer levels add little distance.

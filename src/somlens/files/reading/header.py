@@ -10,7 +10,7 @@ import polars as pl
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.files.cells import split_units
-from somlens.files.notation import KNOWN_UNIT
+from somlens.files.meaning.quantities import KNOWN_UNIT
 from somlens.files.reading.excerpt import Excerpt
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import result_columns

@@ -1,1 +1,1 @@
-"""A table written back as it was typed, with its results."""
+"""A table given back as it came, with its results: as a file, or as Python's data."""

@@ -12,17 +12,10 @@ from math import ceil, exp, floor, isfinite, log
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
-from somlens.files.notation import (
-    BLANK_SPELLINGS,
-    CODE_TOLERANCE,
-    MULTIPLIERS,
-    NO_DATES,
-    SIGNS,
-    TRUTHS,
-    Notation,
-    Vocabulary,
-    amount_in,
-)
+from somlens.files.meaning.dates import NO_DATES
+from somlens.files.meaning.notation import CODE_TOLERANCE, Notation
+from somlens.files.meaning.quantities import MULTIPLIERS, SIGNS, amount_in
+from somlens.files.meaning.vocabulary import BLANK_SPELLINGS, TRUTHS, Vocabulary
 from somlens.model.export.dialects import grouped, literal, quoted
 from somlens.model.export.scorer import CategoryInput, Input, NumberInput, OptionsInput
 

@@ -14,7 +14,7 @@ from somlens.columns.kinds import Category, Date, Number, Options
 from somlens.columns.plan import Column
 from somlens.columns.scale import Scales
 from somlens.errors import InputError
-from somlens.files import notation, objects
+from somlens.files.meaning import dates, notation, objects, quantities, vocabulary
 from somlens.files.table import free_name
 from somlens.learn.mixture import Mixture
 from somlens.model.export import parts, scorer, shortlist
@@ -24,6 +24,9 @@ from somlens.model.export.trial import agreement, in_sqlite
 from somlens.model.model import Model
 from somlens.wording import counted, printable
 
+# An exported module is these joined, each after those that it imports.
+_EMBEDDED = (quantities, dates, vocabulary, notation, objects, shortlist, parts, scorer)
+_OWN_IMPORT = re.compile(r"^from somlens\S+ import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 _PYTHON = """
 
 NAMES = {names!r}
@@ -49,8 +52,7 @@ def export(model: Model, to: str, dialect: str | None = None, table: str | None 
 
 
 def _python(model: Model) -> str:
-    sources = "\n\n".join(map(inspect.getsource, (notation, objects, shortlist, parts, scorer)))
-    code = re.sub(r"^from somlens\..*\n", "", sources, flags=re.MULTILINE)
+    code = _OWN_IMPORT.sub("", "\n\n".join(map(inspect.getsource, _EMBEDDED)))
     code += _PYTHON.format(names=model.names, scorer=scorer_of(model))
     module: dict[str, Any] = {}
     exec(code, module)

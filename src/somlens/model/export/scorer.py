@@ -10,8 +10,10 @@ from functools import cached_property, lru_cache
 from math import isfinite, isinf, isnan, log, nan
 from typing import Any, Self
 
-from somlens.files.notation import CURRENCY, Notation, Vocabulary, is_known_unit
-from somlens.files.objects import code_of, reading_of, text_of
+from somlens.files.meaning.notation import Notation
+from somlens.files.meaning.objects import code_of, reading_of, text_of
+from somlens.files.meaning.quantities import CURRENCY, is_known_unit
+from somlens.files.meaning.vocabulary import Vocabulary
 from somlens.model.export.parts import Gaussians, Prototypes, Vector
 from somlens.model.export.shortlist import STEPS
 

@@ -11,7 +11,7 @@ from somlens.columns.baseline import Counts
 from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scale
 from somlens.columns.usual import Usual
-from somlens.files.notation import Notation
+from somlens.files.meaning.notation import Notation
 from somlens.model.format import Record, checked
 
 

@@ -1,14 +1,13 @@
-"""The meaning of a Python object as a cell: its text, its number, or its level.
-
-Like `notation.py`, this needs only the standard library. An exported model embeds both.
-"""
+"""The meaning of a Python object as a cell: its text, its number, or its level."""
 
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 
-from somlens.files.notation import UNSEEN, Notation, Reading, Vocabulary, days_in, seconds_in
+from somlens.files.meaning.dates import days_in, seconds_in
+from somlens.files.meaning.notation import Notation, Reading
+from somlens.files.meaning.vocabulary import UNSEEN, Vocabulary
 
 
 def text_of(cell: object) -> str:
