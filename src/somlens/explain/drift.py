@@ -93,17 +93,16 @@ class RowCounts:
 def count_batch(applied: Applied) -> RowCounts:
     """The rows of a batch, counted in the bins in which the fitted rows were."""
     model, table, placed = applied.model, applied.table, applied.placement
-    values = model.plan.parse(table, applied.rename)
     new_values = {
         name: _first(
             labels_of(table.column(applied.sources[name]).filter(codes == UNSEEN)).unique()
         )
-        for name, codes in values.items()
+        for name, codes in applied.values.items()
         if isinstance(model.plan[name].kind, Category)
     }
     return RowCounts(
         np.roll(np.bincount(placed.cluster + 1, minlength=model.n_clusters + 1), -1),
-        recount(model.baseline, model.plan, values),
+        recount(model.baseline, model.plan, applied.values),
         new_values,
         Counter() if placed.unit is None else count_pairs(placed.unit, placed.cluster),
     )

@@ -165,7 +165,7 @@ def _every_row(applied: Applied) -> StratifiedSample:
         labels=_labels(applied),
         sample_weights=weights,
         features=applied.encoded.values,
-        values=applied.model.plan.parse(table),
+        values=applied.values,
     )
 
 

@@ -127,7 +127,7 @@ def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[
     for own in (slice(first, first + _STRETCH) for first in range(0, len(sizes), _STRETCH)):
         products = theirs @ whole[starts[own][0] :][: sizes[own].sum()].T
         products *= products / _LENGTH**4
-        squares[own] = _summed(_summed(products, sizes[partners]).T, sizes[own])
+        squares[own] = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])
         expected = np.outer(freedom[own], freedom[partners])
         ratios = (squares[own] * n_rows / expected).clip(1)
         matched = expected / (1 + np.outer(kurtosis[own], kurtosis[partners] / (2 * n_rows)))

@@ -7,6 +7,7 @@ the histogram better than any single hump does.
 import numpy as np
 
 from somlens.arrays import Floats
+from somlens.learn.quantiles import by_columns
 
 # A histogram has this many bins, and valleys and peaks of these numbers of bins are tried.
 _BINS, _WIDTHS = 48, (2, 4, 8, 16, 32)
@@ -31,7 +32,10 @@ def group_evidence(values: Floats, counts: Floats) -> Floats:
     >>> group_evidence(np.c_[ramp, ramp + (ramp > 0.5), ramp > 0.5], np.ones(100)) > 1
     array([False,  True, False])
     """
-    below = _below(values, counts)
+    return by_columns(_evidence, _below(values, counts).T)
+
+
+def _evidence(below: Floats) -> Floats:
     # No bin is left quite empty, so that every fit stays finite.
     bins = np.maximum(np.diff(below), 1e-6)
     gains = _two_gaussians(bins)

@@ -46,7 +46,8 @@ class Fit(NamedTuple):
     def apply(self, batch: Batch) -> Applied:
         """`Model.apply` for a batch of the fitted table, with the weights that it was fitted by."""
         weighted = batch._replace(weights=_sample_weights(self.model.plan, batch))
-        return self.model.apply(weighted, placement=self.placement and self.placement[batch.span])
+        placement = self.placement[batch.span] if self.placement else None
+        return self.model.apply(weighted, placement=placement)
 
 
 def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:

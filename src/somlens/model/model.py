@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from somlens.arrays import Floats, Ints
 from somlens.columns.baseline import Baseline
 from somlens.columns.encoding import Encoded
-from somlens.columns.kinds import OddCells
+from somlens.columns.kinds import OddCells, Values
 from somlens.columns.plan import Plan
 from somlens.errors import InputError
 from somlens.files.batches import Batch
@@ -196,12 +196,17 @@ class Applied:
         return self.model.plan.match(self.table, self.rename)
 
     @cached_property
+    def values(self) -> dict[str, Values]:
+        """The parsed cells of the fitted and described columns."""
+        return self.model.plan.parse(self.table, self.rename)
+
+    @cached_property
     def unusual_cells(self) -> tuple[OddCells, ...]:
         """The amounts that lie far beyond the rest of a fitted or described column."""
         found = []
         for column in self.model.baseline:
-            if column.usual and (source := self.sources.get(column.name)):
-                values = self.model.plan[column.name].kind.parse(self.table, source)
+            if column.usual and column.name in self.sources:
+                values = self.values[column.name]
                 if len(rows := column.usual.outside(values)):
                     found.append(OddCells(column.name, rows, values[rows], "unusual value {}"))
         return tuple(found)

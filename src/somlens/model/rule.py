@@ -45,7 +45,8 @@ class Placement:
     def records(self) -> NDArray[Any]:
         """The columns that it has, as one array with a record for each row."""
         columns = {name: own for name, own in vars(self).items() if own is not None}
-        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+        dtype = [(name, own.dtype) for name, own in columns.items()]
+        return np.rec.fromarrays(list(columns.values()), dtype)
 
     def renumbered(self, numbers: Ints) -> "Placement":
         """The same, with cluster i called `numbers[i]`."""

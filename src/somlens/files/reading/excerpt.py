@@ -20,7 +20,7 @@ _NEW_VALUE_SHARE = 0.1
 _JUDGED_COLUMNS = 200
 
 
-class _Row(Sequence[str]):
+class Row(Sequence[str]):
     """A row's cells. Few are ever looked at, so they become Python's strings only on demand."""
 
     def __init__(self, cells: pl.Series) -> None:
@@ -43,7 +43,7 @@ class Excerpt:
     Every field has the shape (rows, columns). A spelling of "missing" is `filled`, but no word.
     """
 
-    cells: list[Sequence[str]]
+    cells: list[Row]
     """Without spaces around them, and "" if empty."""
     filled: Flags
     words: Flags
@@ -60,7 +60,7 @@ class Excerpt:
         words = np.zeros(len(text), dtype=bool)
         words[invalid.gather(with_comma.invalid).to_numpy()] = True
         return cls(
-            [_Row(text.slice(row * rows.width, rows.width)) for row in range(rows.height)],
+            [Row(text.slice(row * rows.width, rows.width)) for row in range(rows.height)],
             (text != "").to_numpy().reshape(rows.shape),
             words.reshape(rows.shape),
             values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),

@@ -1,7 +1,7 @@
 """Find the row of column names among titles, group names, units and data."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.files.cells import split_units
 from somlens.files.meaning.quantities import KNOWN_UNIT
-from somlens.files.reading.excerpt import Excerpt
+from somlens.files.reading.excerpt import Excerpt, Row
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import result_columns
 from somlens.wording import counted
@@ -93,7 +93,7 @@ def find_header(head: pl.DataFrame, source: str, options: ReadOptions) -> Header
     return Header(rows[first], names, rows[last] + 1, asides, lines, numeric, notices)
 
 
-def _joined(rows: list[Sequence[str]]) -> tuple[str, ...]:
+def _joined(rows: list[Row]) -> tuple[str, ...]:
     """Each column's name. That of a group also goes for the gaps to its right, as if merged.
 
     >>> _joined([["id", "Depth", "", "Cu", ""], ["", "from", "to", "", ""]])
@@ -252,7 +252,7 @@ class _FirstRows:
         marks = [cell for cell in self.excerpt.cells[row] if cell]
         return all(mark.startswith(start) and _EXPORT_MARK.fullmatch(mark) for mark in marks)
 
-    def _n_flaws(self, rows: list[Sequence[str]], start: int = 0) -> int:
+    def _n_flaws(self, rows: list[Row], start: int = 0) -> int:
         """How many names that these rows give are empty or repeated, from column `start` on."""
         joined = _joined(rows)
         names = [joined[at] for at in self.used_columns[start:]]
