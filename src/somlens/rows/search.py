@@ -21,8 +21,10 @@ METRICS = ("euclidean", "manhattan", "cosine")
 
 # With no more tiles of prototypes than this, narrowing a close call to two of them saves nothing.
 _FEW_TILES = 2
-# Float64 searches this many rows x prototypes x columns at once, and the screen is never compiled.
-_FEW_TERMS = 50_000
+# On this many rows x prototypes x columns, float64 is as quick and the screen is never compiled.
+_FEW_TERMS = 150_000
+# There, each row costs as much again as this many prototypes, and each pair as this many columns.
+_ROW_TERMS, _PAIR_TERMS = 16, 4
 # Scoring a cell against this many prototypes takes as long as reading it.
 _PROTOTYPES_PER_READ = 24
 _NONE_EXCLUDED = np.empty(0, np.int32)
@@ -125,7 +127,8 @@ class Search:
             picked = np.arange(len(values), dtype=np.int32)
         if isinstance(values, Sparse):
             return self.sparse.rank(values, picked, excluded)[0], np.zeros(len(picked), np.float32)
-        if len(picked) * self.prototypes.size <= _FEW_TERMS:
+        n_prototypes, n_columns = self.prototypes.shape
+        if len(picked) * (n_prototypes + _ROW_TERMS) * (n_columns + _PAIR_TERMS) <= _FEW_TERMS:
             labels = self._settle(values, picked, excluded, None)
             return labels, np.zeros(len(picked), np.float32)
         labels, margins, any_unsure = self._screen(values, picked, excluded)
