@@ -122,10 +122,10 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     peaks = np.zeros(len(centres))
     np.maximum.at(peaks, labels, costs)
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
-    at_peak = at_peak[np.unique(labels[at_peak], return_index=True)[1]]
-    nudged = centres.copy()
-    nudged[labels[at_peak]] += np.nan_to_num(rows.values[at_peak] - centres[labels[at_peak]]) / 64
-    split = Search(nudged, search.space)
+    worst = np.zeros(len(centres), np.intp)
+    worst[labels[at_peak]] = at_peak
+    nudges = (rows.values[worst] - centres) / 64
+    split = Search(centres + np.where(np.isnan(nudges), 0, nudges), search.space)
 
     def cut(block: Block) -> Flags:
         return passes.block_inertia(block, labels[block.span], split)[1] < costs[block.span]
