@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from somlens.explain.drift import RowCounts, count_batch
 from somlens.explain.observations import Observations, observe
 from somlens.files.batches import Batch, Batches
 from somlens.files.writing.output import check_output, write_results
+from somlens.model.drift import RowCounts, count_batch
 from somlens.model.fitting import Fit
 from somlens.model.model import Model
 from somlens.model.results import file_frame

@@ -71,7 +71,7 @@ class TestLike:
         moves = pairs.group_by("old", "new").len("rows").sort("old", "new")
         assert found["migration"]["moves"] == moves.to_dicts()
         out = somlens(f"{line} --no-report -o first --force").out
-        assert "Before" in out
+        assert "By the earlier model" in out
         assert "the earlier model gives" in out
 
     @pytest.mark.parametrize(

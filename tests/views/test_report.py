@@ -11,12 +11,22 @@ from tests.shoppers import fitted, page_of, scored, shoppers
 SECTIONS = "answer clusters outcomes contrasts compare planes other-k rows evidence columns"
 
 
+def sections(page):
+    """The ids of a page's sections, which the contents bar must list in the same order."""
+    ids = re.findall(r'<(?:header|section) id="(.*)">', page)
+    assert re.findall('<li><a href="#(.*?)">', page) == ids
+    return ids
+
+
+def section(page, id):
+    return re.search(f'<(header|section) id="{id}">.*?</\\1>', page, re.S)[0]
+
+
 @pytest.mark.parametrize("method", ["refined", "kmeans"])
 def test_the_sections_come_in_reading_order(somlens, method):
     somlens(f"cluster shop.csv -k 3 --describe replied --method {method}")
     page = Path("shop.somlens/report.html").read_text("utf-8")
-    assert re.findall(r'<(?:header|section) id="(.*)">', page) == SECTIONS.split()
-    assert re.findall('<li><a href="#(.*?)">', page) == SECTIONS.split()
+    assert sections(page) == SECTIONS.split()
     assert ("U-matrix" in page) == (method == "refined")
     assert "somlens cluster shop.csv -k 3" in page
 
@@ -75,7 +85,7 @@ def test_predict_writes_a_page_on_the_drift(somlens, refused, method):
     load("model").drift_report(later, "own.html", title="May")
     page, own = (Path(name).read_text("utf-8") for name in ("may.html", "own.html"))
     assert own == re.sub("<pre>.*</pre>", "", page)
-    assert all(words in page for words in ("&lt;i&gt;Thrifty", "shrank", "New: <bdi>Moor"))
+    assert all(words in page for words in ("&lt;i&gt;Thrifty", "emptied", "grew", "New: <bdi>Moor"))
     assert ("Where the rows fall" in page) == (method != "kmeans")
 
 
@@ -88,13 +98,30 @@ def test_the_page_shows_the_favoured_k_beside_the_neighbours_of_a_given_one(meth
     assert "<code>model.recut(X, 3)</code>" in page
 
 
-def test_a_refit_shows_where_each_clusters_rows_went():
-    model = fitted(shoppers()).name_clusters(["Thrifty"]).refit(shoppers(300, 1))
-    moves = (
-        page_of(model, shoppers(300, 1)).partition('id="migration"')[2].partition("</section")[0]
-    )
-    assert moves.count("Thrifty") == 4
-    assert moves.count("<path") == 3
+def test_a_refit_shows_the_drift_that_predict_does_and_the_cluster_that_emptied(somlens):
+    name = "Cautious occasional shoppers"
+    old = fitted(shoppers(200)).name_clusters(["Low", name, "High"])
+    old.save("old.somlens")
+    later = shoppers(300, 1).filter(pl.col("group") != "middle")
+    later = later.with_columns(replied=1 - pl.col("replied"))
+    later.write_csv("later.csv")
+    drift = old.drift(later)
+    assert drift["columns"][0]["column"] == "replied"
+
+    said = somlens("cluster later.csv --like old.somlens -o new").out
+    assert said.count(name) == 3
+    assert all(words in said for words in (drift["verdict"], "No row falls in cluster 1."))
+    assert "too few" not in said
+    assert load("new").findings(later)["drift"] == drift
+    somlens("name new 0=Thrifty")
+    old.name_clusters({0: "Thrifty"}).drift_report(later, path := Path("drift.html"))
+    shifts = re.findall('<table class="shifts.*?</table>', path.read_text("utf-8"), re.S)
+    assert (len(shifts), shifts[0].count(">emptied<")) == (6, 1)
+    for page in (Path("new/report.html").read_text("utf-8"), page_of(old.refit(later), later)):
+        assert all(table in page for table in shifts)
+        assert drift["verdict"] in section(page, "answer")
+        assert sections(page)[:4] == ["answer", "drift", "migration", "clusters"]
+        assert section(page, "migration").count("<path") == 2
 
 
 def test_a_very_long_command_is_cut(somlens):

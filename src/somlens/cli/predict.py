@@ -56,12 +56,12 @@ def predict(
     check_outside(output, file)
 
     from somlens.cli.parsing import byte_count
-    from somlens.explain.drift import drift_of
     from somlens.files.atomic import all_or_none, claimed
     from somlens.files.opening import open_batches
     from somlens.files.writing.output import check_output
     from somlens.jobs import score_table
     from somlens.model.archive import load_model
+    from somlens.model.drift import drift_of
     from somlens.views.terminal import print_drift
 
     targets = ([] if is_piped else [output]) + ([report] if report else [])

@@ -21,7 +21,6 @@ from somlens.errors import InputError
 from somlens.estimators.inputs import assigned, batches_of
 from somlens.estimators.saving import SavedEstimator
 from somlens.estimators.som import SOM
-from somlens.explain.drift import drift_of
 from somlens.explain.findings import Findings, findings_from, profile_frame
 from somlens.explain.observations import Observations
 from somlens.explain.summary import summary_frame
@@ -30,6 +29,7 @@ from somlens.files.forks import check_threads
 from somlens.files.records import table_to_score
 from somlens.files.writing.in_memory import like
 from somlens.model.clusterers import Borrowed
+from somlens.model.drift import drift_of
 from somlens.model.methods import METHODS
 from somlens.model.model import Model
 from somlens.model.results import column_frame, features_in_place, in_place, k_frame, row_results

@@ -97,6 +97,8 @@ class Findings:
             "columns_used": model.plan.used,
             "feature_weights": model.plan.column_weights(model.feature_weights),
         }
+        if drift := model.migration and model.migration.drift:
+            data["drift"] = drift.to_json(model)
         if scored := self.confusion:
             table = dict(zip(scored.classes, map(list, scored.counts), strict=True))
             data |= {"accuracy": scored.accuracy, "ari": scored.ari, "confusion": table}

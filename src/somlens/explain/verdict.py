@@ -120,7 +120,9 @@ def _on_clusters(profiles: Sequence[Profile], stability: Stability | None) -> It
     if unstable := [c for c, overlap in overlaps if overlap is not None and overlap < UNSTABLE]:
         yield f"Refits often split or merge {_clusters(unstable)}, which may be chance."
     sizes = [profile.size for profile in profiles]
-    if tiny := [c for c, size in enumerate(sizes) if size < min(TINY_ROWS, sum(sizes) / 20)]:
+    if empty := [c for c, size in enumerate(sizes) if not size]:
+        yield f"No row falls in {_clusters(empty)}."
+    if tiny := [c for c, size in enumerate(sizes) if 0 < size < min(TINY_ROWS, sum(sizes) / 20)]:
         yield f"Fewer than {TINY_ROWS} rows fall in {_clusters(tiny)}: too few to call a group."
     if len(sizes) > 2 and (share := max(sizes) / sum(sizes)) > DOMINANT:
         yield f"Cluster {sizes.index(max(sizes))} holds {percent(share)} of the rows."

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from somlens.arrays import Ints
+from somlens.model.drift import Drift
 from somlens.wording import counted, figure_within, listed, shortened
 
 # This many changed clusters get a sentence each.
@@ -71,6 +72,8 @@ class Migration:
     is_refit: bool = False
     """Whether a number stands for the same cluster on both sides."""
     changes: tuple[Change, ...] = ()
+    drift: Drift | None = None
+    """After a refit, how these rows differ from those that the model before was fitted on."""
 
     def sizes(self, side: Literal[0, 1]) -> Ints:
         """The rows in each old cluster (side 0), or in each new one (side 1)."""

@@ -13,13 +13,13 @@ from markupsafe import Markup
 from somlens import wording
 from somlens.explain.contrasts import Contrast
 from somlens.explain.distributions import Pair
-from somlens.explain.drift import RowCounts, drift_of, spread_of
 from somlens.explain.findings import MOST_CLUSTERS
 from somlens.explain.phrases import capitalised
 from somlens.explain.picture import map_picture
 from somlens.explain.profiles import Profile
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
+from somlens.model.drift import RowCounts, Shift, drift_of
 from somlens.model.history import described
 from somlens.model.model import Model
 from somlens.model.weighing import screened_out
@@ -30,8 +30,6 @@ from somlens.views.svg import Drawing, histogram
 
 MOST_COLUMNS = 500
 NOTEBOOK_COLUMNS = 6
-# The page on drift draws this many of the most changed columns.
-DRIFT_COLUMNS = 6
 NAME_LENGTH = 120
 
 
@@ -57,6 +55,7 @@ def write_report(contents: Contents, model: Model, page: Path, saved: Path | Non
         solutions=solutions,
         solution_names=[own for _, own in views.values()][1:],
         compared=compared,
+        drift=model.migration and model.migration.drift,
         screened_out=set(screened_out(model.plan, model.recipe)),
         pairs={f"{pair.first} {pair.second}": _pair(pair, compared) for pair in findings.pairs},
         weights=model.plan.column_weights(model.feature_weights),
@@ -88,10 +87,8 @@ def write_drift_report(
         source=source,
         command=command,
         drift=drift,
-        sizes=counts.clusters.tolist(),
         names=_names(model.names),
         drawings=drawings,
-        spreads=[spread_of(model, counts, own.column) for own in drift.columns[:DRIFT_COLUMNS]],
     )
 
 
@@ -157,6 +154,7 @@ def _environment() -> jinja2.Environment:
         described=described,
         histogram=histogram,
         lanes=_lanes,
+        largest_share=_largest_share,
         outcomes=_outcomes,
     )
     return environment
@@ -181,6 +179,10 @@ def _lanes(trait: Trait) -> list[list[float]]:
     low, high = np.array(trait.axis) / 2
     quartiles = np.array(trait.quantiles)[:, 1:4] / 2
     return list(((quartiles - low) / ((high - low) or 1)).tolist())
+
+
+def _largest_share(shifts: tuple[Shift, ...]) -> float:
+    return max(max(shift.then, shift.now) for shift in shifts) or 1
 
 
 def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str | None, ...]]:

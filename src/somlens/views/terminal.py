@@ -14,12 +14,12 @@ from rich.text import Text
 from somlens.explain.verdict import MOST_WARNINGS
 from somlens.model.history import described
 from somlens.views.colours import cluster_colour
-from somlens.wording import counted, figure_within, percent, printable, shortened
+from somlens.wording import counted, percent, printable, shortened
 
 if TYPE_CHECKING:
     from somlens.explain.comparison import Comparison, MeanAndSd, Standing
-    from somlens.explain.drift import ColumnDrift, Drift, Shift
     from somlens.explain.findings import Findings
+    from somlens.model.drift import Drift, Shift
     from somlens.model.model import Model
 
 # The table of drift lists the columns that moved, but no fewer and no more than these.
@@ -43,7 +43,10 @@ def print_findings(findings: Findings, model: Model, console: Console) -> None:
                 *[_text(name, "bold")] * bool(name), _Phrases(traits or [profile.without_traits])
             ),
         )
-    console.print("", table, "", sep="")
+    console.print("", table, sep="")
+    if model.migration and model.migration.drift:
+        print_drift(model.migration.drift, model, console)
+    console.print()
     _print_history(model, console)
     if confusion := findings.confusion:
         truth = shortened(model.plan.truth or "")
@@ -60,10 +63,10 @@ def _print_history(model: Model, console: Console) -> None:
     """Print the rows by old and new cluster, if the model was made from another, and its edits."""
     if migration := model.migration:
         counts = migration.table(MOST_MIGRATED)
-        table = _table("Before", *(f">Now {new}" for new in range(counts.shape[1])))
+        table = _table("By the earlier model", *(f">Now {new}" for new in range(counts.shape[1])))
         for old, (name, row) in enumerate(zip(migration.old_names, counts, strict=False)):
             cells = (f"{count:,}" if count else "" for count in row)
-            table.add_row(_text(f"{old} {shortened(name, 24)}"), *cells)
+            table.add_row(_label(old, name), *cells)
         console.print(table, "", sep="")
         if max(len(migration.old_names), model.n_clusters) > MOST_MIGRATED:
             _say(console, f"That table shows the first {MOST_MIGRATED} clusters; --json has all.")
@@ -81,7 +84,8 @@ def print_drift(drift: Drift, model: Model, console: Console) -> None:
     moved = sum(column.shift.flagged for column in drift.columns)
     columns = _table("Most changed columns", ">Then", ">Now", "", "")
     for column in drift.columns[: min(max(moved, FEWEST_COLUMNS), MOST_COLUMNS)]:
-        columns.add_row(_text(column.shift.subject), *_shift_cells(column.shift), _means(column))
+        means = "mean {} then, {} now".format(*column.mean_texts) if column.mean_texts else ""
+        columns.add_row(_text(column.shift.subject), *_shift_cells(column.shift), means)
     console.print("", clusters, "", columns, "", sep="")
     _say(console, drift.verdict)
 
@@ -119,13 +123,6 @@ class _Phrases:
             else:
                 line = f"{line}; {phrase}"
         yield Text(line)
-
-
-def _means(column: ColumnDrift) -> str:
-    then, now = column.mean_then, column.mean_now
-    if then is None or now is None:
-        return ""
-    return "mean {} then, {} now".format(*(figure_within(m, abs(now - then)) for m in (then, now)))
 
 
 def _table(*headers: str) -> Table:

@@ -1,8 +1,8 @@
 """Fitting new rows from an old model, so that numbers, names and edits stay."""
 
-import operator
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.learn.agreement import count_pairs
 from somlens.model import fitting
+from somlens.model.drift import RowCounts, count_batch, drift_of
 from somlens.model.editing.adapting import adapted, means_by
 from somlens.model.editing.carrying import (
     Carrier,
@@ -39,6 +40,16 @@ from somlens.wording import listed
 _CHANGED, _BEYOND_CHANCE = 0.25, 4
 # A cluster's variance borrows this many rows' worth of everyone's, since a few can agree by chance.
 _BORROWED_ROWS = 10
+
+
+class _Compared(NamedTuple):
+    """The new rows by their old and new cluster, and in the old model's bins."""
+
+    pairs: Counter[tuple[int, int]]
+    counts: RowCounts
+
+    def merge(self, other: "_Compared") -> "_Compared":
+        return _Compared(self.pairs + other.pairs, self.counts.merge(other.counts))
 
 
 def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False) -> Fit:
@@ -80,12 +91,14 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
 
     model, placement = fitting.on_rows(batches, plan, learn)
 
-    def count(batch: Batch) -> Counter[tuple[int, int]]:
+    def count(batch: Batch) -> _Compared:
+        before = old.unmapped.apply(batch)
         now = placement[batch.span].cluster if placement else model.clusters(batch)
-        return count_pairs(old.clusters(batch), now)
+        return _Compared(count_pairs(before.placement.cluster, now), count_batch(before))
 
-    moves = moves_of(batches.reduce(count, operator.add, "Comparing with the old clusters"))
-    migration = Migration(moves, old.names, old.n_clusters, True, _changes(old, model, strata))
+    pairs, counts = batches.reduce(count, _Compared.merge, "Comparing with the old clusters")
+    changes, drift = _changes(old, model, strata), drift_of(old, counts)
+    migration = Migration(moves_of(pairs), old.names, old.n_clusters, True, changes, drift)
     return Fit(replace(model, baseline=baseline_of(plan, survey), migration=migration), placement)
 
 

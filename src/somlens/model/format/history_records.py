@@ -1,8 +1,9 @@
 """The records of where a model came from: its recipe, choice of k, edits and migration."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from msgspec import Meta, convert
 from msgspec.structs import asdict
 from numpy import ndarray
 
@@ -10,6 +11,7 @@ from somlens.columns.overrides import Overrides
 from somlens.learn.choosing import KChoice, KScore
 from somlens.learn.som.settings import SOMSettings
 from somlens.model.clusterers import Borrowed
+from somlens.model.drift import Drift
 from somlens.model.format import Record, checked
 from somlens.model.history import Change, Migration
 from somlens.model.recipe import Recipe
@@ -128,15 +130,44 @@ class ChangeRecord(Record):
     now: float
 
 
+class ShiftRecord(Record):
+    subject: str
+    then: Annotated[float, Meta(ge=0)]
+    now: Annotated[float, Meta(ge=0)]
+    flagged: bool
+
+
+class ColumnDriftRecord(Record):
+    column: str
+    shift: ShiftRecord
+    mean_then: float | None
+    mean_now: float | None
+    new_values: tuple[str, ...]
+    spread: tuple[ShiftRecord, ...]
+
+
+class DriftRecord(Record):
+    n_rows: int
+    clusters: tuple[ShiftRecord, ...]
+    mix_p_value: float
+    columns: tuple[ColumnDriftRecord, ...]
+    verdict: str
+
+    def build(self, n_clusters: int) -> Drift:
+        checked("drift", np.array([own.now for own in self.clusters]), (n_clusters,))
+        return convert(self, Drift, from_attributes=True)
+
+
 class MigrationRecord(Record):
     moves: ndarray
     old_names: tuple[str, ...]
     is_refit: bool
     changes: tuple[ChangeRecord, ...]
+    drift: DriftRecord | None = None
 
     @classmethod
     def of_migration(cls, migration: Migration) -> Self:
-        return cls.of(migration, changes=tuple(map(ChangeRecord.of, migration.changes)))
+        return convert(migration, cls, from_attributes=True)
 
     def build(self, n_clusters: int) -> Migration:
         moves = checked("moves", self.moves, (len(self.moves), 3), 0, 2**63)
@@ -144,4 +175,5 @@ class MigrationRecord(Record):
         checked("moves", moves[:, 0], (len(moves),), 0, len(self.old_names))
         checked("moves", clusters, clusters.shape, 0, n_clusters)
         changes = tuple(Change(**asdict(change)) for change in self.changes)
-        return Migration(moves, self.old_names, n_clusters, self.is_refit, changes)
+        drift = self.drift.build(n_clusters) if self.drift else None
+        return Migration(moves, self.old_names, n_clusters, self.is_refit, changes, drift)

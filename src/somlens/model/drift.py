@@ -1,12 +1,14 @@
 """New rows beside the fitted ones: what has moved by more than chance explains."""
 
+from __future__ import annotations
+
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from somlens.columns.kinds import Category, Kind, Options
 from somlens.files.cells import labels_of
 from somlens.files.meaning.vocabulary import UNSEEN
 from somlens.learn.agreement import count_pairs
-from somlens.model.model import Applied, Model
-from somlens.wording import Condition, counted, figure, listed, shortened
+from somlens.wording import Condition, counted, figure, figure_within, listed, shortened
+
+if TYPE_CHECKING:
+    from somlens.model.model import Applied, Model
 
 # At most this share of unchanged tables is flagged for its mix, and as many again for a column.
 FALSE_ALARMS = 0.01
@@ -29,8 +33,8 @@ CLUSTER_Z = 2.0
 FEWEST_ROWS = 100
 # So many of a column's new values are named.
 MOST_NEW_VALUES = 5
-# A column's spread is shown in up to this many bins, which holds the deciles of any number.
-MOST_BINS = 12
+# So many columns keep their spread, in up to this many bins, which holds the deciles of any number.
+MOST_SPREADS, MOST_BINS = 6, 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,16 @@ class ColumnDrift:
     mean_now: float | None
     new_values: tuple[str, ...]
     """The first few, in alphabetical order, of the values that no fitted row had."""
+    spread: tuple[Shift, ...] = ()
+    """For the most changed columns, the share of the rows in each bin."""
+
+    @property
+    def mean_texts(self) -> tuple[str, ...]:
+        """The means then and now, in enough digits to tell them apart, if there are both."""
+        then, now = self.mean_then, self.mean_now
+        if then is None or now is None:
+            return ()
+        return tuple(figure_within(mean, abs(now - then)) for mean in (then, now))
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,11 @@ class Drift:
     columns: tuple[ColumnDrift, ...]
     """Every fitted or described column that the rows have, the most surely changed first."""
     verdict: str
+
+    @property
+    def sizes(self) -> list[int]:
+        """The new rows in each cluster."""
+        return [round(shift.now * self.n_rows) for shift in self.clusters]
 
     def to_json(self, model: Model) -> dict[str, Any]:
         return {"n_rows": self.n_rows, "names": model.names} | asdict(self)
@@ -78,7 +97,7 @@ class RowCounts:
     hits: Counter[tuple[int, int]]
     """By unit and cluster."""
 
-    def merge(self, other: "RowCounts") -> "RowCounts":
+    def merge(self, other: RowCounts) -> RowCounts:
         return RowCounts(
             self.clusters + other.clusters,
             tuple(map(Counts.merge, self.columns, other.columns)),
@@ -138,13 +157,16 @@ def drift_of(model: Model, now: RowCounts) -> Drift:
         shift = _shift(subjects[at], shares[..., at], threshold)
         new_values = tuple(now.new_values.get(new.name, ()))
         ranked.append((z_scores[at], ColumnDrift(old.name, shift, old.mean, new.mean, new_values)))
-    columns = tuple(column for _, column in sorted(ranked, key=lambda pair: -pair[0]))
+    columns = tuple(
+        replace(own, spread=_spread(model, now, own.column)) if rank < MOST_SPREADS else own
+        for rank, (_, own) in enumerate(sorted(ranked, key=lambda pair: -pair[0]))
+    )
     n_rows = int(now.clusters.sum())
     verdict = _verdict(clusters, columns, min(n_rows, model.n_rows))
     return Drift(n_rows, tuple(clusters), p_value, columns, verdict)
 
 
-def spread_of(model: Model, now: RowCounts, name: str) -> tuple[Shift, ...]:
+def _spread(model: Model, now: RowCounts, name: str) -> tuple[Shift, ...]:
     """The share of the rows in each bin of one column. Rare levels are taken together."""
     old, new = (next(c for c in own if c.name == name) for own in (model.baseline, now.columns))
     kind = model.plan[name].kind
@@ -152,7 +174,8 @@ def spread_of(model: Model, now: RowCounts, name: str) -> tuple[Shift, ...]:
         bins = [*map(shortened, kind.levels), "a new value"]
     else:
         cuts = [kind.text(cut) or figure(cut, 15) for cut in old.cuts]
-        bins = [f"{low} to {high}" for low, high in pairwise(["up", *cuts])]
+        bins = [f"up to {cut}" for cut in cuts[:1]]
+        bins += [f"over {low} to {high}" for low, high in pairwise(cuts)]
         bins.append(f"over {cuts[-1]}" if cuts else "any value")
     shares = np.array([own.counts / max(own.counts.sum(), 1) for own in (old, new)])
     if isinstance(kind, Options):
