@@ -61,6 +61,17 @@ def survey(n_rows=180):
         "Never<Once or twice<Monthly<Weekly<Daily",
         "Unimportant<Of little importance<Moderately important<Important<Very important",
         "very-low<low<high<very-high",
+        "1 - Hate it<2<3<4<5 - Love it",
+        "1 - Hate it<2 - Dislike it<3 - Neutral<4 - Like it<5 - Love it",
+        "1 - I don't like it<2<3<4<5 - I love it",
+        "1 - Prefer tea<2<3<4<5 - Prefer coffee",
+        "Under 18<18–24<25 to 34<65+",
+        "None<1<2-3<4 or more",
+        "Up to $9,999<$10-50k<$50k-$1M<Over $1M",
+        "500-999 €<1.000-1.999 €<2.000-2.999 €",
+        "Less than 1 year<1-2 years<3-10 years",
+        "0-9%<10-49%<50-100%",
+        "(-5.0, 0.5]<(0.5, 10.0]<(10.0, 20.0]",
     ],
 )
 def test_a_scale_is_read_in_its_order_and_no_answer_is_a_blank(scale):
@@ -82,7 +93,11 @@ def test_a_scale_is_read_in_its_order_and_no_answer_is_a_blank(scale):
         "T1|T2|T3|T4",
         "Never|Now and then|Monthly|Weekly|Daily",
         "2|3|4|J|Q|K",
-        "<18|18-64|>64",
+        "0-1|2-1|1-3|2-2",
+        "1-5|3-8|9-12",
+        "18-24|25-34|35-44|99",
+        "1-2 years|3-4 days|5-6 months",
+        "2019-20|2020-21|2021-22",
         "Austin, TX|Dallas, TX|Waco, TX|Reno, NV|Provo, UT",
         "dark red|light red|red|dark blue|light blue",
     ],
@@ -94,6 +109,14 @@ def test_other_words_stay_a_category(values):
 def test_one_rare_answer_off_a_plain_scale_is_a_blank_and_is_named():
     column = columns_of(fit({"q": [*AGREEMENT, "We have no car"] * 4}))["q"]
     assert column.remark.endswith("< Strongly agree; 'We have no car' read as blank; 4 blanks")
+
+
+@pytest.mark.parametrize(
+    "answers", ["1 - Poor|2|3|4 - Good|5 - Don't use it", "1 - Poor|2|3|4|5 - Don't know"]
+)
+def test_a_numbered_excuse_is_no_end_of_its_scale(answers):
+    table = {"q": answers.split("|") * 4}
+    np.testing.assert_allclose(values_of(fit(table), table, "q")[:5], [1, 2, 3, 4, np.nan], 1e-6)
 
 
 def test_a_count_from_none_keeps_its_open_end():

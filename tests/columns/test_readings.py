@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from somlens import InputError, load
+from somlens import InputError, SOMClustering, load
 from somlens.files.meaning.quantities import amount_in
 from tests.columns.planned import columns_of, fit, values_of
 from tests.files.test_cells import WITH_COMMA, WITH_POINT
@@ -119,10 +119,24 @@ def test_years_with_months_and_feet_with_inches_are_numbers():
 
 
 @pytest.mark.parametrize("form", [lambda day: day, str, lambda day: int(f"{day:%Y%m%d}")])
-def test_the_ends_of_the_calendar_are_no_dates(form):
+def test_the_ends_of_the_calendar_are_no_dates_unless_the_user_says_so(form):
     cells = [form(day) for day in (*DAYS, dt.date(9999, 12, 31), dt.date(1900, 1, 1))]
     found = read(cells, "end date", numeric="end date")
     np.testing.assert_allclose(found, [0, 3, 17, 45, 46, 200, nan, nan], atol=1e-3)
+    kept = read(cells, "end date", numeric="end date", missing=False, method="chen2017")
+    expected = [(dt.date.max - day).days for day in (*DAYS, dt.date.max, dt.date(1900, 1, 1))]
+    np.testing.assert_allclose(kept, expected, atol=0.5)
+
+
+@pytest.mark.parametrize("to", ["python", "sql"])
+def test_a_model_that_keeps_all_dates_is_saved_and_exported(to, tmp_path):
+    table = {"x": ["0001-01-01", "2024-01-01", "9999-12-31 23:59:59.999999"]}
+    SOMClustering(3, method="kmeans", numeric="x", missing=False).fit(table).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    assert set(model.predict(table)) == {0, 1, 2}
+    text = model.export(to)
+    assert "as days before 9999-12-31" in text
+    assert "agrees with the model on 1,000 of 1,000" in text
 
 
 def test_noise_that_is_named_keeps_its_weight():

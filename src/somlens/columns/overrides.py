@@ -37,7 +37,7 @@ class Request(NamedTuple):
     missing: tuple[str, ...] = ()
     """Further cells that mean "missing"."""
     finds_codes: bool = True
-    """Whether numbers such as -999 may be taken for "missing" without being declared."""
+    """Whether -999, 9999-12-31 and the like may be taken for "missing" without being declared."""
     earlier: Notation | None = None
     """In a refit, how the column was read. That stands unless a cell speaks against it."""
 

@@ -12,7 +12,6 @@ import polars as pl
 from somlens.arrays import Floats, Ints
 from somlens.columns.levels import cells_to_read, distinct_cells
 from somlens.files.cells import Numbers, is_text, read_numbers
-from somlens.files.meaning.dates import is_no_date
 from somlens.files.meaning.notation import CODE_TOLERANCE, How, Notation, Reading
 from somlens.files.meaning.objects import reading_of
 from somlens.files.meaning.quantities import CURRENCY, SIGNS
@@ -118,7 +117,7 @@ def _of_times(cells: pl.Series, notation: Notation) -> Floats | None:
         return np.asarray(cells.cast(pl.Duration("us")).dt.total_microseconds().to_numpy() / 1e6)
     if notation.form == "date" and cells.dtype in (pl.Date, pl.Datetime) and not notation.missing:
         days = cells.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS
-        if not any(map(is_no_date, np.unique(days[~np.isnan(days)] // 1).tolist())):
+        if not any(map(notation.is_blank_day, np.unique(days[~np.isnan(days)] // 1).tolist())):
             return np.asarray(notation.as_of - days)
     return None
 

@@ -20,6 +20,7 @@ from somlens.columns.weights import weights_in
 from somlens.errors import InputError
 from somlens.files.cells import Numbers, is_text, labels_of, parse_numbers
 from somlens.files.limits import check_width
+from somlens.files.meaning.dates import LAST_DAY
 from somlens.files.meaning.notation import How, Notation
 from somlens.files.table import Table
 from somlens.files.typed_text import is_foreign
@@ -133,7 +134,7 @@ class Survey:
             return self
         at = [self.positions[name] for name in dated]
         if day is None:
-            day = -float(np.nan_to_num(np.fmin.reduce(self.moments.low[at])))
+            day = min(-float(np.nan_to_num(np.fmin.reduce(self.moments.low[at]))), LAST_DAY)
         shift, old = np.zeros(len(self.dtypes)), self.moments
         shift[at] = day
         return replace(

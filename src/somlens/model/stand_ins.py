@@ -1,12 +1,12 @@
 """Made-up rows around a model's parts, since a model keeps none of its own."""
 
-from datetime import datetime, timedelta
 from typing import Any, cast
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.columns.kinds import Category, Kind, Number, NumberFlag, Options
+from somlens.files.meaning.dates import iso_date
 from somlens.learn.mixture import Mixture
 from somlens.model.model import Model
 
@@ -40,7 +40,7 @@ def _cells(kind: Kind, features: Floats) -> list[Any]:
     if notation.form == "scale":
         return [notation.labels[at] for at in abs(values[:, None] - notation.values).argmin(axis=1)]
     if notation.form == "date":
-        return [f"{datetime(1970, 1, 1) + timedelta(notation.as_of - v):%F}" for v in values]
+        return [iso_date(notation.as_of - v) for v in values]
     if notation.symbol and not notation.multipliers:
         shown = values * (100 if notation.symbol == "%" else 1)
         return [f"{str(v).replace('.', notation.decimal or '.')} {notation.symbol}" for v in shown]

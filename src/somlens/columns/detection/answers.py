@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from somlens.columns.detection.bands import bands_in
 from somlens.columns.detection.codes import MOST_SCALE_POINTS
 from somlens.files.meaning.quantities import MULTIPLIERS, amount_in, is_known_unit
 from somlens.files.meaning.vocabulary import is_no_answer, lowered
@@ -64,6 +65,7 @@ _LADDERS = (
     "|probably no|probably would not|probably will not < might or might not|maybe|possibly"
     "|undecided < probably|probably yes|probably would|probably will < very probably < definitely"
     "|definitely yes|definitely would|definitely will",
+    "hate it < dislike it < neutral|ok|okay|it's ok|meh < like it < love it",
     "very small|tiny < small < medium|med < large|big < very large|extra large|huge",
     "- < +/-|±|trace < + < ++ < +++ < ++++",
 )
@@ -92,6 +94,10 @@ _MIDDLE = re.compile(
     r"|moderate|medium"
 )
 _EXCUSE = re.compile(r"n't |(?:^| )(?:i|my|no|not|never|other|too|nicht|kein\w*|pas|não|geen) ")
+_SURE_EXCUSE = re.compile(
+    "know|applica|apply|answer|asked|sure|opinion|stated|response|say$|sabe|zutreffend"
+)
+_DENIAL_OR_CHOICE = re.compile(r"(?:i )?(?:do(?:es)? ?n[o']?t|can'?t|cannot|prefer|would rather) ")
 _OPPOSITES = {
     **{"agree": "disagree", "satisfied": "dissatisfied", "likely": "unlikely", "easy": "difficult"},
     **{"good": "bad", "positive": "negative", "better": "worse", "more": "less", "high": "low"},
@@ -125,7 +131,9 @@ def scales_in(columns: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
     for name, labels in columns.items():
         if len(labels) > WIDEST_SPAN + 1 or max(map(len, labels), default=0) > LONGEST_ANSWER:
             continue
-        if points := _numbered(list(labels)):
+        if len(bands := bands_in(labels) or []) >= FEWEST_POINTS:
+            found[name] = in_order(bands)
+        elif points := _numbered(list(labels)):
             found[name] = points
         elif wording := _wording(list(labels)) or _wording_but_one(labels):
             is_long = len(set(wording.scores.values())) > USUAL_POINTS
@@ -139,6 +147,11 @@ def scales_in(columns: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
                 rising = sorted(answers.values(), key=lambda pair: pair[1])
                 found[name] = {answer: ranks.index(score) + 1.0 for answer, score in rising}
     return found
+
+
+def in_order(answers: Sequence[str]) -> Points:
+    """The points 1, 2, 3 and so on for answers that are given lowest first."""
+    return {answer: at + 1.0 for at, answer in enumerate(answers)}
 
 
 def _wording(labels: Sequence[str]) -> Wording | None:
@@ -233,18 +246,10 @@ def _side(words: str) -> float:
 
 def _numbered(labels: Sequence[str]) -> Points | None:
     """The points of whole numbers with words at their ends, or with graded words on all."""
-    points, worded, loose = {}, {}, []
-    for label in labels:
-        found = _NUMBERED.fullmatch(label)
-        words = (found["after"] or found["before"] or "").strip() if found else label
-        if words and declines(words) and not (found and words == "+"):
-            continue
-        if not found:
-            loose.append(label)
-            continue
-        points[label] = float(found["first"] or found["last"])
-        if words.strip("+"):
-            worded[label] = words
+    numbered = _numbers_and_captions(labels)
+    points = {label: number for label, (number, _) in numbered.items()}
+    worded = {label: caption for label, (_, caption) in numbered.items() if caption}
+    loose = [label for label in labels if not (_NUMBERED.fullmatch(label) or declines(label))]
     if len(set(points.values())) < 2 or not (worded or loose):
         return None
     low, high = min(points.values()), max(points.values())
@@ -269,11 +274,35 @@ def _numbered(labels: Sequence[str]) -> Points | None:
     return rising | {str(number): float(number) for number in every}
 
 
+def _numbers_and_captions(labels: Sequence[str]) -> dict[str, tuple[float, str]]:
+    """The number and any caption of each label that has a number, and does not decline."""
+    parts = {}
+    for label in labels:
+        if found := _NUMBERED.fullmatch(label):
+            caption = (found["after"] or found["before"] or "").strip()
+            parts[label] = float(found["first"] or found["last"]), caption.removeprefix("+")
+    bare = [number for number, caption in parts.values() if not caption]
+    # The two captions that enclose bare numbers are a scale's ends, even "I don't like it".
+    ends = {min(bare) - 1, max(bare) + 1} if bare else set()
+    if not ends <= {number for number, _ in parts.values()}:
+        ends = set()
+    return {
+        label: (number, caption)
+        for label, (number, caption) in parts.items()
+        if not declines(caption) or (number in ends and _is_opinion(caption))
+    }
+
+
+def _is_opinion(caption: str) -> bool:
+    """Whether words that start as an excuse does go on to say something else."""
+    text = lowered(caption)
+    return bool(_DENIAL_OR_CHOICE.match(text)) and not _SURE_EXCUSE.search(text)
+
+
 def declines(answer: str) -> bool:
     """Whether an answer is surely no point of a scale. "Not important" may be its foot."""
     is_negated = re.match(r"(?:no[nt]?|nicht|pas|niet|não|sin) |un", lowered(answer))
-    excuse = "know|applica|answer|asked|sure|opinion|stated|response|sabe|zutreffend"
-    return is_no_answer(answer) and (not is_negated or bool(re.search(excuse, answer.lower())))
+    return is_no_answer(answer) and (not is_negated or bool(_SURE_EXCUSE.search(answer.lower())))
 
 
 def _is_caption(words: str) -> bool:

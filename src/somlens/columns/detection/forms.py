@@ -7,7 +7,7 @@ import polars as pl
 
 from somlens.arrays import Floats
 from somlens.columns.detection.amounts import amount_notation
-from somlens.columns.detection.answers import Points, declines, scales_in
+from somlens.columns.detection.answers import Points, declines, in_order, scales_in
 from somlens.columns.detection.codes import codes_in, look_like_codes
 from somlens.columns.detection.evidence import Evidence
 from somlens.columns.detection.identifiers import why_text_identifier
@@ -87,11 +87,10 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
     """How a column is read as numbers, or None for labels and for dates that nobody wants."""
     request, dtype, survey = column.request, column.dtype, column.survey
     is_wanted = column.is_insisted_on or request.use == "describe"
-    if order := request.scale or (not request.numeric and survey.orders.get(column.name)):
-        answers = (
-            order if request.scale else [a for a in order if not (declines(a) and a[0].isalpha())]
-        )
-        return _scale({answer: at + 1.0 for at, answer in enumerate(answers)})
+    if request.scale:
+        return _scale(in_order(request.scale))
+    if not request.numeric and (order := survey.orders.get(column.name)):
+        return _scale(in_order([a for a in order if not (declines(a) and a[0].isalpha())]))
     if dtype == pl.Duration:
         return Notation("duration")
     if dtype.is_temporal() and dtype != pl.Time:
@@ -144,6 +143,8 @@ def _with_request(column: Evidence, notation: Notation) -> Notation:
         # A file has a mark of its own. Text from Python is read by the earlier one.
         is_kept = notation is column.request.earlier and not column.survey.decimals[column.name]
         notation = replace(notation, decimal=notation.decimal * is_kept or column.shown_decimal)
+    if notation.form == "date":
+        notation = replace(notation, keeps_all_dates=not column.request.finds_codes)
     if not (missing := column.request.missing):
         return notation
     amounts = {text: amount_in(text) for text in missing}

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from math import inf, isfinite
 
 import numpy as np
@@ -15,7 +14,7 @@ from somlens.columns.readings import PLAIN, Assumed, decimal_for, read_column
 from somlens.columns.scale import Scale
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
-from somlens.files.meaning.dates import days_in
+from somlens.files.meaning.dates import days_in, iso_date
 from somlens.files.meaning.notation import How, Notation
 from somlens.files.meaning.quantities import amount_in
 from somlens.files.table import Table
@@ -273,4 +272,4 @@ class Date(Number):
         return f"{days} day{'s' * (days != '1')} before"
 
     def terms(self) -> list[str]:
-        return [f"days before {(datetime(1970, 1, 1) + timedelta(self.notation.as_of)).date()}"]
+        return [f"days before {iso_date(self.notation.as_of)}"]

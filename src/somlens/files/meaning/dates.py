@@ -1,7 +1,7 @@
 """A duration as seconds, and a date as days since 1970."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from somlens.files.meaning.quantities import LONGEST_CELL
 
@@ -25,8 +25,11 @@ _MONTHS = (
 DATE_NUMBERS = ((7000, 60_000), (18000101, 22001231), (1e8, 5e9), (1e11, 5e12))
 """Dates come as a spreadsheet's day numbers, as 20240131, or as seconds or ms since 1970."""
 _DAY, _SPREADSHEET_1970 = 86_400, 25_569
-NO_DATE_NUMBERS = (0, 2_958_465, 99_991_231, 99_999_999)
-"""These mean "none" among `DATE_NUMBERS`. Two of them are the last day of 9999."""
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896
+"""The calendar runs from 0001-01-01 to 9999-12-31. These are in days since 1970."""
+LAST_DAY_NUMBERS = (LAST_DAY + _SPREADSHEET_1970, 99_991_231)
+NO_DATE_NUMBERS = (0, 99_999_999, *LAST_DAY_NUMBERS)
+"""These mean "none" among `DATE_NUMBERS`."""
 NO_DATES = (
     (-1e9, -354_285),
     (-79_257, -79_256),
@@ -79,16 +82,19 @@ def days_in(text: str, day_first: bool = False) -> float | None:
 
 def days_of_number(number: float) -> float | None:
     """The days since 1970 of a date that is written as one of `DATE_NUMBERS`."""
-    form = next((at for at, (low, high) in enumerate(DATE_NUMBERS) if low <= number <= high), None)
-    if form == 1:
+    is_serial, is_digits, is_seconds, is_ms = (low <= number <= high for low, high in DATE_NUMBERS)
+    if is_serial:
+        return number - _SPREADSHEET_1970
+    if is_digits:
         return _days(int(number) // 10_000, int(number) // 100 % 100, int(number) % 100)
-    forms = {0: number - _SPREADSHEET_1970, 2: number / _DAY, 3: number / 1000 / _DAY}
-    return None if form is None else forms[form]
+    if is_seconds or is_ms:
+        return (number if is_seconds else number / 1000) / _DAY
+    return LAST_DAY if number in LAST_DAY_NUMBERS else None
 
 
-def is_no_date(days: float) -> bool:
-    """Whether a day, counted from 1970, is one that databases store where there is no date."""
-    return any(start <= days < stop for start, stop in NO_DATES)
+def iso_date(days: float) -> str:
+    """The date, as in 2024-01-31, of a day that is counted from 1970."""
+    return str((datetime(1970, 1, 1) + timedelta(min(max(days, FIRST_DAY), LAST_DAY))).date())
 
 
 def _typed_days(text: str, day_first: bool) -> float | None:

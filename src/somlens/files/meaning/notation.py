@@ -7,10 +7,11 @@ from math import isclose, isnan, nan
 from typing import Literal, NamedTuple
 
 from somlens.files.meaning.dates import (
+    LAST_DAY_NUMBERS,
     NO_DATE_NUMBERS,
+    NO_DATES,
     days_in,
     days_of_number,
-    is_no_date,
     seconds_in,
 )
 from somlens.files.meaning.quantities import (
@@ -61,6 +62,8 @@ class Notation:
     """Whether `03/04/2024` starts with the day. None if the fitted dates did not show that."""
     as_of: float = 0.0
     """The day, counted from 1970, that a date is read as the number of days before."""
+    keeps_all_dates: bool = False
+    """Whether even the dates that databases store for "none", such as 9999-12-31, are real."""
     labels: tuple[str, ...] = ()
     values: tuple[float, ...] = ()
     """The number that each of `labels` stands for, such as the points of a scale."""
@@ -99,13 +102,19 @@ class Notation:
             return float(not is_blank and number != 0)
         if self.form == "date" and not is_blank:
             days = days_of_number(number)
-            return nan if days is None or is_no_date(days) else self.as_of - days
+            return nan if days is None or self.is_blank_day(days) else self.as_of - days
         return nan if is_blank else number
 
     def is_code(self, number: float) -> bool:
-        if self.form == "date" and number in NO_DATE_NUMBERS:
+        """Whether a number means "missing"."""
+        if any(isclose(number, code, rel_tol=CODE_TOLERANCE) for code in self.codes):
             return True
-        return any(isclose(number, code, rel_tol=CODE_TOLERANCE) for code in self.codes)
+        is_kept = self.keeps_all_dates and number in LAST_DAY_NUMBERS
+        return self.form == "date" and number in NO_DATE_NUMBERS and not is_kept
+
+    def is_blank_day(self, days: float) -> bool:
+        """Whether a day, counted from 1970, stands for "no date"."""
+        return not self.keeps_all_dates and any(start <= days < stop for start, stop in NO_DATES)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -121,7 +130,7 @@ class Notation:
             days = days_in(text, bool(self.day_first))
             if self.day_first is None and (other := days_in(text, True)) is not None:
                 days = other if days in (None, other) or text.count(".") > 1 else None
-            if text.startswith("0000-00-00") or (days is not None and is_no_date(days)):
+            if text.startswith("0000-00-00") or (days is not None and self.is_blank_day(days)):
                 return Reading(nan, "blank", text)
             return None if days is None else Reading(self.as_of - days)
         if self.form == "duration" and (seconds := seconds_in(text)) is not None:

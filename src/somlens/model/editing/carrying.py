@@ -142,7 +142,8 @@ def brought_forward(old: Model, plan: Plan) -> Model:
         kind, now = column.kind, new.get(column.name)
         if not (isinstance(kind, Number) and now and now.form == kind.notation.form):
             return column
-        taken = {name: getattr(now, name) for name in ("as_of", "day_first", "missing", "codes")}
+        names = "as_of", "day_first", "keeps_all_dates", "missing", "codes"
+        taken = {name: getattr(now, name) for name in names}
         return replace(column, kind=replace(kind, notation=replace(kind.notation, **taken)))
 
     return replace(old, plan=replace(old.plan, columns=tuple(map(moved, old.plan.columns))))

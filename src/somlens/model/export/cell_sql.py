@@ -203,7 +203,8 @@ def _code_cases(value: str, notation: Notation, result: str) -> str:
         for code in notation.codes
     ]
     if notation.form == "date":  # Its value is a count of days, which no code is.
-        spans = [[literal(notation.as_of - day) for day in span] for span in NO_DATES]
+        blank = () if notation.keeps_all_dates else NO_DATES
+        spans = [[literal(notation.as_of - day) for day in span] for span in blank]
         tests = [f"{value} <= {most} AND {value} > {least}" for most, least in spans]
     return " ".join(f"WHEN {test} THEN {result}" for test in tests)
 

@@ -35,6 +35,7 @@ class NotationRecord(Record, omit_defaults=True):
     day_first: bool | None = False
     as_of: Annotated[float, msgspec.Meta(ge=-719_162, lt=2_932_897)] = 0.0
     """Days since 1970, within the years 1 to 9999."""
+    keeps_all_dates: bool = False
     labels: tuple[str, ...] = ()
     values: tuple[float, ...] = ()
     missing: tuple[str, ...] = ()
