@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.errors import InputError
@@ -133,6 +134,7 @@ def test_bad_input_is_named(estimator):
         (of_unknown_size(bad), None, "row 2345, column"),
         (chunked(X)[chunked(X)[:, 0] > 99], None, "no rows"),
         (chunked(X[:, 0]), None, "Expected a 2D"),
+        (chunked(X).map_blocks(csr_array), None, "NumPy chunks, and this has csr_array"),
         (chunked(X)[:, :0], None, "1 or more"),
         (chunked(X), chunked(-np.ones(len(X))), "from -1 to -1.*0 or more"),
         (chunked(X), chunked(np.full(len(X), np.nan)), "from nan to nan.*must be a number"),

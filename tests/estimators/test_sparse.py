@@ -136,6 +136,13 @@ def test_wide_rows_are_never_made_dense(model, tmp_path):
     assert_array_equal(somlens.load(tmp_path / "model").predict(wide), model.predict(wide))
 
 
+@pytest.mark.parametrize("shape", ["auto", "grow"])
+def test_an_automatic_map_of_wide_rows_has_few_units(shape):
+    wide = sparse.csr_array((CSR.data, CSR.indices, CSR.indptr), (len(X), 100_000))
+    assert 36 <= SOM(shape, n_epochs=1).fit(wide).hits_.size <= 50
+    assert SOM(shape, n_epochs=1).fit(CSR).hits_.size > 80
+
+
 def test_a_wide_map_is_smoothed_alike_in_all_its_columns():
     wide = SOM((10, 10), n_epochs=2, shrinkage=1, random_state=0).fit(sparse.hstack([CSR] * 50))
     assert_allclose(wide.codebook_, np.tile(wide.codebook_[..., : X.shape[1]], 50), atol=1e-12)

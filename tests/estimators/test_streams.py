@@ -119,6 +119,14 @@ def test_a_bad_batch_is_named_and_changes_nothing(model):
     assert model.partial_fit(X[:5] * np.nan).score(X) == before
 
 
+def test_a_parameter_that_a_stream_cannot_heed_is_refused(model):
+    size = {"n_clusters": 9} if isinstance(model, KMeans) else {"shape": (5, 4)}
+    other = "euclidean" if model.metric == "cosine" else "cosine"
+    for change in size, {"metric": other}, {"feature_weights": np.arange(8)}:
+        with pytest.raises(InputError, match=f"`{next(iter(change))}=`.* has changed"):
+            clone(model).fit(X[:99]).set_params(**change).partial_fit(X[:99])
+
+
 def test_a_stream_that_has_no_direction_yet_can_be_saved(tmp_path):
     KMeans(2, metric="cosine").partial_fit([[0, 0]]).save(tmp_path / "model")
     assert load(tmp_path / "model").partial_fit([[0, 2], [3, 0]]).inertia_ == 0

@@ -87,6 +87,7 @@ def array_models():
         "centres-blank-column": ("array", KMeans(3, **seeded).fit(idle)),
         "centres-huge": ("huge", KMeans(3, metric="manhattan", **seeded).fit(array * HUGE)),
         "centres-tiny": ("tiny", KMeans(3, **seeded).fit(array * TINY)),
+        "centres-stream": ("array", KMeans(3, **seeded).fit(array[:60]).partial_fit(idle[60:])),
         "map": ("frame", SOM((3, 4), **weighted).fit(frame, sample_weight=weights)),
         "map-cosine": ("array", SOM((2, 3), metric="cosine", init=start, **seeded).fit(array)),
         "map-blank-column": ("array", SOM((3, 3), **online, **seeded).fit(idle)),

@@ -22,7 +22,7 @@ def compare(
         Option(help="How the distance between two clusters is measured."),
     ] = "centroid",
     columns: options.Columns,
-    reading: options.Reading,
+    reading: options.FileOptions,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:

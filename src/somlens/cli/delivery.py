@@ -37,7 +37,7 @@ class Job(NamedTuple):
 
     context: Context
     file: options.File
-    reading: options.Reading
+    reading: options.FileOptions
     title: options.Title = None
     format: Annotated[
         Literal["csv", "parquet", "xlsx"] | None,

@@ -14,7 +14,7 @@ def inspect(
     *,
     file: options.File,
     preparing: options.Preparing,
-    reading: options.Reading,
+    reading: options.FileOptions,
     memory: options.Memory = None,
     json: options.Json = False,
 ) -> None:

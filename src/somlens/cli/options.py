@@ -85,7 +85,7 @@ Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 _Texts = list[str] | None
 
 
-class Reading(NamedTuple):
+class FileOptions(NamedTuple):
     """How a file's bytes become cells."""
 
     separator: Annotated[str | None, _reading("CHAR", "What separates the cells.")] = None

@@ -39,7 +39,7 @@ def predict(
         Path | None, Option(metavar="PAGE", help="Write a page on the drift too, as HTML.")
     ] = None,
     title: options.Title = None,
-    reading: options.Reading,
+    reading: options.FileOptions,
     memory: options.Memory = None,
     scheduler: options.Scheduler = None,
     json: options.Json = False,

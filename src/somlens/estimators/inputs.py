@@ -133,6 +133,11 @@ def outline_of(data: Any) -> Any:
             "Expected a 2D Dask array or frame with a known number of columns, 1 or more. Reshape "
             "your data, or call its to_frame() or compute_chunk_sizes()."
         )
+    if library_of(data) != "dask" and not isinstance(data._meta, np.ndarray):
+        raise InputError(
+            f"A Dask array must have NumPy chunks, and this has {type(data._meta).__name__}. "
+            "KMeans and SOM take a SciPy sparse matrix whole, or chunk by chunk in partial_fit."
+        )
     return data._meta if library_of(data) == "dask" else np.empty((0, data.shape[1]), data.dtype)
 
 

@@ -16,9 +16,9 @@ from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
-from somlens.estimators.prototypes import PrototypeEstimator
+from somlens.estimators.prototypes import PrototypeEstimator, changed_in_stream
+from somlens.learn.coreset import Coreset, whole
 from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansFit, KMeansSettings, fit_kmeans
-from somlens.learn.sketch import Sketch, whole
 from somlens.learn.streams import Stream, continue_kmeans
 from somlens.model.format import checked
 from somlens.model.format.estimator_records import KMeansRecord
@@ -155,6 +155,8 @@ class KMeans(
                 if rows.n_rows >= parameters.count("n_clusters", self.n_clusters):
                     return self._fit(values, rows)
                 self._start_without_rows(values, rows)
+            if self.n_clusters != len(self._mass):
+                raise changed_in_stream("`n_clusters=`")
             self._continue(self._batch(X, sample_weight))
         return self
 
@@ -230,20 +232,22 @@ class KMeans(
         self.inertia_ = 0.0
 
     def _continue(self, rows: ArrayRows) -> None:
-        sketch, centres, lengths = self._sketch, self._centres, self._lengths
-        if sketch is None:
+        coreset, centres, lengths = self._coreset, self._centres, self._lengths
+        if coreset is None:
             # Between directions, a squared distance is twice the cost.
             means, cost = centres * lengths[:, None], self.inertia_ / (self._mass.sum() or 1)
-            noise = 2 * cost if self._space.metric == "cosine" else cost * self._unit * self._unit
+            noise = (
+                2 * cost if self._space.metric == "cosine" else cost * self._factor * self._factor
+            )
             noise = float(noise) if np.isfinite(noise) else 0.0
-            sketch = Sketch.of(means, self._mass, self._unseen, noise, self._n_rows)
-        stream = continue_kmeans(Stream(sketch, centres, lengths), rows, self._space)
+            coreset = Coreset.of(means, self._mass, self._unseen, noise, self._n_rows)
+        stream = continue_kmeans(Stream(coreset, centres, lengths), rows, self._space)
         self.cluster_centers_, self._lengths = self._in_own_units(stream.centres), stream.lengths
-        self._keep_sketch(stream.sketch)
+        self._keep_coreset(stream.coreset)
         # Most streams never ask for these two, which would take as long again to find.
         self.__dict__.pop("labels_", None)
         self.__dict__.pop("inertia_", None)
-        self._last_batch = rows.take(np.arange(rows.n_rows))
+        self._last_batch = rows.take(np.arange(rows.n_rows))  # The caller may reuse its array.
 
     @cached_property
     def labels_(self) -> Ints:
@@ -299,10 +303,9 @@ class KMeans(
     @property
     def _centres(self) -> Floats:
         """The centres in the units in which the fit runs."""
-        unit = 1 if self._space.metric == "cosine" else self._unit
-        return np.asarray(
-            self.cluster_centers_ * unit if unit != 1 else self.cluster_centers_, float
-        )
+        centres = np.asarray(self.cluster_centers_, float)
+        as_they_are = self._factor == 1 or self._space.metric == "cosine"
+        return centres if as_they_are else centres * self._factor
 
     def _inertia(self, cost: float) -> float:
         return float(self._in_own_units(cost, 2 if self._space.metric == "euclidean" else 1))

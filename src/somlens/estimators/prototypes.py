@@ -16,9 +16,9 @@ from somlens.errors import InputError
 from somlens.estimators import inputs
 from somlens.estimators.magnitude import LARGEST, factor_for
 from somlens.estimators.saving import SavedEstimator
-from somlens.learn.sketch import Sketch
+from somlens.learn.coreset import Coreset
 from somlens.model.format import checked
-from somlens.model.format.estimator_records import SketchRecord
+from somlens.model.format.estimator_records import CoresetRecord
 from somlens.model.format.rule_records import SpaceRecord
 from somlens.rows import passes
 from somlens.rows.interface import Rows
@@ -36,10 +36,10 @@ class PrototypeEstimator(SavedEstimator):
     n_features_in_: int
 
     _space: Space
-    _unit: float  # what rows are multiplied by before anything is computed; nearly always 1
+    _factor: float  # what rows are multiplied by before anything is computed; nearly always 1
     _unseen: Ints  # the columns that were all blank
     _n_rows: int  # those of the last `fit`
-    _sketch: Sketch | None  # made once `partial_fit` goes on from that fit
+    _coreset: Coreset | None  # made once `partial_fit` goes on from that fit
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,10 +65,10 @@ class PrototypeEstimator(SavedEstimator):
             "n_features": self.n_features_in_,
             "feature_names": None if names is None else list(names),
             "space": SpaceRecord.of(self._space),
-            "factor": self._unit,
+            "factor": self._factor,
             "blank_columns": self._unseen.tolist(),
             "n_rows": self._n_rows,
-            "sketch": self._sketch and SketchRecord.of_sketch(self._sketch),
+            "coreset": self._coreset and CoresetRecord.of_coreset(self._coreset),
         }
 
     @classmethod
@@ -79,9 +79,11 @@ class PrototypeEstimator(SavedEstimator):
         if record.feature_names is not None:
             estimator.feature_names_in_ = np.array(record.feature_names, dtype=object)
         estimator._space = record.space.build(record.n_features)
-        estimator._unit = checked("factor", record.factor, (), least=np.finfo(float).tiny)
+        estimator._factor = checked("factor", record.factor, (), least=np.finfo(float).tiny)
         estimator._unseen, estimator._n_rows = np.array(record.blank_columns, int), record.n_rows
-        estimator._sketch = record.sketch and record.sketch.build(n_prototypes, record.n_features)
+        estimator._coreset = record.coreset and record.coreset.build(
+            n_prototypes, record.n_features
+        )
         return estimator
 
     @contextmanager
@@ -102,7 +104,7 @@ class PrototypeEstimator(SavedEstimator):
             checked_weights(self.feature_weights, n_columns, "feature_weights", "column"),
         )
         values, weights = _weighted(values, sample_weight)
-        self._unit, kept = 1.0, values
+        self._factor, kept = 1.0, values
         if weights is not None and not weights.all() and not isinstance(values, np.memmap):
             kept, weights = values[weights > 0], weights[weights > 0]
         rows = self._rows(kept, weights)
@@ -111,9 +113,9 @@ class PrototypeEstimator(SavedEstimator):
         usable = rows.summary.mass * self._space.weights(n_columns)
         if rows.summary.has_blanks and not usable.any():
             raise InputError("Every cell of X that has weight is blank (NaN): nothing to fit.")
-        self._unit, self._sketch = factor_for(rows, self._space), None
+        self._factor, self._coreset = factor_for(rows, self._space), None
         self._unseen, self._n_rows = np.flatnonzero(rows.summary.mass == 0), rows.n_rows
-        return rows if self._unit == 1 else self._rows(kept, weights)
+        return rows if self._factor == 1 else self._rows(kept, weights)
 
     def _rows_to_score(self, X: Any, sample_weight: Any = None) -> Rows:
         if not self.__sklearn_is_fitted__():
@@ -149,17 +151,22 @@ class PrototypeEstimator(SavedEstimator):
 
     def _batch(self, X: Any, sample_weight: Any) -> ArrayRows:
         """The rows of a later batch of a stream, on this machine."""
+        weights = self.feature_weights, self._space.feature_weights
+        if self.metric != self._space.metric or not (
+            weights[0] is weights[1] or np.array_equiv(*weights)
+        ):
+            raise changed_in_stream("`metric=` or `feature_weights=`")
         rows = self._rows_to_score(X, sample_weight)
         return rows if isinstance(rows, ArrayRows) else rows.take(np.arange(rows.n_rows))
 
-    def _keep_sketch(self, sketch: Sketch) -> None:
-        self._sketch = sketch
+    def _keep_coreset(self, coreset: Coreset) -> None:
+        self._coreset = coreset
         if len(self._unseen):
-            self._unseen = np.flatnonzero(~sketch.held.any(axis=0))
+            self._unseen = np.flatnonzero(~coreset.held.any(axis=0))
 
     def _rows(self, values: Any, weights: Floats | None = None) -> Rows:
-        if self._unit != 1:
-            values = values * np.float64(self._unit)
+        if self._factor != 1:
+            values = values * np.float64(self._factor)
         rows_of = inputs.rows_of if inputs.is_lazy(values) else ArrayRows
         return rows_of(values, weights, parameters.threads(self.n_jobs))
 
@@ -187,15 +194,22 @@ class PrototypeEstimator(SavedEstimator):
 
     def _start(self, init: Floats) -> Floats:
         """Given prototypes, in the units in which the fit runs."""
-        if not np.abs(init).max(initial=0) < LARGEST / self._unit:
+        if not np.abs(init).max(initial=0) < LARGEST / self._factor:
             raise InputError("init holds values far larger than those of X. Give it in X's units.")
-        return init * self._unit
+        return init * self._factor
 
     def _in_own_units(self, amount: Any, power: int = 1) -> Any:
         """A distance, or with `power` 2 a square, in the units of the user's rows."""
-        for _ in range(power if self._unit != 1 and self._space.metric != "cosine" else 0):
-            amount = amount / self._unit
+        for _ in range(power if self._factor != 1 and self._space.metric != "cosine" else 0):
+            amount = amount / self._factor
         return amount
+
+
+def changed_in_stream(parameter: str) -> InputError:
+    """The refusal of a batch, for a parameter that only a new fit could heed."""
+    return InputError(
+        f"{parameter} has changed since the first batch. Set it back, or start anew with `fit`."
+    )
 
 
 def _dense(array: Any) -> Any:

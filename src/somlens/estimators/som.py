@@ -12,12 +12,12 @@ from somlens import parameters
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.estimators.inputs import in_one_order
-from somlens.estimators.prototypes import PrototypeEstimator
+from somlens.estimators.prototypes import PrototypeEstimator, changed_in_stream
 from somlens.learn.agreement import confusion
-from somlens.learn.sketch import Sketch, noise_of
+from somlens.learn.coreset import Coreset, noise_of
 from somlens.learn.som import map as map_measures
 from somlens.learn.som.map import Map
-from somlens.learn.som.settings import SOMSettings
+from somlens.learn.som.settings import SOMSettings, affordable_units
 from somlens.learn.som.training import fit_som
 from somlens.learn.streams import continue_map
 from somlens.model.format.estimator_records import SOMRecord
@@ -38,8 +38,9 @@ class SOM(
     Parameters
     ----------
     shape : "auto", "grow" or (rows, columns)
-        "auto" is about 5 sqrt(n_samples) units, at most about 1,024, shaped like the data. "grow"
-        reaches that size from 2 x 2, or from `init`, by adding lines where the error is greatest.
+        "auto" is about 5 sqrt(n_samples) units, at most about 1,024, shaped like the data, and
+        fewer for wide sparse rows. "grow" reaches that size from 2 x 2, or from `init`, by adding
+        lines where the error is greatest.
     topology : {"hexagonal", "rectangular"}
     toroidal : bool
         Join the opposite edges. A hexagonal map then needs an even number of rows.
@@ -143,10 +144,9 @@ class SOM(
             rows = self._rows_to_fit(*in_one_order(X, self._values(X, reset=True), sample_weight))
             if not isinstance(settings.init, str):
                 settings = replace(settings, init=self._start(settings.init))
-            rows, space, init, used = self._in_used_columns(rows, settings.init)
-            som = fit_som(
-                rows, space, settings if used is None else replace(settings, init=init), rng
-            )
+            narrow, space, init, used = self._in_used_columns(rows, settings.init)
+            settings = settings if used is None else replace(settings, init=init)
+            som = fit_som(narrow, space, settings, rng, affordable_units(rows))
             self._map = replace(som, codebook=self._in_all_columns(som.codebook, used))
         return self
 
@@ -158,12 +158,15 @@ class SOM(
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        rows, som, sketch = self._batch(X, sample_weight), self._map, self._sketch
-        if sketch is None:
+        som, coreset, settings = self._map, self._coreset, self._settings()
+        if not isinstance(settings.shape, str) and settings.grid() != som.grid:
+            raise changed_in_stream("The map's `shape=`, `topology=` or `toroidal=`")
+        rows = self._batch(X, sample_weight)
+        if coreset is None:
             noise = noise_of(rows, self._search)
-            sketch = Sketch.of(som.codebook, som.hits, self._unseen, noise, self._n_rows)
-        sketch, self._map = continue_map(sketch, som, rows, self._space, self._settings())
-        self._keep_sketch(sketch)
+            coreset = Coreset.of(som.codebook, som.hits, self._unseen, noise, self._n_rows)
+        coreset, self._map = continue_map(coreset, som, rows, self._space, settings)
+        self._keep_coreset(coreset)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -209,7 +212,7 @@ class SOM(
 
         A row that is all blank stays so, as does a column that was all blank in the fit.
         """
-        rows, search, unit = self._rows_to_score(X), self._search, self._unit
+        rows, search, factor = self._rows_to_score(X), self._search, self._factor
         if issparse(X):
             raise InputError("A sparse X has no blanks to fill: a cell that it lacks is 0.")
         codebook = np.vstack([self._map.codebook, np.full(rows.n_columns, np.nan)])
@@ -217,7 +220,7 @@ class SOM(
 
         def filled(block: Block) -> Floats:
             units = codebook[passes.label_block(block, search)]
-            return np.where(np.isnan(block.values), units, block.values) / unit
+            return np.where(np.isnan(block.values), units, block.values) / factor
 
         return rows.map(filled, search.effort)
 
@@ -245,7 +248,7 @@ class SOM(
 
     @property
     def codebook_(self) -> Floats:
-        return (self._fitted[0].codebook / self._unit).reshape(*self._map.grid.shape, -1)
+        return (self._fitted[0].codebook / self._factor).reshape(*self._map.grid.shape, -1)
 
     @property
     def hits_(self) -> Floats | Ints:
@@ -270,8 +273,8 @@ class SOM(
     def _of(cls, settings: SOMSettings, space: Space, fitted: Map, **others: Any) -> Self:
         """A fitted estimator around a map that was trained elsewhere."""
         som = cls(**vars(settings), **vars(space), **others)
-        som._map, som._space, som._unit = fitted, space, 1.0
-        som._unseen, som._n_rows, som._sketch = np.empty(0, int), int(fitted.hits.sum()), None
+        som._map, som._space, som._factor = fitted, space, 1.0
+        som._unseen, som._n_rows, som._coreset = np.empty(0, int), int(fitted.hits.sum()), None
         som.n_features_in_ = fitted.codebook.shape[1]
         return som
 

@@ -1,4 +1,4 @@
-"""K-means and a map that go on learning from batches of rows, and remember them as a `Sketch`."""
+"""K-means and a map that go on learning from batches of rows, and remember them as a `Coreset`."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.learn.blanks import filled_by_mean
+from somlens.learn.coreset import Coreset, RunningSums, whole
 from somlens.learn.kmeans.assignment import as_directions
 from somlens.learn.kmeans.stages import improve_kmeans
-from somlens.learn.sketch import Sketch, Sums, whole
 from somlens.learn.som.batch import smooth
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
@@ -22,7 +22,7 @@ from somlens.rows.search import Search, Space
 class Stream(NamedTuple):
     """K-means in the course of a stream."""
 
-    sketch: Sketch
+    coreset: Coreset
     centres: Floats
     lengths: Floats
     """Under cosine, how long the mean of each cluster's directions is; otherwise 1."""
@@ -30,7 +30,7 @@ class Stream(NamedTuple):
 
 def continue_kmeans(stream: Stream, rows: ArrayRows, space: Space) -> Stream:
     """K-means after one more batch. Clusters keep their numbers, unless merged and split anew."""
-    sketch, means, lengths = stream
+    coreset, means, lengths = stream
     search = Search(means, space)
     if cosine := space.metric == "cosine":
         passes.refuse_infinity(whole(rows))
@@ -38,42 +38,44 @@ def continue_kmeans(stream: Stream, rows: ArrayRows, space: Space) -> Stream:
         means = means * lengths[:, None]
     if not (batch := _sums(rows, search)).mass.any():
         return stream
-    nudged = sketch.nudged(batch, rows.n_rows, means, space)
+    nudged = coreset.nudged(batch, rows.n_rows, means, space)
     # A cluster without rows is refilled as soon as there is a row that no centre stands on.
-    if nudged is None or (not sketch.held.any(axis=1).all() and passes.inertia(rows, search).total):
-        nudged = _refit_kmeans(sketch, rows, search)
-    sketch, means = nudged
+    if nudged is None or (
+        not coreset.held.any(axis=1).all() and passes.inertia(rows, search).total
+    ):
+        nudged = _refit_kmeans(coreset, rows, search)
+    coreset, means = nudged
     if cosine:
-        return Stream(sketch, space.directions(means), _lengths(means, space))
-    return Stream(sketch, means, lengths)
+        return Stream(coreset, space.directions(means), _lengths(means, space))
+    return Stream(coreset, means, lengths)
 
 
 def continue_map(
-    sketch: Sketch, som: Map, rows: ArrayRows, space: Space, settings: SOMSettings
-) -> tuple[Sketch, Map]:
-    """The sketch and the map after one more batch."""
+    coreset: Coreset, som: Map, rows: ArrayRows, space: Space, settings: SOMSettings
+) -> tuple[Coreset, Map]:
+    """The coreset and the map after one more batch."""
     grid, search = som.grid, Search(som.codebook, space)
     if not (batch := _sums(rows, search)).mass.any():
-        return sketch, som
+        return coreset, som
     last = grid, settings.neighborhood, settings.sigmas(grid, np.ones(1))[0]
-    nudged = sketch.nudged(batch, rows.n_rows, som.codebook, space, lambda own: smooth(own, *last))
+    nudged = coreset.nudged(batch, rows.n_rows, som.codebook, space, lambda own: smooth(own, *last))
     if nudged is not None:
         return nudged[0], replace(som, codebook=nudged[1], hits=som.hits + batch.mass)
-    points, start = sketch.with_points_of(rows, search), som.codebook.reshape(*grid.shape, -1)
+    points, start = coreset.with_points_of(rows, search), som.codebook.reshape(*grid.shape, -1)
     # Starting from the codebook keeps the map's bearings, but one of a few rows cannot unfold.
     folded = isinstance(settings.init, str) and np.count_nonzero(som.hits) < grid.n_units**0.5
     settings = replace(settings, shape=grid.shape, init=settings.init if folded else start)
-    som = fit_som(points, space, settings, sketch.generator())
-    return sketch.refitted(points, rows, Search(som.codebook, space))[0], som
+    som = fit_som(points, space, settings, coreset.generator(), grid.n_units)
+    return coreset.refitted(points, rows, Search(som.codebook, space))[0], som
 
 
-def _sums(rows: ArrayRows, search: Search) -> Sums:
-    return Sums.of(whole(rows), passes.nearest(rows, search), len(search.prototypes))
+def _sums(rows: ArrayRows, search: Search) -> RunningSums:
+    return RunningSums.of(whole(rows), passes.nearest(rows, search), len(search.prototypes))
 
 
-def _refit_kmeans(sketch: Sketch, rows: ArrayRows, search: Search) -> tuple[Sketch, Floats]:
-    """The sketch and the clusters' means, after a fit on the sketch and the batch."""
-    space, points = search.space, sketch.with_points_of(rows, search)
+def _refit_kmeans(coreset: Coreset, rows: ArrayRows, search: Search) -> tuple[Coreset, Floats]:
+    """The coreset and the clusters' means, after a fit on the coreset and the batch."""
+    space, points = search.space, coreset.with_points_of(rows, search)
     found: Floats
     if points.n_rows <= len(search.prototypes):
         from scipy.optimize import linear_sum_assignment
@@ -87,9 +89,9 @@ def _refit_kmeans(sketch: Sketch, rows: ArrayRows, search: Search) -> tuple[Sket
             # A mean of directions pulls in proportion to its length.
             lengths = _lengths(np.nan_to_num(points.values), space)
             fitted = ArrayRows(points.values, lengths * points.weights, rows.n_jobs)
-        found = improve_kmeans(fitted, space, search.prototypes, sketch.generator()).centres
-    sketch, (sums, denominators, _) = sketch.refitted(points, rows, Search(found, space))
-    return sketch, np.divide(sums, denominators, out=found.copy(), where=denominators > 0)
+        found = improve_kmeans(fitted, space, search.prototypes, coreset.generator()).centres
+    coreset, (sums, denominators, _) = coreset.refitted(points, rows, Search(found, space))
+    return coreset, np.divide(sums, denominators, out=found.copy(), where=denominators > 0)
 
 
 def _lengths(points: Floats, space: Space) -> Floats:

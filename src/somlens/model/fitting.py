@@ -23,6 +23,7 @@ from somlens.files.batches import Batch, Batches
 from somlens.files.meaning.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.sampling import sample
+from somlens.learn.som.settings import automatic_units
 from somlens.learn.som.training import fit_som
 from somlens.model.methods import UNITS_PER_CLUSTER, Mapped
 from somlens.model.model import Applied, Model
@@ -128,8 +129,8 @@ def _mapped(rows: Rows, space: Space, recipe: Recipe) -> Mapped:
     if recipe.map_settings is None:
         return mapped
     settings = recipe.own.sized(recipe.map_settings, rows.n_rows, recipe.bounds[0])
-    least_units = UNITS_PER_CLUSTER * recipe.bounds[0]
-    som = fit_som(rows, space, settings, recipe.rng("map"), least_units, counted=False)
+    n_units = max(automatic_units(rows.n_rows), UNITS_PER_CLUSTER * recipe.bounds[0])
+    som = fit_som(rows, space, settings, recipe.rng("map"), n_units, counted=False)
     return replace(mapped, som=som)
 
 

@@ -97,7 +97,10 @@ def merges_of(search: Search, mass: Floats, partners: Ints | None = None) -> _Me
     partners = search.runner_up(centres, own) if partners is None else partners
     joint = mass + mass[partners]
     shares = mass / np.where(joint > 0, joint, 1)
-    means = centres[partners] + shares[:, None] * (centres - centres[partners])
+    # Centres of sparse rows are wide, so these means are made with one temporary array.
+    means = centres[partners]
+    steps = centres - means
+    means += np.multiply(steps, shares[:, None], out=steps)
     losses = mass * search.costs(means, own) + mass[partners] * search.costs(means, partners)
     return _Merges(partners, means, losses)
 

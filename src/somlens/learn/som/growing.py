@@ -31,7 +31,7 @@ def grown(
     while squares.n_units < n_units or squares.shape[0] % period:
         tally, errors = _tally_and_errors(few, Search(codebook, space))
         codebook = smoothed_means(tally, codebook, few.summary, squares, "gaussian", GROWING_SIGMA)
-        axis, place = _widest_gap(squares, Search(codebook, space), int(errors.argmax()))
+        axis, place = _new_line(squares, Search(codebook, space), int(errors.argmax()))
         sheet = codebook.reshape(*squares.shape, -1)
         if squares.n_units >= n_units and axis:
             axis, place = 0, int(errors.argmax()) // squares.shape[1]
@@ -51,7 +51,7 @@ def _tally_and_errors(rows: ArrayRows, search: Search) -> tuple[Tally, Floats]:
     return tally, passes.block_inertia(block, units, search)[0].errors
 
 
-def _widest_gap(grid: Grid, search: Search, unit: int) -> tuple[int, int]:
+def _new_line(grid: Grid, search: Search, unit: int) -> tuple[int, int]:
     """The axis and the place of a new line between a unit and its most different neighbour."""
     own = np.array(divmod(unit, grid.shape[1]))
     around = own + np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])

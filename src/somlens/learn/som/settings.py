@@ -10,9 +10,12 @@ from somlens import parameters as p
 from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.learn.som.grid import TOPOLOGIES, Grid
+from somlens.rows.interface import Rows
 
 # More units than this show a reader nothing new, and every pass costs rows x units.
 _MOST_AUTO_UNITS = 1024
+# An automatic codebook may always have this many cells, and the second number of units.
+_FREE_CELLS, _FREE_UNITS = 4_000_000, 25
 # An automatic map's sides follow the two principal deviations, up to this ratio.
 _MOST_AUTO_RATIO = 3.0
 _EPOCHS = 20
@@ -46,7 +49,7 @@ class SOMSettings:
     def __post_init__(self) -> None:
         self._check_each()
         if not isinstance(self.shape, str):
-            self.grid(0, None)  # An impossible grid is refused before any row is read.
+            self.grid()  # An impossible grid is refused before any row is read.
         if not self.online and (self.n_steps is not None or self.learning_rate != "auto"):
             raise InputError(
                 "`n_steps=` and `learning_rate=` belong to online training. "
@@ -108,8 +111,8 @@ class SOMSettings:
         """The number of epochs."""
         return _EPOCHS if isinstance(self.n_epochs, str) else self.n_epochs
 
-    def grid(self, n_rows: int, variances: Floats | None) -> Grid:
-        """The first grid. Only an automatic shape needs the rows' two largest variances."""
+    def grid(self, n_units: int = 0, variances: Floats | None = None) -> Grid:
+        """The first grid. Only an automatic shape needs a size and the two largest variances."""
         if not isinstance(self.shape, str):
             return Grid(self.shape, self.topology, self.toroidal)
         if not isinstance(self.init, str):
@@ -119,10 +122,9 @@ class SOMSettings:
         assert variances is not None
         first, second = np.append(variances, 0)[:2]
         ratio = math.sqrt(first / max(second, first / _MOST_AUTO_RATIO**2)) if first else 1
-        units = automatic_units(n_rows)
-        rows = max(round(math.sqrt(units / ratio)), 1)
+        rows = max(round(math.sqrt(n_units / ratio)), 1)
         rows += rows % 2 if self.toroidal else 0
-        return Grid((rows, max(round(units / rows), 1)), self.topology, self.toroidal)
+        return Grid((rows, max(round(n_units / rows), 1)), self.topology, self.toroidal)
 
     def sigmas(self, grid: Grid, progress: Floats) -> Floats:
         """Sigma at each point of training, from 0 to 1."""
@@ -144,3 +146,9 @@ class SOMSettings:
 def automatic_units(n_rows: int) -> int:
     """How many units a map of `n_rows` rows gets, by Vesanto's rule of 5 sqrt(rows)."""
     return min(round(5 * math.sqrt(n_rows)), _MOST_AUTO_UNITS)
+
+
+def affordable_units(rows: Rows) -> int:
+    """The automatic number of units, or fewer if they would have more cells than sparse `rows`."""
+    cells = max(rows.n_rows * rows.row_size, _FREE_CELLS)
+    return min(automatic_units(rows.n_rows), max(cells // rows.n_columns, _FREE_UNITS))

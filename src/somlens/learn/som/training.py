@@ -12,7 +12,7 @@ from somlens.learn.som.grid import Grid
 from somlens.learn.som.growing import grown, revived
 from somlens.learn.som.map import Map
 from somlens.learn.som.online import train_online
-from somlens.learn.som.settings import SOMSettings, automatic_units
+from somlens.learn.som.settings import SOMSettings
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
@@ -28,17 +28,16 @@ def fit_som(
     space: Space,
     settings: SOMSettings,
     rng: np.random.Generator,
-    least_units: int = 1,
+    n_units: int,
     counted: bool = True,
 ) -> Map:
     """The trained map. The metric picks each row's unit, and under any, units move to means.
 
-    A map that grows ends with the automatic number of units, or `least_units` if that is more.
+    An automatic or growing shape gets about `n_units`.
     Unless `counted`, the hits are left to a caller that will search the rows anyway.
     """
-    grid, codebook = _start(rows, space, settings, rng)
+    grid, codebook = _start(rows, space, settings, n_units, rng)
     if grows := settings.shape == "grow":
-        n_units = max(automatic_units(rows.n_rows), least_units)
         grid, codebook = grown(rows, space, grid, codebook, n_units, rng)
     train = train_online if settings.online else train_batch
     final = rows if counted or grows else error_rows(rows)
@@ -50,11 +49,11 @@ def fit_som(
 
 
 def _start(
-    rows: Rows, space: Space, settings: SOMSettings, rng: np.random.Generator
+    rows: Rows, space: Space, settings: SOMSettings, n_units: int, rng: np.random.Generator
 ) -> tuple[Grid, Floats]:
     """The grid, and its first codebook of shape (units, columns)."""
     if not isinstance(settings.init, str):
-        grid = settings.grid(rows.n_rows, None)
+        grid = settings.grid()
         if settings.init.shape != (*grid.shape, rows.n_columns):
             raise InputError(
                 f"The codebook in `init=` has the shape {settings.init.shape}, but this map on "
@@ -64,10 +63,10 @@ def _start(
     few, low, high = sample(rows, _COMPONENT_ROWS, rng), rows.summary.low, rows.summary.high
     if settings.init == "pca":
         variances, axes = principal_components(few, space, 2)
-        grid, spans = settings.grid(rows.n_rows, variances), np.sqrt(variances)[:, None] * axes
+        grid, spans = settings.grid(n_units, variances), np.sqrt(variances)[:, None] * axes
         return grid, _within(_plane(few, space, grid, spans), low, high)
     automatic = settings.shape == "auto"
-    grid = settings.grid(rows.n_rows, principal_components(few, space, 2)[0] if automatic else None)
+    grid = settings.grid(n_units, principal_components(few, space, 2)[0] if automatic else None)
     if settings.init == "sample":
         candidates = sample(rows, max(4 * grid.n_units, _COMPONENT_ROWS), rng)
         return grid, random_rows(candidates, grid.n_units, rng)

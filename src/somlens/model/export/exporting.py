@@ -18,7 +18,7 @@ from somlens.files.meaning import dates, notation, objects, quantities, vocabula
 from somlens.files.table import free_name
 from somlens.learn.mixture import Mixture
 from somlens.model.export import parts, scorer, shortlist
-from somlens.model.export.parts import Gaussians, Prototypes
+from somlens.model.export.parts import Prototypes, QuadraticForms
 from somlens.model.export.scorer import CategoryInput, Input, NumberInput, OptionsInput, Scorer
 from somlens.model.export.trial import agreement, in_sqlite
 from somlens.model.model import Model
@@ -126,7 +126,7 @@ def _input(column: Column) -> Input:
     )
 
 
-def _gaussians(mixture: Mixture, kept: Any, clusters: list[int]) -> Gaussians:
+def _gaussians(mixture: Mixture, kept: Any, clusters: list[int]) -> QuadraticForms:
     """The mixture on axes along which its parts are round on average, so that bounds are tight.
 
     A typical row's coordinates have a length near 1, on the axes and off them.
@@ -140,7 +140,7 @@ def _gaussians(mixture: Mixture, kept: Any, clusters: list[int]) -> Gaussians:
     stretch[:-1, :-1] = back / spread
     rates = np.linalg.eigvalsh(back.T @ mixture.precisions @ back)
     starts = -2 * mixture.log_shares - np.linalg.slogdet(mixture.precisions)[1]
-    return Gaussians(
+    return QuadraticForms(
         mixture.origin[kept].tolist(),
         (np.sqrt(mixture.feature_weights[kept]) / length).tolist(),
         np.linalg.solve(back, loadings[kept].T * length).tolist(),

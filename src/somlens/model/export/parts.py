@@ -93,7 +93,7 @@ def _direction(point: Vector) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class QuadraticForms:
     """Gaussians on a few axes. A blank is integrated out of the likelihood under each.
 
     With y = (features - `origin`) * `scales` and z = `axes` @ y, a part's cost (-2 log density) is

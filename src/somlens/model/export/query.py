@@ -16,7 +16,7 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.model.export.cell_sql import UNREAD, steps_of
 from somlens.model.export.dialects import DIALECTS, grouped, literal, quoted_name, translated
-from somlens.model.export.parts import Gaussians, Prototypes
+from somlens.model.export.parts import Prototypes, QuadraticForms
 from somlens.model.export.scorer import NumberInput, Scorer
 
 # PostgreSQL allows 1,664 columns in a SELECT, and SQLite 2,000.
@@ -75,7 +75,7 @@ def select(scorer: Scorer, dialect: str, table: str, result: str) -> str:
 def remarks(scorer: Scorer, dialect: str) -> Iterator[str]:
     """What the reader of the query should know."""
     left_out = "is left out, as the model leaves it out."
-    if isinstance(scorer.parts, Gaussians):
+    if isinstance(scorer.parts, QuadraticForms):
         left_out = (
             "is left out, and the row's other columns are then taken as independent within each"
             " part. The model does not assume that, so such a row can get another cluster."
@@ -168,7 +168,7 @@ def _of_prototypes(parts: Prototypes, x: Sequence[str], squared: str) -> Costs:
     return Costs(layer, points, cosine if parts.metric == "cosine" else euclidean)
 
 
-def _of_gaussians(parts: Gaussians, x: Sequence[str]) -> Costs:
+def _of_gaussians(parts: QuadraticForms, x: Sequence[str]) -> Costs:
     axes = np.array(parts.axes) * parts.scales
     z = [f"__z{at}" for at in range(len(axes))]
     layer = {
@@ -189,7 +189,7 @@ def _of_gaussians(parts: Gaussians, x: Sequence[str]) -> Costs:
     return Costs(layer, _rounded(np.hstack([parts.coefficients, _independent(parts)]), 12), cost)
 
 
-def _independent(parts: Gaussians) -> Floats:
+def _independent(parts: QuadraticForms) -> Floats:
     """Each part's cost if its features were independent: a constant, and a quadratic for each.
 
     Integrating the blanks out would take an elimination for each row, which SQL cannot do.

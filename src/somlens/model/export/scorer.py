@@ -14,7 +14,7 @@ from somlens.files.meaning.notation import Notation
 from somlens.files.meaning.objects import code_of, reading_of, text_of
 from somlens.files.meaning.quantities import CURRENCY, is_known_unit
 from somlens.files.meaning.vocabulary import Vocabulary
-from somlens.model.export.parts import Gaussians, Prototypes, Vector
+from somlens.model.export.parts import Prototypes, QuadraticForms, Vector
 from somlens.model.export.shortlist import STEPS
 
 # The features of this many different cells of each column are remembered.
@@ -108,7 +108,7 @@ class Scorer:
     """The columns that count, and the parts to which rows go, each of which has a cluster."""
 
     inputs: Sequence[Input]
-    parts: Prototypes | Gaussians
+    parts: Prototypes | QuadraticForms
 
     def predict(self, record: Mapping[Any, object]) -> int:
         """The record's cluster, or -1 if it has nothing usable."""

@@ -98,18 +98,18 @@ class Shortlist:
         """The costs at the nearest point of the lattice, and the distance to that point."""
         try:
             levels: list[float] = list(map(round, steps))
-            changes, gaps = list(map(call, self._changes, levels)), list(map(sub, steps, levels))
+            changes, errors = list(map(call, self._changes, levels)), list(map(sub, steps, levels))
         except ValueError:  # A feature is blank, or beyond the lattice.
             levels = [
                 round(x) if low <= x <= high else low if x < low else high if x > high else nan
                 for x, (low, high) in zip(steps, self._ends, strict=True)
             ]
             changes = list(map(call, self._changes, levels))
-            gaps = list(filterfalse(isnan, map(sub, steps, levels)))
-        return sum(filter(None, changes), self._start), self._length(gaps)
+            errors = list(filterfalse(isnan, map(sub, steps, levels)))
+        return sum(filter(None, changes), self._start), self._length(errors)
 
-    def _length(self, gaps: list[float]) -> float:
-        return hypot(*gaps) if self._power == 2 else sum(map(abs, gaps))
+    def _length(self, errors: list[float]) -> float:
+        return hypot(*errors) if self._power == 2 else sum(map(abs, errors))
 
     def _change(self, feature: int, level: float) -> int:
         low, high = self._ends[feature]

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy import ndarray
 
-from somlens.learn.sketch import Sketch, Sums
+from somlens.learn.coreset import Coreset, RunningSums
 from somlens.model.format import Record, checked
 from somlens.model.format.column_records import ColumnRecord, HistogramRecord, PlanRecord
 from somlens.model.format.history_records import (
@@ -29,7 +29,7 @@ class EstimatorRecord(Record, tag_field="estimator"):
         return str(self.__struct_config__.tag)
 
 
-class SketchRecord(Record):
+class CoresetRecord(Record):
     points: ndarray
     weights: ndarray
     sums: ndarray
@@ -41,12 +41,12 @@ class SketchRecord(Record):
     n_rows: Annotated[int, msgspec.Meta(ge=0)]
 
     @classmethod
-    def of_sketch(cls, sketch: Sketch) -> Self:
-        points, recent = sketch.points, sketch.recent._asdict()
-        return cls.of(sketch, points=points.values, weights=points.weights, **recent)
+    def of_coreset(cls, coreset: Coreset) -> Self:
+        points, recent = coreset.points, coreset.recent._asdict()
+        return cls.of(coreset, points=points.values, weights=points.weights, **recent)
 
-    def build(self, count: int, n_features: int) -> Sketch:
-        """The sketch of `count` prototypes."""
+    def build(self, count: int, n_features: int) -> Coreset:
+        """The coreset of `count` prototypes."""
         size = len(self.points)
         if self.points.shape != (0, n_features) or self.weights.shape != (0,):
             checked("points", np.where(np.isnan(self.points), 0, self.points), (size, n_features))
@@ -56,9 +56,9 @@ class SketchRecord(Record):
             for own in (self.denominators, self.held)
         )
         sums = checked("sums", self.sums, (count, n_features))
-        return Sketch(
+        return Coreset(
             ArrayRows(self.points, self.weights),
-            Sums(sums, denominators, checked("mass", self.mass, (count,), least=0)),
+            RunningSums(sums, denominators, checked("mass", self.mass, (count,), least=0)),
             held,
             checked("noise", self.noise, (), least=0),
             checked("strain", self.strain, (), least=0),
@@ -76,7 +76,7 @@ class PrototypesRecord(EstimatorRecord, kw_only=True):
     """The power of two by which rows are multiplied before they are measured."""
     blank_columns: list[int] = msgspec.field(default_factory=list)
     n_rows: Annotated[int, msgspec.Meta(ge=0)] = 0
-    sketch: SketchRecord | None = None
+    coreset: CoresetRecord | None = None
 
 
 class KMeansRecord(PrototypesRecord, tag="KMeans"):

@@ -22,7 +22,7 @@ from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
-# A sketch is cut back to this many points for each prototype, and at least the second number.
+# A coreset is cut back to this many points for each prototype, and at least the second number.
 _POINTS, _LEAST_POINTS = 3, 48
 # Until there are this many rows for each prototype, and the second number in all, the prototypes
 # are fitted again whenever the rows have quadrupled.
@@ -34,7 +34,7 @@ _CHANCE, _MOST_CHANCE = 2, 4
 _MOST_STRAIN = 0.05
 
 
-class Sums(NamedTuple):
+class RunningSums(NamedTuple):
     """A tally's sums, denominators and mass. Those with blanks add to those without."""
 
     sums: Floats
@@ -42,19 +42,21 @@ class Sums(NamedTuple):
     mass: Floats
 
     @classmethod
-    def of(cls, block: Block, labels: Ints, count: int) -> "Sums":
+    def of(cls, block: Block, labels: Ints, count: int) -> "RunningSums":
         """The sums of a block for `count` prototypes, by int32 `labels`."""
         tally = passes.Tally.of(block, labels, count, blanks=False)
         if isinstance(block.values, np.ndarray) and np.isnan(tally.totals).any():
             tally = passes.Tally.of(block, labels, count, blanks=True)
         return cls(tally.sums, tally.denominators, tally.mass)
 
-    def plus(self, other: "Sums") -> "Sums":
-        return Sums._make(map(np.add, self, other))
+    def plus(self, other: "RunningSums") -> "RunningSums":
+        return RunningSums._make(map(np.add, self, other))
 
-    def only(self, kept: Flags) -> "Sums":
+    def only(self, kept: Flags) -> "RunningSums":
         """These sums, with 0 for the prototypes that are not `kept`."""
-        return Sums(self.sums * kept[:, None], self.denominators * kept[:, None], self.mass * kept)
+        return RunningSums(
+            self.sums * kept[:, None], self.denominators * kept[:, None], self.mass * kept
+        )
 
     def points(self) -> ArrayRows:
         """The mean of each prototype that has rows, with their weight."""
@@ -63,11 +65,11 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Coreset:
     """All rows so far: some as `points`, and the `recent` others as sums by prototype."""
 
     points: ArrayRows
-    recent: Sums
+    recent: RunningSums
     held: Floats
     """The weight behind each prototype, shaped as a tally's denominators."""
     noise: float
@@ -77,12 +79,12 @@ class Sketch:
     n_rows: int
 
     @classmethod
-    def of(cls, means: Floats, mass: Floats, unseen: Ints, noise: float, n_rows: int) -> "Sketch":
-        """The sketch in which prototypes stand for their rows. Columns `unseen` were all blank."""
+    def of(cls, means: Floats, mass: Floats, unseen: Ints, noise: float, n_rows: int) -> "Coreset":
+        """The coreset in which prototypes stand for their rows. Columns `unseen` were all blank."""
         values = means.copy()
         values[:, unseen] = np.nan
         own = np.arange(len(mass), dtype=np.int32)
-        sums = Sums.of(whole(ArrayRows(values, mass)), own, len(mass))
+        sums = RunningSums.of(whole(ArrayRows(values, mass)), own, len(mass))
         return cls(sums.points(), sums.only(mass < 0), sums.denominators.copy(), noise, 0, n_rows)
 
     def generator(self) -> np.random.Generator:
@@ -91,13 +93,13 @@ class Sketch:
 
     def nudged(
         self,
-        batch: Sums,
+        batch: RunningSums,
         n_rows: int,
         means: Floats,
         space: Space,
         spread: Callable[[Floats], Floats] = np.asarray,
-    ) -> tuple["Sketch", Floats] | None:
-        """The sketch and the prototypes' `means` after a batch, or None if a new fit is due.
+    ) -> tuple["Coreset", Floats] | None:
+        """The coreset and the prototypes' `means` after a batch, or None if a new fit is due.
 
         `spread` shares what each prototype got with its neighbours, if it has any.
         """
@@ -137,7 +139,7 @@ class Sketch:
             recent, batch = recent.only(~apart), batch.only(~apart)
             if points.n_rows > 2 * self._capacity:
                 points = _merged(points, self._capacity, space)
-        return Sketch(points, recent.plus(batch), held, self.noise, strain, total), moved
+        return Coreset(points, recent.plus(batch), held, self.noise, strain, total), moved
 
     def with_points_of(self, rows: ArrayRows, search: Search) -> ArrayRows:
         """Points for all rows so far and for `rows`, on which to fit the prototypes again."""
@@ -150,12 +152,14 @@ class Sketch:
             drawn = np.unique(ends.searchsorted(marks, "right") % rows.n_rows)
             seeds = filled_by_mean(rows.values[drawn], rows.summary)
             labels = passes.nearest(rows, Search(seeds, search.space))
-        new = Sums.of(whole(rows), labels, count).points()
+        new = RunningSums.of(whole(rows), labels, count).points()
         return ArrayRows.joined([self.points, self.recent.points(), new], rows.n_jobs)
 
-    def refitted(self, points: ArrayRows, rows: ArrayRows, search: Search) -> tuple["Sketch", Sums]:
-        """The sketch once `search` is fitted on the points of `with_points_of`, and their sums."""
-        sums = Sums.of(whole(points), passes.nearest(points, search), len(self.held))
+    def refitted(
+        self, points: ArrayRows, rows: ArrayRows, search: Search
+    ) -> tuple["Coreset", RunningSums]:
+        """The coreset once `search` is fitted on the points of `with_points_of`, and their sums."""
+        sums = RunningSums.of(whole(points), passes.nearest(points, search), len(self.held))
         return replace(
             self,
             points=_merged(points, self._capacity, search.space),
@@ -205,5 +209,5 @@ def _merged(points: ArrayRows, count: int, space: Space) -> ArrayRows:
         labels[joining] = merges.partners[joining]
         while (labels != labels[labels]).any():
             labels = labels[labels]
-        points = Sums.of(whole(points), labels, points.n_rows).points()
+        points = RunningSums.of(whole(points), labels, points.n_rows).points()
     return points
