@@ -1,4 +1,5 @@
 import shlex
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,25 @@ def somlens(tmp_path, monkeypatch, capsys):
         status = run(shlex.split(line))
         out, err = capsys.readouterr()
         return Result(status, out, err.replace(f"{COMPILING}\n", ""))  # the cache may be cold
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def _kept_folders():
+    return {}
+
+
+@pytest.fixture
+def prepared(somlens, tmp_path_factory, _kept_folders):
+    """Leaves the files that some command lines write. Only the first test to ask runs them."""
+
+    def call(*lines):
+        if lines in _kept_folders:
+            shutil.copytree(_kept_folders[lines], ".", dirs_exist_ok=True)
+            return
+        assert [somlens(line).status for line in lines] == [0] * len(lines)
+        _kept_folders[lines] = shutil.copytree(".", tmp_path_factory.mktemp("kept") / "files")
 
     return call
 

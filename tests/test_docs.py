@@ -3,15 +3,14 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sysconfig
 from pathlib import Path
 
 import pytest
 
+from somlens.cli.app import run
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-SOMLENS = shutil.which("somlens", path=sysconfig.get_path("scripts"))
 
 
 def examples(page):
@@ -33,8 +32,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if isinstance(example, str):
             exec(compile(example, page.name, "exec"), names)
         else:
-            run = subprocess.run([SOMLENS, *example], capture_output=True)
-            assert run.returncode == 0, run.stderr
+            assert run(example) == 0, example
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

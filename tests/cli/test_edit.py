@@ -11,9 +11,9 @@ from tests.shoppers import shoppers
 
 
 @pytest.fixture
-def first(somlens):
-    assert somlens("cluster shop.csv -k 4 --truth group --no-report -o first").status == 0
-    assert somlens("name first 0=Zero 1=One 3=Three").status == 0
+def first(prepared):
+    fit = "cluster shop.csv -k 4 --truth group --no-report -o first"
+    prepared(fit, "name first 0=Zero 1=One 3=Three")
 
 
 def clusters(folder):

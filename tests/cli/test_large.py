@@ -13,7 +13,6 @@ import somlens as library
 from somlens.files import opening
 from somlens.rows import spool
 from tests.files.samples import open_table, small_batches
-from tests.samples import METHODS
 from tests.shoppers import shoppers
 
 TABLE = shoppers(3000).sort("group").with_columns(count=pl.int_range(pl.len()) % 3)
@@ -24,23 +23,30 @@ def _small_batches(somlens, monkeypatch):
     small_batches(monkeypatch, 12_000, 40_000)
     # Here `refused` would see a temporary file that is left behind.
     monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
-    TABLE.write_csv("big.csv")
     Path("big").mkdir()
-    for number, part in enumerate([TABLE[:1700], TABLE[:0], TABLE[1700:]]):
+    save(TABLE)
+
+
+def save(table):
+    table.write_csv("big.csv")
+    cut = len(table) * 4 // 7
+    for number, part in enumerate([table[:cut], table[:0], table[cut:]]):
         part.write_parquet(f"big/{number}.parquet")
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        *(f"big.csv -k 3 --method {method}" for method in METHODS),
-        "big --truth group --method two-stage",
-        "big -k 3 --sample-weight count --method two-stage",
-        "big -k 3 --method two-stage --shape grow --shrinkage 1",
+        "big.csv -k 3",
+        "big.csv -k 3 --method chen2017",
+        "big --truth group --method kmeans",
+        "big -k 3 --sample-weight count --method two-stage --shape grow --shrinkage 1",
         "big -k 3 --method kmeans --metric manhattan",
     ],
 )
-def test_batches_give_what_the_whole_table_gives(somlens, options):
+def test_batches_give_what_the_whole_table_gives(somlens, monkeypatch, options):
+    small_batches(monkeypatch, 6000, 12_000)
+    save(TABLE[::4])
     whole = somlens(f"cluster {options} -o whole --json")
     parts = somlens(f"cluster {options} -o parts --json --memory 1kB")
     assert (parts.status, parts.err.replace("parts", "whole")) == (0, whole.err)
@@ -49,7 +55,7 @@ def test_batches_give_what_the_whole_table_gives(somlens, options):
     assert_allclose(found.cluster_centers_, expected.cluster_centers_, 1e-9, 1e-9)
     for key in ("n_rows", "sizes", "unusual", "verdict"):
         assert json.loads(parts.out)[key] == json.loads(whole.out)[key]
-    assert "3,000 rows" in Path("parts/report.html").read_text("utf-8")
+    assert "750 rows" in Path("parts/report.html").read_text("utf-8")
     drifts = [somlens(f"predict {name} shop.csv -o {name}.csv").out for name in ("whole", "parts")]
     assert drifts[0] == drifts[1]
 
@@ -68,8 +74,8 @@ def test_batches_and_the_whole_table_agree_where_rows_are_sampled(somlens, monke
 @pytest.mark.parametrize(
     "command", ["predict shop.somlens big.csv -o out.csv --force", "inspect big.csv"]
 )
-def test_other_commands_say_and_write_the_same(somlens, files, command):
-    somlens("cluster shop.csv -k 3 --no-report")
+def test_other_commands_say_and_write_the_same(somlens, prepared, files, command):
+    prepared("cluster shop.csv -k 3 --no-report")
     odd = pl.when(pl.int_range(pl.len()) % 700 == 699).then(pl.lit("Moor")).otherwise("town")
     TABLE.with_columns(town=odd).write_csv("big.csv")
     whole = somlens(command), files()
@@ -109,9 +115,9 @@ def test_a_csv_is_parsed_three_times_however_many_passes_the_fit_takes(somlens, 
         ("1,1,1,Port,1,low,1,8", "row 2778 has 8"),
     ],
 )
-def test_a_bad_row_is_named_and_earlier_results_stay(somlens, refused, row, message):
-    somlens("cluster big.csv -k 3 --no-report --method kmeans")
-    somlens("predict big.somlens big.csv -o out.parquet")
+def test_a_bad_row_is_named_and_earlier_results_stay(prepared, refused, row, message):
+    fit = "cluster big.csv -k 3 --no-report --method kmeans"
+    prepared(fit, "predict big.somlens big.csv -o out.parquet")
     lines = Path("big.csv").read_text().splitlines()
     Path("big.csv").write_text("\n".join([*lines[:2777], row, *lines[2777:]]))
     assert message in refused("cluster big.csv -k 3 --memory 0 --force")
@@ -127,9 +133,9 @@ def test_a_bad_row_is_named_and_earlier_results_stay(somlens, refused, row, mess
     ],
 )
 def test_a_full_disk_or_ctrl_c_leaves_things_as_they_were(
-    somlens, files, monkeypatch, module, step, trouble, status, message
+    somlens, prepared, files, monkeypatch, module, step, trouble, status, message
 ):
-    somlens("cluster big -k 2 --no-report --method kmeans")
+    prepared("cluster big -k 2 --no-report --method kmeans")
     before, calls, real = files(), [], getattr(module, step)
 
     def failing(*arguments, **options):

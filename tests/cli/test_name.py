@@ -9,8 +9,8 @@ REPORT, FINDINGS = Path("model/report.html"), Path("model/findings.json")
 
 
 @pytest.fixture(autouse=True)
-def model(somlens):
-    somlens("cluster shop.csv -k 3 --truth group --method kmeans -o model")
+def model(prepared):
+    prepared("cluster shop.csv -k 3 --truth group --method kmeans -o model")
 
 
 def test_names_reach_the_model_the_report_and_later_rows(somlens):

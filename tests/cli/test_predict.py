@@ -12,8 +12,8 @@ from tests.shoppers import shoppers
 
 
 @pytest.fixture(autouse=True)
-def model(somlens):
-    somlens("cluster shop.csv -k 3 --truth group --no-report -o model")
+def model(prepared):
+    prepared("cluster shop.csv -k 3 --truth group --no-report -o model")
 
 
 def test_scoring_the_fitted_file_repeats_its_results(somlens):

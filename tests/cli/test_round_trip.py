@@ -43,26 +43,29 @@ TABLES = {
 FIT = "-k 2 --method two-stage --weighting equal --no-report"
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
 @pytest.mark.parametrize(("content", "option"), TABLES.values(), ids=TABLES)
-def test_a_written_table_reads_as_its_source_did(somlens, content, option, suffix):
+def test_a_written_table_reads_as_its_source_did(somlens, content, option):
     Path("in.csv").write_text(content, "utf-8")
     somlens(f"cluster in.csv {FIT} {option} -o model")
-    somlens(f"predict model in.csv -o once.{suffix}")
-    somlens(f"predict model once.{suffix} -o twice.{suffix}")
-    first, twice = read_table("model/clusters.csv"), read_table(f"twice.{suffix}")
-    assert values(twice, "size") == SIZES
-    assert values(twice, "cluster_2") == values(first, "cluster")
-    assert set(values(twice, "cluster_2")) == {0, 1}
-    plans = (
-        somlens(f"inspect {file} --json").out for file in (f"in.csv {option}", f"once.{suffix}")
-    )
-    source, written = ([c for c in json.loads(plan)["columns"] if c["share"]] for plan in plans)
-    assert written == source
-    assert twice.column("note_2").null_count() == len(SIZES)
-    assert [row.reason for row in twice.non_data] == [row.reason for row in first.non_data] != []
-    if "=sign" in content:
-        assert twice.column("=sign").to_list()[:3] == SIGNS
+
+    def plan(file):
+        columns = json.loads(somlens(f"inspect {file} --json").out)["columns"]
+        return [column for column in columns if column["share"]]
+
+    first, source = read_table("model/clusters.csv"), plan(f"in.csv {option}")
+    for suffix in "csv", "tsv", "xlsx", "parquet":
+        somlens(f"predict model in.csv -o once.{suffix}")
+        somlens(f"predict model once.{suffix} -o twice.{suffix}")
+        twice = read_table(f"twice.{suffix}")
+        assert values(twice, "size") == SIZES, suffix
+        assert values(twice, "cluster_2") == values(first, "cluster"), suffix
+        assert set(values(twice, "cluster_2")) == {0, 1}
+        assert plan(f"once.{suffix}") == source, suffix
+        assert twice.column("note_2").null_count() == len(SIZES), suffix
+        reasons = [row.reason for row in first.non_data]
+        assert [row.reason for row in twice.non_data] == reasons != [], suffix
+        if "=sign" in content:
+            assert twice.column("=sign").to_list()[:3] == SIGNS, suffix
 
 
 def test_cells_stay_as_typed_where_the_file_still_shows_its_marks(somlens):
@@ -81,9 +84,9 @@ def test_cells_stay_as_typed_where_the_file_still_shows_its_marks(somlens):
         ('fee,size\n2,"5,260"\n1,"1,250"\n', "--decimal .", [1, 0]),
     ],
 )
-def test_a_small_file_is_read_as_the_fitted_one_was(somlens, content, option, expected):
-    Path("in.csv").write_text(TABLES["proven by another column"][0], "utf-8")
-    somlens(f"cluster in.csv {FIT} -o model")
+def test_a_small_file_is_read_as_the_fitted_one_was(somlens, prepared, content, option, expected):
+    Path("marks.csv").write_text(TABLES["proven by another column"][0], "utf-8")
+    prepared(f"cluster marks.csv {FIT} -o model")
     Path("new.csv").write_text(content)
     for memory in "1GB", "1B":
         somlens(f"predict model new.csv -o out.csv --force --memory {memory} {option}")

@@ -33,6 +33,11 @@ def rows_of(model):
     return read(model.with_name("rows.json"))[record_of(model)["rows"]]
 
 
+@cache
+def answers_now(model, case):
+    return answers_of(load(model), rows_of(model)[case])
+
+
 def short_name(value):
     return f"{value.parent.name}/{value.stem}" if isinstance(value, Path) else None
 
@@ -89,7 +94,7 @@ def test_parameters_and_fitted_attributes_are_as_they_were(model):
     ids=short_name,
 )
 def test_new_rows_get_the_answers_that_they_got(model, case):
-    now, then = answers_of(load(model), rows_of(model)[case]), record_of(model)["answers"][case]
+    now, then = answers_now(model, case), record_of(model)["answers"][case]
     assert_holds(promised(now, model, case), promised(then, model, case))
 
 
@@ -99,8 +104,9 @@ def test_saving_in_the_present_format_loses_nothing(model, tmp_path):
     opened.save(tmp_path / "model")
     again = load(tmp_path / "model")
     assert attributes_of(again) == attributes_of(opened)
-    for rows in rows_of(model).values():
-        assert answers_of(again, rows) == answers_of(opened, rows)
+    if (tmp_path / "model").read_bytes() != model.read_bytes():
+        for case, rows in rows_of(model).items():
+            assert answers_of(again, rows) == answers_now(model, case)
 
 
 @pytest.mark.parametrize("model", sorted(FORMATS.glob("[0-9]*/command.somlens")), ids=short_name)
@@ -117,7 +123,7 @@ def test_the_command_gives_the_same_answers(model, case, dialect, tmp_path):
     pl.DataFrame(rows_of(model)[case]).write_csv(rows, **dialect)
     assert run(["predict", str(model), str(rows), "-o", str(scored)]) == 0
     written = pl.read_parquet(scored)
-    for name, cells in answers_of(load(model), rows_of(model)[case])["assign"].items():
+    for name, cells in answers_now(model, case)["assign"].items():
         # The command rounds to three decimals.
         assert written[name].to_list() == pytest.approx(cells, abs=0.00051), name
 
