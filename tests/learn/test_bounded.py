@@ -60,9 +60,12 @@ def test_iterations_in_one_call_end_as_those_one_by_one_do(kind):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_wide_rows_meet_many_centres_in_bundles_from_the_first_search(metric):
     X = np.random.default_rng(0).normal(size=(7001, 65))
-    X[-1] = 0
+    # A row of zeros has no direction, and the rows of two equal centres are all in a tie.
+    X[-1], X[1] = 0, X[0]
     with patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy:
         assigner = BoundedAssigner(ArrayRows(X), Search(X[:130], Space(metric)))
+        first = assigner.finish()[0]().copy()
         assigner.move_to(centres := assigner.next_step().centres)
     assert spy.call_count == 2
+    np.testing.assert_array_equal(first, naive.nearest(X, X[:130], metric))
     np.testing.assert_array_equal(assigner.finish()[0](), naive.nearest(X, centres, metric))

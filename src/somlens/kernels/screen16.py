@@ -289,9 +289,9 @@ def _rank(copy: Copy, bundle: int, tile: int, radius: Any, scratch: Scratch, n_n
 def bundle_kernel(metric: int) -> Callable[..., tuple[int, int, int]]:
     """The kernel that fills `winners` for a copy's rows, with -1 where two costs nearly tie.
 
-    It lists in `changed` the places where they differ from the copy's labels. It returns their
-    number, how many prototypes it scored against a bundle, and how many costs took float64.
-    `exact` is the rows, prototypes and feature weights.
+    It lists in `changed` the places of those, and of the winners that differ from the copy's
+    labels. It returns their number, how many prototypes it scored against a bundle, and how many
+    costs took float64. `exact` is the rows, prototypes and feature weights.
     """
     cost_of = pair_cost(metric)
 
@@ -345,7 +345,8 @@ def bundle_kernel(metric: int) -> Callable[..., tuple[int, int, int]]:
                         exact, row, scratch, n_near, tile, lane
                     )
                     n_costs += count
-                differ = bits(load(winners, at) != load(copy.labels, at))
+                found = load(winners, at)
+                differ = bits(found != load(copy.labels, at)) | bits(found < 0)
                 n_changed = list_lanes(differ, at, changed, n_changed)
         return n_changed, n_scored, n_costs
 

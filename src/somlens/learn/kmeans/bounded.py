@@ -46,6 +46,7 @@ def assigner_for(rows: Rows, space: Space, centres: Floats) -> Assigner:
     if (
         is_resident(rows)
         and rows.work(search.effort) > _BOUNDED_WORK
+        and rows.n_rows + WIDTH <= np.iinfo(np.int32).max
         and space.metric != "manhattan"
         and not rows.summary.has_blanks
     ):
