@@ -25,11 +25,12 @@ def encode(
     n_features: int,
     table: Table,
     n_jobs: int | None,
-    is_whole: bool,
+    *,
+    fills_all: bool,
 ) -> Encoded:
     """The features of some columns, and blanks for the rest. Like kinds are encoded together."""
     values = np.empty((table.n_rows, n_features), np.float32)
-    if not is_whole:
+    if not fills_all:
         values.fill(np.nan)
     by_encoder = defaultdict(list)
     for target in targets:

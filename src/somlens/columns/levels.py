@@ -25,6 +25,7 @@ _MOST_BESIDE_NONE = 30
 # Each spelling of NA is a value (North America, sodium) beside other values of this form.
 _LIKE_NA = {"NA": "[A-Z]{2}|EMEA|APAC|LATAM|Europe|Asia", "Na": "[A-Z][a-z]", "na": "[a-z]{2}"}
 _NO_CELLS = frozenset([list, tuple, set, dict, bytes, complex, np.ndarray])
+# The index by which one cell gives one row. Scoring a single record asks for it in every column.
 _ONLY = np.zeros(1, np.intp)
 
 
@@ -35,6 +36,11 @@ class Levels(NamedTuple):
     blanks: int
     rows: Counter[str]
     """The number of rows at each level, since any may turn out to mean "missing"."""
+
+    @property
+    def mass(self) -> float:
+        """The weight of the rows that are not blank."""
+        return sum(self.masses.values())
 
     def merge(self, other: "Levels") -> "Levels | None":
         """The levels of both sets of rows, or None if there are too many."""
@@ -69,11 +75,8 @@ def _is_value(word: str, others: list[str], marks_blanks: Callable[[str], bool])
     """Whether a doubtful word is a value: `None` beside a few others, `NA` beside codes like it."""
     if not word[0].isalpha():
         return any(re.fullmatch(r"\+[-+/]*|±", level) for level in others)
-    if (
-        not others
-        or {TRUTHS.get(level.lower()) for level in others} == {0, 1}
-        or marks_blanks(word)
-    ):
+    is_yes_or_no = {TRUTHS.get(level.lower()) for level in others} == {0, 1}
+    if not others or is_yes_or_no or marks_blanks(word):
         return False
     if word.lower() == "na":
         return any(re.fullmatch(_LIKE_NA.get(word, word), level) for level in others)

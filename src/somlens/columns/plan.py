@@ -198,7 +198,8 @@ class Plan:
         self._check_usable()
         sources, placed = self.match(table, rename), zip(self.fitted, self._starts, strict=False)
         targets = [Target(c.kind, sources[c.name], at) for c, at in placed if c.name in sources]
-        return encode(targets, len(self.features), table, n_jobs, len(targets) == len(self.fitted))
+        fills_all = len(targets) == len(self.fitted)
+        return encode(targets, len(self.features), table, n_jobs, fills_all=fills_all)
 
     def decode(self, values: Floats) -> Floats:
         """Encoded (rows, features) in the columns' own terms. An indicator stays a share."""

@@ -23,7 +23,7 @@ _NUMBERS = frozenset([float, int, np.float64, np.int64])
 
 
 class Assumed(NamedTuple):
-    """The cells of a column that were not just read."""
+    """The cells of a column that needed an assumption to be read, or could not be read."""
 
     rows: Ints = np.empty(0, np.intp)
     which: Ints = np.empty(0, np.intp)

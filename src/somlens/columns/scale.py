@@ -27,7 +27,7 @@ FAR_CLUSTER_ROWS = 12
 FAR_CLUSTER_SHARE = 0.0002
 # This many rows will do if the gap before them is wider than from the gap back to the median.
 ISOLATED_CLUSTER_ROWS = 5
-# Without a gap it takes this many far rows, and this many times as dense as those before them.
+# Without a gap, a cluster needs this many far rows, this many times as dense as those before them.
 HUMP_ROWS, HUMP_RATIO = 30, 1.5
 # Up to this many different values beyond the fence, in this share of the rows, count as typos.
 TYPOS = 2
@@ -243,16 +243,14 @@ def _fitted_ceiling(ordered: _Sorted, ceiling: float) -> float:
 
     Left at the fence, one wild cell would squeeze its column and could win a cluster of its own.
     """
-    if reaches := [
-        r for r in (_far_reach(ordered, ceiling), _hump_reach(ordered)) if r is not None
-    ]:
-        return max(ceiling, *reaches)
+    reaches = _far_reach(ordered, ceiling), _hump_reach(ordered)
+    if found := [reach for reach in reaches if reach is not None]:
+        return max(ceiling, *found)
     inside = ordered.values.searchsorted(ceiling, "right")
     beyond = ordered.part(slice(inside, None))
-    typos = (
-        0 < len(np.unique(beyond.values)) <= TYPOS and beyond.mass() <= TYPO_SHARE * ordered.mass()
-    )
-    return float(ordered.values[inside - 1]) if typos else ceiling
+    is_few = 0 < len(np.unique(beyond.values)) <= TYPOS
+    are_typos = is_few and beyond.mass() <= TYPO_SHARE * ordered.mass()
+    return float(ordered.values[inside - 1]) if are_typos else ceiling
 
 
 def _far_reach(ordered: _Sorted, ceiling: float) -> float | None:

@@ -128,7 +128,10 @@ class Survey:
         )
 
     def as_of(self, day: float | None) -> "Survey":
-        """The survey with its dates counted back from `day`, or else from the latest of them."""
+        """The survey with its dates counted back from `day`, or else from the latest of them.
+
+        Until now they were counted back from 1970, so the least value is the latest date.
+        """
         dated = {name: own for name, own in self.notations.items() if own.form == "date"}
         if not dated:
             return self
@@ -137,12 +140,10 @@ class Survey:
             day = min(-float(np.nan_to_num(np.fmin.reduce(self.moments.low[at]))), LAST_DAY)
         shift, old = np.zeros(len(self.dtypes)), self.moments
         shift[at] = day
+        moved = {name: replace(own, as_of=day) for name, own in dated.items()}
         return replace(
             self,
-            notations={
-                **self.notations,
-                **{n: replace(own, as_of=day) for n, own in dated.items()},
-            },
+            notations={**self.notations, **moved},
             moments=old._replace(low=old.low + shift, high=old.high + shift, mean=old.mean + shift),
             sample=self.sample._replace(numbers=self.sample.numbers + shift[:, None]),
         )

@@ -57,24 +57,26 @@ def claimed(targets: Iterable[Path]) -> Iterator[None]:
         for target in targets:
             with _reported(target):
                 target.parent.stat()  # The lock would make a missing folder.
+                lock = target.parent / f"{_tag(target)}.lock"
                 try:
-                    stack.enter_context(_locked(target.parent / f"{_tag(target)}.lock", True))
+                    stack.enter_context(_locked(lock, waits=True))
                 except Timeout:
                     raise InputError(
                         f"Another command is writing {target}. Let it finish, or change -o."
                     ) from None
         for folder in {target.parent for target in targets}:
             for lock in folder.glob(f"{_PREFIX}*.lock"):
-                with suppress(OSError, RuntimeError), _locked(lock, False):
-                    pass
+                with suppress(OSError, RuntimeError), _locked(lock, waits=False):
+                    pass  # Taking a free lock is what clears its drafts.
         yield
 
 
 @contextmanager
-def _locked(path: Path, waits: bool) -> Iterator[None]:
+def _locked(path: Path, *, waits: bool) -> Iterator[None]:
+    """Hold the lock at `path`, having removed any drafts that its last holder left."""
     from filelock import FileLock
 
-    with FileLock(path, timeout=_PATIENCE_SECONDS * waits):
+    with FileLock(path, timeout=_PATIENCE_SECONDS if waits else 0):
         try:
             for leftover in list(path.parent.glob(f"{path.stem}.*.*")):
                 with suppress(OSError):
@@ -162,9 +164,8 @@ def _copy_rights(old: Path, new: Path) -> None:
     if holds_parts(old):
         mode &= next(old.iterdir()).stat().st_mode
     for path in [new, *(new.iterdir() if new.is_dir() else ())]:
-        with suppress(
-            OSError, AttributeError
-        ):  # Only a member may choose a group, and not on Windows.
+        # Only a member may choose a group, and Windows has none.
+        with suppress(OSError, AttributeError):
             os.chown(path, -1, state.st_gid)
         path.chmod(_folder_mode(mode) if path.is_dir() else mode)
 

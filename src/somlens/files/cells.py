@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from somlens.files.meaning.quantities import CURRENCY, KNOWN_UNIT, PLAIN_CHARACTERS, digits_pattern
+from somlens.files.meaning.quantities import (
+    CURRENCY,
+    PLAIN_CHARACTERS,
+    UNIT_OF_MEASURE,
+    digits_pattern,
+)
 from somlens.files.meaning.vocabulary import BLANK_SPELLINGS, DOUBTFUL
 
 _DIGIT = "0-9０-９٠-٩۰-۹"
@@ -127,9 +132,9 @@ def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
     text = text.str.replace(rf"^(?:{CURRENCY}\s*-|-\s*{CURRENCY})$", "0")
     fits = text.str.contains(rf"^(?:{signed}|(?:{CURRENCY}\s*)?\(\s*{amount}\s*\))$")
     negative = text.str.contains(r"^[^0-9]*[-(]|-$")
-    bare = text.str.replace_all(rf"(?:kr|Rs)\.|[eE][A-Z]|[^-+0-9eE{decimal}]", "").str.strip_chars(
-        "-+"
-    )
+    # The point of "kr." and the E of "EUR" are no part of the number.
+    decoration = rf"(?:kr|Rs)\.|[eE][A-Z]|[^-+0-9eE{decimal}]"
+    bare = text.str.replace_all(decoration, "").str.strip_chars("-+")
     sizes = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     percent = text.str.contains("%", literal=True)
     divisors = pl.when(percent).then(100).otherwise(1) * pl.when(negative).then(-1).otherwise(1)
@@ -139,7 +144,8 @@ def _formatted_numbers(text: pl.Series, decimal: str) -> pl.Series:
 # Without a space only a known unit will do: "1042A" is a code.
 _QUANTITY = (
     r"^\s*(?<number>[-+−]?[0-9.,'’\s]*[0-9])"
-    rf"(?:\s*(?<known>(?i:{KNOWN_UNIT}))|\s+(?<other>(?:sq\.? ?|fl )?[\p{{L}}/²³]{{1,12}}))\.?\s*$"
+    rf"(?:\s*(?<known>(?i:{UNIT_OF_MEASURE}))"
+    r"|\s+(?<other>(?:sq\.? ?|fl )?[\p{L}/²³]{1,12}))\.?\s*$"
 )
 
 
@@ -152,7 +158,7 @@ def read_numbers(column: pl.Series, decimal: str) -> Numbers:
     """
     numbers = parse_numbers(column, decimal)
     if len(numbers.invalid) and not numbers.values.count() and column.dtype == pl.String:
-        return _in_one_unit(column, numbers, decimal)
+        return _with_one_symbol(column, numbers, decimal)
     return numbers
 
 
@@ -166,7 +172,7 @@ def undecorated(text: pl.Series) -> pl.Series:
     return text.str.strip_chars_start("'<>=≤≥~ ").str.replace(ending, "$1")
 
 
-def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+def split_symbols(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The number and the unit of cells such as `36.7 mm`. Both are null for any other cell."""
     parts = text.str.extract_groups(_QUANTITY).struct.unnest()
     # A plural is the same unit, but "ms" is not "m".
@@ -174,12 +180,12 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return parts["number"], parts.select(unit).to_series()
 
 
-def _in_one_unit(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
+def _with_one_symbol(text: pl.Series, numbers: Numbers, decimal: str) -> Numbers:
     """The column read as quantities, if every cell has one unit. `300` beside `5k` has not."""
     # Most columns that get here hold words, and their first cell tells.
-    if not split_units(text.gather(numbers.invalid[0]))[1].count():
+    if not split_symbols(text.gather(numbers.invalid[0]))[1].count():
         return numbers
-    digits, units = split_units(text.gather(numbers.invalid))
+    digits, units = split_symbols(text.gather(numbers.invalid))
     values = parse_numbers(digits, decimal).values
     if values.has_nulls() or units.n_unique() > 1:
         return numbers

@@ -51,9 +51,8 @@ def _extension_text(stored: pl.Series, dtype: pl.Extension) -> pl.Series:
             return (1970 + stored // 4).cast(pl.String) + "Q" + (stored % 4 + 1).cast(pl.String)
         if unit in _PERIODS:
             moments = stored.fill_null(0).to_numpy().astype(f"M8[{_PERIODS[unit]}]")
-            return pl.Series(stored.name, np.datetime_as_string(moments)).set(
-                stored.is_null(), None
-            )
+            text = pl.Series(stored.name, np.datetime_as_string(moments))
+            return text.set(stored.is_null(), None)
     return as_written(stored)
 
 

@@ -15,7 +15,7 @@ from somlens.files.meaning.quantities import (
     Amount,
     amount_in,
     is_footnote,
-    is_known_unit,
+    is_unit_of_measure,
 )
 from somlens.files.meaning.vocabulary import is_no_answer, is_placeholder
 
@@ -62,8 +62,9 @@ def _forms(column: Evidence) -> list[_Form]:
     forms = [
         _Form(text, n, distinct, amount_in(text, column.decimal)) for text, n, distinct in rows
     ]
-    rest = groups[MOST_FORMS:]
-    return forms + [_Form("others", int(rest["len"].sum()), len(rest), None)] * (len(rest) > 0)
+    if len(rest := groups[MOST_FORMS:]):
+        forms.append(_Form("others", int(rest["len"].sum()), len(rest), None))
+    return forms
 
 
 def _odd_symbol(column: Evidence, forms: list[_Form]) -> str:
@@ -92,16 +93,18 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
     if sign == "%":
         cells = column.filled
         bare = parse_numbers(cells.filter(~cells.str.contains("[%％]")), column.decimal).values
-        sign *= (bare.abs() > 1).sum() < signs[sign]
+        # If most cells are bare numbers too large to be shares, the percentages are the slips.
+        if (bare.abs() > 1).sum() >= signs[sign]:
+            sign = ""
     worded = [(amount, rows) for amount, rows in amounts if amount.word]
     units = Counter[str]()
     for amount, rows in worded:
         is_sole = words[amount.word] == total and amount.is_spaced
-        is_unit = is_known_unit(amount.word) or (amount.is_spaced and not is_footnote(amount))
+        is_unit = is_unit_of_measure(amount.word) or (amount.is_spaced and not is_footnote(amount))
         # One example stands for cells with other digits, so `B12` need not be on any other.
-        has_digits = re.search("[0-9]", amount.word) and not is_known_unit(amount.word)
+        has_digits = re.search("[0-9]", amount.word) and not is_unit_of_measure(amount.word)
         is_shared = not has_digits or column.share_like(re.escape(amount.word)) > 0.5
-        units[amount.word] += rows * (is_shared and (is_sole or is_unit))
+        units[amount.word] += rows if is_shared and (is_sole or is_unit) else 0
     multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
     # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
     is_measured = len(words) == 1 and not sign and 2 * units.total() > total
@@ -129,7 +132,7 @@ def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bo
         if not amount.word:  # T12 is a tied rank only among other ranks.
             return bool(clean) or not form.example.startswith("T")
         is_read = hows[form] != "unread" and (bool(clean) or hows[form] != "footnote")
-        return is_read or is_known_unit(amount.word)
+        return is_read or is_unit_of_measure(amount.word)
 
     numbers = [form for form in forms if is_quantity(form)]
     words = [form for form in forms if form not in numbers and not is_no_answer(form.example)]
@@ -150,7 +153,7 @@ def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bo
 
 
 def _with_floor(column: Evidence, notation: Notation) -> Notation:
-    """The notation, knowing any cell such as `1939-` that means "or less" and is not negative."""
+    """The notation, with a label for a lowest cell such as `1939-`, whose dash means "or less"."""
     dashed = column.filled.str.contains("[0-9]-$")
     cells = column.filled.filter(dashed)
     others = parse_numbers(column.filled.filter(~dashed), column.decimal).values.drop_nulls()

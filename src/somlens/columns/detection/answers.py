@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from somlens.columns.detection.bands import bands_in
 from somlens.columns.detection.codes import MOST_SCALE_POINTS
-from somlens.files.meaning.quantities import MULTIPLIERS, amount_in, is_known_unit
+from somlens.files.meaning.quantities import MULTIPLIERS, amount_in, is_unit_of_measure
 from somlens.files.meaning.vocabulary import is_no_answer, lowered
 
 Points = dict[str, float]
@@ -22,8 +22,10 @@ FEWEST_POINTS = 3
 PLAIN_POINTS, OTHER_SHARE = 4, 0.25
 # A column with more answers than this is on a longer scale than its neighbours with fewer.
 USUAL_POINTS = 5
+# No scale has its ends more points apart, or an answer of more characters.
 WIDEST_SPAN, LONGEST_ANSWER = 100, 200
 
+# In each ladder, " < " parts the rungs and "|" the wordings of one rung.
 _LADDERS = (
     "never|nie|niemals|jamais|nunca|mai|nooit|none of the time < almost never|hardly ever"
     "|very rarely|very seldom|fast nie|sehr selten|casi nunca|quase nunca < rarely|seldom"
@@ -196,6 +198,7 @@ def _parts(label: str) -> tuple[str, float]:
 
 
 def _by_degree(labels: Sequence[str]) -> Wording | None:
+    """The wording in which all labels are degrees of one word, or of it and its opposite."""
     parts = {label: _parts(label) for label in labels}
     words = {word for label, (word, _) in parts.items() if word and not is_no_answer(label)}
     # "Not important" belongs beside "Very important", but "Not applicable" does not.
@@ -227,9 +230,8 @@ def _is_foot(parts: Mapping[str, tuple[str, float]], negative: str) -> bool:
 
 def _is_opposite(positive: str, negative: str) -> bool:
     prefixed = re.fullmatch(rf"(?:un|dis|in|im|ir|on|des|non-?){re.escape(positive)}", negative)
-    return bool(prefixed) or _OPPOSITES.get(positive) == negative or (positive, negative) in (
-        ("easy", "hard"), ("good", "poor"),
-    )  # fmt: skip
+    is_second_opposite = (positive, negative) in (("easy", "hard"), ("good", "poor"))
+    return bool(prefixed) or _OPPOSITES.get(positive) == negative or is_second_opposite
 
 
 def _side(words: str) -> float:
@@ -307,5 +309,5 @@ def declines(answer: str) -> bool:
 
 def _is_caption(words: str) -> bool:
     """Whether the text beside a number describes it, and is no unit of measure or footnote."""
-    is_measure = is_known_unit(words) or words.lower() in MULTIPLIERS
+    is_measure = is_unit_of_measure(words) or words.lower() in MULTIPLIERS
     return bool(re.search(r"[^\W\d]{3}|[^\x00-\u02ff]{2}|^(?i:no|ok)$", words)) and not is_measure

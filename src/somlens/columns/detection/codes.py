@@ -21,11 +21,11 @@ MOST_SCALE_POINTS = 11
 
 _REPEATED = [int(str(digit) * length) for digit in range(1, 10) for length in range(2, 11)]
 _NINES = [10**length - less for length in range(2, 11) for less in range(1, 5 if length < 3 else 7)]
+_NINES += [95, *(10**length - 10 for length in range(4, 11))]
 _FRACTIONS = [10**length - less for length in range(1, 7) for less in (0.1, 0.01, 0.001, 0.75)]
 _LIMITS: list[float] = [2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1]
 # These fill the gaps in gridded data: the largest float32, and NetCDF's own.
 _LIMITS += [1e20, 1e30, 1e31, 1e35, 1e36, 1e37, 1e38, 3.4e38, 3.40282e38, 3.4028235e38, 9.96921e36]
-_NINES += [95, *(10**length - 10 for length in range(4, 11))]
 _HIGH = [7, 8, 9, *(code for code in _REPEATED if code % 10 > 5 or code > 500), *_NINES, *_LIMITS]
 _LOW = [*range(1, 10), *_REPEATED, *_NINES, *_FRACTIONS, *_LIMITS, 2**15, 2**31, 1000, 10_000]
 _CODES = np.unique([*_HIGH, *(code for code in _FRACTIONS if code > 99), *(-code for code in _LOW)])
@@ -69,15 +69,14 @@ def _far_codes(sample: Floats, words: list[str]) -> dict[float, int]:
     # Each end is judged against the rest without the other's codes, so the most are tried first.
     for low, high in sorted(np.ndindex(n_low + 1, n_high + 1), key=sum, reverse=True):
         rest = slice(low, len(values) - high)
-        if len(values[rest]) >= 2 and (
-            (not low or _is_far_below(values[:low], counts[:low], values[rest], counts[rest]))
-            and (
-                not high
-                or _is_far_above(values[-high:], counts[-high:], values[rest], counts[rest])
-            )
-        ):
-            codes = np.delete(_nearest_codes(values), rest).tolist()
-            return dict(zip(codes, np.delete(counts, rest).tolist(), strict=True))
+        if len(values[rest]) < 2:
+            continue
+        if low and not _is_far_below(values[:low], counts[:low], values[rest], counts[rest]):
+            continue
+        if high and not _is_far_above(values[-high:], counts[-high:], values[rest], counts[rest]):
+            continue
+        codes = np.delete(_nearest_codes(values), rest).tolist()
+        return dict(zip(codes, np.delete(counts, rest).tolist(), strict=True))
     return {}
 
 
@@ -94,6 +93,7 @@ def _is_scale(rest: Floats, counts: Ints) -> bool:
 
 
 def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool:
+    """Whether `codes`, with their `rows`, lie apart above the `rest`, with their `counts`."""
     gap = codes[0] - rest[-1]
     if _is_scale(rest, counts):
         if codes[0] >= 10:
@@ -114,6 +114,7 @@ def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
 
 
 def _is_far_below(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool:
+    """The same as `_is_far_above`, for negative codes below the rest."""
     gap = rest[0] - codes[-1]
     if rest[0] < 0:
         is_far = codes[-1] <= -10 or (codes[-1] <= -7 and gap >= rest[-1] - rest[0])

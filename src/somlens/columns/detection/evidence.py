@@ -57,15 +57,14 @@ class Evidence:
         """The decimal mark. Python's text has a comma if some cell needs it, and none a point."""
         if (given := self.survey.decimals.get(self.name)) or self.name not in self.survey.irregular:
             return given or "."
-        cells = undecorated(
-            self.filled.filter(self.filled.str.contains("[0-9][.,][0-9]")).head(TEXT_ROWS)
-        )
+        marked = self.filled.filter(self.filled.str.contains("[0-9][.,][0-9]"))
+        cells = undecorated(marked.head(TEXT_ROWS))
         point, comma = (parse_numbers(cells, mark).values.is_not_null() for mark in ".,")
         return "," if (comma & ~point).any() and not (point & ~comma).any() else "."
 
     @property
     def shown_decimal(self) -> str:
-        """The mark to remember. A point that no cell has, nor proves, was only the default."""
+        """The decimal mark for a model to keep; empty if it is a point merely by default."""
         if self.name not in self.survey.decimals:
             return ""
         cells = self.survey.sample.text[self.name]

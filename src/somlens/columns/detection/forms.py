@@ -59,15 +59,18 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
     }
     for name, codes in codes_in(samples).items():
         found[name] = _with_codes(found[name], codes)
-    needed = {
-        name: notation
-        for name, notation in found.items()
-        if name in survey.irregular
-        or replace(notation, decimal="") != PLAIN
-        or (notation.decimal == "," and survey.requests[name].earlier)
-        or survey.dtypes[name] in (pl.Categorical, pl.Enum)
-    }
+    needed = {name: own for name, own in found.items() if not _is_cast(survey, name, own)}
     return needed, refusals
+
+
+def _is_cast(survey: Survey, name: str, notation: Notation) -> bool:
+    """Whether the first survey, which only casts, has already read a column as `notation` would."""
+    return (
+        name not in survey.irregular
+        and replace(notation, decimal="") == PLAIN
+        and not (notation.decimal == "," and survey.requests[name].earlier)
+        and survey.dtypes[name] not in (pl.Categorical, pl.Enum)
+    )
 
 
 def _kept_or_new(column: Evidence, points: Points | None) -> Notation | None:
@@ -142,7 +145,7 @@ def _with_request(column: Evidence, notation: Notation) -> Notation:
     if notation.form == "amount" and column.name in column.survey.decimals:
         # A file has a mark of its own. Text from Python is read by the earlier one.
         is_kept = notation is column.request.earlier and not column.survey.decimals[column.name]
-        notation = replace(notation, decimal=notation.decimal * is_kept or column.shown_decimal)
+        notation = replace(notation, decimal=(is_kept and notation.decimal) or column.shown_decimal)
     if notation.form == "date":
         notation = replace(notation, keeps_all_dates=not column.request.finds_codes)
     if not (missing := column.request.missing):

@@ -23,20 +23,8 @@ REPEATS = "it repeats"
 
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "ssn", "isbn", "sku", "ean", "upc", "gtin", "npi"}
 # These name a place or a trade, so they repeat in any table.
-_CODE_WORDS = {
-    "zip",
-    "plz",
-    "fips",
-    "geoid",
-    "zcta",
-    "cbsa",
-    "naics",
-    "cep",
-    "insee",
-    "ibge",
-    "ags",
-}
-_CODE_WORDS |= {"statefp", "countyfp", "tractce", "tract"}
+_CODE_WORDS = {"zip", "plz", "fips", "geoid", "zcta", "cbsa", "naics", "cep", "insee", "ibge"}
+_CODE_WORDS |= {"ags", "statefp", "countyfp", "tractce", "tract"}
 _THINGS = (
     "user|cust|customer|client|member|account|emp|employee|student|patient|order|product|item|store"
     "|row|record|transaction|invoice|respondent|object|subject|case|policy|ticket"
@@ -104,10 +92,9 @@ def why_text_identifier(column: Evidence) -> str | None:
     if _names_a_code(column):
         return "an identifier, by its name"
     # Some serial numbers have a letter, as cancelled invoices do.
-    serial = (
-        column.words[-1] in _SERIAL_WORDS and column.share_like(r"^[A-Z]*-?\d{4,}[A-Za-z]*$") == 1
-    )
-    dialled = column.words[-1] in _CONTACT_WORDS - {"account"} or "phone" in column.words
+    last = column.words[-1]
+    serial = last in _SERIAL_WORDS and column.share_like(r"^[A-Z]*-?\d{4,}[A-Za-z]*$") == 1
+    dialled = last in _CONTACT_WORDS - {"account"} or "phone" in column.words
     dialled = dialled and column.share_like(r"^(?:[-+()./ ]*[0-9]){7}") >= NEARLY_ALL
     personal = _PERSONAL.search(name) and column.share_like(r"\p{L}") >= NEARLY_ALL
     if _names_an_id(column) or serial or dialled or personal:
@@ -117,19 +104,15 @@ def why_text_identifier(column: Evidence) -> str | None:
 
 def earlier_results(survey: Survey) -> set[str]:
     """The columns that an earlier run added. They follow its `cluster`, unless they were moved."""
-    stems = [
-        (name, found and found[1])
-        for name in survey.requests
-        for found in [RESULT_NAME.fullmatch(name)]
-    ]
-    own = {name for name, stem in stems if stem in ("cluster_name", "runner_up", "map_x", "map_y")}
+    names = list(survey.requests)
+    stems = {name: found[1] for name in names if (found := RESULT_NAME.fullmatch(name))}
+    # Nobody else uses these names, whereas "cluster", "confidence" and "note" are everyday words.
+    own = {name for name in stems if stems[name] in ("cluster_name", "runner_up", "map_x", "map_y")}
     results = set()
-    for at in (at for at, (_, stem) in enumerate(stems) if stem == "cluster"):
-        run = dict(takewhile(lambda pair: pair[1], stems[at:]))
-        low, high = (
-            Evidence(survey, stems[at][0]).ends if stems[at][0] in survey.dtypes else (0.0, 0.0)
-        )
-        notes = [name for name, stem in run.items() if stem == "note" and name in survey.dtypes]
+    for first in (name for name in stems if stems[name] == "cluster"):
+        run = list(takewhile(stems.__contains__, names[names.index(first) :]))
+        low, high = Evidence(survey, first).ends if first in survey.dtypes else (0.0, 0.0)
+        notes = [name for name in run if stems[name] == "note" and name in survey.dtypes]
         has_notes = any(np.isnan(Evidence(survey, name).ends[0]) for name in notes)
         if low >= -1 and high.is_integer() and (own or has_notes):
             results |= {*run, *own}

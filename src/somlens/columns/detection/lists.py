@@ -37,6 +37,7 @@ def _may_part(column: Evidence, separator: str) -> bool:
 
 
 def _split(column: Evidence, cells: dict[str, int], separator: str) -> Options | None:
+    """The options that `separator` parts, if it does. `cells` has the rows of each text."""
     lists = {cell: options_in(cell, separator) for cell in cells}
     mentions, places = Counter[str](), defaultdict[str, set[int]](set)
     for cell, items in lists.items():
@@ -45,11 +46,8 @@ def _split(column: Evidence, cells: dict[str, int], separator: str) -> Options |
             places[item].add(at)
     if sum(n for _, n in mentions.most_common(2 * MAX_OPTIONS)) < LEAST_COVERED * mentions.total():
         return None
-    blanks, spellings, rows = (
-        Vocabulary((), column.request.missing),
-        dict[str, str](),
-        Counter[str](),
-    )
+    blanks = Vocabulary((), column.request.missing)
+    spellings, rows = dict[str, str](), Counter[str]()
     for item, count in sorted(mentions.items(), key=lambda pair: (-pair[1], pair[0])):
         if blanks.code(item) != BLANK:
             rows[spellings.setdefault(lowered(item), item)] += count

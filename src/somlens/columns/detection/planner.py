@@ -52,9 +52,8 @@ def planned(
         except InputError as error:
             refusals.setdefault(name, error)
     if refusals:
-        raise _refusal_of_all(
-            {name: refusals[name] for name in survey.requests if name in refusals}
-        )
+        in_order = {name: refusals[name] for name in survey.requests if name in refusals}
+        raise _refusal_of_all(in_order)
     return Plan(tuple(columns), survey.n_rows, survey.named), survey
 
 

@@ -142,11 +142,8 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
         raise Refusal(f"{start} is not a {notation.form}.", tuple(wrong))
     amount = amount_in(text, decimal)
     if amount and (amount.word or amount.sign or notation.symbol):
-        like = (
-            f"not in {notation.symbol}, as others are"
-            if notation.symbol
-            else "unlike the bare numbers"
-        )
+        symbol = notation.symbol
+        like = f"not in {symbol}, as others are" if symbol else "unlike the bare numbers"
         raise Refusal(f"{start} is {like}. Give the whole column one unit.")
     if amount_in(text, other):
         is_from_file = bool(column.survey.decimals.get(column.name))
@@ -158,18 +155,13 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
 
 def _from_text(column: Evidence) -> Detected:
     levels, cells = column.levels, column.some
-    if (
-        not column.is_declared_category
-        and not are_dates(column)
-        and (options := options_of(column))
-    ):
+    is_dates = are_dates(column)
+    if not (is_dates or column.is_declared_category) and (options := options_of(column)):
         return Detected(options)
-    filled = len(column.filled) / len(column.cells)
-    if blank := _mostly_blank(
-        column, sum(levels.masses.values()) / column.survey.mass if levels else filled
-    ):
+    sampled = len(column.filled) / len(column.cells)
+    if blank := _mostly_blank(column, levels.mass / column.survey.mass if levels else sampled):
         return blank
-    if are_dates(column):
+    if is_dates:
         return _skip("date", f"dates or times{_TO_USE}")
     if not column.is_insisted_on and (reason := why_text_identifier(column)):
         return _skip("identifier", reason)
@@ -192,7 +184,7 @@ def _from_levels(column: Evidence) -> Detected:
             f"Column {column.name!r} has over {MAX_LEVELS:,} different values, too many for a"
             " category. Group them, or name the column in `ignore=`."
         )
-    if blank := _mostly_blank(column, sum(levels.masses.values()) / column.survey.mass):
+    if blank := _mostly_blank(column, levels.mass / column.survey.mass):
         return blank
     names = in_natural_order(list(levels.masses))
     if len(names) == 1:

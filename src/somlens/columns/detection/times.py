@@ -50,11 +50,10 @@ def are_date_numbers(column: Evidence) -> bool:
 def are_dates(column: Evidence) -> bool:
     """Whether a column of text holds dates or times of day."""
     cells = column.some
-    others = cells.filter(~dates(cells)).head(len(cells) // 2 + 1)
-    n_wrong = (
-        len(others) if 2 * len(others) > len(cells) else sum(not is_placeholder(c) for c in others)
-    )
-    return len(cells) > 0 and n_wrong <= (1 - NEARLY_ALL) * len(cells)
+    others = cells.filter(~dates(cells))
+    if cells.is_empty() or 2 * len(others) > len(cells):
+        return False
+    return sum(not is_placeholder(cell) for cell in others) <= (1 - NEARLY_ALL) * len(cells)
 
 
 def are_durations(column: Evidence, or_times_of_day: bool) -> bool:

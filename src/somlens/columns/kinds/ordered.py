@@ -103,7 +103,9 @@ class Number(Kind):
         if notation.form == "amount":
             pairs = zip(notation.labels, notation.values, strict=True)
             found += [f"{label!r} read as {value:.15g}" for label, value in pairs]
-        return found + ["k, M and the like read as thousands and millions"] * notation.multipliers
+        if notation.multipliers:
+            found.append("k, M and the like read as thousands and millions")
+        return found
 
     def cuts(self, values: Values, n_bins: int) -> Cuts:
         return tuple(round_cuts(values, n_bins))
@@ -208,9 +210,8 @@ class Ordinal(Number):
             raise ValueError("an ordered scale must have answers")
 
     def features(self, column: str) -> tuple[Feature, ...]:
-        return (
-            Feature(column, column, self.text(self.scale.high) if self.is_pair else None, self.cv),
-        )
+        level = self.text(self.scale.high) if self.is_pair else None
+        return (Feature(column, column, level, self.cv),)
 
     @property
     def points(self) -> list[float]:
@@ -264,11 +265,11 @@ class Date(Number):
     legend = "days before"
 
     def guesses(self) -> list[str]:
-        order = ", with the day first" * bool(self.notation.day_first)
+        order = ", with the day first" if self.notation.day_first else ""
         return [f"read as {self.terms()[0]}{order}", *super().guesses()]
 
     def text(self, value: float) -> str:
-        days = figure(round(value) if abs(value) >= 10 else value, 15 if abs(value) >= 10 else 2)
+        days = figure(round(value), 15) if abs(value) >= 10 else figure(value, 2)
         return f"{days} day{'s' * (days != '1')} before"
 
     def terms(self) -> list[str]:

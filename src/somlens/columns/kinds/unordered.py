@@ -87,14 +87,13 @@ class Category(Kind):
         return odd
 
     def describe(self) -> str:
-        if len(self.indicated) < len(self.levels):
-            return (
-                f"indicators for the commonest {len(self.indicated)} of {len(self.levels)} values"
-            )
-        return f"an indicator for each of {len(self.levels)} values"
+        n_indicated, n_levels = len(self.indicated), len(self.levels)
+        if n_indicated < n_levels:
+            return f"indicators for the commonest {n_indicated} of {n_levels} values"
+        return f"an indicator for each of {n_levels} values"
 
     def guesses(self) -> list[str]:
-        return ["numbers beside words read as a category"] * self.has_numbers
+        return ["numbers beside words read as a category"] if self.has_numbers else []
 
     def cuts(self, values: Values, n_bins: int) -> Cuts:
         return None

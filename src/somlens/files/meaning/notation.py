@@ -20,7 +20,7 @@ from somlens.files.meaning.quantities import (
     Amount,
     amount_in,
     is_footnote,
-    is_known_unit,
+    is_unit_of_measure,
 )
 from somlens.files.meaning.vocabulary import (
     BLANK,
@@ -90,7 +90,7 @@ class Notation:
         amount = amount_in(text, decimal) or amount_in(self._without_symbol(text), decimal)
         if amount and self.is_code(amount.value):
             return Reading(self.of_number(nan))
-        if found := None if has_labels_only else self._read(text, amount):
+        if not has_labels_only and (found := self._read(text, amount)):
             return found
         is_blank = is_no_answer(text) if has_labels_only else is_placeholder(text)
         return Reading(self.of_number(nan), "blank" if is_blank else "unread", text)
@@ -126,28 +126,37 @@ class Notation:
         return text.removeprefix(self.symbol).removesuffix(ending)
 
     def _read(self, text: str, amount: Amount | None) -> Reading | None:
+        """The reading of a cell that is no label, blank or code; None if it does not fit."""
         if self.form == "date":
-            days = days_in(text, bool(self.day_first))
-            if self.day_first is None and (other := days_in(text, True)) is not None:
-                days = other if days in (None, other) or text.count(".") > 1 else None
-            if text.startswith("0000-00-00") or (days is not None and self.is_blank_day(days)):
-                return Reading(nan, "blank", text)
-            return None if days is None else Reading(self.as_of - days)
+            return self._read_date(text)
         if self.form == "duration" and (seconds := seconds_in(text)) is not None:
             return Reading(seconds)
         if amount is None or (self.form == "duration" and any(amount[1:])):
             return None
+        return self._read_amount(text, amount)
+
+    def _read_date(self, text: str) -> Reading | None:
+        days = days_in(text, bool(self.day_first))
+        # If the order is unknown, a date must allow one order only, or have points between.
+        if self.day_first is None and (other := days_in(text, True)) is not None:
+            days = other if days in (None, other) or text.count(".") > 1 else None
+        if text.startswith("0000-00-00") or (days is not None and self.is_blank_day(days)):
+            return Reading(nan, "blank", text)
+        return None if days is None else Reading(self.as_of - days)
+
+    def _read_amount(self, text: str, amount: Amount) -> Reading | None:
         value, sign, word, _, limit, mark = amount
         if self.multipliers and word.lower() in MULTIPLIERS:
             value *= MULTIPLIERS[word.lower()]
         elif word and _folded(word) != _folded(self.symbol):
-            if is_known_unit(self.symbol.strip("%")) or not is_footnote(amount):
+            if is_unit_of_measure(self.symbol.strip("%")) or not is_footnote(amount):
                 return None
             mark = word
         if sign and self.symbol and not self.symbol.startswith(sign):
             return None
         lacks_percent = self.symbol == "%" and not sign and abs(value) > 1
-        if lacks_percent or (sign == "%" != self.symbol) or (self.form == "duration" and value):
+        adds_percent = sign == "%" and self.symbol != "%"
+        if lacks_percent or adds_percent or (self.form == "duration" and value):
             return Reading(value, "bare", text)
         if limit:
             return Reading(value, "limit", text)

@@ -29,7 +29,7 @@ def reading_of(cell: object, notation: Notation, decimal: str) -> Reading:
     if isinstance(cell, str):
         # As in whole columns, a plain number needs no pattern.
         if notation.form == "amount" and notation.symbol != "%" and decimal == ".":
-            with suppress(ValueError):
+            with suppress(ValueError):  # Python would read 1_000, which Polars does not.
                 return Reading(notation.of_number(float(cell.replace("_", "?"))))
     elif notation.form != "scale" and _is_number(cell):
         return Reading(notation.of_number(float(cell)))  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ CURRENCY = (
     r"|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|kr\.?|Rs\.?|Rp|RM|zł|Kč|元|円)"
 )
 SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "％": "%", "￥": "¥"}
-KNOWN_UNIT = (
+UNIT_OF_MEASURE = (
     r"[%‰]|°.?|\w{1,4}/\w{1,4}|[kcmdµμn]?(?:m[23²³]?|g|l|s|pa|hz|v|w|wh|j|mol|cal|bar)|[kmgt]b"
     r"|h|hrs?|mins?|secs?|days?|years?|yrs?|lbs?|oz|ft|in|mph|ppm|pcs|hp|bpm|rpm|k|bn|岁|歳"
 )
@@ -78,7 +78,9 @@ class Amount(NamedTuple):
     word: str = ""
     """The letters after it: a unit of measure, a multiplier or a footnote. The column decides."""
     is_spaced: bool = False
+    """Whether a space comes before `word`."""
     limit: str = ""
+    """The sign, such as `<` or a final `+`, by which the true value lies at or beyond this one."""
     mark: str = ""
     """A footnote or the like, which does not change the value."""
 
@@ -89,7 +91,8 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     >>> amount_in("(1.234,5 €)", ",")[:2], amount_in("<0.5 mg")[:3]
     ((-1234.5, '€'), (0.495, '', 'mg'))
     """
-    text = text.translate(_PLAIN).strip().removeprefix("'")  # That guards a spreadsheet's cell.
+    # A first apostrophe only keeps a spreadsheet from taking the cell for a formula.
+    text = text.translate(_PLAIN).strip().removeprefix("'")
     if len(text) > LONGEST_CELL:
         return None
     if feet := _FEET.fullmatch(text):
@@ -102,28 +105,27 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     before, end, limit, mark = part["before"], part["end"], part["limit"], part["mark"]
     mark = "(…)" if part["interval"] else mark
     n_signs = sum(map(before.count, "-+(")) + (end == "-")
-    if (
-        n_signs > 1
-        or ("(" in before) != (end == ")")
-        or (part["digits"] == "10" and mark.isdigit())
-    ):
+    is_power = part["digits"] == "10" and mark.isdigit()  # The 3 of 10³ is no footnote.
+    if n_signs > 1 or ("(" in before) != (end == ")") or is_power:
         return None
     value = float(re.sub(rf"[^-+0-9eE{decimal}]", "", part["digits"]).replace(",", "."))
     sign = re.sub(r"[-+(\s]", "", before) or part["after"]
-    value /= (100 if part["after"] == "%" else 1) * (
-        -1 if "-" in before or end in (")", "-") else 1
-    )
+    if part["after"] == "%":
+        value /= 100
+    if "-" in before or end in (")", "-"):
+        value = -value
     if limit in ("<", ">"):
         value += (_BEYOND if limit == ">" else -_BEYOND) * (abs(value) or 1)
     if limit in ("~", "≈", "=") or end == "=":
         limit, mark = "", limit or end
     word = re.sub(r"^([^\W\d]{3,}|hr|lb|yr)s$", r"\1", part["word"])  # "ms" is no plural of "m".
-    limit += end * (end == "+")
+    if end == "+":
+        limit += end
     return Amount(value, SIGNS.get(sign, sign), word, bool(part["gap"]), limit, mark)
 
 
-def is_known_unit(word: str) -> bool:
-    return bool(re.fullmatch(KNOWN_UNIT, word, re.IGNORECASE))
+def is_unit_of_measure(word: str) -> bool:
+    return bool(re.fullmatch(UNIT_OF_MEASURE, word, re.IGNORECASE))
 
 
 def is_footnote(amount: Amount) -> bool:
@@ -131,9 +133,9 @@ def is_footnote(amount: Amount) -> bool:
     word = amount.word
     if len(word) > 1:
         is_flags = amount.is_spaced and re.fullmatch("[bcdefnprsuz]{2,3}|[A-Z]{2}", word)
-        is_measure = is_known_unit(word) or word.lower() in MULTIPLIERS
+        is_measure = is_unit_of_measure(word) or word.lower() in MULTIPLIERS
         return bool(is_flags and not is_measure) or word in ("st", "nd", "rd", "th")
     if amount.is_spaced:
         return word not in "kKM"
-    is_code = word.isupper() and amount.value.is_integer()  # as in seat 12A
+    is_code = word.isupper() and amount.value.is_integer()  # Seat 12A is one.
     return not (is_code or amount.sign or word.lower() in (*MULTIPLIERS, "o", "l"))

@@ -89,20 +89,17 @@ class Vocabulary:
         for key, positions in self._positions:
             if (code := positions.get(key(label))) is not None:
                 return code
-        if (
-            self._numbers
-            and (code := self._numbers.get(self._as_number(label, decimal))) is not None
-        ):
-            return code
+        if self._numbers and (number := self._as_number(label, decimal)) in self._numbers:
+            return self._numbers[number]
         is_declared = self.missing and lowered(label) in map(lowered, self.missing)
         return BLANK if is_declared or label.lower() in BLANK_SPELLINGS else UNSEEN
 
     def bits(self, text: str, separator: str) -> int:
         """The levels in a list, with bit i for level i, and the next bit for any unseen one."""
-        codes = (
-            set() if self.code(text) == BLANK else set(map(self.code, options_in(text, separator)))
-        )
-        return sum(1 << (len(self.levels) if code == UNSEEN else code) for code in codes - {BLANK})
+        if self.code(text) == BLANK:
+            return 0
+        codes = set(map(self.code, options_in(text, separator))) - {BLANK}
+        return sum(1 << (len(self.levels) if code == UNSEEN else code) for code in codes)
 
     @cached_property
     def _positions(self) -> list[tuple[Callable[[str], str], dict[object, int]]]:

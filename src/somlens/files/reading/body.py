@@ -80,9 +80,8 @@ class Body:
             data = _other_rows(table, reasons)
             if len(data) and own.names:
                 found = find(own.take(data) if reasons else own)
-                reasons |= self._unless_clustered(
-                    table, {data[at]: why for at, why in found.items()}
-                )
+                by_row = {data[at]: why for at, why in found.items()}
+                reasons |= self._unless_clustered(table, by_row)
         return reasons
 
     def _unless_clustered(self, table: Table, reasons: dict[int, str]) -> dict[int, str]:
@@ -91,10 +90,8 @@ class Body:
             return reasons
         clusters = table.column(next(iter(self._results))).cast(pl.Int64, strict=False)
         # A row of totals that was added later may sum the clusters too.
-        highest = (
-            clusters.gather(_other_rows(table, reasons)).fill_null(0).to_numpy().max(initial=0)
-        )
-        is_placed = clusters <= highest + 1
+        others = clusters.gather(_other_rows(table, reasons)).fill_null(0)
+        is_placed = clusters <= others.to_numpy().max(initial=0) + 1
         return {row: reason for row, reason in reasons.items() if not is_placed[row]}
 
     def _rows_like(self, line: list[str], cells: pl.DataFrame) -> pl.Series:

@@ -45,8 +45,8 @@ def find_decimal_marks(
     own = {**fitted, **proven}
     if fitted and len(set(own.values())) == 1:
         return DecimalMarks(usual or next(iter(own.values())), own)
-    for column in (column for column in doubts if column not in fitted):
-        raise InputError(doubts[column])
+    if messages := [message for column, message in doubts.items() if column not in fitted]:
+        raise InputError(messages[0])
     return DecimalMarks(usual or ".", own)
 
 
@@ -72,6 +72,7 @@ def clarified(table: Table, columns: list[str]) -> list[pl.Series]:
     for name in numeric.unique(maintain_order=True):
         column, mark = table.column(name), table.decimal_of(name)
         before, after = "^((?:[^0-9]*[^0-9.,])?[1-9][0-9]{0,2})", "([0-9]{3})([^0-9.,].*|)$"
+        # Three decimals get a fourth. Any mark that still has three digits is for thousands.
         clear = column.str.replace(f"{before}[{mark}]{after}", f"${{1}}{mark}${{2}}0$3")
         clear = clear.str.replace(f"{before}[.,]{after}", "$1$2$3")
         if not clear.equals(column):
@@ -172,8 +173,6 @@ def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterato
         *firsts["column", "row", "text"], *readings, strict=True
     ):
         if "," in text or separator == ";" or _has_hundreds(table, column):
-            yield (
-                column,
-                f"{table.place(row, column)}: {text!r} could be {point:g} or {comma:g}. "
-                "Say which mark is the decimal one with --decimal . or --decimal ,",
-            )
+            doubt = f"{table.place(row, column)}: {text!r} could be {point:g} or {comma:g}."
+            fix = "Say which mark is the decimal one with --decimal . or --decimal ,"
+            yield column, f"{doubt} {fix}"

@@ -86,10 +86,8 @@ def _sums_up(table: Table, tail: Excerpt, row: int) -> bool:
             return True
         # A total may also take in earlier batches, or rows that the table leaves out.
         is_large = exceeds and abs(own) >= _STALE_SHARE * abs(total)
-        is_middle = np.isclose(
-            own, [mean, np.median(above) if len(above) else mean], MEAN_TOLERANCE, 0
-        )
-        n_fitting += bool(is_large or is_middle.any())
+        middles = [mean, np.median(above) if len(above) else mean]
+        n_fitting += bool(is_large or np.isclose(own, middles, MEAN_TOLERANCE, 0).any())
     return 2 * n_fitting > len(columns)
 
 
@@ -156,8 +154,10 @@ def _is_footnote(table: Table, tail: Excerpt, row: int) -> bool:
     """Whether a row's only cell is a remark, not the name of a row whose values are missing."""
     if not tail.words[row, 0] or table.cells.width == 1:
         return False
-    if _FOOTNOTE.match(tail.cells[row][0]) or tail.numeric_columns(slice(row))[0]:
-        return table.cells.width > 2 or bool(_FOOTNOTE.match(tail.cells[row][0]))
+    if _FOOTNOTE.match(tail.cells[row][0]):
+        return True
+    if tail.numeric_columns(slice(row))[0]:
+        return table.cells.width > 2
     offset = table.n_rows - len(tail.cells)
     first = row
     while first > 1 and not tail.filled[first - 1, 1:].any():

@@ -9,8 +9,8 @@ import polars as pl
 
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.files.cells import split_units
-from somlens.files.meaning.quantities import KNOWN_UNIT
+from somlens.files.cells import split_symbols
+from somlens.files.meaning.quantities import UNIT_OF_MEASURE
 from somlens.files.reading.excerpt import Excerpt, Row
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import result_columns
@@ -20,7 +20,9 @@ HEAD_ROWS = 200
 """The header is sought in this many rows, of which the lower half is taken to be data."""
 _MAX_ROWS_BELOW = 3
 _NUMBER_WITH_SUFFIX = re.compile(r"[-+−]?\d.*[^\d.,]")
-_UNIT = re.compile(rf"[(\[].*[)\]]|-|{KNOWN_UNIT}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE)
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|-|{UNIT_OF_MEASURE}|[$€£¥]|usd|eur|gbp|count|units?", re.IGNORECASE
+)
 # Qualtrics and Orange end their headers with such marks, and SurveyMonkey pads its own with this.
 _EXPORT_MARK = re.compile(r"""\{["']ImportId.*|class|meta|ignore|weight|[cmiw]""")
 _FILLER = re.compile(r"(?:Open-Ended )?Response")
@@ -86,10 +88,8 @@ def find_header(head: pl.DataFrame, source: str, options: ReadOptions) -> Header
         notices += (f"Took the column names from rows {rows[first]} to {rows[last]}.",)
     below = [] if is_ours or options.keep_all_rows else top.rows_that_describe(last)
     asides = {rows[row]: "units" if top.holds_units(row) else "descriptions" for row in below}
-    names, lines = (
-        _joined(cells[first : last + 1]),
-        tuple(map(list, cells[first : last + 1 + len(below)])),
-    )
+    names = _joined(cells[first : last + 1])
+    lines = tuple(map(list, cells[first : last + 1 + len(below)]))
     return Header(rows[first], names, rows[last] + 1, asides, lines, numeric, notices)
 
 
@@ -117,7 +117,7 @@ class _FirstRows:
         self.excerpt, self.file_rows = excerpt, file_rows
         lower_half = slice(len(file_rows) // 2, None)
         self.numeric = excerpt.numeric_columns(lower_half)
-        self.used_columns = np.flatnonzero(excerpt.filled[lower_half].any(axis=0))
+        self.used_columns: list[int] = np.flatnonzero(excerpt.filled[lower_half].any(0)).tolist()
         self.n_numbers = excerpt.numbers[:, self.numeric].sum(axis=1)
         self.n_words = excerpt.words[:, self.numeric].sum(axis=1)
 
@@ -153,12 +153,8 @@ class _FirstRows:
         is_above_units = not (row and self.holds_units(row))
         adjoins = self.file_rows[row] + 1 in self.file_rows
         mostly_words = self.n_words[row] >= self.n_numbers[row]
-        return (
-            bool(mostly_words and is_above_units),
-            not _is_remark(names),
-            len(set(names)),
-            adjoins,
-        )
+        may_be_names = bool(mostly_words and is_above_units)
+        return may_be_names, not _is_remark(names), len(set(names)), adjoins
 
     def holds_names(self, row: int) -> bool:
         """Whether the row has a word, or else no number, above the columns of numbers."""
@@ -170,7 +166,7 @@ class _FirstRows:
         suffixed = [at for at, cell in enumerate(cells[0]) if _NUMBER_WITH_SUFFIX.match(cell)]
         if self.n_words[row] or len(cells) < 2 or not suffixed:
             return False
-        units = split_units(pl.Series([line[at] for line in cells for at in suffixed]))[1]
+        units = split_symbols(pl.Series([line[at] for line in cells for at in suffixed]))[1]
         own, *below = units.fill_null("").to_numpy().reshape(len(cells), -1)
         return bool(np.any((own != "") & (2 * np.sum(below == own, axis=0) > len(below))))
 
@@ -249,6 +245,7 @@ class _FirstRows:
         return bool(not filled[row] and filled[max(row + 1, len(filled) // 2) :].all())
 
     def _holds_marks(self, row: int, start: str = "") -> bool:
+        """Whether each filled cell is a mark of a survey tool that begins with `start`."""
         marks = [cell for cell in self.excerpt.cells[row] if cell]
         return all(mark.startswith(start) and _EXPORT_MARK.fullmatch(mark) for mark in marks)
 
@@ -259,9 +256,11 @@ class _FirstRows:
         return len(names) - len(set(names) - {""})
 
     def _adjoins(self, row: int) -> bool:
+        """Whether no empty row parts this row from the one above it."""
         return self.file_rows[row] == self.file_rows[row - 1] + 1
 
     def holds_units(self, row: int) -> bool:
+        """Whether most of the row's cells above the columns of numbers are units of measure."""
         cells = np.array(self.excerpt.cells[row], dtype=object)
         if not self.n_words[row] and self.excerpt.words[row].any():
             return False  # This is a data row whose numbers are all missing.
@@ -291,7 +290,7 @@ def _numbers_are_names(top: _FirstRows, first: int, place: str) -> bool:
     if _is_axis(values) and not any(_is_axis(row) for row in others):
         return True
     cells = top.excerpt.cells
-    words = np.flatnonzero(top.excerpt.words[first])
+    words = np.flatnonzero(top.excerpt.words[first]).tolist()
     repeats = any(row[column] == cells[first][column] for column in words for row in cells[below])
     alone_in_years = _are_years(values) and not any(_are_years(row) for row in others)
     alone_in_order = _is_ordered(values) and 10 * sum(map(_is_ordered, others)) < len(others)

@@ -68,9 +68,9 @@ class ParquetFiles(Source):
         for part in self.slices():
             table = self.table(self.cells(part), n_read)
             if n_data < n_read and table.file_rows is None:
-                table = table.take(
-                    pl.int_range(table.n_rows, eager=True)
-                )  # This keeps their numbers.
+                # Earlier rows were set aside, so `start` no longer gives these rows' numbers.
+                numbers = pl.int_range(table.n_rows, eager=True) + table.row_number(0)
+                table = replace(table, file_rows=numbers)
             yield replace(table, start=n_data)
             n_read, n_data = n_read + part.n_rows, n_data + table.n_rows
 
@@ -89,9 +89,8 @@ class ParquetFiles(Source):
         notices = () if start else self._notices
         table = Table(cells, self._name, start=start, notices=notices)
         table = replace(table, orders=self._orders, index=self._index)
-        return with_rows_set_aside(
-            self._marks.apply(table), {} if self._keep_all_rows else noted_rows(table)
-        )
+        reasons = {} if self._keep_all_rows else noted_rows(table)
+        return with_rows_set_aside(self._marks.apply(table), reasons)
 
     def _read_orders(self) -> dict[str, tuple[str, ...]]:
         """The values of pandas' ordered categoricals, whose order Polars does not read."""

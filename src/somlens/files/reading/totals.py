@@ -117,13 +117,10 @@ def _pivot_totals(table: Table) -> list[int]:
     sums, heads, row, n_terms = _RunningSums(table, pl.Series([0])), [], 0, 0
     while sums.width and row < table.n_rows and (group := sums.group_below(row)):
         heads.append(row)
-        n_terms += sums.terms(row, group) * (len(group) > 2)
+        n_terms += sums.terms(row, group) if len(group) > 2 else 0
         row = group.stop
-    return (
-        heads
-        if n_terms >= _MIN_UNLABELLED_TERMS and table.n_rows - row <= _MAX_CLOSING_ROWS
-        else []
-    )
+    reaches_the_end = table.n_rows - row <= _MAX_CLOSING_ROWS
+    return heads if reaches_the_end and n_terms >= _MIN_UNLABELLED_TERMS else []
 
 
 class _RunningSums:

@@ -35,7 +35,7 @@ def stream_csv(
     separator: str,
     folder: Path | None = None,
 ) -> list[str]:
-    """Write to an open file. Only with a `folder` for a copy of it can it get a byte-order mark."""
+    """Write to an open file. To add a byte-order mark, it needs a `folder` for a copy of it."""
     n_guarded = 0
     for number, (table, rows) in enumerate(batches):
         header = [] if number else [guarded(pl.Series(rows.columns))]
@@ -70,7 +70,7 @@ def _only_numbers(table: Table, name: str) -> bool:
     return table.numbers(name).invalid.is_empty() and not table.numbers(name).symbol
 
 
-def _guarded(column: pl.Series, is_safe: bool = False) -> tuple[pl.Series, int]:
+def _guarded(column: pl.Series, is_safe: bool) -> tuple[pl.Series, int]:
     return (column, 0) if is_safe or column.dtype != pl.String else guarded(column)
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from somlens.files.meaning.notation import Notation
 from somlens.files.meaning.objects import code_of, reading_of, text_of
-from somlens.files.meaning.quantities import CURRENCY, is_known_unit
+from somlens.files.meaning.quantities import CURRENCY, is_unit_of_measure
 from somlens.files.meaning.vocabulary import Vocabulary
 from somlens.model.export.parts import Prototypes, QuadraticForms, Vector
 from somlens.model.export.shortlist import STEPS
@@ -66,7 +66,7 @@ class NumberInput:
         if own.form != "amount" or own.labels or own.missing:
             return lambda text: None
         is_money = re.fullmatch(CURRENCY, own.symbol)
-        is_unit = is_known_unit(own.symbol) and not own.multipliers
+        is_unit = is_unit_of_measure(own.symbol) and not own.multipliers
         mark, point = (r"\.", ",") if own.decimal == "," else (",", r"\.")
         digits = rf"(?:[1-9]\d{{0,2}}(?:{mark}\d{{3}}){{1,6}}|\d{{1,20}})(?:{point}\d{{1,20}})?"
         before = rf"(?:{symbol} ?(?=.*\d$))?" if is_money else ""
