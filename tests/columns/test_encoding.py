@@ -78,6 +78,7 @@ def test_the_command_can_rename_and_swap_columns(somlens, refused):
     assert pl.read_csv("o.csv")["cluster"].to_list() == model.labels_.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_arrays_match_by_position(model):
     rows = list(zip(*PETS.values(), strict=True))
     assert model.encode(rows).tolist() == fit(rows).encode(PETS).tolist() == ENCODED

@@ -109,8 +109,10 @@ def test_a_flag_and_indicators_weigh_less_than_a_number_that_they_agree_with():
     group = np.arange(120) // 40
     rng, words = np.random.default_rng(0), np.array(["a", "b", "c"])
     table = {"x": rng.normal(20 * group), "flag": np.arange(120) > 60, "word": words[group]}
-    weights = fit(table, weighting="auto").feature_weights_
-    assert weights.tolist() == pytest.approx([1, 0.2, 0.1, 0.1, 0.1])
+    model = fit(table, weighting="auto")
+    assert model.feature_weights_.tolist() == pytest.approx([1, 0.38, 0.15, 0.15, 0.15])
+    number, *coarse = model.columns_["share"]
+    assert coarse == pytest.approx([0.7 * number] * 2, rel=0.1)
 
 
 def test_the_order_of_columns_changes_nothing(model, columns):

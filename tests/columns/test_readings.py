@@ -180,7 +180,10 @@ def test_new_dates_whose_order_the_fit_did_not_show_are_refused():
 def test_as_of_is_kept_and_scoring_can_move_it(somlens):
     table = pl.DataFrame({"seen": DAYS, "y": [1, 2, 3, 5, 8, 9]})
     table.write_csv("t.csv")
-    assert "pass --numeric=seen" in somlens("cluster t.csv -k 2 --no-report -o plain").err
+    assert (
+        "pass --numeric=seen"
+        in somlens("cluster t.csv -k 2 --method kmeans --no-report -o plain").err
+    )
     somlens("cluster t.csv -k 2 --numeric seen --as-of 2024-04-10 --no-report")
     model = load("t.somlens")
     assert values_of(model, table, "seen")[0] == pytest.approx(10)

@@ -51,10 +51,11 @@ SHAPES = {
 @pytest.mark.parametrize("n", [40, 333, 2000])
 def test_matches_the_naive_recipe_in_any_unit(shape, n):
     values = SHAPES[shape](np.random.default_rng(n), n)
+    expected = naive_scaled(values)
     for factor in (1, 2.54, 1e200, 1e-200):
         column, encoded = scaled(values * factor, weighting="standard")
-        np.testing.assert_allclose(encoded, naive_scaled(values), atol=1e-7)
-        assert 1 / column.weight == pytest.approx(naive_scaled(values).var())
+        np.testing.assert_allclose(encoded, expected, atol=1e-7)
+        assert 1 / column.weight == pytest.approx(expected.var())
 
 
 @pytest.mark.parametrize(

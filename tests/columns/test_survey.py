@@ -20,25 +20,30 @@ from tests.columns.planned import columns_of, fit, levels_of
 N = 70_000
 
 
-@pytest.fixture(scope="module")
-def frame():
-    """Sorted, larger than the sample, and with a surprise in the last row of most columns."""
-    rng, rows = np.random.default_rng(0), np.arange(N)
-    last = rows == N - 1
+def surprising(n):
+    """A sorted table with a surprise in the last row of most columns."""
+    rng, rows = np.random.default_rng(0), np.arange(n)
+    last = rows == n - 1
     return pl.DataFrame(
         {
             "n": rows,
-            "sorted": np.sort(rng.lognormal(0, 2, N)),
-            "far": rng.normal(np.where(rows < N - 70, 0, 500)),
+            "sorted": np.sort(rng.lognormal(0, 2, n)),
+            "far": rng.normal(np.where(rows < n - 70, 0, 500)),
             "late fraction": np.where(last, 0.5, rows % 2),
             "late change": last.astype(int),
-            "late start": np.where(rows < N // 3, np.nan, rng.normal(5, 1, N)),
-            "late level": np.where(last, "rare", rng.choice(["a", "b"], N)),
-            "member": rng.random(N) < 0.3,
-            "codes first": np.where(rows < N // 3, "1", rng.choice(["x", "y"], N)),
-            "weight": rng.integers(0, 3, N) + last,
+            "late start": np.where(rows < n // 3, np.nan, rng.normal(5, 1, n)),
+            "late level": np.where(last, "rare", rng.choice(["a", "b"], n)),
+            "member": rng.random(n) < 0.3,
+            "codes first": np.where(rows < n // 3, "1", rng.choice(["x", "y"], n)),
+            "weight": rng.integers(0, 3, n) + last,
         }
     )
+
+
+@pytest.fixture(scope="module")
+def frame():
+    assert N > 2 * SAMPLE_ROWS
+    return surprising(N)
 
 
 def plan_from(survey):
@@ -62,9 +67,9 @@ def scales(plan):
     return [getattr(column.kind, "scale", None) for column in plan.columns]
 
 
-def counts(survey):
-    baseline = baseline_of(plan_from(survey), survey)
-    return [(column.name, column.cuts, column.counts.tolist(), column.mean) for column in baseline]
+def plan_and_counts(survey):
+    plan = plan_from(survey)
+    return plan, [(c.name, c.cuts, c.counts.tolist(), c.mean) for c in baseline_of(plan, survey)]
 
 
 def assert_same_plan(first, second):
@@ -74,18 +79,21 @@ def assert_same_plan(first, second):
 
 @pytest.mark.parametrize("as_text", [False, True])
 @pytest.mark.parametrize("overrides", [Overrides(), Overrides(sample_weight="weight")])
-def test_batches_merged_in_any_grouping_give_the_plan_of_the_whole(frame, overrides, as_text):
-    frame = frame.cast(pl.String) if as_text else frame
+def test_batches_merged_in_any_grouping_give_the_plan_of_the_whole(monkeypatch, overrides, as_text):
+    monkeypatch.setattr("somlens.columns.survey.SAMPLE_ROWS", 2048)
+    frame = surprising(5000).cast(pl.String) if as_text else surprising(5000)
     whole = survey_of(table_of(frame), overrides, whole=True)
-    parts = surveys(frame, [0, 1, 9000, 9000, 50_000, N - 1], overrides)
+    parts = surveys(frame, [0, 1, 700, 700, 3500, 4999], overrides)
+    plan, baseline = plan_and_counts(whole)
     for merged in (
         reduce(lambda merged, part: merged.merge(part), parts),
         reduce(lambda merged, part: part.merge(merged), parts[::-1]),
     ):
-        assert len(merged.sample.rows) == SAMPLE_ROWS
-        assert merged.n_read == N
-        assert_same_plan(plan_from(merged), plan_from(whole))
-        assert counts(merged) == counts(whole)
+        assert len(merged.sample.rows) == 2048
+        assert merged.n_read == 5000
+        own_plan, own_baseline = plan_and_counts(merged)
+        assert_same_plan(own_plan, plan)
+        assert own_baseline == baseline
 
 
 def test_late_surprises_are_seen(frame):
@@ -157,7 +165,7 @@ def test_rows_of_weight_zero_leave_no_trace():
     with_extra = plan_and_survey(table_of(padded), np.array([0.0, 1, 1, 1]))
     without = plan_and_survey(table_of(kept))
     assert_same_plan(with_extra[0], without[0])
-    assert counts(with_extra[1]) == counts(without[1])
+    assert plan_and_counts(with_extra[1])[1] == plan_and_counts(without[1])[1]
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,7 @@ def test_the_case_of_a_unit_may_vary():
     np.testing.assert_allclose(values_of(fit(table), table, "size"), [*SIZES, 5], rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_signs_that_agree_may_be_mixed_with_bare_numbers():
     table = {"a": ["$5", "7", "USD 2"], "b": ["150%", "0", "0.3"]}
     model = fit(table)

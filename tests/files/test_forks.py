@@ -31,10 +31,14 @@ def is_refused(call, *arguments):
     except ValueError as error:
         return "spawn" in str(error)
 """
-AFTER_SCORING = """
-from somlens import SOMClustering
+BEFORE_AND_AFTER_WORK = """
+from somlens import SOMClustering, load
 
+# Scoring a few rows does not start Polars, so the first child can still do anything.
+load(sys.argv[1]).predict(new[:5])
+fork()
 model = SOMClustering(2, random_state=0).fit(pets)
+assert model.n_clusters_ == 2
 labels, table = model.predict(new), model.assign(new)
 probabilities, positions = model.predict_proba(new), model.transform(new)
 assert table["note"][3] == "unseen value 'eel' in pet"
@@ -61,23 +65,12 @@ import somlens
 assert is_refused(somlens.SOMClustering(2).fit, pets)
 assert len(somlens.load(sys.argv[1]).assign(new).groupby("cluster")) == 2
 """
-BEFORE_ANY_WORK = """
-import somlens
-
-somlens.load(sys.argv[1]).predict(new[:5])
-fork()
-assert somlens.SOMClustering(2).fit(pets).n_clusters_ == 2
-"""
-
-
-def test_a_child_scores_what_its_parent_did_and_refuses_the_rest():
-    subprocess.run([sys.executable, "-c", START + AFTER_SCORING], check=True)
 
 
 @pytest.mark.parametrize(
-    "script", [FIRST_IMPORTED_IN_THE_CHILD, BEFORE_ANY_WORK], ids=["late", "early"]
+    "script", [BEFORE_AND_AFTER_WORK, FIRST_IMPORTED_IN_THE_CHILD], ids=["early", "late"]
 )
-def test_a_child_knows_whether_polars_had_started(script, tmp_path):
+def test_a_child_scores_but_refuses_other_work_once_polars_has_started(script, tmp_path):
     pets = {"kg": [4, 5, 6, 29, 30, 31], "pet": ["cat"] * 3 + ["dog"] * 3}
     SOMClustering(2, method="kmeans").fit(pets).save(path := tmp_path / "pets.somlens")
     subprocess.run([sys.executable, "-c", START + script, path], check=True)

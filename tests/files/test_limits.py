@@ -30,7 +30,8 @@ def test_a_wide_header_over_a_great_many_empty_lines(tmp_path):
         read(tmp_path, names + "\n" * 1_000_000)
 
 
-def test_gzip_that_unpacks_to_far_too_much(tmp_path):
+def test_gzip_that_unpacks_to_far_too_much(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(InputError, match="over 500 times its size"):
         read(tmp_path, gzip.compress(b"a\n" + b"1\n" * limits.FREE_UNPACKED_BYTES))
 

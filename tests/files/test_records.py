@@ -15,21 +15,8 @@ from tests.kinds_of_column import OPTIONS, every_kind
 
 ODD_TEXTS = [
     *(None, "", " NA ", "n/a", ":", "(X)", "none", "7", " 7.0", "-9", "1e3", "+.5", "1_000", "inf"),
-    *(
-        "1,234",
-        "1.234,5",
-        "(12)",
-        "5-",
-        "$3",
-        "€4",
-        "12%",
-        "<2",
-        "3 mg",
-        "4 kg",
-        "2k",
-        "3.5*",
-        "１２",
-    ),
+    *("1,234", "1.234,5", "(12)", "5-", "$3", "€4", "12%"),
+    *("<2", "3 mg", "4 kg", "2k", "3.5*", "１２"),
     *("male", "AGREE", "Don't know", "X", "yes", "bus;car", "Ferry", "5:48", "1h 20m", "1/2/2021"),
 ]
 ODD_VALUES = {"i": [-9, 0, 25, 10**6], "f": [np.nan, -3.0, 1e9, np.inf], "b": [True], "M": [None]}
@@ -42,27 +29,40 @@ def model():
     return fitted.name_clusters({0: "First"})
 
 
-def outcome(model, rows):
-    """The first row's features and results, or the error."""
+def outcomes(model, rows):
+    """Each row's features and results, or the error."""
     try:
-        features, table = model.encode(rows)[0], pd.DataFrame(model.assign(rows))
+        features, table = model.encode(rows), pd.DataFrame(model.assign(rows))
     except InputError as error:
         return str(error)
-    results = table.iloc[0].loc["cluster":]
-    return features.tobytes(), [None if pd.isna(cell) else cell for cell in results]
+    results = table.loc[:, "cluster":].to_numpy(object)
+    return [
+        (own.tobytes(), [None if pd.isna(cell) else cell for cell in cells])
+        for own, cells in zip(features, results, strict=True)
+    ]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_row_alone_is_read_as_in_a_large_frame(model, seed):
-    rng, table = np.random.default_rng(seed), every_kind(FEW_ROWS + 1, seed)
-    for name in rng.choice(table.columns, rng.choice([1, 1, 2, 4]), replace=False):
-        odd = ODD_VALUES.get(table[name].dtype.kind.replace("m", "M"), ODD_TEXTS)
-        table.loc[0, name] = odd[rng.integers(len(odd))]
-    expected = outcome(model, table)
-    assert outcome(model, table[:1]) == expected
-    assert outcome(model, table[:3].to_dict("records")) == expected
+def test_a_row_alone_is_read_as_in_a_large_frame(model):
+    rng, clean, accepted = np.random.default_rng(0), every_kind(FEW_ROWS + 1), {}
+    table = clean.copy()
+    for at in range(40):
+        for name in rng.choice(table.columns, rng.choice([1, 1, 2, 4]), replace=False):
+            odd = ODD_VALUES.get(table[name].dtype.kind.replace("m", "M"), ODD_TEXTS)
+            table.loc[at, name] = odd[rng.integers(len(odd))]
+        row = table[at : at + 1]
+        alone = outcomes(model, row)
+        as_records = outcomes(model, pd.concat([row, clean[:2]]).to_dict("records"))
+        if isinstance(alone, str):
+            assert alone == as_records == outcomes(model, pd.concat([row, clean]))
+        else:
+            assert alone == as_records[:1]
+            accepted[at] = alone[0]
+    assert 10 < len(accepted) < 40
+    together = outcomes(model, pd.concat([table.loc[list(accepted)], clean]))
+    assert together[: len(accepted)] == list(accepted.values())
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_every_kind_of_small_table_is_scored_alike(model):
     table = every_kind(FEW_ROWS + 1, 1)
     expected, few = model.encode(table)[:9], table[:9]

@@ -6,8 +6,8 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from somlens import SOMClustering
 from somlens.errors import InputError
+from tests.columns.planned import fit
 from tests.files.samples import open_table, read_table, small_batches
 
 
@@ -98,24 +98,18 @@ def test_pandas_own_types_pass_through_and_its_index_is_skipped(somlens, memory)
         rows, pd.MultiIndex.from_arrays([[7, 2, 90, 4], [5, 1, 8, 30]], names=["k", None])
     )
     frame.to_parquet("in.parquet")
+    cluster = f"cluster in.parquet -k 2 --method kmeans --no-report --memory {memory} --json"
     for format in "csv", "xlsx", "parquet":
-        out = somlens(
-            f"cluster in.parquet -k 2 -o {format} --format {format} --memory {memory} --json"
-        ).out
-        assert json.loads(out)["columns_used"] == ["x"]
+        out = somlens(f"{cluster} -o {format} --format {format}").out
+        assert json.loads(out)["columns_used"] == ["x", "band"]
     for name in "csv/clusters.csv", "xlsx/clusters.xlsx":
         first = ("2023-11", "2023Q4", "[0, 1)", "2024-03-01T09:15:00-03:30")
         assert read_table(name).cells.row(0)[1:5] == first
     assert pd.read_parquet("parquet/clusters.parquet")[list(rows)].equals(
         frame.reset_index(drop=True)
     )
-    named = somlens(
-        f"cluster in.parquet -k 2 --use x,seen,band --categorical band --memory {memory} --json"
-    )
+    named = somlens(f"{cluster} --use x,seen,band --categorical band")
     assert json.loads(named.out)["columns_used"] == ["x", "band", "seen"]
     arrow = pq.read_table("in.parquet", columns=["x", "seen"], use_pandas_metadata=True)
-    assert SOMClustering(2).fit(arrow).feature_names_ == ["x"]
-    assert SOMClustering(2, use=["x", "k"], weighting="equal").fit(arrow).feature_names_ == [
-        "x",
-        "k",
-    ]
+    assert fit(arrow).feature_names_ == ["x"]
+    assert fit(arrow, use=["x", "k"]).feature_names_ == ["x", "k"]

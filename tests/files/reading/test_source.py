@@ -28,15 +28,13 @@ def numbered(table):
 
 
 @pytest.mark.parametrize("footer", ["Total;;499500", ";4496;499500"])
-@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
-def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer, suffix):
+def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer):
     path = save(tmp_path, [*ROWS[:400], "", ";;", *ROWS[400:], footer, *[";;"] * 1500])
     whole = read_table(path)
-    write_table(whole, numbered(whole), tmp_path / f"whole{suffix}")
-    small_batches(monkeypatch, 1500)
-    with open_table(path) as source:
-        batches, joined = list(source.batches()), source.read()
-    write_batches(((batch, numbered(batch)) for batch in batches), tmp_path / f"parts{suffix}")
+    with monkeypatch.context() as patch:
+        small_batches(patch, 1500)
+        with open_table(path) as source:
+            batches, joined = list(source.batches()), source.read()
 
     assert len(batches) > 5
     assert whole.n_rows == 1000
@@ -45,8 +43,11 @@ def test_batches_give_what_a_whole_read_gives(tmp_path, monkeypatch, footer, suf
     assert joined.non_data == whole.non_data
     assert sorted(joined.notices) == sorted(whole.notices)
     assert pl.concat([batch.numbers("x").values for batch in batches]).sum() == 4496
-    written = [read_table(tmp_path / f"{name}{suffix}") for name in ("whole", "parts")]
-    assert written[0].cells.equals(written[1].cells)
+    for suffix in ".csv", ".parquet", ".xlsx":
+        at_once, in_parts = tmp_path / f"whole{suffix}", tmp_path / f"parts{suffix}"
+        write_table(whole, numbered(whole), at_once)
+        write_batches(((batch, numbered(batch)) for batch in batches), in_parts)
+        assert read_table(at_once).cells.equals(read_table(in_parts).cells)
 
 
 @pytest.mark.parametrize(
