@@ -4,7 +4,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from somlens.cli.app import run
-from tests.views.pages import COLUMN, NAMES, ROWS
+from tests.views.pages import COLUMN, NAMES, ROWS, TITLE
+
+pytest.register_assert_rewrite("tests.views.takeaway")
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +16,7 @@ def results(tmp_path_factory):
     file, out = str(folder / "shop.csv"), str(folder / "out")
     ROWS.write_csv(file)
     options = ["-k", "3", "--truth", "group", "--describe", "replied,town", "--label", "who"]
-    options += ["--weighting", f"{COLUMN}=1,children=0.01", "--shape", "4x6"]
+    options += ["--weighting", f"{COLUMN}=1,children=0.01", "--shape", "4x6", "--title", TITLE]
     assert run(["cluster", file, *options, "-o", out]) == 0
     assert run(["name", out, *(f"{at}={name}" for at, name in enumerate(NAMES))]) == 0
     ROWS.filter(group="high").write_csv(file := str(folder / "later.csv"))

@@ -5,6 +5,7 @@ import polars as pl
 from tests.shoppers import shoppers
 
 COLUMN = "<script>alert(1)</script>"
+TITLE = "Q3 <b>segments</b>"
 NAMES = '"><img src=x onerror=alert(2)>', "=Affluent premium buyers", "高收入客户"
 
 ROWS = shoppers(400).rename({"income": COLUMN})

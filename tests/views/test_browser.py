@@ -1,4 +1,4 @@
-"""The pages in Chromium. Saving, copying and printing are in test_takeaway.py."""
+"""The pages in Chromium."""
 
 import shlex
 
@@ -12,9 +12,31 @@ from playwright.sync_api import expect
 from somlens import SOM, load, plot
 from somlens.cli.app import run
 from tests.shoppers import fitted, shoppers
+from tests.views import takeaway
 from tests.views.pages import COLUMN, NAMES, ROWS
 
 BOXES = "all => all.map(element => element.getBoundingClientRect().toJSON())"
+
+
+class InChromium:
+    def __init__(self, page):
+        self.page = page
+
+    def click(self, selector):
+        self.page.locator(selector).first.click()
+
+    def saved(self, figure, format):
+        with self.page.expect_download() as download:
+            self.click(f"{figure} [value={format}]")
+        return download.value.path().read_bytes()
+
+    def pasted(self):
+        self.page.evaluate(takeaway.NEW_BOX)
+        self.page.press("#box", "Control+v")
+        return self.page.input_value("#box")
+
+    def printed(self):
+        return self.page.pdf()
 
 
 def point_at(page, sheet, mark):
@@ -34,16 +56,13 @@ def cover_each_other(boxes):
     )  # fmt: skip
 
 
-def test_the_first_screen_has_the_map_whole_names_and_the_verdict(page):
+def test_the_first_screen_has_the_map_whole_names_and_the_verdict_and_text_stays_text(page):
     for part in (".sheet", ".lines", ".verdict", ".advice"):
         expect(page.locator(f"#answer {part}")).to_be_in_viewport(ratio=1)
     labels = page.locator("#answer .label")
     assert {" ".join(text.split()) for text in labels.locator("bdi").all_inner_texts()} == {*NAMES}
     assert not cover_each_other(labels.evaluate_all(BOXES))
     expect(page.locator("#answer .lines tr.c0")).to_contain_text("much lower")
-
-
-def test_users_text_stays_text(page):
     for section in ("answer", "contrasts", "compare", "planes", "unusual", "columns"):
         expect(page.locator(f"#{section}")).to_contain_text(COLUMN)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
@@ -150,25 +169,25 @@ def test_the_keyboard_alone_reads_the_map_and_chooses_clusters(page):
     assert page.locator('.sheet:not([tabindex="0"])').count() == 0
 
 
-@pytest.mark.parametrize(
-    ("name", "theme"), [("report", "light"), ("report", "dark"), ("drift", "dark")]
-)
-def test_no_check_of_accessibility_fails(blank_page, results, name, theme):
-    page = blank_page
-    page.emulate_media(color_scheme=theme)
-    page.goto((results / f"{name}.html").as_uri())
-    if name == "report":
-        page.locator("#answer tr.c1").click()
-    desk = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
-    assert (int(desk[4:].split(",")[0]) < 50) == (theme == "dark")
-    # Only the colours differ in the dark, and the other rules take long.
-    options = {"runOnly": ["color-contrast"]} if (name, theme) == ("report", "dark") else {}
-    found = (
-        Axe().run(page, options=options | {"resultTypes": ["violations"]}).response["violations"]
-    )
-    assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found] == []
+def test_the_report_saves_copies_and_prints(page, results):
+    takeaway.check(InChromium(page), results)
+
+
+def test_no_check_of_accessibility_fails_in_either_theme(page, results):
+    def check(is_dark, **options):
+        desk = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+        assert (int(desk[4:].split(",")[0]) < 50) == is_dark
+        found = Axe().run(page, options=options | {"resultTypes": ["violations"]}).response
+        assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found["violations"]] == []
+
+    page.locator("#answer tr.c1").click()
+    check(is_dark=False)
     page.locator("#theme").click()
-    assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") != desk
+    # Only the colours differ in the dark, and the other rules take long.
+    check(is_dark=True, runOnly=["color-contrast"])
+    page.emulate_media(color_scheme="dark")
+    page.goto((results / "drift.html").as_uri())
+    check(is_dark=True)
 
 
 def test_on_a_phone_figures_stand_under_their_headings_and_a_tooltip_goes(chromium, results):
@@ -185,6 +204,9 @@ def test_on_a_phone_figures_stand_under_their_headings_and_a_tooltip_goes(chromi
     expect(page.locator("#tooltip")).to_be_visible()
     page.locator("h1").tap()
     expect(page.locator("#tooltip")).to_be_hidden()
+    page.goto((results / "drift.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".shifts .c1 bdi").bounding_box()["height"] < 70
     page.close()
 
 
@@ -207,21 +229,35 @@ def test_a_small_tables_names_are_on_the_map_and_do_not_cover_each_other(opened,
     assert not cover_each_other(names.evaluate_all(BOXES))
 
 
-def test_the_tables_of_many_clusters_fit_on_paper(opened):
-    page = opened(fitted(shoppers(), 30, "kmeans"), shoppers())
-    page.set_viewport_size({"width": 700, "height": 900})
-    page.emulate_media(media="print")
-    assert page.evaluate("document.documentElement.scrollWidth") == 700
+def test_a_long_low_map_takes_the_whole_width_and_names_hide_little_of_it(opened):
+    frame = shoppers(100)
+    page = opened(fitted(frame, som=SOM((4, 18))).name_clusters(NAMES), frame)
+    (sheet,), labels = (
+        page.locator(f"#answer {part}").evaluate_all(BOXES) for part in (".sheet", ".label")
+    )
+    assert sheet["width"] > 1_100
+    assert page.locator("#answer .label bdi:visible").count() == 3
+    assert (
+        sum(box["width"] * box["height"] for box in labels) < sheet["width"] * sheet["height"] / 8
+    )
+    expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
 
 
-def test_copied_figures_are_bare_numbers_and_copied_text_is_no_formula(opened):
-    frame = shoppers(200).rename({"income": "=income"})
-    page = opened(fitted(frame, 2, "kmeans"), frame)
+def test_many_clusters_fit_the_screen_and_paper_and_copy_as_bare_numbers(opened):
+    frame = shoppers(200).select(pl.col("income").alias("=income"), "spend")
+    page = opened(fitted(frame, 21, "kmeans"), frame)
+    assert len({box["left"] for box in page.locator("#answer tbody tr").evaluate_all(BOXES)}) == 2
+    expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
+
     page.evaluate(
         "addEventListener('copy', event => window.got = event.clipboardData.getData('text'))"
     )
     page.locator("#contrasts [value=copy]").click()
-    (line,) = [line for line in page.evaluate("got").splitlines()[1:] if "=income" in line]
+    line = next(line for line in page.evaluate("got").splitlines() if "=income" in line)
     name, *figures, _ = line.split("\t")
-    assert name == "'=income"
+    assert (name, len(figures)) == ("'=income", 11)
     assert all(figure.isdigit() and int(figure) > 10_000 for figure in figures)
+
+    page.set_viewport_size({"width": 700, "height": 900})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 700

@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 from somlens import SOM, load
-from tests.shoppers import fitted, page_of, scored, shoppers
+from tests.formats.rows import rings
+from tests.shoppers import fitted, page_of, shoppers
+from tests.views.pages import ROWS, TITLE
 
 SECTIONS = "answer clusters outcomes contrasts compare planes other-k rows evidence columns"
 
@@ -22,13 +24,24 @@ def section(page, id):
     return re.search(f'<(header|section) id="{id}">.*?</\\1>', page, re.S)[0]
 
 
-@pytest.mark.parametrize("method", ["refined", "kmeans"])
-def test_the_sections_come_in_reading_order(somlens, method):
-    somlens(f"cluster shop.csv -k 3 --describe replied --method {method}")
+@pytest.fixture
+def report(results):
+    """The text of the page that the browsers open."""
+    return (results / "report.html").read_text("utf-8")
+
+
+def test_the_sections_come_in_reading_order(report):
+    assert sections(report) == SECTIONS.split()
+    assert "U-matrix" in report
+    assert re.search("<pre>somlens cluster .*shop.csv.* -k 3", report)
+
+
+def test_without_a_map_the_sections_stay_and_a_very_long_command_is_cut(somlens):
+    somlens(f"cluster shop.csv -k 3 --describe replied --method kmeans{' --ignore id' * 500}")
     page = Path("shop.somlens/report.html").read_text("utf-8")
     assert sections(page) == SECTIONS.split()
-    assert ("U-matrix" in page) == (method == "refined")
-    assert "somlens cluster shop.csv -k 3" in page
+    assert "U-matrix" not in page
+    assert len(re.search("<pre>(somlens cluster shop.csv .*)</pre>", page)[1]) == 2_000
 
 
 @pytest.mark.parametrize("method", ["two-stage", "kmeans"])
@@ -52,21 +65,20 @@ def test_no_source_row_is_held_but_the_unusual_one(somlens, method):
 
 
 def test_the_page_is_bounded_for_a_huge_map_with_many_long_names():
-    values = np.random.default_rng(0).normal(size=(200, 80))
-    frame = pl.DataFrame(values, [f"{'名' * 2000}{j}" for j in range(80)])
-    page = page_of(fitted(frame, 60, weighting="equal", som=SOM((70, 70), n_epochs=2)), frame)
+    values = np.random.default_rng(0).normal(size=(100, 62))
+    frame = pl.DataFrame(values, [f"{'名' * 2000}{j}" for j in range(62)])
+    page = page_of(fitted(frame, 49, weighting="equal", som=SOM((50, 99), n_epochs=1)), frame)
     assert len(page.encode()) < 2_000_000
-    assert "The first 48 of 60 clusters are shown." in page
-    assert "The first 60 of 80 lines are shown." in page
+    assert "The first 48 of 49 clusters are shown." in page
+    assert "The first 60 of 62 lines are shown." in page
     assert "each cell shows a block of units" in page
 
 
-def test_a_title_heads_the_page_and_outlasts_naming(somlens, tmp_path):
-    somlens("cluster shop.csv -k 3 --method kmeans --title 'Q3 <b>segments</b>' -o out")
-    somlens("name out 0=Thrifty")
-    load("out").report(shoppers(), tmp_path / "own.html", title="Q3 <b>segments</b>")
-    for page in (Path("out/report.html"), tmp_path / "own.html"):
-        headings = re.findall("<(?:title|h1><bdi)>(.*?)</", page.read_text("utf-8"))
+def test_a_title_heads_the_page_and_outlasts_naming(report, tmp_path):
+    frame = ROWS[:20].select("spend")
+    fitted(frame, 2, "kmeans").report(frame, tmp_path / "own.html", title=TITLE)
+    for page in (report, (tmp_path / "own.html").read_text("utf-8")):
+        headings = re.findall("<(?:title|h1><bdi)>(.*?)</", page)
         assert headings == ["Q3 &lt;b&gt;segments&lt;/b&gt;"] * 2
 
 
@@ -86,13 +98,17 @@ def test_predict_writes_a_page_on_the_drift(somlens, refused, method):
     page, own = (Path(name).read_text("utf-8") for name in ("may.html", "own.html"))
     assert own == re.sub("<pre>.*</pre>", "", page)
     assert all(words in page for words in ("&lt;i&gt;Thrifty", "emptied", "grew", "New: <bdi>Moor"))
+    assert 'Look first at <a href="#spreads"><bdi>town' in page
     assert ("Where the rows fall" in page) == (method != "kmeans")
 
 
-@pytest.mark.parametrize("method", ["refined", "two-stage", "kmeans"])
-def test_the_page_shows_the_favoured_k_beside_the_neighbours_of_a_given_one(method):
+@pytest.mark.parametrize(
+    "options",
+    [{"method": "refined"}, {"method": "kmeans"}, {"clusterer": "ward", "som": SOM("grow")}],
+)
+def test_the_page_shows_the_favoured_k_beside_the_neighbours_of_a_given_one(options):
     frame = shoppers(200).select("income", "spend")
-    page = page_of(fitted(frame, 6, method), frame)
+    page = page_of(fitted(frame, 6, **options), frame)
     assert re.findall(r'name="k" value="(\d)"', page) == ["3", "5", "6", "7"]
     assert "The evidence favours 3 clusters over 6." in page
     assert "<code>model.recut(X, 3)</code>" in page
@@ -124,10 +140,22 @@ def test_a_refit_shows_the_drift_that_predict_does_and_the_cluster_that_emptied(
         assert section(page, "migration").count("<path") == 2
 
 
-def test_a_very_long_command_is_cut(somlens):
-    somlens(f"cluster shop.csv -k 3 --method kmeans{' --ignore id' * 500}")
-    page = Path("shop.somlens/report.html").read_text("utf-8")
-    assert len(re.search("<pre>(somlens cluster shop.csv .*)</pre>", page)[1]) == 2_000
+def test_each_cluster_shows_the_outcomes_on_which_it_differs_most():
+    frame = shoppers(600).select("income", "spend", "group", "replied")
+    turn, is_middle = pl.int_range(600) % 20, pl.col("group") == "middle"
+    frame = frame.with_columns(even=turn % 5, left=(turn < 1 + 3 * is_middle).cast(int))
+    model = fitted(frame, 3, "kmeans", describe=["replied", "even", "left"], weighting="equal")
+    lines = section(page_of(model, frame), "answer").split("<tr ")[1:]
+    chips = [set(re.findall('"chip"><bdi>(.*?)<', line)) for line in lines]
+    assert chips == [{"Replied"}, {"Replied", "Left"}, {"Replied"}]
+
+
+def test_rings_are_not_said_to_overlap_nor_to_differ_in_their_medians(report):
+    frame = pl.DataFrame(rings(600, seed=0))
+    page = page_of(fitted(frame, 2, "refined"), frame)
+    assert "These clusters are well separated" in page
+    for words in ("does not count against these clusters", "No column is plainly higher"):
+        assert (words in page, words in report) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -148,27 +176,28 @@ def test_tiny_tables_render_without_a_stray_value(values, k, method):
     assert not re.search(r"\b(nan|inf|None)\b(?!: no value)", page)
 
 
-def test_known_classes_are_listed_in_the_order_of_their_clusters():
-    page = page_of(scored(shoppers()), shoppers())
-    assert re.findall("<bdi>(low|middle|high)</bdi>", page) == ["low", "middle", "high"]
+def test_known_classes_are_scored_at_once_and_listed_in_the_order_of_their_clusters(report):
+    accuracy = re.search("<b>(.*?)</b> of the rows are right", report)[1]
+    assert f"{accuracy} of the rows</a> match their known <bdi>group" in section(report, "answer")
+    assert re.findall("<bdi>(low|middle|high)</bdi>", report) == ["low", "middle", "high"]
 
 
-def test_sample_weights_are_mentioned_only_when_there_are_some():
-    for weights in (None, np.arange(600.0)):
-        page = page_of(fitted(shoppers(), weights=weights), shoppers(), weights)
-        assert ("count the sample weights" in page) == (weights is not None)
+def test_sample_weights_are_mentioned_only_when_there_are_some(report):
+    frame, weights = shoppers(100), np.arange(100.0)
+    page = page_of(fitted(frame, weights=weights), frame, weights)
+    assert ["count the sample weights" in own for own in (page, report)] == [True, False]
 
 
-def test_a_cluster_that_leads_no_unit_is_named_under_the_map():
-    frame = shoppers()
-    assert "lead any cell" not in page_of(fitted(frame), frame)
-    model = fitted(frame, 3, "refined", som=SOM((1, 3), sigma=(2, 2)))
-    assert "lead any cell: cluster " in page_of(model, frame)
+def test_a_cluster_that_leads_no_unit_is_named_under_the_map(report):
+    assert "lead any cell" not in report
+    frame = shoppers(100).select("income", "spend")
+    assert "lead any cell: cluster " in page_of(fitted(frame, 3, "refined", som=SOM((1, 2))), frame)
 
 
 def test_a_cluster_that_new_rows_never_reach_is_shown_as_empty():
-    model = fitted(shoppers())
-    page = page_of(model, shoppers().filter(model.labels_ != 1))
+    model = fitted(frame := shoppers(100))
+    page = page_of(model, frame.filter(model.labels_ != 1))
+    assert re.findall(r"<option selected>(\d)", page) == ["0", "2"]
     assert "0 rows, 0% of all" in page
     assert not re.search(r"\bnan\b", page)
 

@@ -29,16 +29,12 @@ def test_the_summary_has_each_cluster_the_score_and_the_verdict(somlens):
     assert found["verdict"] in text
 
 
-def test_a_narrow_terminal_keeps_each_trait_on_one_line(somlens, monkeypatch):
+def test_a_narrow_terminal_keeps_each_trait_on_one_line_and_text_as_text(somlens, monkeypatch):
     monkeypatch.setenv("COLUMNS", "90")
     text = somlens(f"{CLUSTER} --no-report").out
     said = load("model").profiles(pl.read_csv("odd.csv"))["traits"].str.split("; ")
     assert min(map(len, said)) > 2
     assert all(trait.replace(HOSTILE, ESCAPED) in text for traits in said for trait in traits)
-
-
-def test_users_text_is_neither_markup_nor_control_codes(somlens):
-    text = somlens(f"{CLUSTER} --no-report").out
     assert ESCAPED in text
     assert "\x1b" not in text
 

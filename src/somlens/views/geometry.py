@@ -14,7 +14,7 @@ from somlens.arrays import Flags, Floats, Ints
 from somlens.explain.picture import Picture
 from somlens.learn.som.grid import Grid
 
-# A label's letters are at most this share of the picture's width high.
+# A label's letters are usually this share of the picture's width high.
 LABEL_SIZE = 0.024
 # A name is wrapped at the first of these lengths at which it fits, in up to so many lines.
 LINE_LENGTHS, MOST_LINES = (20, 12), 4
@@ -46,13 +46,16 @@ class Label(NamedTuple):
     lines: list[str]
 
 
-def labels(picture: Picture, names: Mapping[int, str]) -> dict[int, Label]:
+def labels(
+    picture: Picture, names: Mapping[int, str], letters: float = LABEL_SIZE
+) -> dict[int, Label]:
     """A label inside each of the named clusters that is in the picture, none covering another.
 
     A name is never cut short. Where it has no room on its own cluster, the label has no lines.
+    `letters` is their height, as a share of the picture's width.
     """
     frame = bounds(picture)
-    em = (frame[1, 0] - frame[0, 0]) * LABEL_SIZE
+    em = (frame[1, 0] - frame[0, 0]) * letters
     placed, taken = {}, np.empty((0, 2, 2))
     for cluster, places in _inmost_first(picture, names).items():
         wrapped = [

@@ -1,5 +1,6 @@
 """HTML: the reports, which need no other file and make no request, and a notebook's display."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -17,6 +18,7 @@ from somlens.explain.findings import MOST_CLUSTERS
 from somlens.explain.phrases import capitalised
 from somlens.explain.picture import map_picture
 from somlens.explain.profiles import Profile
+from somlens.explain.separation import APART
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
 from somlens.model.drift import RowCounts, Shift, drift_of
@@ -31,6 +33,10 @@ from somlens.views.svg import Drawing, histogram
 MOST_COLUMNS = 500
 NOTEBOOK_COLUMNS = 6
 NAME_LENGTH = 120
+# A cluster is plainly higher or lower than everyone from this many standard deviations.
+PLAIN_LEANING = 0.2
+# A line may break here in a name without spaces, such as NumWebVisits or body_mass.
+PIECE_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=_)(?=[^\W\d_]{3})")
 
 
 def write_report(contents: Contents, model: Model, page: Path, saved: Path | None = None) -> None:
@@ -135,6 +141,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
+        apart=APART,
+        plain_leaning=PLAIN_LEANING,
         colours=colours,
         flow_of=flow_of,
         static=_static,
@@ -154,6 +162,7 @@ def _environment() -> jinja2.Environment:
         described=described,
         histogram=histogram,
         lanes=_lanes,
+        pieces=PIECE_BREAK.split,
         largest_share=_largest_share,
         outcomes=_outcomes,
     )
@@ -186,20 +195,20 @@ def _largest_share(shifts: tuple[Shift, ...]) -> float:
 
 
 def _outcomes(profile: Profile, described: list[Contrast]) -> list[tuple[str | None, ...]]:
-    """Two described columns for a cluster, with its figure and everyone's.
-
-    Those on which it stands out come first, and then those that part all clusters best.
-    """
-    lines = [line for line in described if line.texts[profile.cluster] and line.texts[-1]]
-    # A category is told by the cluster's own levels. Any other column reads alike in every cluster.
-    counts = Counter(line.column for line in lines if line.is_share)
-    common = {
-        own.column: (own.plain, own.texts[profile.cluster], own.texts[-1]) for own in lines[::-1]
-    }
+    """Up to two described columns that set a cluster apart, with its figure and everyone's."""
+    at, counts = profile.cluster, Counter(line.column for line in described if line.is_share)
     said: dict[str, tuple[str | None, ...]] = {
-        own.column: (own.plain, own.value_text, own.everyone_text) for own in profile.described
+        own.column: (own.plain, own.value_text, own.everyone_text)
+        for own in profile.described
+        if own.kind in ("median", "share")
     }
-    said |= {name: common[name] for name in said if name in common and counts[name] < 2}
-    for line in lines:
-        said.setdefault(line.column, common[line.column])
+    # A category is told by a level that the cluster is, and not by one that it lacks.
+    leanings = [
+        (leaning if counts[line.column] > 1 else abs(leaning), line)
+        for line in described
+        if (leaning := line.leanings[at])
+    ]
+    for leaning, line in sorted(leanings, key=lambda pair: -pair[0]):
+        if leaning > PLAIN_LEANING or not said:
+            said.setdefault(line.column, (line.plain, line.texts[at], line.texts[-1]))
     return list(said.values())[:2]

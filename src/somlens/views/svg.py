@@ -20,6 +20,8 @@ from somlens.wording import figure_within, shortened
 STEP = 30
 # A cell has room for this many rows' labels, of this many letters.
 STACKED, NAME_LENGTH = 5, 15
+# A picture this many times as wide as it is high gets the page's whole width, and not half.
+STRIP = 3.2
 
 
 class Shading(NamedTuple):
@@ -47,6 +49,10 @@ class Drawing:
     def size(self) -> list[int]:
         """The width and the height."""
         return list(self._scaled(self._bounds[1]).tolist())
+
+    @property
+    def is_strip(self) -> bool:
+        return self.size[0] > STRIP * self.size[1]
 
     @cached_property
     def points(self) -> list[list[int]]:
@@ -85,7 +91,8 @@ class Drawing:
         """The clusters' labels; only their numbers if they stand `beside_rows` that are named."""
         if beside_rows:
             return geometry.numbers_beside_rows(self.picture, len(names))
-        return geometry.labels(self.picture, dict(enumerate(names)))
+        letters = geometry.LABEL_SIZE / (2 if self.is_strip else 1)
+        return geometry.labels(self.picture, dict(enumerate(names)), letters)
 
     @cached_property
     def cells(self) -> dict[int, str]:

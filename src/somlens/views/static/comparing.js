@@ -23,7 +23,7 @@ function showPair(pair) {
   sides.forEach((side, at) => (side.selectedIndex = pair[at]));
   const [, overlaps] = data.pairs[pair.toSorted((a, b) => a - b).join(" ")];
   one("#pair-title").replaceChildren(tag(pair[0], names), " against ", tag(pair[1], names));
-  one("#mixing").textContent = `${mixingOf(pair)} ${overlaps.length ? "These columns part them best." : "No column parts them."}`;
+  one("#mixing").textContent = overlaps.length ? `${mixingOf(pair)} These columns part them best.` : mixingOf(pair) || "One of them has too few rows to compare.";
   one("#parting").replaceChildren(...overlaps.map(([at, overlap]) => {
     const chart = distributions[at].cloneNode(true);
     const heading = make("h3", {}, one("bdi", chart), make("small", {}, `${overlap} overlap`));
@@ -78,12 +78,13 @@ const showSolution = () => show(one("#solutions"), counts.findIndex((count) => c
 for (const count of counts) count.onchange = showSolution;
 for (const link of all("[data-k]")) link.onclick = () => one(`[name="k"][value="${link.dataset.k}"]`).click();
 if (counts.length) showSolution();
-if (sides.length) showPair([0, 1]);
+const showSides = () => showPair(sides.map((side) => side.selectedIndex));
+if (sides.length) showSides();
 for (const side of sides) {
   side.onchange = () => {
     // Taking the cluster that the other side has would leave no pair, so that side moves on.
     const other = sides.find((own) => own !== side);
     if (other.selectedIndex === side.selectedIndex) other.selectedIndex = side.selectedIndex ? 0 : 1;
-    showPair(sides.map((own) => own.selectedIndex));
+    showSides();
   };
 }
