@@ -102,8 +102,9 @@ def test_moons_are_kept_as_chains_of_gaussians_that_place_new_rows(tmp_path):
 
 @pytest.mark.parametrize("k", [2, "auto"])
 def test_one_ring_inside_another_is_found(k):
-    X, classes = make_circles(600, noise=0.05, factor=0.5, random_state=0)
-    assert ari(classes, clusters(X, k)) > 0.98
+    for noise in 0.05, 0.07:
+        X, classes = make_circles(600, noise=noise, factor=0.5, random_state=0)
+        assert ari(classes, clusters(X, k)) > 0.98
 
 
 def test_thin_arms_that_wind_close_together_are_parted():

@@ -26,8 +26,8 @@ Kind = Literal["kmeans", "mixture", "density"]
 
 # Clusters are sought on this many rows or, if that is more, the second number for each cluster.
 _SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
-# K-means is started this many times or, where it is the answer, the second number. Its
-# near-equal optima differ widely there, so only the very best one is steady.
+# K-means is started this many times or, where it is the answer, the second number, and twice
+# that on a small table. Its near-equal optima differ widely, so only the very best one is steady.
 _STARTS, _FINAL_STARTS = 3, 20
 # It then runs on up to this many cells.
 _FINAL_CELLS = 200_000
@@ -134,7 +134,8 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5)
+    is_small = _FINAL_STARTS * rows.n_rows * rows.n_columns < 2 * _FINAL_CELLS
+    settings = KMeansSettings(k, n_init=_FINAL_STARTS * (1 + is_small), tol=1e-5)
     if not sketch.is_sampled:
         # The sketch has every row, in a form that is quicker to search.
         best = fit_kmeans(projection.rows, Space(), settings, rng).centres
@@ -186,8 +187,8 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
     Thin clusters that wind close together part only on the fine graph. Chance thins that graph
     too, so only borders that are all but empty count on it.
     """
-    best, rivals = None, [kmeans, mixture]
-    margin = min(1 + len(sketch.projection.variances) / 4, _MOST_MARGIN)
+    best, rivals, n_components = None, [kmeans, mixture], len(sketch.projection.variances)
+    margin = min(1 + n_components / 4, _MOST_MARGIN)
     full, fine = sketch.graph, sketch.fine_hierarchy
 
     def wins(graph: Graph, labels: Ints, most_crossed: float) -> bool:
@@ -203,12 +204,15 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
 
     def is_no_accident(graph: Graph, labels: Ints, fitted: Fitted) -> bool:
         """Whether it fits the rows far better, or follows a wider gap than chance leaves."""
-        gain = fitted.likelihood - mixture.likelihood
-        if gain > _SHAPE_GAIN or not full.cut(labels).crossing:
+        if fitted.likelihood > mixture.likelihood + _SHAPE_GAIN or not full.cut(labels).crossing:
             return True
         by_chance = _CHANCE_GAP * (graph.cut(fitted.labels).crossing + 1 / len(labels))
-        is_wide = graph.cut(mixture.labels).crossing > by_chance
-        return gain > 0 and is_wide and not _has_crumbs(full, fitted.labels, kmeans.labels)
+        return (
+            n_components > 1  # On a line a border is one point, which chance can all but empty.
+            and graph.cut(mixture.labels).crossing > by_chance
+            and full.modularity(full.cut(fitted.labels)) > full.modularity(full.cut(mixture.labels))
+            and not _has_crumbs(full, fitted.labels, kmeans.labels)
+        )
 
     for graph, labels, most_crossed in (
         (full, sketch.hierarchy.labels(k), _NO_GAP),

@@ -22,6 +22,8 @@ from somlens.rows.search import Search, Space
 # many for each neighbourhood that fits on the map. Each column adds noise to those averages, which
 # wrinkles the map, so the number is multiplied by the square root of the number of columns.
 _ROWS_PER_NEIGHBOURHOOD = 100
+# More rows than this for each unit no longer lower the quantization error.
+_ROWS_PER_UNIT = 250
 # Samples smaller than this save no time.
 _LEAST_SAMPLE = 2048
 # A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
@@ -52,6 +54,9 @@ def train_batch(
     sizes = np.full(len(sigmas), rows.n_rows)
     if settings.subsample:
         sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
+        if final is not rows:
+            # The caller is to search every row, so the last epoch only needs enough to settle.
+            sizes[-1] = min(sizes[-1], max(_ROWS_PER_UNIT * grid.n_units, *sizes[:-1], 0))
     matcher = _Matcher(rows, 1 + int(np.count_nonzero(2 * sizes > rows.n_rows)))
     epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
     for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
