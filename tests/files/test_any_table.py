@@ -73,15 +73,13 @@ def fits_by_command(seed, folder, capsys):
         table.write_parquet(file)
     else:
         table.write_csv(file, separator=str(rng.choice([",", ";", "\t"])))
-    # `test_any_frame` tries the methods on many more tables. Here the files are the point.
-    k = rng.choice(["auto", "2", "3"])
-    k, method = (k, METHODS[seed // 3 % len(METHODS)]) if seed % 3 == 0 else ("2", "kmeans")
-    options = ["-k", k, "--method", method, "--json", "--force", "--format", "parquet"]
+    options = ["-k", rng.choice(["auto", "2", "3"]), "--method", rng.choice(METHODS), "--json"]
+    options += ["--force", "--format", "parquet"]
     status = run(["cluster", str(file), "-o", str(results), *map(str, options)])
     out, err = capsys.readouterr()
     if status:
         assert (status, out, err.count("Error: ")) == (2, "", 1)
-        check_refusal(err.split("Error: ")[1], table, k)
+        check_refusal(err.split("Error: ")[1], table, options[1])
         return False
     summary = json.loads(out, parse_constant=pytest.fail)
     assert len(summary["sizes"]) == summary["n_clusters"]
