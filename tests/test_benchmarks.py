@@ -17,18 +17,14 @@ from benchmarks.tables import verdict
 from benchmarks.timing import measure
 
 
-def test_a_run_scores_both_sides_alike_and_names_a_missing_peer(capsys):
-    assert main(["lloyd", "--cases", "2,000 x 8", "--only", "somlens|scikit-learn$|faiss"]) == 0
-    [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| blobs")]
+def test_a_run_on_a_table_scores_both_sides_alike_and_names_a_missing_peer(capsys):
+    only = "somlens|scikit-learn$|faiss"
+    assert main(["lloyd", "--table", str(IRIS), "-k", "3", "--cases", "x 4", "--only", only]) == 0
+    [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| iris")]
+    assert line.startswith("| iris.csv 150 x 4, k=3")
     ours, theirs, faiss = line.split(" | ")[1:4]
     assert ours.split(", ")[-1] == theirs.split(", ")[-1]
     assert (faiss == "not installed") == (find_spec("faiss") is None)
-
-
-def test_a_table_takes_the_place_of_the_cases(capsys):
-    assert main(["lloyd", "--table", str(IRIS), "-k", "3", "--only", "somlens"]) == 0
-    [line] = [line for line in capsys.readouterr().out.splitlines() if " ms" in line]
-    assert line.startswith("| iris.csv 150 x 4, k=3")
 
 
 def test_the_scorer_on_a_map_worked_by_hand():

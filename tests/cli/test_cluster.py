@@ -123,14 +123,14 @@ def test_the_input_is_never_replaced(refused):
 @pytest.mark.parametrize("earlier", [False, True])
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_a_run_that_stops_at_its_last_file_changes_nothing(
-    somlens, files, monkeypatch, fault, earlier
+    somlens, prepared, files, monkeypatch, fault, earlier
 ):
     def fail(path, *_):
         path.write_bytes(b"<html")
         raise fault
 
     if earlier:
-        somlens(f"{QUICK} -o deep/down")
+        prepared(f"{QUICK} -o deep/down")
     before = files()
     monkeypatch.setattr(Path, "write_text", fail)
     status, out, err = somlens("cluster shop.csv -k 2 --method kmeans -o deep/down --force")

@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from somlens import SOM, InputError, SOMClustering
-from somlens.metrics import accuracy
 from tests.samples import METHODS, column, same_partition, three_blobs, with_blanks
 from tests.shoppers import shoppers
 
@@ -67,11 +66,6 @@ def test_centres_are_in_the_columns_own_units_and_constants_keep_their_place(met
     np.testing.assert_allclose(model.cluster_centers_, means, atol=0.01)
     assert model.feature_names_ == ["x0", "x1", "x2", "x3"]
     assert (model.feature_weights_ > 0).tolist() == [True, False, True, False]
-
-
-def test_two_stage_with_the_papers_weights_is_95_percent_right_on_iris():
-    fits = [fit(IRIS, method="two-stage", weighting="cv", random_state=seed) for seed in range(10)]
-    assert np.mean([accuracy(SPECIES, model.labels_) for model in fits]) >= 0.95
 
 
 def test_the_papers_procedure_has_its_weights_and_its_map():

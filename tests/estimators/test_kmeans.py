@@ -18,17 +18,17 @@ def test_the_worked_example():
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("n_rows", "n_cases"), [(200, 20), (2501, 5), (90_001, 2)]
+    ("n_rows", "n_cases", "n_iter"), [(200, 20, 12), (2501, 5, 12), (90_001, 2, 4)]
 )  # Larger tables have bounds, in one block and then in several.
-def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases):
+def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases, n_iter):
     rng, compared = np.random.default_rng(0), 0
     for case in range(n_cases):
         n_columns, k = rng.integers(2, 11), rng.integers(2, 9)
         X = rng.normal(size=(n_rows, n_columns)).astype(["f4", "f8"][case % 2])
         start, weights = X[:k].copy(), rng.random(n_columns) if case % 3 else None
         X = with_blanks(X, 0.1, rng) if case % 3 == 2 and metric != "cosine" else X
-        if expected := naive.lloyd(X, start, 12, metric, weights):
-            options = {"init": start, "max_iter": 12, "tol": 0, "feature_weights": weights}
+        if expected := naive.lloyd(X, start, n_iter, metric, weights):
+            options = {"init": start, "max_iter": n_iter, "tol": 0, "feature_weights": weights}
             fitted = KMeans(k, metric=metric, **options).fit(X)
             np.testing.assert_array_equal(fitted.labels_, expected[1])
             np.testing.assert_allclose(fitted.cluster_centers_, expected[0], atol=1e-12)

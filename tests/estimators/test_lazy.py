@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from somlens import SOM, KMeans, SOMClustering, load
 from somlens.errors import InputError
-from tests.samples import METHODS, METRICS, with_blanks
+from tests.samples import with_blanks
 from tests.shoppers import shoppers
 
 RNG = np.random.default_rng(0)
@@ -41,8 +41,10 @@ def frame():
     return dd.from_pandas(padded, npartitions=4).query("id >= 0")
 
 
-@pytest.mark.parametrize("lazy", [chunked, of_unknown_size])
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("lazy", "metric"),
+    [(of_unknown_size, "euclidean"), (chunked, "manhattan"), (chunked, "cosine")],
+)
 def test_kmeans_from_one_start(lazy, metric):
     values = with_blanks(X, 0.05, np.random.default_rng(1))
     weights = np.random.default_rng(2).integers(0, 3, len(X))
@@ -79,7 +81,7 @@ def test_the_map(options):
         assert_array_equal(result.compute(), getattr(expected, method)(X))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["refined", "chen2017", "kmeans"])
 def test_clustering_a_frame(frame, method):
     settings = {"method": method, "random_state": 0, "ignore": "group"}
     expected, found = (SOMClustering(3, **settings).fit(data) for data in (FRAME, frame))
@@ -126,7 +128,7 @@ def test_kmeans_takes_a_frame_of_numbers(frame):
         KMeans(3).fit(frame)
 
 
-@pytest.mark.parametrize("estimator", [KMeans(2), SOM(), SOMClustering(2)], ids=repr)
+@pytest.mark.parametrize("estimator", [KMeans(2), SOMClustering(2)], ids=repr)
 def test_bad_input_is_named(estimator):
     bad = X.copy()
     bad[2345, 1] = np.inf

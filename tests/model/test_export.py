@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import cache
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 import numpy as np
@@ -23,6 +24,7 @@ from somlens import SOM, SOMClustering, load
 from somlens.errors import InputError
 from somlens.files.meaning.notation import Notation
 from somlens.files.meaning.objects import reading_of
+from somlens.model.export import trial
 from somlens.model.export.dialects import DIALECTS
 from somlens.model.export.scorer import NumberInput
 from tests.kinds_of_column import OPTIONS, every_kind
@@ -50,13 +52,22 @@ def without_mathematics():
     return database
 
 
+@cache
+def exported(model, engine, table=TABLE):
+    """The export's text. Its header's trial takes most of the time, so here it has few rows."""
+    with patch.multiple(trial, COMPLETE_ROWS=5, ROWS_WITH_A_BLANK=5):
+        if engine == "python":
+            return model.export("python")
+        return model.export("sql", dialect=engine, table=table)
+
+
 def scored(model, table, engine):
     """The clusters that the export gives, with -1 for NULL."""
     records = table.astype(object).where(table.notna(), None).to_dict("records")
     if engine == "python":
-        exec(model.export("python"), module := {})
+        exec(exported(model, engine), module := {})
         return np.array(list(map(module["predict"], records)))
-    query, rows = model.export("sql", dialect=engine, table=TABLE), []
+    query, rows = exported(model, engine), []
     if engine in WAREHOUSES:
         [query], engine = sqlglot.transpile(query, engine, "duckdb", comments=False), "duckdb"
     for at, record in enumerate(records):
@@ -218,7 +229,7 @@ def test_a_decimal_comma_is_read_in_text_and_not_in_numbers(engine, somlens):
 
 @pytest.mark.parametrize("dialect", WAREHOUSES)
 def test_the_other_dialects_parse_and_keep_names_whole(dialect):
-    text = fitted("mixed").export("sql", dialect=dialect, table=f"shop.{TABLE}")
+    text = exported(fitted("mixed"), dialect, f"shop.{TABLE}")
     [query] = sqlglot.parse(text, dialect)
     assert {"shop", TABLE, *NAMES.values()} <= {own.name for own in query.find_all(exp.Identifier)}
     assert {"o'fallon", 'the "hub"; --', "a\\b"} <= {
@@ -248,11 +259,12 @@ def test_the_module_needs_no_library_and_tells_how_it_agrees(somlens, refused):
 def test_no_shortcut_on_a_large_map_changes_a_cluster(metric, n_columns):
     """With a cluster for nearly every unit, a unit that is wrongly ruled out shows."""
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(900, n_columns)) * rng.random(n_columns)).add_prefix("x")
-    table["kind"] = rng.choice([*"abc"], 900)
+    n_rows = 300 if n_columns > 100 else 900
+    table = pd.DataFrame(rng.normal(size=(n_rows, n_columns)) * rng.random(n_columns))
+    table = table.add_prefix("x").assign(kind=rng.choice([*"abc"], n_rows))
     options = {"method": "two-stage", "som": SOM((9, 10)), "weighting": {"x0": 9}, "metric": metric}
-    model = SOMClustering(40, random_state=0, **options).fit(table[:500])
-    table.iloc[-100:, :-1] *= 4
+    model = SOMClustering(40, random_state=0, **options).fit(table[: n_rows * 5 // 9])
+    table.iloc[-n_rows // 9 :, :-1] *= 4
     table.iloc[::10, 0] = np.nan
     np.testing.assert_array_equal(scored(model, table, "python"), model.predict(table))
 

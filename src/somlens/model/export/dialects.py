@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlglot
@@ -75,6 +76,8 @@ DIALECTS = {
 }
 
 
+# An export is written a second time for its trial in SQLite, mostly of the same expressions.
+@lru_cache(2048)
 def translated(sql: str, dialect: str) -> str:
     """SQLGlot's own SQL in a dialect. It may call a `Dialect`'s templates, as in AS_NUMBER(x)."""
     tree = exp.Tuple(expressions=[sqlglot.parse_one(sql)])
