@@ -39,8 +39,8 @@ def byte_count(text: str | None) -> int | None:
         return None
     if not (size := re.fullmatch(r"(\d{1,20}(?:\.\d*)?) ?(?:([kmgt])(i?))?b?", text.lower())):
         raise InputError(f"--memory takes a size, as in 500MB or 2GB; got {text!r}.")
-    unit: int = (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")
-    return int(float(size[1]) * unit)
+    factor: int = (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")
+    return int(float(size[1]) * factor)
 
 
 def weighting(text: str) -> str | dict[str | int, float | str]:

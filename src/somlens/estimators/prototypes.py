@@ -151,10 +151,9 @@ class PrototypeEstimator(SavedEstimator):
 
     def _batch(self, X: Any, sample_weight: Any) -> ArrayRows:
         """The rows of a later batch of a stream, on this machine."""
-        weights = self.feature_weights, self._space.feature_weights
-        if self.metric != self._space.metric or not (
-            weights[0] is weights[1] or np.array_equiv(*weights)
-        ):
+        given, fitted = self.feature_weights, self._space.feature_weights
+        is_same = given is None if fitted is None else np.array_equiv(given, fitted)
+        if self.metric != self._space.metric or not is_same:
             raise changed_in_stream("`metric=` or `feature_weights=`")
         rows = self._rows_to_score(X, sample_weight)
         return rows if isinstance(rows, ArrayRows) else rows.take(np.arange(rows.n_rows))

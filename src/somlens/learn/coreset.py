@@ -104,20 +104,9 @@ class Coreset:
         `spread` shares what each prototype got with its neighbours, if it has any.
         """
         count, total, held = len(means), self.n_rows + n_rows, self.held + batch.denominators
-        moved, pulls, weights = (
-            np.empty(means.shape),
-            np.empty(count),
-            space.weights(means.shape[1]),
-        )
-        nudge(
-            spread(batch.sums),
-            spread(batch.denominators),
-            spread(held),
-            means,
-            weights,
-            moved,
-            pulls,
-        )
+        moved, pulls = np.empty(means.shape), np.empty(count)
+        shared = map(spread, (batch.sums, batch.denominators, held))
+        nudge(*shared, means, space.weights(means.shape[1]), moved, pulls)
         if not np.isfinite(pulls).all():
             raise InputError(
                 "X holds values far larger than those of the earlier batches. Use their units."

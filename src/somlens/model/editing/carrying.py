@@ -160,8 +160,8 @@ class Carrier:
 
     def points(self, points: Floats, otherwise: Floats) -> Floats:
         """Old (points, features) as new ones, with `otherwise` for the features that are new."""
-        origins, slopes = self._lines
-        return np.where(self.sources >= 0, origins + slopes * points[:, self.sources], otherwise)
+        starts, slopes = self._lines
+        return np.where(self.sources >= 0, starts + slopes * points[:, self.sources], otherwise)
 
     @property
     def weights(self) -> Floats:

@@ -13,9 +13,7 @@ from somlens.errors import InputError
 from somlens.files.batches import Batch
 from somlens.files.records import table_to_score
 from somlens.learn.mixture import coordinates
-from somlens.model.editing.carrying import (
-    Carrier,
-)
+from somlens.model.editing.carrying import Carrier
 from somlens.model.editing.strata import Strata
 from somlens.model.model import Model
 from somlens.model.rule import Rule
