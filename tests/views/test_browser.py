@@ -16,6 +16,8 @@ from tests.views import takeaway
 from tests.views.pages import COLUMN, NAMES, ROWS
 
 BOXES = "all => all.map(element => element.getBoundingClientRect().toJSON())"
+VIOLATIONS = """async options => (await axe.run(options)).violations
+    .map(rule => [rule.id, rule.nodes[0].html])"""
 
 
 class InChromium:
@@ -177,8 +179,8 @@ def test_no_check_of_accessibility_fails_in_either_theme(page, results):
     def check(is_dark, **options):
         desk = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
         assert (int(desk[4:].split(",")[0]) < 50) == is_dark
-        found = Axe().run(page, options=options | {"resultTypes": ["violations"]}).response
-        assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found["violations"]] == []
+        page.evaluate(Axe().axe_script)
+        assert page.evaluate(VIOLATIONS, options | {"resultTypes": ["violations"]}) == []
 
     page.locator("#answer tr.c1").click()
     check(is_dark=False)
