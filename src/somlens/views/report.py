@@ -152,7 +152,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         figure=wording.figure,
-        figure_within=wording.figure_within,
         percent=wording.percent,
         counted=wording.counted,
         shortened=wording.shortened,
