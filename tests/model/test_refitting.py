@@ -199,6 +199,28 @@ def test_a_column_is_read_as_before_where_the_new_table_alone_leaves_doubt(then,
     assert np.mean(new.labels_ == old.labels_) > 0.99
 
 
+@pytest.mark.parametrize("method", ["refined", "kmeans"])
+@pytest.mark.parametrize(
+    ("answers", "added"),
+    [(["Low", "Medium", "High"], "Very low"), (["18-24", "25-34", "35-44"], "Under 18")],
+)
+def test_a_new_answer_at_the_foot_of_a_scale_moves_no_cluster(method, answers, added):
+    noise = np.random.default_rng(0).normal(size=300)
+    first = pl.DataFrame({"c": answers * 100, "x": noise})
+    old = SOMClustering(3, method=method, weighting={"x": 0.01}, random_state=0).fit(first)
+    new = old.refit(later := first.vstack(first[:3].with_columns(c=pl.lit(added))))
+    assert_array_equal(new.labels_, [*old.labels_, *[old.labels_[0]] * 3])
+    assert new.findings(later)["migration"]["changes"] == []
+
+
+def test_a_flag_with_a_new_word_keeps_the_cluster_of_the_old_one():
+    noise = np.random.default_rng(0).normal(size=300)
+    first = pl.DataFrame({"c": ["Female", "Male", "Male"] * 100, "x": noise})
+    old = SOMClustering(2, method="kmeans", weighting={"x": 0.01}, random_state=0).fit(first)
+    later = first.with_columns(pl.col("c").replace("Female", "Woman"))
+    assert_array_equal(old.refit(later).labels_, old.labels_)
+
+
 def test_a_new_table_that_speaks_against_the_old_reading_has_its_way():
     first = SHOP.select("spend").with_columns(seen=pl.Series((DAYS * 8)[:600]))
     old = SOMClustering(3, method="kmeans", numeric="seen", random_state=0).fit(first)

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.columns.kinds import Category, Kind, Number, Options, Skipped
+from somlens.columns.kinds import Category, Flag, Kind, Number, Options, Skipped
 from somlens.columns.overrides import Overrides, Request
 from somlens.columns.plan import Column, Plan
 from somlens.columns.scale import Scales
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
+from somlens.files.meaning.notation import Notation
 from somlens.files.table import Table
 from somlens.model.model import Model
 from somlens.wording import listed
@@ -154,7 +155,10 @@ class Carrier:
 
     def __init__(self, old: Model, plan: Plan) -> None:
         self._old, self._plan = old, plan
-        places = {(f.column, f.name): at for at, f in enumerate(old.plan.features)}
+        kept = {c.name for c in plan.fitted if _means_the_same(old.plan[c.name].kind, c.kind)}
+        places = {
+            (f.column, f.name): at for at, f in enumerate(old.plan.features) if f.column in kept
+        }
         self.sources: Ints = np.array([places.get((f.column, f.name), -1) for f in plan.features])
         """The old feature that each new one is, or -1."""
 
@@ -183,7 +187,7 @@ class Carrier:
             spread, spread, 1
         )
         new = np.where(np.bincount(columns, known) > 0, mean, fair)[columns]
-        return np.where(known, before[self.sources] / self._lines[1] ** power, new)
+        return np.where(known, before[self.sources] / abs(self._lines[1]) ** power, new)
 
     @cached_property
     def _lines(self) -> tuple[Floats, Floats]:
@@ -191,9 +195,37 @@ class Carrier:
         ends = np.tile([0.0, 1.0], (len(self.sources), 1))
         for at, feature in enumerate(self._plan.features):
             then, now = self._old.plan[feature.column].kind, self._plan[feature.column].kind
-            if not (isinstance(then, Number) and isinstance(now, Number)):
+            if self.sources[at] < 0 or not (isinstance(then, Number) and isinstance(now, Number)):
                 continue
             if then.scale.log_shift == now.scale.log_shift:
                 old_ends = np.array([[then.scale.low, then.scale.high]], np.float64)
+                old_ends = _renumbered(old_ends, then.notation, now.notation)
                 ends[at] = Scales([now.scale]).forward(old_ends, clip=())[0]
         return ends[:, 0], ends[:, 1] - ends[:, 0]
+
+
+def _means_the_same(then: Kind, now: Kind) -> bool:
+    """Whether features of one name measure the same. A flag's name does not say which word is 1."""
+    if isinstance(then, Number) and isinstance(now, Number):
+        is_scale = then.notation.form == "scale"
+        is_alike = then.notation.form == now.notation.form
+        return is_alike and (not is_scale or bool(_shared_points(then.notation, now.notation)))
+    if isinstance(then, Flag) and isinstance(now, Flag):
+        return any(a.lower() == b.lower() for a, b in zip(then.levels, now.levels, strict=True))
+    return not isinstance(then, Number) and not isinstance(now, Number)
+
+
+def _shared_points(then: Notation, now: Notation) -> list[tuple[float, float]]:
+    """The old and the new number of each answer that two scales share."""
+    old = dict(zip(map(str.lower, then.labels), then.values, strict=True))
+    new = zip(map(str.lower, now.labels), now.values, strict=True)
+    return [(old[answer], value) for answer, value in new if answer in old]
+
+
+def _renumbered(values: Floats, then: Notation, now: Notation) -> Floats:
+    """Numbers on an old scale as on a new one, where a new answer may have pushed the others up."""
+    if then.form != "scale":
+        return values
+    before, after = np.transpose(_shared_points(then, now))
+    slope = np.cov(before, after, bias=True)[0, 1] / (before.var() or 1) or 1
+    return np.asarray(after.mean() + slope * (values - before.mean()))
