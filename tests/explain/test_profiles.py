@@ -243,3 +243,12 @@ def test_a_sample_keeps_a_small_cluster_and_weighs_it_fairly():
     lines = {line["column"]: line["values"] for line in found["contrasts"]}
     assert lines["x"][1] == np.median(x[-40:])
     assert lines["flag"] == pytest.approx((0, 1, 40 / 200_000))
+
+
+def test_a_tight_cluster_is_known_by_where_it_lies_far_off(rng):
+    groups = np.repeat(range(10), 100)
+    model, frame = described(
+        groups, slight=rng.normal(groups, 0.01), far=rng.normal(-3.0 * (groups == 6))
+    )
+    profile = model.findings(frame)["profiles"][model.labels_[600]]
+    assert [trait["column"] for trait in profile["described"]] == ["far", "slight"]

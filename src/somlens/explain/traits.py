@@ -91,7 +91,10 @@ def traits_of(
     if not found:
         return ()
     traits = list(found.values())
+    # A tight cluster has a range of its own in any column. "Higher" is worth what one cut parts.
+    parted = [np.abs(columns[at].differences[cluster]).max() for at in found]
     worth = strength[list(found)] * [RANGE_WORTH if t.kind == "range" else 1 for t in traits]
+    worth = np.where([t.kind == "median" for t in traits], np.minimum(worth, parted), worth)
     chosen = _varied(worth, _correlations([columns[at] for at in found], cluster), count)
     return tuple(
         traits[at] for at in sorted(chosen, key=lambda at: (traits[at].is_absence, -worth[at]))

@@ -28,6 +28,11 @@ DOMINANT = 0.8
 # When one column has more than this share of the distance, clusters are little but its ranges.
 HEAVY = 0.6
 KINDS = {"kmeans": "k-means", "mixture": "a Gaussian mixture", "density": "a cut along density"}
+SHAPES = {
+    "kmeans": "round clusters",
+    "mixture": "oval clusters",
+    "density": "clusters of any shape",
+}
 WHY = {
     "kmeans": "the steadiest answer where there are no clear gaps",
     "mixture": "as no cut along density is clearly better",
@@ -89,7 +94,7 @@ def reason_for(basis: Basis | None) -> str:
     """A sentence on which kind of answer the refined method took, and why; empty for the others."""
     if basis is None:
         return ""
-    said = f"The rows chose {KINDS[basis.kind]}"
+    said = f"The rows chose {KINDS[basis.kind]} ({SHAPES[basis.kind]})"
     if not basis.crossings:
         return said + "."
     others = {KINDS[kind]: share for kind, share in basis.crossings.items() if kind != basis.kind}

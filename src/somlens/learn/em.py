@@ -12,7 +12,7 @@ from somlens.learn.mixture import log_density_coefficients
 from somlens.learn.projection import Projection
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
-_MOST_ROUNDS, _SETTLED = 30, 1e-3
+_MOST_ROUNDS, _SETTLED = 30, 3e-4
 # This share of a cluster's covariance comes from all clusters, or less where they have over so many
 # rows for each entry of it.
 _POOLING, _AMPLE_ROWS = 0.4, 10

@@ -173,9 +173,9 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> _A
         # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
         offer(_kmeans(ArrayRows(projection.points), k, rng))
     for within in (False, True):
-        # No start can improve on empty borders, and none finds a gap where EM found only crowds.
+        # No start can improve on empty borders, or find a gap where rows are twice too crowded.
         crossing, diversity = best.cut
-        if _EMPTY * diversity < crossing < _NO_GAP * diversity and k < len(sketch.nodes):
+        if _EMPTY * diversity < crossing < 2 * _NO_GAP * diversity and k < len(sketch.nodes):
             covariance = fitter.pooled_covariance(best.fitted.labels * within)
             offer(spectral_cut(projection, sketch.nodes, covariance, k, rng))
     return best
