@@ -23,6 +23,13 @@ PUBLISHED = (
     "startup",
     "clustering",
     "report",
+    "parquet",
+    "extremes",
+    "sparse",
+    "stream",
+    "sorted",
+    "row",
+    "export",
 )
 
 

@@ -147,12 +147,12 @@ def _cluster_table(X: np.ndarray, case: Case, options: tuple[str, ...] = ()) -> 
 REPORT = Suite(
     "report",
     "`somlens cluster` on a CSV, with its findings and report and without.",
-    [SMALL, LARGE],
+    [SMALL, Case("blobs", 2500, 24, 5, "float64", fixed=True), LARGE],
     [
         Contender("report", _cluster_table),
         Contender("--no-report", partial(_cluster_table, options=("--no-report",))),
     ],
-    [_at_most(2, "report", "--no-report")],
+    [_at_most(1.5, "report", "--no-report")],
 )
 
 BARE = "import polars, sys; polars.read_parquet(sys.argv[1]).write_parquet('bare.parquet')"

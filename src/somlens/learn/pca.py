@@ -10,10 +10,11 @@ from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.rows.sparse import Sparse
+from somlens.rows.threads import one_blas_thread
 
 Product = Callable[[Floats], Floats]
 
-# On a larger covariance matrix LAPACK wakes its threads, which then spin on the cores we need.
+# Up to this many columns, the whole covariance matrix is as quick as any iteration.
 _EXACT_COLUMNS = 25
 # This many more axes are iterated than were asked for, so that those converge sooner.
 _SPARE_AXES = 6
@@ -36,9 +37,11 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
     else:
         projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))
         for _ in range(_ITERATIONS):
-            basis = np.linalg.qr(by_rows(projected).T).Q.T
+            with one_blas_thread():
+                basis = np.linalg.qr(by_rows(projected).T).Q.T
             projected = by_columns(basis)
-    variances, rotation = np.linalg.eigh(product(projected, projected.T))
+    with one_blas_thread():
+        variances, rotation = np.linalg.eigh(product(projected, projected.T))
     axes = product(rotation.T[::-1][:count], basis)
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
     return np.maximum(variances[::-1][:count], 0), axes * np.sign(largest)

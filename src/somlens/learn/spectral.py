@@ -10,6 +10,7 @@ from somlens.learn.sampling import sample
 from somlens.learn.som.settings import automatic_units
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
+from somlens.rows.threads import one_blas_thread
 
 # A row links its nearest node to this many next nearest.
 _TIES = 4
@@ -42,7 +43,8 @@ def spectral_cut(
         search.all_costs(product(whitening, projection.points.T).T), projection.weights
     )
     scale = links.sum(axis=1) ** -0.5
-    vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
+    with one_blas_thread():
+        vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
     mass = np.bincount(own, projection.weights, len(nodes)).astype(np.float64)
     embedded = ArrayRows(Space().directions(vectors), mass)
     return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=3), rng).labels[own]

@@ -1,12 +1,14 @@
 """Running numbered jobs on a shared pool of threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -38,9 +40,26 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="somlens")
 
 
+@cache
+def _blas() -> tuple[ThreadpoolController, Lock]:
+    return ThreadpoolController(), Lock()
+
+
 if hasattr(os, "register_at_fork"):
-    # Threads do not survive a fork, so the child needs a pool of its own.
+    # Threads do not survive a fork, so the child needs a pool of its own, and a lock that is free.
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_blas.cache_clear)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep LAPACK on this thread, since its own wait for each other by spinning.
+
+    On a busy machine that makes a small factorisation fifty times slower.
+    """
+    libraries, lock = _blas()
+    with lock, libraries.limit(limits=1, user_api="blas"):
+        yield
 
 
 def fold(job: Callable[[int], T], merge: Callable[[T, T], T], count: int, n_jobs: int | None) -> T:
