@@ -104,8 +104,10 @@ def test_being_stopped_leaves_nothing(somlens, files, stop):
     assert files() == before
 
 
-def test_one_command_at_a_time_writes_an_output_and_the_next_clears_up_after_a_kill(somlens):
-    somlens("cluster shop.csv -k 3 --no-report -o model")
+def test_one_command_at_a_time_writes_an_output_and_the_next_clears_up_after_a_kill(
+    somlens, prepared
+):
+    prepared("cluster shop.csv -k 3 --no-report -o model")
     with paused("predict model shop.csv -o june.parquet") as first:
         status, _, err = somlens("predict model shop.csv -o june.parquet")
         assert (status, "Another command is writing june.parquet" in err) == (2, True)
@@ -145,12 +147,12 @@ def test_private_results_stay_private_and_are_held_by_one_command(somlens):
 
 
 @posix
-def test_predict_in_a_pipe_and_with_closed_streams(somlens):
+def test_predict_in_a_pipe_and_with_closed_streams(prepared):
     def shell(line):
         line = line.replace("predict", f"{shlex.join(MAIN)} predict model")
         return subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True)
 
-    somlens("cluster shop.csv -k 3 --no-report -o model")
+    prepared("cluster shop.csv -k 3 --no-report -o model")
     piped = shell("cat shop.csv | predict - -o - 2>&-")
     assert (piped.returncode, piped.stdout) == (0, Path("model/clusters.csv").read_bytes())
     pl.concat([pl.read_csv("shop.csv")] * 30).write_csv("long.csv")

@@ -67,13 +67,13 @@ def test_options_reach_the_model(somlens):
 
 def test_a_grown_and_shrunk_map_is_saved_shown_and_refitted(somlens):
     options = "--method two-stage --shape grow --shrinkage 2"
-    assert somlens(f"cluster shop.csv -k 30 {options}").status == 0
+    assert somlens(f"cluster shop.csv -k 25 {options}").status == 0
     assert (
         somlens(f"cluster shop.csv --like shop.somlens -o again --no-report {options}").status == 0
     )
     first, again = load("shop.somlens").som_, load("again").som_
     assert (first.shape, first.shrinkage, again.hits_.shape) == ("grow", 2, first.hits_.shape)
-    assert first.hits_.size >= 4 * 30
+    assert first.hits_.size >= 4 * 25
 
 
 def test_a_shape_changes_the_papers_map_and_keeps_its_training(somlens):

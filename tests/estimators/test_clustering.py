@@ -33,7 +33,9 @@ def model():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [SOMClustering(), SOMClustering(3, method="kmeans")], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [SOMClustering((2, 3)), SOMClustering(3, method="kmeans")], ids=str
+)
 def test_scikit_learns_checks(estimator):
     excused = {"check_sample_weight_equivalence_on_dense_data": "as for scikit-learn's KMeans"}
     check_estimator(estimator, expected_failed_checks=excused)

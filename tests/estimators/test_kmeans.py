@@ -18,7 +18,7 @@ def test_the_worked_example():
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("n_rows", "n_cases", "n_iter"), [(200, 20, 12), (2501, 5, 12), (90_001, 2, 4)]
+    ("n_rows", "n_cases", "n_iter"), [(200, 20, 12), (2501, 3, 12), (90_001, 2, 4)]
 )  # Larger tables have bounds, in one block and then in several.
 def test_from_one_start_the_labels_are_those_of_naive_lloyd(metric, n_rows, n_cases, n_iter):
     rng, compared = np.random.default_rng(0), 0

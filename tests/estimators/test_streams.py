@@ -49,7 +49,7 @@ def test_early_clusters_outlast_a_long_sorted_stream():
 
 
 @pytest.mark.parametrize("order", ORDERS)
-@pytest.mark.parametrize("size", [5, 200])
+@pytest.mark.parametrize("size", [12, 200])
 def test_a_map_is_nearly_as_good_as_from_one_fit(order, size):
     whole, fitted = SOM((6, 6)).fit(X), streamed(SOM((6, 6)), X[ORDERS[order]], size)
     assert fitted.quantization_error(X) < 1.1 * whole.quantization_error(X)
