@@ -105,8 +105,8 @@ class Coreset:
         """
         count, total, held = len(means), self.n_rows + n_rows, self.held + batch.denominators
         moved, pulls = np.empty(means.shape), np.empty(count)
-        shared = map(spread, (batch.sums, batch.denominators, held))
-        nudge(*shared, means, space.weights(means.shape[1]), moved, pulls)
+        sums, added, behind = map(spread, (batch.sums, batch.denominators, held))
+        nudge(sums, added, behind, means, space.weights(means.shape[1]), moved, pulls)
         if not np.isfinite(pulls).all():
             raise InputError(
                 "X holds values far larger than those of the earlier batches. Use their units."

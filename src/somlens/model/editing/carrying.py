@@ -199,8 +199,8 @@ class Carrier:
                 continue
             if then.scale.log_shift == now.scale.log_shift:
                 old_ends = np.array([[then.scale.low, then.scale.high]], np.float64)
-                old_ends = _renumbered(old_ends, then.notation, now.notation)
-                ends[at] = Scales([now.scale]).forward(old_ends, clip=())[0]
+                numbers = _renumbered(old_ends, then.notation, now.notation)
+                ends[at] = Scales([now.scale]).forward(numbers, clip=())[0]
         return ends[:, 0], ends[:, 1] - ends[:, 0]
 
 
