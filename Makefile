@@ -9,7 +9,7 @@ demo: .venv/.product
 	$(BIN)/somlens cluster examples/iris.csv -k 3 --truth species -o iris.somlens --force
 
 test: .venv/.tools
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
