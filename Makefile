@@ -32,6 +32,6 @@ bench: .venv-bench/.peers
 
 .venv-bench/.peers: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	$(BENCH)/python -m pip install -q -e ".[plot,dask]"
+	$(BENCH)/python -m pip install -q -e ".[plot,dask,sql]"
 	$(BENCH)/python -m benchmarks.install
 	touch $@

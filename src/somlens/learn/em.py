@@ -163,11 +163,8 @@ class Fitter:
         return Fitted(gaussians, clusters, clusters[likeliest], likelihood), memberships
 
     def _maximise(self, memberships: _Memberships, pooling: float) -> Gaussians:
-        (parts, rows, probabilities, k), projection, m = (
-            memberships,
-            self._projection,
-            len(self._eye),
-        )
+        parts, rows, probabilities, k = memberships
+        projection, m = self._projection, len(self._eye)
         sums = moments(parts, rows, probabilities * projection.weights[rows], projection.points, k)
         counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
@@ -188,10 +185,11 @@ def _likely(scores: Floats, start: int) -> tuple[Floats, Ints, Ints, Ints, Float
     """
     tops = scores.max(axis=0)
     scores -= tops
-    odds = np.exp(scores, out=np.zeros_like(scores), where=scores > NO_ODDS)
-    totals = odds.sum(axis=0)
+    # Single precision is ample for odds, and its exponential is several times quicker.
+    odds = np.exp(np.maximum(scores.astype(np.float32), NO_ODDS))
+    totals = odds.sum(axis=0, dtype=np.float64)
     # The least probabilities move no Gaussian, and leaving them out saves most of the work.
-    cells = np.flatnonzero(odds >= np.minimum(_SETTLED * totals, 1))
+    cells = np.flatnonzero(odds >= np.minimum(_SETTLED * totals, 1).astype(np.float32))
     parts = cells // len(tops)
     rows, likeliest = cells - parts * len(tops), np.full(len(tops), len(scores) - 1)
     best = np.flatnonzero(scores.take(cells) == 0)
