@@ -95,6 +95,8 @@ def test_being_stopped_leaves_nothing(somlens, files, stop):
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(Path.cwd())},
+        # The tests may themselves run under `nohup`, which the command would inherit and obey.
+        preexec_fn=lambda: signal.signal(getattr(signal, stop), signal.SIG_DFL),
     ) as waiting:
         while not any(Path().glob(".*/input")) and waiting.poll() is None:
             time.sleep(0.02)
