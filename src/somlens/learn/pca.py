@@ -14,7 +14,7 @@ from somlens.rows.threads import one_blas_thread
 
 Product = Callable[[Floats], Floats]
 
-# Up to this many columns, the whole covariance matrix is as quick as any iteration.
+# Up to this many columns, the axes are exact however few are asked for.
 _EXACT_COLUMNS = 25
 # This many more axes are iterated than were asked for, so that those converge sooner.
 _SPARE_AXES = 6

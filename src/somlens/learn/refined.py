@@ -214,10 +214,11 @@ def _along_density(sketch: Sketch, k: int, kmeans: Fitted, mixture: Fitted) -> F
             and not _has_crumbs(full, fitted.labels, kmeans.labels)
         )
 
+    finely = fine.labels(k)
     for graph, labels, most_crossed in (
         (full, sketch.hierarchy.labels(k), _NO_GAP),
-        (full, fine.labels(k), _NO_GAP),
-        (fine.graph, fine.labels(k), _EMPTY),
+        (full, finely, _NO_GAP),
+        (fine.graph, finely, _EMPTY),
     ):
         if wins(graph, labels, most_crossed):
             fitted = sketch.fitter.following(labels)

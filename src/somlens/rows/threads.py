@@ -53,9 +53,9 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep LAPACK on this thread, since its own wait for each other by spinning.
+    """Keep LAPACK on this thread, since its threads wait for each other by spinning.
 
-    On a busy machine that makes a small factorisation fifty times slower.
+    On a busy machine that makes a small factorisation tens of times slower.
     """
     libraries, lock = _blas()
     with lock, libraries.limit(limits=1, user_api="blas"):
