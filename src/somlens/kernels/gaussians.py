@@ -6,25 +6,48 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
-from somlens.kernels.dense import add_panel
-from somlens.kernels.lanes import WIDTH, aligned_empty, load, multiply_add, store
+from somlens.kernels.lanes import (
+    STRIP,
+    WIDTH,
+    aligned_empty,
+    bits,
+    fill,
+    first_bit,
+    load,
+    load_strip,
+    multiply_add,
+    store,
+    where,
+)
 
 # Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
 NO_ODDS = -45.0
 
 
+def zero_padded(array: Floats, multiple: int = WIDTH) -> Floats:
+    """An aligned float64 copy, with zeros added until its last axis is such a multiple."""
+    length = array.shape[-1]
+    padded = aligned_empty((*array.shape[:-1], length + -length % multiple), np.float64)
+    padded[..., :length], padded[..., length:] = array, 0
+    return padded
+
+
 @kernel
-def _add_quadratics(coefficients: Floats, points: Floats, panel: Floats, out: Floats) -> None:
+def _evaluate(coefficients: Floats, points: Floats, tile: Floats, out: Floats) -> None:
     m, n_rows = points.shape
     for start in range(0, n_rows, WIDTH):
         for i in range(m):
-            store(panel, (i + 1) * WIDTH, load(points, i * n_rows + start))
-        at = m + 1
-        for i in range(1, m + 1):
-            for j in range(i, m + 1):
-                store(panel, at * WIDTH, load(panel, i * WIDTH) * load(panel, j * WIDTH))
-                at += 1
-        add_panel(coefficients, 0, panel, at, out, start)
+            store(tile, i * WIDTH, load(points, i * n_rows + start))
+        for part in range(np.uintp(len(coefficients))):
+            value, at = fill(coefficients[part, 0]), m + 1
+            for i in range(m):
+                # By Horner's rule, each coordinate multiplies all of its terms at once.
+                factor = fill(coefficients[part, np.uintp(i + 1)])
+                for j in range(i, m):
+                    own = coefficients[part, np.uintp(at + j - i)]
+                    factor = multiply_add(load(tile, j * WIDTH), own, factor)
+                value, at = multiply_add(load(tile, i * WIDTH), factor, value), at + m - i
+            store(out, np.intp(part) * n_rows + start, value)
 
 
 def quadratics(coefficients: Floats, points: Floats) -> Floats:
@@ -36,12 +59,9 @@ def quadratics(coefficients: Floats, points: Floats) -> Floats:
     [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
     """
     m, n_rows = points.shape
-    whole = np.zeros((m, n_rows + -n_rows % WIDTH))
-    whole[:, :n_rows] = points
-    panel = aligned_empty((coefficients.shape[1], WIDTH), np.float64)
-    panel[0] = 1
-    out = np.zeros((len(coefficients), whole.shape[1]))
-    _add_quadratics(coefficients, whole, panel, out)
+    whole = zero_padded(points) if n_rows % WIDTH else np.require(points, np.float64, ["C", "W"])
+    out = aligned_empty((len(coefficients), whole.shape[1]), np.float64)
+    _evaluate(coefficients, whole, aligned_empty((m, WIDTH), np.float64), out)
     return np.ascontiguousarray(out[:, :n_rows])
 
 
@@ -76,30 +96,44 @@ def decide(
 
 
 @kernel
-def _add_moments(parts: Ints, rows: Ints, weights: Floats, terms: Floats, out: Floats) -> None:
-    n_terms, padded = out.shape[1], out.shape[2]
-    for pair in range(len(weights)):
-        for column in range(0, padded, WIDTH):
-            values = load(terms, rows[pair] * padded + column)
-            for i in range(column, n_terms):
-                at = (parts[pair] * n_terms + i) * padded + column
-                factor = weights[pair] * terms[np.uintp(rows[pair]), np.uintp(i)]
-                store(out, at, multiply_add(values, factor, load(out, at)))
+def share_out(
+    scores: Floats, terms: Floats, weights: Floats, least: float, found: Floats, moments: Floats
+) -> None:
+    """Add each row to the `moments` of the parts, by its probabilities that are above `least`.
 
-
-def moments(parts: Ints, rows: Ints, weights: Floats, points: Floats, n_parts: int) -> Floats:
-    """For each part, the weighted sum of the outer products of (1, *coordinates) of its rows.
-
-    Each pair of a part and a row is listed with its weight. Most rows are in one or two Gaussians.
-
-    >>> moments(np.array([0, 0]), np.arange(2), np.array([1.0, 2]), np.array([[3], [1]]), 1)
-    array([[[ 3.,  5.],
-            [ 5., 11.]]])
+    `scores` are (parts, rows) log densities, for a multiple of `WIDTH` rows, and are overwritten.
+    A part's moments are the lower triangle of the weighted sum of the outer products of `terms`,
+    which are padded to strips. The three lines of `found` get each row's top score, the part that
+    has it, and the sum of all parts' odds against that one.
     """
-    n_terms = points.shape[1] + 1
-    terms = np.zeros((len(points), n_terms + -n_terms % WIDTH))
-    terms[:, 0], terms[:, 1:n_terms] = 1, points
-    out = np.zeros((n_parts, n_terms, terms.shape[1]))
-    _add_moments(parts, rows, weights, terms, out)
-    lower = out[:, :, :n_terms]
-    return np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
+    (n_parts, n_rows), (_, n_terms, padded) = scores.shape, moments.shape
+    for start in range(0, n_rows, WIDTH):
+        top, best, total = fill(-np.inf), fill(0.0), fill(0.0)
+        for part in range(n_parts):
+            own = load(scores, part * n_rows + start)
+            top, best = where(own > top, own, top), where(own > top, part, best)
+        for at in range(start, n_parts * n_rows, n_rows):
+            # The odds are exp(x) = exp(x / 256) ** 256, by five terms of the series.
+            x = load(scores, at) - top
+            x = where(x > NO_ODDS, x, NO_ODDS) * (1 / 256)
+            odds = multiply_add(multiply_add(x, 1 / 24, 1 / 6), x, 1 / 2)
+            odds = multiply_add(multiply_add(odds, x, 1.0), x, 1.0)
+            for _ in range(8):
+                odds = odds * odds
+            store(scores, at, odds)
+            total = total + odds
+        store(found, start, top)
+        store(found, n_rows + start, best)
+        store(found, 2 * n_rows + start, total)
+        for part in range(n_parts):
+            likely = bits(load(scores, part * n_rows + start) > total * least)
+            while likely:
+                row, likely = start + first_bit(likely), likely & (likely - 1)
+                weight = weights[row] * scores[part, row] / found[2, row]
+                for column in range(0, padded, STRIP):
+                    values = load_strip(terms, row * padded + column, STRIP) * weight
+                    for i in range(column, n_terms):
+                        at, term = (part * n_terms + i) * padded + column, terms[row, np.uintp(i)]
+                        store(
+                            moments, at, multiply_add(values, term, load_strip(moments, at, STRIP))
+                        )

@@ -13,6 +13,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats
 from somlens.kernels.compiling import inline, kernel
+from somlens.kernels.gaussians import zero_padded
 from somlens.kernels.lanes import WIDTH, aligned_empty, fill, load, multiply_add, store
 
 # No pivot is taken to be smaller. The matrices have entries near 1, so less is only rounding.
@@ -129,17 +130,12 @@ def marginal_costs(points: Floats, blank: Flags, loadings: Floats, forms: Floats
     feature moves a point along its row of the (features, m) `loadings`. The cost is a part's
     (m + 1, m + 1) entry in `forms`, applied to (*point, 1), plus the square of each blank's value.
     """
-    size = len(points) + 1 + -(len(points) + 1) % WIDTH
-    moves = _padded(np.empty((len(loadings) + 1, 0)), size)
-    turned, half, matrix = _padded(np.empty((3, size, 0)), size)
+    forms = zero_padded(forms)
+    size = forms.shape[-1]
+    loadings = zero_padded(loadings, size)
+    moves = zero_padded(np.zeros((len(loadings) + 1, size)))
+    turned, half, matrix = zero_padded(np.zeros((3, size, size)))
     work = moves, turned, half, matrix, aligned_empty((2 * size, 2 * size), np.float64)
-    loadings, forms = _padded(loadings, size), _padded(forms, size)
     out = np.empty((len(forms), len(blank)))
     _integrate(points.T.copy(), np.ascontiguousarray(blank), loadings, forms, work, out)
     return out
-
-
-def _padded(array: Floats, width: int) -> Floats:
-    padded = aligned_empty((*array.shape[:-1], width), np.float64)
-    padded[..., : array.shape[-1]], padded[..., array.shape[-1] :] = array, 0
-    return padded

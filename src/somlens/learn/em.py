@@ -1,13 +1,14 @@
 """Gaussians for a labelling of rows: round ones, ones refined by EM, or several to a cluster."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.kernels.gaussians import NO_ODDS, moments, quadratics
-from somlens.kernels.lanes import WIDTH
+from somlens.kernels.gaussians import quadratics, share_out, zero_padded
+from somlens.kernels.lanes import STRIP, WIDTH
 from somlens.learn.mixture import log_density_coefficients
 from somlens.learn.projection import Projection
 
@@ -55,21 +56,16 @@ class Fitted(NamedTuple):
         return len(np.unique(self.labels))
 
 
-class _Memberships(NamedTuple):
-    """The pairs of a Gaussian and a row that count, each with its probability."""
-
-    parts: Ints
-    rows: Ints
-    probabilities: Floats
-    n_parts: int
-
-
 class Fitter:
     """Fits Gaussians to the rows of one projection."""
 
     def __init__(self, projection: Projection) -> None:
         self._projection, m = projection, len(projection.variances)
-        self._by_component = np.ascontiguousarray(projection.points.T)
+        # The kernels take whole tiles of rows, so rows of no weight are added.
+        self._by_component, self._weights = map(
+            zero_padded, (projection.points.T, projection.weights)
+        )
+        self._terms = zero_padded(np.c_[np.ones(len(self._weights)), self._by_component.T], STRIP)
         self._eye = np.eye(m)
         self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
 
@@ -78,7 +74,7 @@ class Fitter:
 
         Their variance is the rows' along the lines between the means, which decides the odds.
         """
-        _, own, precisions = self._maximise(_one_hot(labels), pooling=1)
+        _, own, precisions = self._maximise(self._moments(labels), pooling=1)
         means = own if means is None else means
         k, between = len(means), product(means.T, means) + self._projection.rounding
         variance = (np.linalg.inv(precisions[0]) * between).sum() / between.trace()
@@ -87,14 +83,14 @@ class Fitter:
 
     def refined(self, labels: Ints, most_rounds: int = _MOST_ROUNDS) -> Fitted:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
-        memberships = _one_hot(labels)
-        k, least, found = memberships.n_parts, MOST_SHRINKING * np.bincount(memberships.parts), None
+        moments, sizes = self._moments(labels), np.unique(labels, return_counts=True)[1]
+        k, least, found = len(sizes), MOST_SHRINKING * sizes, None
         pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(most_rounds):
-            fitted, scores = self._expect(self._maximise(memberships, pooling), np.arange(k))
+            fitted, moments = self._expect(self._maximise(moments, pooling), np.arange(k))
             if found and (np.bincount(fitted.labels, minlength=k) <= least).any():
                 break
-            previous, found, memberships = found, fitted, scores
+            previous, found = found, fitted
             if previous and abs(fitted.likelihood - previous.likelihood) < _SETTLED:
                 break
         assert found is not None
@@ -110,7 +106,7 @@ class Fitter:
         most = labels.max() + 1 + _MOST_PARTS
         for _ in range(_MOST_ROUNDS):
             _, first, parts = np.unique(parts, return_index=True, return_inverse=True)
-            gaussians, clusters = self._maximise(_one_hot(parts), pooling=0), labels[first]
+            gaussians, clusters = self._maximise(self._moments(parts), pooling=0), labels[first]
             scores = self._scores(gaussians)
             thieves = scores.argmax(axis=0)
             errors = weights * (clusters[thieves] != labels)
@@ -136,7 +132,7 @@ class Fitter:
 
     def pooled_covariance(self, labels: Ints) -> Floats:
         """The regularised covariance of the rows about their clusters' means."""
-        covariance: Floats = np.linalg.inv(self._maximise(_one_hot(labels), 1).precisions[0])
+        covariance: Floats = np.linalg.inv(self._maximise(self._moments(labels), 1).precisions[0])
         return covariance
 
     def _halved(self, parts: Ints, gaussians: Gaussians, chosen: Ints) -> Ints:
@@ -149,23 +145,37 @@ class Fitter:
         return np.where(sizes.min(axis=0)[parts] < _LEAST_ROWS, parts, halves)
 
     def _scores(self, gaussians: Gaussians) -> Floats:
-        return quadratics(log_density_coefficients(*gaussians), self._by_component)
+        return quadratics(log_density_coefficients(*gaussians), self._projection.points.T)
 
-    def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, _Memberships]:
-        coefficients, weights = log_density_coefficients(*gaussians), self._projection.weights
-        step, found = (_STRETCH_SCORES // (len(clusters) * WIDTH) + 1) * WIDTH, []
-        for start in range(0, len(weights), step):
-            scores = quadratics(coefficients, self._by_component[:, start : start + step])
-            found.append(_likely(scores, start))
-        densities, likeliest, *pairs = map(np.concatenate, zip(*found, strict=True))
-        likelihood = float(np.average(densities, weights=weights))
-        memberships = _Memberships._make([*pairs, len(clusters)])
-        return Fitted(gaussians, clusters, clusters[likeliest], likelihood), memberships
+    def _moments(self, labels: Ints) -> Floats:
+        """The moments of the clusters that have rows, with each row wholly in its own."""
+        present = np.unique(labels)[:, None]
+        padded = np.resize(labels, len(self._weights))
+        return self._shared(lambda at: np.where(padded[at] == present, 0, -np.inf), len(present))[0]
 
-    def _maximise(self, memberships: _Memberships, pooling: float) -> Gaussians:
-        parts, rows, probabilities, k = memberships
-        projection, m = self._projection, len(self._eye)
-        sums = moments(parts, rows, probabilities * projection.weights[rows], projection.points, k)
+    def _expect(self, gaussians: Gaussians, clusters: Ints) -> tuple[Fitted, Floats]:
+        coefficients, points = log_density_coefficients(*gaussians), self._by_component
+        moments, (tops, likeliest, odds) = self._shared(
+            lambda at: quadratics(coefficients, points[:, at]), len(clusters)
+        )
+        likelihood = float(np.average(tops + np.log(odds), weights=self._projection.weights))
+        return Fitted(gaussians, clusters, clusters[likeliest.astype(int)], likelihood), moments
+
+    def _shared(self, scores_at: Callable[[slice], Floats], k: int) -> tuple[Floats, Floats]:
+        """What `share_out` makes of the rows' scores: whole moments, and its lines of findings."""
+        n_terms, step = len(self._eye) + 1, (_STRETCH_SCORES // (k * WIDTH) + 1) * WIDTH
+        moments, found = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP), []
+        for start in range(0, len(self._weights), step):
+            weights = self._weights[at := slice(start, start + step)]
+            found.append(np.empty((3, len(weights))))
+            # The least probabilities move no Gaussian, and leaving them out saves most of the work.
+            share_out(scores_at(at), self._terms[at], weights, _SETTLED, found[-1], moments)
+        lower = moments[:, :, :n_terms]
+        whole = np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
+        return whole, np.hstack(found)[:, : len(self._projection.weights)]
+
+    def _maximise(self, sums: Floats, pooling: float) -> Gaussians:
+        m = len(self._eye)
         counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
@@ -176,28 +186,3 @@ class Fitter:
         floor = self._ridge * pooled.trace() / m * self._eye + self._projection.rounding
         covariances = (1 - self._ridge) * (own + pooling * (pooled - own)) + floor
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
-
-
-def _likely(scores: Floats, start: int) -> tuple[Floats, Ints, Ints, Ints, Floats]:
-    """Each row's log density and likeliest Gaussian, and then the arrays of `_Memberships`.
-
-    The (Gaussians, rows) `scores`, which are overwritten, are those of the rows from `start` on.
-    """
-    tops = scores.max(axis=0)
-    scores -= tops
-    # Single precision is ample for odds, and its exponential is several times quicker.
-    odds = np.exp(np.maximum(scores.astype(np.float32), NO_ODDS))
-    totals = odds.sum(axis=0, dtype=np.float64)
-    # The least probabilities move no Gaussian, and leaving them out saves most of the work.
-    cells = np.flatnonzero(odds >= np.minimum(_SETTLED * totals, 1).astype(np.float32))
-    parts = cells // len(tops)
-    rows, likeliest = cells - parts * len(tops), np.full(len(tops), len(scores) - 1)
-    best = np.flatnonzero(scores.take(cells) == 0)
-    np.minimum.at(likeliest, rows[best], parts[best])
-    return tops + np.log(totals), likeliest, parts, rows + start, odds.take(cells) / totals[rows]
-
-
-def _one_hot(labels: Ints) -> _Memberships:
-    """Each row wholly in its cluster, of the clusters that have rows."""
-    present, parts = np.unique(labels, return_inverse=True)
-    return _Memberships(parts, np.arange(len(labels)), np.ones(len(labels)), len(present))

@@ -33,14 +33,20 @@ def filled_by_draws(
     count = int(seen[:, summary.variance > 0].mean() * rows.n_rows / _ROWS_PER_GAUSSIAN) + 1
     labels = fit_kmeans(rows, space, KMeansSettings(count, n_init=1, max_iter=_ROUNDS), rng).labels
     memberships: Floats = (labels == np.unique(labels)[:, None]).astype(np.float64)
-    both = np.c_[cells, seen]
+    # Columns without blanks are seen alike, so one column of ones stands for them all.
+    holed = ~known.all(axis=0)
+    pattern = np.where(holed, holed.cumsum(), 0)
+    both = np.c_[cells, np.ones(rows.n_rows), seen[:, holed]]
+    weighted, by_column = both * weights[:, None], np.ascontiguousarray(both.T)
     for _ in range(_ROUNDS):
-        sums, counts = np.split(product(memberships * weights, both), 2, axis=1)
+        sums, masses = np.split(product(memberships, weighted), [rows.n_columns], axis=1)
+        counts = masses[:, pattern]
         means = sums / (counts + _BORROWED)
         errors = squares - (means * (2 * sums - means * counts)).sum(axis=0)
         variances = np.maximum(errors, 0) / np.maximum(totals - len(means), 1)
         pulls = means / (variances + rounding + 1e-6 * summary.variance + np.finfo(float).tiny)
-        scores = product(np.c_[pulls, -pulls * means / 2], both.T)
-        memberships = posterior(scores + np.log((memberships * weights).sum(axis=1))[:, None])
+        offsets = -pulls * means / 2
+        constants = np.log(masses[:, 0]) + offsets[:, ~holed].sum(axis=1)
+        memberships = posterior(product(np.c_[pulls, constants, offsets[:, holed]], by_column))
     drawn = (memberships.cumsum(axis=0)[:-1] < rng.random(rows.n_rows)).sum(axis=0)
     return np.where(known, rows.values, rng.normal(summary.mean + means[drawn], np.sqrt(variances)))
