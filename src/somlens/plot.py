@@ -24,7 +24,7 @@ from somlens.errors import InputError
 from somlens.estimators.som import SOM
 from somlens.explain.bins import bin_columns
 from somlens.explain.picture import Picture, Plane, component_scores, map_picture, picture_of
-from somlens.explain.trust import evidence_for_k
+from somlens.explain.trust import evidence_for_k, sketch_of
 from somlens.files.batches import Batch
 from somlens.files.frames import table_of
 from somlens.learn.agreement import crosstab, number_groups
@@ -149,7 +149,7 @@ def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = Non
     if choice is None:
         if X is None:
             raise InputError("This model was given its k. Pass rows as `X=` to score each k.")
-        choice = evidence_for_k(model, estimator._observe(X).small_sample)
+        choice = evidence_for_k(model, sketch_of(model, estimator._observe(X).small_sample))
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 

@@ -158,12 +158,11 @@ class OrderedBins(Binned):
     kind: Kind
 
     @classmethod
-    def of(cls, column: Column, noun: Noun, sample: StratifiedSample) -> "OrderedBins":
-        name = column.name
-        values = np.where(np.isfinite(sample.values[name]), sample.values[name], np.nan)
-        groups = [*sample.members, np.arange(len(values))]
-        found = [quantiles(values[rows], sample.weights[rows], _SHARES).tolist() for rows in groups]
-        *by_cluster, everyone = percentiles = list(map(Percentiles._make, found))
+    def of(
+        cls, column: Column, noun: Noun, sample: StratifiedSample, values: Floats, points: Floats
+    ) -> "OrderedBins":
+        """The bins of `values`, whose percentiles in each cluster and in everyone are `points`."""
+        *by_cluster, everyone = percentiles = list(map(Percentiles._make, points.tolist()))
         if (fence := FENCE * everyone.iqr) > 0:
             low, high = everyone.p25 - fence, everyone.p75 + fence
             everyone = everyone._replace(p2=max(everyone.p2, low), p98=min(everyone.p98, high))
@@ -171,7 +170,7 @@ class OrderedBins(Binned):
         cuts = round_cuts(values, BINS, keep_apart=ends)
         codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
         return cls(
-            name, cuts, codes, sample, noun, values, tuple(by_cluster), everyone, column.kind
+            column.name, cuts, codes, sample, noun, values, tuple(by_cluster), everyone, column.kind
         )
 
     @property
@@ -303,6 +302,10 @@ def bin_columns(plan: Plan, sample: StratifiedSample) -> tuple[list[Binned], lis
         for columns in (_most_telling(plan, sample), plan.described)
     )
     nouns = nouns_for(column.name for column in fitted + described)
+    numbers = _numbers(
+        [c.name for c in fitted + described if isinstance(c.kind, Ordinal) or not c.kind.levels],
+        sample,
+    )
 
     def binned(column: Column) -> list[Binned]:
         name, kind, noun = column.name, column.kind, nouns[column.name]
@@ -312,11 +315,24 @@ def bin_columns(plan: Plan, sample: StratifiedSample) -> tuple[list[Binned], lis
                 UnorderedBins(name, [option], 1 - kind.lists(sample.values[name], at), sample, noun)
                 for at, option in enumerate(kind.levels)
             ]
-        if isinstance(kind, Ordinal):
-            return [ScaleBins.of(column, noun, sample)]
-        return [(UnorderedBins if kind.levels else OrderedBins).of(column, noun, sample)]
+        if name in numbers:
+            bins = ScaleBins if isinstance(kind, Ordinal) else OrderedBins
+            return [bins.of(column, noun, sample, *numbers[name])]
+        return [UnorderedBins.of(column, noun, sample)]
 
     return [*chain(*map(binned, fitted))], [*chain(*map(binned, described))]
+
+
+def _numbers(names: list[str], sample: StratifiedSample) -> dict[str, tuple[Floats, Floats]]:
+    """Each column's finite values, and its percentiles in each cluster and last in everyone."""
+    stack = np.reshape([sample.values[name] for name in names], (len(names), len(sample.clusters)))
+    stack = np.where(np.isfinite(stack), stack, np.nan)
+    found = []
+    for rows in *sample.members, np.arange(stack.shape[1]):
+        weights = sample.weights[rows]
+        is_even = (weights == weights[:1]).all()  # Without weights, sorting is much quicker.
+        found.append(quantiles(stack[:, rows], None if is_even else weights, _SHARES))
+    return dict(zip(names, zip(stack, np.stack(found, axis=1), strict=True), strict=True))
 
 
 def _most_telling(plan: Plan, sample: StratifiedSample) -> Sequence[Column]:

@@ -11,6 +11,7 @@ from somlens.arrays import Floats, Ints
 from somlens.explain.bins import Binned, OrderedBins, ScaleBins
 from somlens.explain.observations import StratifiedSample
 from somlens.learn.agreement import crosstab
+from somlens.rows.search import Search, Space
 from somlens.wording import shortened
 
 # A histogram has up to this many bars, each a round width; that of a small table has fewer.
@@ -164,16 +165,17 @@ def _overlaps(column: Binned, n_clusters: int) -> Floats:
 def _mixing(scores: Floats, sample: StratifiedSample, n_clusters: int) -> Floats:
     """`Pair.mixing` for any two clusters, each counting equally. It holds for any shape."""
     groups = [scores[rows] for rows in sample.members[:n_clusters]]
+    searches = [Search(group, Space()) if len(group) else None for group in groups]
     strays = np.full((n_clusters, n_clusters), np.nan)
     for cluster, own in enumerate(groups):
         if len(own) < 2:
             continue
-        nearest = []
-        for other in groups:
-            # A row's own squared length is the same for every other row, so it is left out.
-            distances = (other**2).sum(axis=1) - 2 * np.einsum("id,jd->ij", own, other)
-            if other is own:
-                np.fill_diagonal(distances, np.inf)
-            nearest.append(distances.min(axis=1, initial=np.inf))
-        strays[cluster] = (np.array(nearest) < nearest[cluster] - 1e-12).mean(axis=1)
+        nearest = np.full((n_clusters, len(own)), np.inf)
+        for other, search in enumerate(searches):
+            if search:
+                costs = search.all_costs(own)
+                if other == cluster:
+                    np.fill_diagonal(costs, np.inf)
+                nearest[other] = costs.min(axis=1)
+        strays[cluster] = (nearest < nearest[cluster] - 1e-12).mean(axis=1)
     return np.asarray((strays + strays.T) / 2)

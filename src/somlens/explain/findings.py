@@ -26,6 +26,7 @@ from somlens.explain.trust import (
     confusion_of,
     evidence_for_k,
     map_quality,
+    sketch_of,
     stability_of,
 )
 from somlens.explain.unusual import Unusual
@@ -132,8 +133,9 @@ def findings_from(
     compared = fitted[:MOST_COMPARED] + described[:MOST_COMPARED]
 
     stability = stability_of(model, small) if refits else None
-    separation = confirmed(separation_of(model, small), stability)
-    choice = model.choice or (evidence_for_k(model, small) if refits else None)
+    sketch = sketch_of(model, small)
+    separation = confirmed(separation_of(model, small, sketch), stability)
+    choice = model.choice or (evidence_for_k(model, sketch) if refits else None)
     # Once clusters are merged or split by hand, their number is no longer a method's to judge.
     rivals = choice if model.origins is None and model.recipe.takes_k else None
 

@@ -19,7 +19,8 @@ from somlens.learn.choosing import gap_statistics
 from somlens.learn.density import Graph
 from somlens.learn.em import Fitter
 from somlens.learn.histograms import valley_scores
-from somlens.learn.projection import Projection, project
+from somlens.learn.projection import Projection
+from somlens.learn.refined import Sketch
 from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
@@ -58,15 +59,13 @@ class Separation:
     """The column in which the clusters differ, if there are several and only one does."""
 
 
-def separation_of(model: Model, sample: StratifiedSample) -> Separation:
-    """The kind of the clusters that the model gives the sample."""
-    rng = np.random.default_rng(model.recipe.seed)
-    rows = ArrayRows(sample.features, sample.weights)
-    projection = project(rows, model.space, rows.n_rows, rng)
+def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Separation:
+    """The kind of the clusters that the model gives the sample, whose `sketch` is given."""
+    rng, projection = np.random.default_rng(model.recipe.seed), sketch.projection
     labels = np.unique(model.rule.clusters(projection.features), return_inverse=True)[1]
     if not labels.any():
         return Separation("cloud", 0.0, None)
-    graph, weights = Graph.of(projection, rng), projection.weights
+    graph, weights = sketch.graph, projection.weights
     is_near = _progress(projection.points, labels, weights).max(axis=1) > (1 - BORDER) / 2
     near_border = float(np.average(is_near, weights=weights))
     name = _only_column(model, sample)

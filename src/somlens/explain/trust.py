@@ -101,10 +101,15 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     )
 
 
-def evidence_for_k(model: Model, sample: StratifiedSample) -> KChoice:
-    """The k that the sample favours, with a score for each k that was tried."""
-    rng = np.random.default_rng(model.recipe.seed)
-    return choose_k(Sketch(ArrayRows(sample.features, sample.weights), model.space, rng), rng)
+def sketch_of(model: Model, sample: StratifiedSample) -> Sketch:
+    """The sample in the model's space, for all the checks that need its projection or its graph."""
+    rows, rng = ArrayRows(sample.features, sample.weights), np.random.default_rng(model.recipe.seed)
+    return Sketch(rows, model.space, rng, model.n_clusters)
+
+
+def evidence_for_k(model: Model, sketch: Sketch) -> KChoice:
+    """The k that the sketch favours, with a score for each k that was tried."""
+    return choose_k(sketch, np.random.default_rng(model.recipe.seed))
 
 
 def map_quality(model: Model, sample: StratifiedSample, hits: Floats) -> MapQuality | None:

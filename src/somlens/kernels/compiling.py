@@ -95,6 +95,13 @@ class _Compiler(Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
+def cache_folder() -> str | None:
+    """Where compiled code is kept; None if no folder can be written to."""
+    with suppress(RuntimeError):
+        return str(FunctionCache(cache_folder).cache_path)
+    return None
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, to run without the GIL and be cached on disk."""
     # Each variant gets its own cache files and symbols.

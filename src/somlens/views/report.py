@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -11,7 +12,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from somlens import wording
+from somlens import __version__, wording
 from somlens.explain.contrasts import Contrast
 from somlens.explain.distributions import Pair
 from somlens.explain.findings import MOST_CLUSTERS
@@ -21,6 +22,7 @@ from somlens.explain.profiles import Profile
 from somlens.explain.separation import APART
 from somlens.explain.traits import Trait
 from somlens.files.atomic import atomic_write
+from somlens.kernels.compiling import cache_folder
 from somlens.model.drift import RowCounts, Shift, drift_of
 from somlens.model.history import described
 from somlens.model.model import Model
@@ -128,10 +130,24 @@ def _render(template: str, model: Model, **values: object) -> str:
     return _environment().get_template(template).render(model=model, shares=shares, **values)
 
 
+class _TemplateCache(jinja2.FileSystemBytecodeCache):
+    """Compiled templates, kept beside the kernels. A bad file or a full disk costs only time."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> jinja2.Environment:
+    folder = cache_folder()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("somlens.views"),
+        bytecode_cache=_TemplateCache(folder, f"%s.{__version__}.jinja") if folder else None,
         autoescape=True,
         finalize=_printable,
         undefined=jinja2.StrictUndefined,
