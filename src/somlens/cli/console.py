@@ -8,7 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from typer import Context
@@ -101,6 +101,7 @@ def working() -> Iterator[None]:
 
 @contextmanager
 def _announcing_compilation() -> Iterator[None]:
+    """At the first kernel that must be compiled, say so, and have a second core help."""
     from numba.core import event
 
     class Announcer(event.Listener):  # type: ignore[misc]
@@ -110,10 +111,13 @@ def _announcing_compilation() -> Iterator[None]:
             if not self.announced:
                 self.announced = True
                 notice(COMPILING)
+                from somlens.cli.rehearsal import rehearsing
+
+                stack.enter_context(rehearsing())
 
         def on_end(self, _: object) -> None:
             pass
 
     # The event fires only when a kernel is missing from the cache.
-    with event.install_listener("numba:compile", Announcer()):
+    with ExitStack() as stack, event.install_listener("numba:compile", Announcer()):
         yield

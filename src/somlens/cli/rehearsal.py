@@ -1,0 +1,56 @@
+"""Compiling on a second core, the first time that the command runs on a machine.
+
+Numba compiles one kernel at a time in a process. So while a job compiles the kernels that it meets
+first, another process compiles those that it meets last, and leaves them in the cache.
+"""
+
+import gc
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from subprocess import DEVNULL
+
+import numpy as np
+
+from somlens.kernels.compiling import cache_folder
+from somlens.learn.density import Graph
+from somlens.learn.em import Fitter
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.mixture import Mixture
+from somlens.learn.projection import Projection
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
+from somlens.rows.threads import thread_count
+
+
+@contextmanager
+def rehearsing() -> Iterator[None]:
+    """Run `rehearse` in another process, for no longer than the block. The job never needs it."""
+    with ExitStack() as stack:
+        if thread_count(None) > 1 and cache_folder() and sys.executable:
+            # With -P, nothing is imported from the user's folder.
+            words = [sys.executable, "-P", "-m", __name__]
+            with suppress(OSError):
+                helper = subprocess.Popen(words, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+                stack.enter_context(helper)
+                stack.callback(helper.kill)
+        yield
+
+
+def rehearse() -> None:
+    """Call the kernels that every job needs, from its last back, and then the one for blanks."""
+    rng, clusters = np.random.default_rng(0), np.zeros(1, int)
+    values = rng.normal(size=(32, 2))
+    mixture = Mixture(np.ones(2), np.zeros(2), np.eye(2), np.zeros(1), values[:1], np.eye(2)[None])
+    mixture.classify(values, clusters)
+    projection = Projection.of(ArrayRows(values, np.ones(32)), Space(), 2)
+    Fitter(projection).round(clusters.repeat(32))
+    Graph.of(projection, rng)
+    fit_kmeans(projection.rows, Space(), KMeansSettings(2), rng)
+    mixture.classify(np.array([[0, np.nan]]), clusters)
+
+
+if __name__ == "__main__":
+    gc.disable()  # Searching for garbage would take a tenth of the time.
+    rehearse()
