@@ -24,6 +24,8 @@ def main() -> None:
     for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
+    # Polars' allocator would hold freed memory a second longer, which adds 100 MB on a wide table.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     try:
         from somlens.cli.app import run

@@ -71,6 +71,7 @@ class Job(NamedTuple):
                 model, observations = cluster_table(
                     batches, fit, folder / table, notice, not self.no_report
                 )
+            del batches  # A whole table would stay in memory.
             save_model(model, folder / MODEL)
             begin("Describing the clusters")
             findings = findings_from(
@@ -99,11 +100,11 @@ class Job(NamedTuple):
 
 
 def _on_lost_names(folder: Path, old: "Model | None") -> Iterator[str]:
-    from somlens.model.archive import load_model
+    from somlens.model.archive import saved_names
 
     with suppress(InputError):  # A model that cannot be read may still be replaced.
         kept = old.names if old else ()
-        if lost := [name for name in load_model(folder).names if name and name not in kept]:
+        if lost := [name for name in saved_names(folder) if name and name not in kept]:
             yield (
                 f"--force replaces the model in {folder}, and its names are going: "
                 f"{listed(lost, quote=True)}. To keep a model's numbers and names, refit it with "

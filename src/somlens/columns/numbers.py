@@ -13,7 +13,7 @@ from somlens.columns.readings import PLAIN, Assumed, is_bare, read_column, witho
 from somlens.columns.scale import Scale, Scales, roundest
 from somlens.errors import InputError
 from somlens.files.meaning.notation import Notation
-from somlens.files.table import Table
+from somlens.files.table import SHORT_ROWS, Table
 from somlens.rows.threads import run_all
 from somlens.wording import shortened
 
@@ -67,7 +67,7 @@ class NumberColumns:
             return read_column(table, names[slow[at]], notations[slow[at]])
 
         # Python's objects are read under the GIL, so threads would not help.
-        threads = n_jobs if objects is None else 1
+        threads = n_jobs if objects is None and table.n_rows > SHORT_ROWS else 1
         found = run_all(read, range(len(slow)), threads) if slow else []
         for j, (values, assumed) in zip(slow, found, strict=True):
             columns[j], self.assumed[j] = values, assumed

@@ -63,8 +63,11 @@ def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, As
     """A column's float64 values with NaN blanks, which may be a view, and what was assumed."""
     if table.matrix is not None and notation.form != "scale":
         return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
-    cells = cells_to_read(table, name)
     decimal = decimal_for(table, name, notation)
+    is_known = decimal == table.decimal_of(name)
+    if is_known and notation.form == "amount" and notation.symbol != "%" and name in table.plain:
+        return without_codes(table.plain[name], notation), Assumed()
+    cells = cells_to_read(table, name)
     if not isinstance(cells, pl.Series):
         if notation.form != "scale" and _are_numbers(cells):
             return _of_numbers(cells, notation), Assumed()
@@ -75,7 +78,6 @@ def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, As
         return values, Assumed()
     if notation.form != "amount":
         return _one_by_one(cells, notation, decimal)
-    is_known = decimal == table.decimal_of(name)
     numbers = table.numbers(name) if is_known else read_numbers(cells, decimal)
     values = without_codes(numbers.values.to_numpy(), notation)
     if not len(rows := _left_over(cells, numbers, notation)):

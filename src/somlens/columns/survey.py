@@ -22,7 +22,7 @@ from somlens.files.cells import Numbers, is_text, labels_of, parse_numbers
 from somlens.files.limits import check_width
 from somlens.files.meaning.dates import LAST_DAY
 from somlens.files.meaning.notation import How, Notation
-from somlens.files.table import Table
+from somlens.files.table import SHORT_ROWS, Table
 from somlens.files.typed_text import is_foreign
 from somlens.rows.threads import run_all
 
@@ -170,7 +170,8 @@ def survey_of(
     dtypes = _dtypes(table, surveyed)
     text = [name for name, dtype in dtypes.items() if is_text(dtype)]
     unknown = [name for name in text if name not in notations]
-    found = run_all(lambda j: _is_irregular(table, unknown[j]), range(len(unknown)), n_jobs)
+    threads = n_jobs if table.n_rows > SHORT_ROWS else 1
+    found = run_all(lambda j: _is_irregular(table, unknown[j]), range(len(unknown)), threads)
     irregular = frozenset(name for name, is_so in zip(unknown, found, strict=True) if is_so)
 
     numeric = [n for n in dtypes if n in notations or (_is_plain(dtypes[n]) and n not in irregular)]
@@ -190,7 +191,8 @@ def survey_of(
     typed = [*text, *(name for name in dtypes if dtypes[name] == pl.Time and name not in counted)]
     # Polars gathers from one frame in the time that it takes for one column.
     texts = pl.DataFrame(list(map(table.column, typed)))
-    cells = [own.cast(pl.String) for own in (texts[rows] if typed else ())]
+    texts = texts[rows] if typed and len(rows) < table.n_rows else texts
+    cells = [own if own.dtype == pl.String else own.cast(pl.String) for own in texts]
     cells += [labels_of(table.column(n)[rows]) for n in counted.difference(text) if levels[n]]
     sampled_weights = None if weights is None else weights[rows]
     return Survey(
@@ -261,7 +263,9 @@ def _is_irregular(table: Table, name: str) -> bool:
     def has_more(numbers: Numbers) -> bool:
         return len(numbers.invalid) + len(numbers.formatted) > 0
 
-    if table.n_rows > 16 * SCREEN_ROWS:
+    if name in table.plain:
+        return False
+    if table.n_rows > SHORT_ROWS:
         head = table.column(name).head(SCREEN_ROWS)
         if has_more(parse_numbers(head, table.decimal_of(name))):
             return True

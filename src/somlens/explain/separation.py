@@ -20,6 +20,7 @@ from somlens.learn.density import Graph
 from somlens.learn.em import Fitter
 from somlens.learn.histograms import valley_scores
 from somlens.learn.projection import Projection
+from somlens.learn.quantiles import by_columns
 from somlens.learn.refined import Sketch
 from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
@@ -127,9 +128,18 @@ def _needs_mixture(
     Each feature is first made normal by its ranks, so that skew, flatness or steps are no reason.
     """
     features, n_rows = projection.features, len(labels)
-    order = np.lexsort((rng.random(features.shape), features), axis=0)
     normal = np.array([NormalDist().inv_cdf((rank + 0.5) / n_rows) for rank in range(n_rows)])
-    scores = ArrayRows(normal[order.argsort(axis=0)] * features.std(axis=0), projection.weights)
+
+    def normalised(columns: Floats) -> Floats:
+        # Noise far below the features' single precision breaks their ties at random.
+        order, out = (
+            (columns + 1e-12 * rng.random(columns.shape)).argsort(),
+            np.empty(columns.shape),
+        )
+        np.put_along_axis(out, order, normal * columns.std(axis=1, keepdims=True), axis=1)
+        return out
+
+    scores = ArrayRows(by_columns(normalised, features).T, projection.weights)
     fitter = Fitter(
         Projection.of(scores, Space("euclidean", space.feature_weights), MIXTURE_COMPONENTS)
     )

@@ -31,8 +31,9 @@ from somlens.rows.local import ArrayRows
 FEWEST_REFITS, REFITS, SURE = 2, 5, 0.9
 # They must do, too, where the sample's cells times the clusters are more than this.
 MOST_WORK = 1_000_000
-# Refits of more features keep the model's weights, since finding them is most of such a fit.
-MOST_WEIGHED = 1_000
+# Refits of more features keep the model's weights, since finding them is most of such a fit. They
+# also keep its method, whose few components are then far quicker than k-means on every feature.
+MOST_FEATURES = 1_000
 # A refit has few rows, so a larger map or a longer online training would be wasted on it.
 MOST_UNITS, MOST_STEPS = 1_000, 50_000
 
@@ -79,7 +80,7 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     model = _with_bounded_map(model)
     rng = np.random.default_rng(model.recipe.seed)
     n_rows = len(sample.clusters)
-    weights = model.feature_weights if len(model.plan.features) > MOST_WEIGHED else None
+    weights = model.feature_weights if len(model.plan.features) > MOST_FEATURES else None
     tables = []
     most = REFITS if sample.features.size * model.n_clusters <= MOST_WORK else FEWEST_REFITS
     for _ in track(range(most), "Checking stability", most):
@@ -140,7 +141,8 @@ def confusion_of(classes: Counter[tuple[str, int]], n_clusters: int) -> ScoredCo
 def in_kind(recipe: Recipe, rule: Rule) -> Recipe:
     """The recipe for a lesser check of `rule`. Where the rows chose k-means, it is just that."""
     is_kmeans = rule.basis is not None and rule.basis.kind == "kmeans"
-    return replace(recipe, method="kmeans", som=None) if is_kmeans else recipe
+    is_narrow = rule.places.shape[1] <= MOST_FEATURES
+    return replace(recipe, method="kmeans", som=None) if is_kmeans and is_narrow else recipe
 
 
 def _with_bounded_map(model: Model) -> Model:

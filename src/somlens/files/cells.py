@@ -72,7 +72,7 @@ def parse_numbers(column: pl.Series, decimal: str = ".") -> Numbers:
         nothing = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
         return Numbers(nothing.alias(column.name), column.is_not_null().arg_true(), no_rows)
     text = column.cast(pl.String)
-    values = _plain_numbers(text, decimal)
+    values = plain_values(text, decimal)
     if values.null_count() == text.null_count():
         return Numbers(_without_nan(values), no_rows, no_rows)
     rows = (values.is_null() & text.is_not_null()).arg_true()
@@ -115,7 +115,7 @@ def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
+def plain_values(text: pl.Series, decimal: str) -> pl.Series:
     """The values of cells with only digits, a sign and a decimal mark. This is the fast path."""
     if decimal == ",":
         text = text.str.replace_many([".", ","], ["_", "."])

@@ -12,14 +12,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somlens.arrays import Ints
-from somlens.files.cells import Numbers, read_numbers
+from somlens.arrays import Floats, Ints
+from somlens.files.cells import Numbers, plain_values, read_numbers
 from somlens.files.forks import check_threads
 from somlens.files.typed_text import as_written, is_foreign
 from somlens.wording import listed
 
 NOT_CLUSTERED = "not clustered: "
 """This starts the note on a `NonDataRow` in a written table, by which it is known again."""
+SHORT_ROWS = 1024
+"""Up to this length, the work on a column is mostly overhead, and threads only add to it."""
+_STACKED_CELLS = 1 << 18
 Objects = list[Any] | NDArray[Any]
 """A column outside Polars: a list of Python objects, or an array of real numbers."""
 
@@ -151,6 +154,26 @@ class Table:
             self._numbers[column] = read_numbers(self.column(column), self.decimal_of(column))
         return self._numbers[column]
 
+    @cached_property
+    def plain(self) -> dict[str, Floats]:
+        """Of a short table, the values of each column of text that has only numbers and nulls.
+
+        They are parsed in stacks, since a call to Polars takes as long as a thousand cells do.
+        """
+        if not isinstance(self.data, pl.DataFrame) or not 0 < self.n_rows <= SHORT_ROWS:
+            return {}
+        columns = [c for c in self.data if c.dtype == pl.String]
+        columns = [c for c in columns if self.decimal_of(c.name) == self.decimal]
+        found: dict[str, Floats] = {}
+        step = _STACKED_CELLS // self.n_rows
+        for some in (columns[start : start + step] for start in range(0, len(columns), step)):
+            text = pl.concat(some, rechunk=True)
+            values = plain_values(text, self.decimal)
+            is_plain = (values.is_null() == text.is_null()).to_numpy().reshape(len(some), -1)
+            stack = values.to_numpy().reshape(len(some), -1)
+            found |= {some[at].name: stack[at] for at in np.flatnonzero(is_plain.all(axis=1))}
+        return found
+
     def is_parsed(self, column: str) -> bool:
         """Whether `numbers` already has the column, and so costs nothing."""
         return column in self._numbers
@@ -169,6 +192,11 @@ class Table:
         """
         place = f"row {self.row_number(row)}, column {column!r}"
         return f"{self.source}, {place}" if self.source else place
+
+
+def compacted(cells: pl.DataFrame) -> pl.DataFrame:
+    """The frame, with each column in one piece if the pieces would outweigh their cells."""
+    return cells.rechunk() if cells.height < cells.width else cells
 
 
 def positional_names(count: int) -> list[str]:

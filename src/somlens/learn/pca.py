@@ -32,19 +32,27 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
     by_rows, by_columns = _products(
         rows, np.sqrt(weights / weights.sum()), space.scales(rows.n_columns)
     )
+    basis: Floats
     if rows.n_columns <= max(_EXACT_COLUMNS, 2 * (count + _SPARE_AXES)):
         projected = by_columns(basis := np.eye(rows.n_columns))
     else:
         projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))
-        for _ in range(_ITERATIONS):
-            with one_blas_thread():
-                basis = np.linalg.qr(by_rows(projected).T).Q.T
-            projected = by_columns(basis)
+        for left in reversed(range(_ITERATIONS)):
+            # Keeping either side orthonormal will do, and the shorter is the quicker.
+            if left and len(projected) < rows.n_rows < rows.n_columns:
+                projected = by_columns(by_rows(_orthonormal(projected)))
+            else:
+                projected = by_columns(basis := _orthonormal(by_rows(projected)))
     with one_blas_thread():
         variances, rotation = np.linalg.eigh(product(projected, projected.T))
     axes = product(rotation.T[::-1][:count], basis)
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
     return np.maximum(variances[::-1][:count], 0), axes * np.sign(largest)
+
+
+def _orthonormal(vectors: Floats) -> Floats:
+    with one_blas_thread():
+        return np.linalg.qr(vectors.T).Q.T
 
 
 def _products(rows: ArrayRows, heights: Floats, widths: Floats) -> tuple[Product, Product]:
@@ -67,5 +75,4 @@ def _products(rows: ArrayRows, heights: Floats, widths: Floats) -> tuple[Product
     centred -= mean
     centred *= widths
     centred *= heights[:, None]
-    columns = np.ascontiguousarray(centred.T)
-    return lambda left: product(left, centred), lambda left: product(left, columns)
+    return lambda left: product(left, centred), lambda left: product(centred, left.T).T

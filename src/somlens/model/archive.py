@@ -53,6 +53,12 @@ def load_model(path: Path) -> Model:
     )
 
 
+def saved_names(path: Path) -> tuple[str, ...]:
+    """The clusters' names in a model file, for which the model need not be built."""
+    with read_record(path) as record:
+        return record.names if isinstance(record, ClusteringRecord) else ()
+
+
 def write_record(record: AnyEstimator, path: Path) -> None:
     """Write the file whole or not at all. Equal records give equal bytes."""
     arrays: Arrays = {}
@@ -109,8 +115,13 @@ def _plain(value: Any, place: tuple[object, ...], arrays: Arrays) -> Any:
         tag = {config.tag_field: config.tag} if config.tag_field else {}
         value = tag | msgspec.structs.asdict(value)
     if isinstance(value, dict):
-        return {key: _plain(item, (*place, key), arrays) for key, item in value.items()}
+        return {
+            key: item if type(item) in _SCALARS else _plain(item, (*place, key), arrays)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
+        if _SCALARS.issuperset(map(type, value)):
+            return value
         return [_plain(item, (*place, at), arrays) for at, item in enumerate(value)]
     if isinstance(value, np.ndarray):
         arrays[name := ".".join(map(str, (*place, "npy")))] = value

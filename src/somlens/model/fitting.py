@@ -55,6 +55,7 @@ def fit(batches: Batches, recipe: Recipe, confidence: bool = False) -> Fit:
     """Fit a table. `confidence` says whether a placement that is kept must have it."""
     plan, survey = plan_of(batches, recipe)
     baseline = baseline_of(plan, survey)
+    del survey  # Its sample can be as large as the features.
     found = on_rows(batches, plan, partial(fit_rows, plan, recipe, confidence=confidence))
     return found._replace(model=replace(found.model, baseline=baseline))
 

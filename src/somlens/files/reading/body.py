@@ -44,7 +44,8 @@ class Body:
                     f"{self._source}, row {numbers[row]}: column {at + 1} has a value but no "
                     "name. Give it one in the header, or remove the value."
                 )
-        cells = pl.DataFrame({name: columns[at] for name, at in self.positions.items()})
+        cells = pl.DataFrame([columns[at] for at in self.positions.values()])
+        cells.columns = list(self.positions)
         return Table(cells, self._source, file_rows=numbers)
 
     def batches(self, tables: Iterable[Table]) -> Iterator[Table]:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from somlens.errors import InputError
 from somlens.files.cells import parse_numbers, undecorated
+from somlens.files.reading.excerpt import judged_rows
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import Table, result_columns
 
@@ -113,21 +115,22 @@ def _search(
 
 def _marked_cells(table: Table) -> pl.DataFrame:
     """The first cells with a point or comma in each numeric column, and how their shapes read."""
-    text = table.cells.select(pl.col(pl.String))
+    text = [column for column in table.cells if column.dtype == pl.String]
     stacked = pl.concat([pl.Series(dtype=pl.String), *text])
-    places = stacked.str.contains_any([".", ","]).arg_true()
-    cells = pl.DataFrame({"at": places // max(text.height, 1), "place": places})
-    cells = cells.filter(pl.int_range(pl.len()).over("at") < _SAMPLE_CELLS)
-    marked = stacked.gather(cells["place"])
+    is_marked = stacked.str.contains_any([".", ","]).fill_null(False).to_numpy()
+    is_marked = is_marked.reshape(len(text), table.n_rows)
+    is_early = is_marked.cumsum(axis=1, dtype=np.int32) <= judged_rows(_SAMPLE_CELLS, len(text))
+    at, rows = np.nonzero(is_marked & is_early)
+    marked = stacked.gather(at * table.n_rows + rows)
     # Which marks can read a cell depends only on its shape, and a table has few shapes.
     shapes = marked.str.replace_many(list("23456789"), ["1"] * 8)
     distinct = shapes.unique()
     digits, kinds = undecorated(distinct), shapes.cast(pl.Enum(distinct)).to_physical()
     point, comma = pl.col("point"), pl.col("comma")
     return (
-        cells.select(
-            column=pl.Series(text.columns, dtype=pl.String).gather(cells["at"]),
-            row=pl.col("place") % max(text.height, 1),
+        pl.select(
+            column=pl.Series([column.name for column in text], dtype=pl.String).gather(at),
+            row=pl.Series(rows),
             text=marked,
             point=parse_numbers(digits, ".").values.gather(kinds),
             comma=parse_numbers(digits, ",").values.gather(kinds),

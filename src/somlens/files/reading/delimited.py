@@ -15,9 +15,10 @@ from somlens.files.reading.body import Body, empty_rows
 from somlens.files.reading.decimal_marks import find_decimal_marks
 from somlens.files.reading.decoding import TextFile
 from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
+from somlens.files.reading.excerpt import judged_rows
 from somlens.files.reading.header import HEAD_ROWS, Header, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
-from somlens.files.table import Table, result_columns
+from somlens.files.table import Table, compacted, result_columns
 
 
 class DelimitedFile(Source):
@@ -70,11 +71,15 @@ class DelimitedFile(Source):
 
     def _find_header(self, block: str, options: ReadOptions) -> None:
         """Settle the header, and how many cells and how many names a row has."""
-        n_rows = min(HEAD_ROWS + (options.header_row or 0), len(block))
-        match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
-        head = match[0] if match else ""
-        lines = bare_lines(head)
+
+        def first(n_rows: int) -> str:
+            n_rows = min(n_rows + (options.header_row or 0), len(block))
+            match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
+            return match[0] if match else ""
+
+        lines = bare_lines(first(HEAD_ROWS))
         width = max((line.count(self._separator) + 1 for line in lines), default=1)
+        head = first(judged_rows(HEAD_ROWS, width))
         limits.check_width(width, self._name)
         self._header = find_header(self._parse(head, width), self._name, options)
         self._width = self._named_width = width
@@ -124,13 +129,14 @@ class DelimitedFile(Source):
     def _parse(self, block: str, width: int, *, cut: bool = False) -> pl.DataFrame:
         # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
         header = self._separator.join(f"c{column}" for column in range(width))
-        return pl.read_csv(
+        cells = pl.read_csv(
             f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character.
             separator=self._separator,
             infer_schema=False,
             null_values=[""] if '"' in block else None,  # It slows the parser by half.
             truncate_ragged_lines=cut,
         )
+        return compacted(cells)
 
     def _check_extra_cells(self, block: str, first_row: int) -> None:
         """Refuse a row with more cells than names. Mere separators at its end are harmless."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from somlens.errors import InputError
-from somlens.files.table import Table
+from somlens.files.table import Table, compacted
 
 BYTES_PER_CELL = 16
 """What Polars spends on a cell of text, beside the characters of a long one."""
@@ -27,7 +27,8 @@ class Source(ABC):
         """Read the rows in order, a few tens of megabytes at a time. Every call starts again."""
 
     def read(self) -> Table:
-        return Table.joined(list(self.batches()))
+        table = Table.joined(list(self.batches()))
+        return replace(table, data=compacted(table.cells))
 
 
 class Snapshot:

@@ -66,7 +66,7 @@ def stream_csv(
 def _only_numbers(table: Table, name: str) -> bool:
     """Whether a column is known to hold no formula, which saves looking at every cell again."""
     if table.non_data or not table.is_parsed(name):
-        return False
+        return not table.non_data and name in table.plain
     return table.numbers(name).invalid.is_empty() and not table.numbers(name).symbol
 
 

@@ -3,8 +3,8 @@
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import msgspec
+import numpy as np
 from msgspec.structs import asdict
-from numpy import ndarray
 
 from somlens.columns import kinds
 from somlens.columns.baseline import Counts
@@ -162,19 +162,20 @@ class HistogramRecord(Record):
 
     name: str
     cuts: tuple[float, ...] | None
-    counts: ndarray
+    counts: tuple[int, ...]
     mean: float | None
     usual: UsualRecord | None = None
 
     @classmethod
     def of_counts(cls, counts: Counts) -> Self:
-        return cls.of(counts, usual=counts.usual and UsualRecord.of(counts.usual))
+        usual = counts.usual and UsualRecord.of(counts.usual)
+        return cls.of(counts, counts=tuple(counts.counts.tolist()), usual=usual)
 
     def build(self, column: Column) -> Counts:
         if self.name != column.name or (self.cuts is None) != bool(column.kind.levels):
             raise ValueError("the baseline does not match its columns")
         bins = len(column.kind.levels if self.cuts is None else self.cuts) + 2
         checked("baseline", self.mean or 0, ())
-        counts = checked("baseline", self.counts, (bins,), 0, 2**63)
+        counts = checked("baseline", np.array(self.counts), (bins,), 0, 2**63)
         usual = Usual(**asdict(self.usual)) if self.usual and column.kind.is_amount else None
         return Counts(self.name, self.cuts, counts, self.mean, usual)

@@ -56,14 +56,17 @@ def _clustering(model: Json, arrays: dict[str, np.ndarray]) -> Json:
         "space": rule["space"],
         "som": rule["som"] and _map(rule["som"]),
         "rule": _rule(rule["partition"], rule["numbers"], arrays),
-        "baseline": _baseline(model["baseline"]["columns"], plan["columns"]),
+        "baseline": _baseline(model["baseline"]["columns"], plan["columns"], arrays),
     }
 
 
-def _baseline(histograms: list[Json], columns: list[Json]) -> list[Json]:
+def _baseline(
+    histograms: list[Json], columns: list[Json], arrays: dict[str, np.ndarray]
+) -> list[Json]:
     """Format 1 kept no usual ranges. A value is unusual where it was noted as far out of range."""
     scales = {column["name"]: column["scale"] for column in columns if column["kind"] == "number"}
     for own in histograms:
+        own["counts"] = arrays[own["counts"]].tolist()
         if (scale := scales.get(own["name"])) and own["cuts"]:
             low, high = scale["low"], scale["high"]
             ranges = [(low - (high - low), high + (high - low))]
