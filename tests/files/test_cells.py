@@ -60,3 +60,18 @@ def test_dates_and_times():
     yes += ["2024-01-31T09:30:00Z", "1/31/2024 9:30 PM", "09:30", "2024年1月31日", "2024-01"]
     no = ["2024", "1.5", "N1A1", "1.234.567", "May", "Market 12", "1-5", None]
     assert dates(pl.Series(yes + no)).to_list() == [True] * len(yes) + [False] * len(no)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_columns_parsed_in_a_stack_are_those_that_need_nothing_more(decimal):
+    cells = {
+        "point": ["1.5", None, "-2e3"],
+        "comma": ["1,5", "7", None],
+        "whole": ["1", "NaN", "inf"],
+        "money": ["1", "2", "$3"],
+        "word": ["1", "n/a", "3"],
+    }
+    table = Table(pl.DataFrame(cells), decimal=decimal)
+    assert set(table.plain) == {"whole", "point" if decimal == "." else "comma"}
+    for name, values in table.plain.items():
+        np.testing.assert_array_equal(values, table.numbers(name).values.to_numpy())

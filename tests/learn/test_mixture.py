@@ -2,10 +2,12 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from somlens import InputError, SOMClustering
+from somlens.kernels.gaussians import share_out, zero_padded
+from somlens.kernels.lanes import STRIP, WIDTH
 from somlens.learn.mixture import Mixture
 from tests import naive
 from tests.samples import with_blanks
@@ -113,3 +115,17 @@ def test_a_cluster_of_several_gaussians_is_as_likely_as_its_best():
 def test_arrays_that_do_not_match_are_refused():
     with pytest.raises(InputError, match="do not match"):
         random_mixture(3, weights=np.ones(5))
+
+
+@pytest.mark.parametrize(("k", "n_terms"), [(1, 2), (5, 8), (40, 11)])
+def test_a_round_of_em_shares_each_row_by_its_probabilities(k, n_terms):
+    rng, least = np.random.default_rng(k), 1e-3
+    scores, weights = rng.normal(0, 9, (k, 2 * WIDTH)), rng.random(2 * WIDTH)
+    terms, found = rng.normal(size=(2 * WIDTH, n_terms)), np.empty((3, 2 * WIDTH))
+    moments = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP)
+    share_out(scores.copy(), zero_padded(terms, STRIP), weights, least, found, moments)
+    shares = softmax(scores, axis=0)
+    expected = np.einsum("kr,ri,rj->kij", shares * (shares > least) * weights, terms, terms)
+    np.testing.assert_allclose(np.tril(moments[:, :, :n_terms]), np.tril(expected), atol=1e-7)
+    np.testing.assert_allclose(found[0] + np.log(found[2]), logsumexp(scores, axis=0))
+    np.testing.assert_array_equal(found[1], scores.argmax(axis=0))

@@ -32,6 +32,11 @@ def zero_padded(array: Floats, multiple: int = WIDTH) -> Floats:
     return padded
 
 
+def _in_tiles(lines: Floats) -> Floats:
+    """Lines that a kernel can load `WIDTH` at a time. They are copied only if need be."""
+    return zero_padded(lines) if lines.shape[1] % WIDTH else np.require(lines, float, ["C", "W"])
+
+
 @kernel
 def _evaluate(coefficients: Floats, points: Floats, tile: Floats, out: Floats) -> None:
     m, n_rows = points.shape
@@ -59,40 +64,49 @@ def quadratics(coefficients: Floats, points: Floats) -> Floats:
     [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
     """
     m, n_rows = points.shape
-    whole = zero_padded(points) if n_rows % WIDTH else np.require(points, np.float64, ["C", "W"])
+    whole = _in_tiles(points)
     out = aligned_empty((len(coefficients), whole.shape[1]), np.float64)
     _evaluate(coefficients, whole, aligned_empty((m, WIDTH), np.float64), out)
     return np.ascontiguousarray(out[:, :n_rows])
 
 
 @kernel
-def decide(
-    scores: Floats, clusters: Ints, work: Floats, labels: Ints, runner_up: Ints, confidence: Floats
-) -> None:
-    """From (parts, rows) log densities, fill in each row's cluster, the next, and its probability.
+def _rank(scores: Floats, clusters: Ints, work: Floats, found: Floats) -> None:
+    n_parts, n_rows = scores.shape
+    for start in range(0, n_rows, WIDTH):
+        top, label = fill(-np.inf), fill(np.float64(clusters[0]))
+        for part in range(n_parts):
+            own = load(scores, part * n_rows + start)
+            top, label = where(own > top, own, top), where(own > top, clusters[part], label)
+        for at in range(0, work.size, WIDTH):
+            store(work, at, fill(-np.inf))
+        for part in range(n_parts if len(work) else 0):
+            own, at = load(scores, part * n_rows + start), clusters[part] * WIDTH
+            store(work, at, where(own > load(work, at), own, load(work, at)))
+        second, lag = fill(-1.0), fill(-np.inf)
+        for cluster in range(len(work)):
+            own = load(work, cluster * WIDTH)
+            rival = where(label == cluster, -np.inf, own)
+            second, lag = where(rival > lag, cluster, second), where(rival > lag, rival, lag)
+            store(work, cluster * WIDTH, own - top)
+            near = bits(own - top > NO_ODDS)
+            while near:
+                lane, near = first_bit(near), near & (near - 1)
+                found[2, start + lane] += math.exp(work[cluster, lane])
+        store(found, start, label)
+        store(found, n_rows + start, second)
 
-    A cluster has the score of its best part. With an empty `work`, only `labels` is filled in.
+
+def decide(scores: Floats, clusters: Ints, n_ranked: int) -> Floats:
+    """From (parts, rows) log densities: each row's cluster, the next, and the sum of all odds.
+
+    A cluster has the score of its best part, and the winner has odds of 1. `n_ranked` is the number
+    of clusters, or 0 if only the first of the three lines is wanted.
     """
-    for row in range(len(labels)):
-        best, top = 0, -np.inf
-        for part in range(len(scores)):
-            if scores[part, row] > top:
-                best, top = part, scores[part, row]
-        labels[row] = clusters[best]
-        if not len(work):
-            continue
-        for cluster in range(len(work)):
-            work[cluster] = -np.inf
-        for part in range(len(scores)):
-            if scores[part, row] > work[clusters[part]]:
-                work[clusters[part]] = scores[part, row]
-        second, lag, odds = -1, -np.inf, 0.0
-        for cluster in range(len(work)):
-            if work[cluster] - top > NO_ODDS:
-                odds += math.exp(work[cluster] - top)
-            if cluster != labels[row] and work[cluster] > lag:
-                second, lag = cluster, work[cluster]
-        runner_up[row], confidence[row] = second, 1 / odds
+    whole = _in_tiles(scores)
+    found = np.zeros((3, whole.shape[1]))
+    _rank(whole, clusters.astype(np.intp), np.empty((n_ranked, WIDTH)), found)
+    return found[:, : scores.shape[1]]
 
 
 @kernel

@@ -122,11 +122,14 @@ class Mixture:
     def _decided(self, values: Floats, clusters: Ints, n_ranked: int) -> tuple[Ints, Ints, Floats]:
         """`classify`'s results. With 0 for the number of clusters, only the first is filled in."""
         labels, runner_up = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
-        confidence, work = np.empty(len(values)), np.empty(n_ranked)
+        confidence = np.empty(len(values))
         for span, scores, blank in self._scored(values):
-            found = labels[span], runner_up[span], confidence[span]
-            decide(scores, clusters.astype(np.intp), work, *found)
-            found[0][blank], found[1][blank], found[2][blank] = -1, -1, np.nan
+            found = decide(scores, clusters, n_ranked)
+            if len(blank):
+                found[:2, blank], found[2, blank] = -1, np.nan
+            labels[span], runner_up[span] = found[:2]
+            if n_ranked:
+                confidence[span] = 1 / found[2]
         return labels, runner_up, confidence
 
     def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
