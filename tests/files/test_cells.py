@@ -1,9 +1,11 @@
 import datetime as dt
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 
+from somlens.files.table import Table
 from tests.files.samples import blanks, dates, parse_numbers
 
 WITH_POINT = {
