@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -126,12 +127,22 @@ def _reader(source: Source, tell: Callable[..., None]) -> Callable[[], Iterator[
     told: set[str] = set()
 
     def read() -> Iterator[Batch]:
-        for table in source.batches():
+        for table in _read_ahead(source.batches()):
             tell(*(notice for notice in table.notices if notice not in told))
             told.update(table.notices)
             yield Batch(table)
 
     return read
+
+
+def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
+    """The same tables, each read on another thread while the one before is worked on."""
+    with ThreadPoolExecutor(1) as thread:
+        table = next(tables, None)
+        while table is not None:
+            coming = thread.submit(next, tables, None)
+            yield table
+            table = coming.result()
 
 
 def fits(source: Source, memory: int | None) -> bool:

@@ -111,11 +111,15 @@ class Number(Kind):
         return tuple(round_cuts(values, n_bins))
 
     def count(self, values: Values, cuts: Cuts) -> tuple[Ints, float | None]:
-        known = values[np.isfinite(values)]
-        below = [int(np.count_nonzero(known <= cut)) for cut in cuts or ()]
-        # Dividing first keeps the sum from overflowing.
-        mean = float((known / len(known)).sum()) if len(known) else None
-        return np.diff([0, *below, len(known), len(values)]), mean
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = float(values.sum()) / max(len(values), 1)
+        known = values
+        if not isfinite(mean):
+            known = values[np.isfinite(values)]
+            mean = float((known / len(known)).sum())  # Dividing first keeps the sum finite.
+        below = [np.count_nonzero(known <= cut) for cut in cuts or ()]
+        ends = np.array([0, *below, len(known), len(values)])
+        return ends[1:] - ends[:-1], mean if len(known) else None
 
     def terms(self) -> list[str]:
         """What the numbers are, in words; nothing if they are plain."""
