@@ -7,9 +7,19 @@ import signal
 import sys
 from pathlib import Path
 
-# Importing Numba and Polars makes a great many objects that all live on. Searching them for
-# garbage, on the way and again at exit, would take a quarter of a small job's time.
-OBJECTS_PER_COLLECTION = 100_000
+
+def _tune() -> None:
+    """Settings for a process that is ours alone, made before any library loads."""
+    # Importing Numba and Polars makes a great many objects that all live on. Searching them for
+    # garbage, on the way and again at exit, would take a quarter of a small job's time.
+    gc.set_threshold(100_000)
+    # OpenBLAS's idle threads would spin after each call, for a fifth of a small job's CPU time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Polars' allocator would hold freed memory a second longer, which adds 100 MB on a wide table.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
+    # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
+    # arrays would otherwise be fresh pages, which the system is slow to hand out.
+    bytes(31 << 20)
 
 
 def main() -> None:
@@ -24,9 +34,7 @@ def main() -> None:
     for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
-    # Polars' allocator would hold freed memory a second longer, which adds 100 MB on a wide table.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    _tune()
     try:
         from somlens.cli.app import run
 
