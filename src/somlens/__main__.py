@@ -12,7 +12,7 @@ def _tune() -> None:
     """Settings for a process that is ours alone, made before any library loads."""
     # Importing Numba and Polars makes a great many objects that all live on. Searching them for
     # garbage, on the way and again at exit, would take a quarter of a small job's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     # OpenBLAS's idle threads would spin after each call, for a fifth of a small job's CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Polars' allocator would hold freed memory a second longer, which adds 100 MB on a wide table.

@@ -67,8 +67,12 @@ def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Sep
     if not labels.any():
         return Separation("cloud", 0.0, None)
     graph, weights = sketch.graph, projection.weights
-    is_near = _progress(projection.points, labels, weights).max(axis=1) > (1 - BORDER) / 2
-    near_border = float(np.average(is_near, weights=weights))
+    borders = _Borders(projection.points, labels, weights)
+    near = (
+        weights[rows][borders.progress(own).max(axis=1) > (1 - BORDER) / 2].sum()
+        for own, rows in enumerate(borders.members)
+    )
+    near_border = float(sum(near) / weights.sum())
     name = _only_column(model, sample)
     if name and not model.plan[name].kind.is_amount:
         return Separation("column", near_border, name)
@@ -85,37 +89,41 @@ def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Sep
     return Separation("cloud", near_border, name)
 
 
-def _progress(points: Floats, labels: Ints, weights: Floats) -> Floats:
-    """(rows, clusters): how far each row is on the way from its own centre, 0, to each other, 1.
+class _Borders:
+    """The straight borders between the clusters.
 
     Distances are Mahalanobis', by the pooled covariance within clusters, so that long clusters
     lying side by side count as apart.
     """
-    points, rows = points[:, :BORDER_COMPONENTS], np.arange(len(labels))
-    centres = _means(points, labels, weights)
-    offsets = points - centres[labels]
-    covariance = (offsets.T * weights) @ offsets / weights.sum()
-    covariance += np.eye(len(covariance)) * (RIDGE * covariance.diagonal().mean() + 1e-12)
-    discriminants = np.linalg.solve(covariance, centres.T).T
-    gram, along = centres @ discriminants.T, offsets @ discriminants.T
-    squared_distances = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
-    # With many clusters the matrix is large, so it is changed in place.
-    progress: Floats = along
-    progress -= along[rows, labels, None]
-    for own, distances in enumerate(np.maximum(squared_distances, np.finfo(float).eps)):
-        progress[labels == own] /= distances
-    return progress
+
+    def __init__(self, points: Floats, labels: Ints, weights: Floats) -> None:
+        self.members = np.split(
+            np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]
+        )
+        points = points[:, :BORDER_COMPONENTS]
+        self._centres = centres = _means(points, labels, weights)
+        self._offsets = offsets = points - centres[labels]
+        covariance = (offsets.T * weights) @ offsets / weights.sum()
+        covariance += np.eye(len(covariance)) * (RIDGE * covariance.diagonal().mean() + 1e-12)
+        self._discriminants = np.linalg.solve(covariance, centres.T).T
+
+    def progress(self, own: int, others: slice | list[int] = slice(None)) -> Floats:
+        """(rows, others): how far a cluster's rows are from their centre, 0, to each other, 1."""
+        ways = self._discriminants[others] - self._discriminants[own]
+        squared = np.einsum("kd,kd->k", ways, self._centres[others] - self._centres[own])
+        along = self._offsets[self.members[own]] @ ways.T
+        return np.asarray(along / np.maximum(squared, np.finfo(float).eps))
 
 
 def _has_valley(graph: Graph, labels: Ints, weights: Floats) -> bool:
     """Whether the rows thin out between some cluster and the one that its rows come nearest to."""
-    progress = _progress(graph.points, labels, weights)
-    for own in range(progress.shape[1]):
-        spreads = np.square(progress[labels == own]).sum(axis=0)
-        other = np.where(np.arange(len(spreads)) == own, -1, spreads).argmax()
-        line = np.where(labels == own, progress[:, other], 1 - progress[:, own])
-        pair = (labels == own) | (labels == other)
-        if valley_scores(line[pair, None], weights[pair])[0] > VALLEY:
+    borders = _Borders(graph.points, labels, weights)
+    for own, rows in enumerate(borders.members):
+        progress = borders.progress(own)
+        spreads = np.square(progress).sum(axis=0)
+        other = int(np.where(np.arange(len(spreads)) == own, -1, spreads).argmax())
+        line = np.vstack([progress[:, [other]], 1 - borders.progress(other, [own])])
+        if valley_scores(line, weights[np.append(rows, borders.members[other])])[0] > VALLEY:
             return True
     return False
 

@@ -70,7 +70,8 @@ def labels(
             clashes = np.abs(middles[:, None] - taken[:, 0]) < half + taken[:, 1]
             fits = ~clashes.all(axis=2).any(axis=1)
             if lines:
-                under = (np.abs(middles[:, None] - picture.positions) < half + 0.25).all(axis=2)
+                gaps = np.abs(middles.T[:, :, None] - picture.positions.T[:, None])
+                under = (gaps[0] < half[0] + 0.25) & (gaps[1] < half[1] + 0.25)
                 own = (under & (picture.clusters == cluster)).sum(axis=1)
                 fits &= (own >= OWN_GROUND * under.sum(axis=1)) & (own <= OWN_GROUND * len(places))
             if fits.any():
