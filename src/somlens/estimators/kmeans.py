@@ -247,7 +247,7 @@ class KMeans(
         # Most streams never ask for these two, which would take as long again to find.
         self.__dict__.pop("labels_", None)
         self.__dict__.pop("inertia_", None)
-        self._last_batch = rows.take(np.arange(rows.n_rows))  # The caller may reuse its array.
+        self._last_batch = rows.copy()  # The caller may reuse its array.
 
     @cached_property
     def labels_(self) -> Ints:

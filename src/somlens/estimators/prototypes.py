@@ -135,9 +135,12 @@ class PrototypeEstimator(SavedEstimator):
         if not (isinstance(rows, ArrayRows) and isinstance(rows.values, Sparse)):
             return rows, self._space, init, None
         given = not isinstance(init, str) and init.shape[-1] == rows.n_columns
-        values, used = rows.values.narrowed(given and init.reshape(-1, rows.n_columns).any(axis=0))
-        if 2 * len(used) > rows.n_columns or not (given or isinstance(init, str)):
+        wanted = (rows.summary.low < 0) | (rows.summary.high > 0)
+        if given:
+            wanted |= init.reshape(-1, rows.n_columns).any(axis=0)
+        if 2 * np.count_nonzero(wanted) > rows.n_columns or not (given or isinstance(init, str)):
             return rows, self._space, init, None
+        values, used = rows.values.narrowed(wanted)
         space = Space(self._space.metric, self._space.weights(rows.n_columns)[used])
         narrow = ArrayRows(values, rows.weights, rows.n_jobs)
         return narrow, space, init[..., used] if given else init, used

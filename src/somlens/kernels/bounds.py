@@ -21,11 +21,13 @@ from somlens.kernels.lanes import (
     WIDTH,
     bits,
     gather,
+    lesser,
     load,
     load_strip,
     magnitude,
     store,
     total,
+    where,
     zero_strip,
 )
 from somlens.kernels.screen import SCALE, Prepared, list_lanes, prepare_prototypes, screen_kernel
@@ -37,6 +39,8 @@ _ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 2.0**-22
 _MOST = 1e37
 # A running sum that has shrunk this many times has too few digits left.
 _MOST_SHRINKAGE = 1e4
+# This winner, which is no row's label, marks a row for float64 to decide.
+_UNSURE = -2
 
 
 class Bounded(NamedTuple):
@@ -53,11 +57,12 @@ class Bounded(NamedTuple):
     zoom: float
 
 
-class Batch(NamedTuple):
+class StaleRows(NamedTuple):
     """Room for the stale rows that are searched together, with three tiles to spare."""
 
     picked: Ints
     winners: Ints
+    changed: Ints
     margins: Floats
     tile: Floats
 
@@ -130,28 +135,38 @@ def sweep_kernel(metric: int) -> Callable[..., int]:
         centres: Prepared,
         tiles: Floats,
         feature_weights: Floats,
-        batch: Batch,
+        room: StaleRows,
         totals: Floats,
     ) -> int:
-        rows, (picked, winners, margins, tile) = bounded.rows, batch
+        rows, labels, (picked, winners, changed, margins, tile) = bounded.rows, bounded.labels, room
         ratio, none, n_moved = bounded.zoom / centres.zoom * _ROUND_DOWN, picked[:0], 0
-        scale, most = np.float32(ratio if 1 / _MOST < ratio < _MOST else 0), np.float32(_MOST)
+        scale = ratio if 1 / _MOST < ratio < _MOST else 0
         while start < stop:
             count, start = _pick_stale(bounded, start, stop, picked)
             for spare in range(count, WIDTH):
                 picked[spare] = 0
             size = count if count > WIDTH else WIDTH
             failed = screen(rows, picked[:size], centres, none, tile, winners, margins) < 0
+            for at in range(0, count, WIDTH):
+                margin = load(margins, at)
+                sure = margin > (np.inf if failed else 0)
+                store(margins, at, where(sure, lesser(margin * scale, _MOST), -_MOST))
+                store(winners, at, where(sure, load(winners, at), _UNSURE))
+            # Which rows change is hard to predict, so they are listed without a branch.
+            n_changed = np.uintp(0)
             for i in range(count):
-                row, bound = np.uintp(picked[i]), margins[i] * scale
-                if failed or not margins[i] > 0:
-                    winners[i], one, bound = -1, winners[i : i + 1], -most
+                row = np.uintp(picked[i])
+                bounded.bounds[row], changed[n_changed] = margins[i], i
+                n_changed += np.uintp(winners[i] != labels[row])
+            for n in range(n_changed):
+                i = changed[n]
+                if winners[i] == _UNSURE:
+                    winners[i], one = -1, winners[i : i + 1]
                     settle(rows, picked[i : i + 1], tiles, feature_weights, none, one, one)
                     # Costs that all overflow are in a tie, which the first centre wins.
                     winners[i] += winners[i] < 0
-                bounded.bounds[row] = bound if bound < most else most
-                if winners[i] != bounded.labels[row]:
-                    move_row(rows, bounded.weights, picked[i], winners[i], bounded.labels, totals)
+                if winners[i] != labels[np.uintp(picked[i])]:
+                    move_row(rows, bounded.weights, picked[i], winners[i], labels, totals)
                     n_moved += 1
         return n_moved
 
@@ -177,7 +192,7 @@ def coasting_kernel() -> Callable[..., int]:
         tiles: Floats,
         feature_weights: Floats,
         scales: Floats,
-        batch: Batch,
+        room: StaleRows,
         totals: Floats,
         peaks: Floats,
         most: int,
@@ -199,7 +214,7 @@ def coasting_kernel() -> Callable[..., int]:
             zoom, squared_radius = prepare_prototypes(points, np.float64(0), transform, prototypes)
             fill_tiles(points, tiles)
             centres, start = Prepared(zoom, transform, prototypes, squared_radius), np.intp(0)
-            sweep(bounded, start, len(bounded.rows), centres, tiles, feature_weights, batch, totals)
+            sweep(bounded, start, len(bounded.rows), centres, tiles, feature_weights, room, totals)
         return most
 
     return coast

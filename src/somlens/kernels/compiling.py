@@ -4,6 +4,7 @@ No fast-math flag is set, so every sum is added in the order in which it is writ
 allocate nothing: without reference counts they compile sooner and their inner loops are clean.
 """
 
+import inspect
 import pickle
 import zlib
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numpy as np
 from numba import __version__, njit
 from numba.core.caching import FunctionCache
@@ -69,6 +71,20 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        # Most loops run a few times only, so unrolling them costs more than it saves.
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling, tuning.loop_vectorization = False, True
+        early, late = (llvm.create_pass_builder(self._codegen._tm, tuning) for _ in range(2))
+        # Numba's `range` tests its end twice. Unless those tests are joined first, LLVM cannot
+        # see that an index only grows, and checks each one for wrap-around.
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_jump_threading_pass()
+        passes.run(self._final_module, early)
+        late.getModulePassManager().run(self._final_module, late)
 
 
 class _InlineLibrary(_KernelLibrary):
@@ -163,5 +179,5 @@ def inline(function: Function) -> Function:
 def _variant(function: Any) -> str:
     """A function's name and, in turn, those of the constants and functions that it closes over."""
     captured = (cell.cell_contents for cell in function.__closure__ or ())
-    parts = [_variant(part.py_func) if callable(part) else repr(part) for part in captured]
+    parts = [_variant(inspect.unwrap(part)) if callable(part) else repr(part) for part in captured]
     return f"{function.__name__}{parts}"

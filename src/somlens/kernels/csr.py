@@ -12,8 +12,23 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, EUCLIDEAN, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE
-from somlens.kernels.lanes import WIDTH, fill, load, multiply_add, prefetch, store
+from somlens.kernels.exact import COSINE, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE, first_at, term
+from somlens.kernels.lanes import (
+    STRIP,
+    WIDTH,
+    fill,
+    lesser,
+    load,
+    load_strip,
+    loader,
+    lowest,
+    multiply_add,
+    prefetch,
+    store,
+    total,
+    where,
+    zero_strip,
+)
 from somlens.kernels.sums import COUNT, MASS
 
 Cells = tuple[Floats, Ints, Ints]
@@ -27,8 +42,9 @@ SOUND, OUTSIDE, NOT_FINITE, REPEATED = range(4)
 
 # A cost that is less than this share of the squares that it is the difference of has lost digits.
 _CANCELLED = 1e-3
-# What a cell meets lies anywhere in memory, so it is fetched this many cells ahead.
+# What a cell is added to lies anywhere in memory, so it is fetched this many cells ahead.
 _AHEAD = np.uintp(24)
+_NEVER = np.float32(np.inf)
 
 
 @inline
@@ -61,11 +77,11 @@ def _term(metric: int, difference: float, weight: float) -> float:
 
 
 @inline
-def _added(total: float, lost: float, value: float) -> tuple[float, float]:
+def _added(old: Any, lost: Any, value: Any) -> tuple[Any, Any]:
     """A sum and its rounding error after one more value, by Knuth's two-sum."""
-    new = total + value
-    part = new - total
-    return new, lost + ((total - (new - part)) + (value - part))
+    new = old + value
+    part = new - old
+    return new, lost + ((old - (new - part)) + (value - part))
 
 
 @kernel
@@ -103,6 +119,8 @@ def add_sparse_moments(cells: Cells, weights: Floats, moments: Floats) -> None:
         weight = weights[row] if len(weights) else 1.0
         if weight > 0:
             for at in _span(cells, row):
+                if at + _AHEAD < np.uintp(len(indices)):
+                    prefetch(moments, indices[at + _AHEAD] * moments.shape[1])
                 own, value = moments[np.uintp(indices[at])], np.float64(data[at])
                 own[6] = own[6] if own[0] else value
                 offset = value - own[6]
@@ -134,47 +152,67 @@ def sizes_kernel(metric: int) -> Callable[..., None]:
     """The kernel that finds each prototype's size; under cosine, its squared length."""
 
     @kernel
-    def find_sizes(prototypes: Floats, weights: Floats, sizes: Floats) -> None:
+    def find_sizes(prototypes: Floats, weights: Floats, strip: Floats, sizes: Floats) -> None:
         for label in range(len(prototypes)):
-            total = lost = 0.0
-            n_terms = 0
-            for column in range(len(weights)):
-                value = _term(metric, prototypes[label, column], weights[column])
-                total, lost = _added(total, lost, value)
-                n_terms += value > 0
-            sizes[label, SUM], sizes[label, LOST], sizes[label, TERMS] = total, lost, n_terms
+            sums = losses = counts = zero_strip()
+            for column in range(0, len(weights), STRIP):
+                left = len(weights) - column
+                point = load_strip(prototypes, label * len(weights) + column, left)
+                values = term(metric, point, load_strip(weights, column, left))
+                sums, losses = _added(sums, losses, values)
+                counts = where(values > 0, counts + 1, counts)
+            store(strip, 0, sums)
+            size, lost = 0.0, total(losses)
+            for lane in range(STRIP):
+                size, lost = _added(size, lost, strip[lane])
+            sizes[label, SUM], sizes[label, LOST], sizes[label, TERMS] = size, lost, total(counts)
 
     return find_sizes
 
 
 @kernel
 def fill_tile(prototypes: Floats, factors: Floats, weights: Floats, tile: Floats) -> None:
-    """Write up to WIDTH prototypes, times their factors and the feature weights, by column."""
+    """Write prototypes, times their factors and the feature weights, into the tile's lanes."""
     for column in range(len(weights)):
-        store(tile, column * WIDTH, fill(tile.dtype.type(0)))
         for lane in range(len(prototypes)):
             tile[column, lane] = prototypes[lane, column] * factors[lane] * weights[column]
 
 
-@inline
-def _find_products(cells: Cells, rows: Ints, tiles: Floats, out: Floats, squares: Floats) -> None:
-    """Write the rows' products with all prototypes in the tiles' precision, and their squares.
+@cache
+def _products(n_lanes: int) -> Callable[..., None]:
+    """The function that writes rows' products with all prototypes, in the tiles' precision.
 
-    One tile serves all rows before the next, so that its commonest columns stay in the cache.
+    `out` starts as zeros.
     """
-    data, indices, _ = cells
-    for number in range(len(tiles)):
-        tile = tiles[number]
-        for i in range(len(rows)):
-            _prefetch_row(cells, rows, i + 1)
-            products, square = fill(tiles.dtype.type(0)), 0.0
-            for at in _span(cells, rows[i]):
-                if at + _AHEAD < np.uintp(len(indices)):
-                    prefetch(tile, indices[at + _AHEAD] * WIDTH)
-                products = multiply_add(load(tile, indices[at] * WIDTH), data[at], products)
-                square += np.float64(data[at]) * data[at]
-            store(out, i * out.shape[1] + number * WIDTH, products)
-            squares[i] = square
+    load_lanes = loader(n_lanes)
+
+    @inline
+    def add(cells: Cells, at: int, tile: Floats, sums: Any) -> Any:
+        column, value = cells[1][np.uintp(at)], cells[0][np.uintp(at)]
+        return multiply_add(load_lanes(tile, column * n_lanes), value, sums)
+
+    @inline
+    def find_products(cells: Cells, rows: Ints, tiles: Floats, out: Floats) -> None:
+        data, indices, starts = cells
+        # One tile serves all rows before the next, so that its commonest columns stay in the cache.
+        for number in range(len(tiles)):
+            tile = tiles[number]
+            for i in range(len(rows)):
+                at, stop = starts[rows[i]], starts[rows[i] + 1]
+                ahead = starts[rows[i + 2 if i + 2 < len(rows) else i]] - at
+                # One sum would wait for each addition.
+                even = odd = load_lanes(out, i * out.shape[1] + number * n_lanes)
+                while at + 4 <= stop:
+                    prefetch(data, at + ahead)
+                    prefetch(indices, at + ahead)
+                    even, odd = add(cells, at, tile, even), add(cells, at + 1, tile, odd)
+                    even, odd = add(cells, at + 2, tile, even), add(cells, at + 3, tile, odd)
+                    at += 4
+                for last in range(at, stop):
+                    even = add(cells, last, tile, even)
+                store(out, i * out.shape[1] + number * n_lanes, even + odd)
+
+    return find_products
 
 
 @cache
@@ -228,46 +266,58 @@ def costs_kernel(metric: int) -> Callable[..., None]:
     return costs
 
 
+@inline
+def _least(scores: Floats) -> float:
+    least = fill(_NEVER)
+    for at in range(0, len(scores), WIDTH):
+        least = lesser(load(scores, at), least)
+    return np.float64(lowest(least))
+
+
 @cache
-def nearest_kernel(metric: int) -> Callable[..., None]:
+def nearest_kernel(metric: int, n_lanes: int) -> Callable[..., None]:
     """The kernel that finds the rows' nearest prototypes, other than those `excluded`.
 
-    Float32 products rule out most prototypes, and their costs decide among the rest. `reach` is at
-    least the length of any prototype in the tiles. Nothing is ruled out under Manhattan.
-    A close call leaves the row's margin as it is.
+    Float32 scores rule out most prototypes, and their costs decide among the rest. A score is the
+    prototype's entry in `starts`, less its product with the row. `reach` is at least the length of
+    any prototype in the tiles. Nothing is ruled out under Manhattan. A close call leaves the row's
+    margin as it is.
     """
-    cost_of = _pair_cost(metric)
+    cost_of, find_products = _pair_cost(metric), _products(n_lanes)
 
     @kernel
     def nearest(
         cells: Cells,
+        lengths: Floats,
         rows: Ints,
         excluded: Ints,
         model: Any,
-        tiles: Floats,
-        reach: float,
+        screen: Any,
         products: Floats,
-        squares: Floats,
         labels: Ints,
         margins: Floats,
     ) -> None:
-        prototypes, sizes, weights, all_ones = model
-        share = 0.5 if metric == EUCLIDEAN else 0.0
-        _find_products(cells, rows, tiles, products, squares)
+        (prototypes, sizes, weights, all_ones), (tiles, starts, reach) = model, screen
+        find_products(cells, rows, tiles, products)
         for i in range(len(rows)):
-            row, out, length = rows[i], excluded[i] if len(excluded) else -1, np.sqrt(squares[i])
-            winner, least, second = -1, np.inf, np.inf
-            for j in range(len(sizes)):
-                score = share * sizes[j, SUM] - products[i, j]
-                if score < second and j != out:
-                    second = least if score < least else score
-                    winner, least = (j, score) if score < least else (winner, least)
+            row, out, length = rows[i], excluded[i] if len(excluded) else -1, lengths[rows[i]]
+            scores = products[i]
+            for at in range(0, len(scores), WIDTH):
+                store(scores, at, load(starts, at) - load(scores, at))
+            if out >= 0:
+                scores[out] = _NEVER
+            winner, least, second = -1, _least(scores), 0.0
+            screened = metric != MANHATTAN and (1 + length) * (1 + reach) + abs(least) < 2.0**120
+            if screened:
+                winner = first_at(scores, least)
+                scores[winner] = _NEVER
+                second, scores[winner] = _least(scores), least
+                second -= 2.0**-21 * abs(second)
             # Each term rounds once and may underflow, in each of the two scores that are compared.
             error = 2.0**-22 * length * reach + 2.0**-120 * (1 + length + reach)
-            limit = least + (cells[2][row + 1] - cells[2][row] + 4) * error + 2.0**-40 * abs(least)
-            screened = metric != MANHATTAN and (1 + length) * (1 + reach) < 2.0**120
+            limit = least + (cells[2][row + 1] - cells[2][row] + 6) * error + 2.0**-21 * abs(least)
             if screened and second > limit:
-                own = squares[i] if all_ones else _square(cells, row, weights)
+                own = length * length if all_ones else _square(cells, row, weights)
                 # A score is half of a squared distance, less a part that all prototypes share.
                 base, scale = (2.0, 2 / np.sqrt(own)) if metric == COSINE else (own, 2.0)
                 farther = np.sqrt(base * (1 + 2.0**-40) + scale * (second + limit - least))
@@ -275,7 +325,7 @@ def nearest_kernel(metric: int) -> Callable[..., None]:
             else:
                 winner, least = -1, np.inf
                 for j in range(len(sizes)):
-                    if j == out or (screened and share * sizes[j, SUM] - products[i, j] > limit):
+                    if j == out or (screened and scores[j] > limit):
                         continue
                     cost = cost_of(cells, row, prototypes[j], sizes[j], weights)
                     if cost < least or winner < 0:
@@ -286,24 +336,25 @@ def nearest_kernel(metric: int) -> Callable[..., None]:
 
 
 @cache
-def all_costs_kernel(metric: int) -> Callable[..., None]:
+def all_costs_kernel(metric: int, n_lanes: int) -> Callable[..., None]:
     """The kernel that gives the rows' costs to all prototypes, mostly from float64 products."""
-    cost_of = _pair_cost(metric)
+    cost_of, find_products = _pair_cost(metric), _products(n_lanes)
 
     @kernel
     def all_costs(
         cells: Cells,
+        lengths: Floats,
         rows: Ints,
         model: Any,
         tiles: Floats,
         products: Floats,
-        squares: Floats,
         out: Floats,
     ) -> None:
         prototypes, sizes, weights, all_ones = model
-        _find_products(cells, rows, tiles, products, squares)
+        find_products(cells, rows, tiles, products)
         for i in range(len(rows)):
-            row, own = rows[i], squares[i] if all_ones else _square(cells, rows[i], weights)
+            row = rows[i]
+            own = lengths[row] * lengths[row] if all_ones else _square(cells, row, weights)
             usable = metric != MANHATTAN and 1 / SAFE_SQUARE < own < SAFE_SQUARE
             for j in range(len(sizes)):
                 whole = 1.0 if metric == COSINE else own + sizes[j, SUM]

@@ -16,7 +16,9 @@ from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.lanes import (
     WIDTH,
     aligned_empty,
+    bits,
     fill,
+    first_bit,
     lesser,
     load,
     lowest,
@@ -96,6 +98,15 @@ def keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
 def first_winner(least: Any) -> int:
     """The first prototype of least cost; -1 if no cost was finite."""
     return int(lowest(where(least[0] == lowest(least[0]), least[1], np.inf)))
+
+
+@inline
+def first_at(costs: Floats, least: float) -> int:
+    """The first place of `least`, which is among the costs. Those are padded to whole tiles."""
+    at = 0
+    while not bits(load(costs, at) == least):
+        at += WIDTH
+    return at + first_bit(bits(load(costs, at) == least))  # type: ignore[no-any-return]
 
 
 @inline

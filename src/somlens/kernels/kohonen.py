@@ -8,13 +8,12 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, MANHATTAN, observed_share, tile_costs
+from somlens.kernels.exact import COSINE, MANHATTAN, first_at, observed_share, tile_costs
 from somlens.kernels.lanes import (
     STRIP,
     WIDTH,
     bits,
     fill,
-    first_bit,
     lesser,
     load,
     lowest,
@@ -127,15 +126,6 @@ def _fetch(rows: Floats, row: int, weights: Floats, pair: Floats) -> bool:
     return counts
 
 
-@inline
-def _first_at(costs: Floats, least: float) -> int:
-    """The first unit whose cost is `least`."""
-    at = 0
-    while not bits(load(costs, at) == least):
-        at += WIDTH
-    return at + first_bit(bits(load(costs, at) == least))  # type: ignore[no-any-return]
-
-
 @cache
 def online_kernel(metric: int, weighted: bool) -> Callable[..., None]:
     """The kernel that trains a codebook, held as `tiles`, on the rows in `order`.
@@ -196,7 +186,7 @@ def online_kernel(metric: int, weighted: bool) -> Callable[..., None]:
                 least = lesser(costs, least)
             share, cost = 1.0 if whole else observed_share(pair, 1, weights), lowest(least)
             met[step] = cost * (share if metric == COSINE else 1.0) / share
-            winner = _first_at(all_costs, cost) if share > 0 and cost < np.inf else -1
+            winner = first_at(all_costs, cost) if share > 0 and cost < np.inf else -1
             last_whole = whole
 
     return train

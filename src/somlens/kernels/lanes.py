@@ -8,6 +8,8 @@ columns of one row.
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,7 +39,7 @@ _INT = ir.IntType(32)
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.number[Any]]) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no load of `WIDTH` lanes spans two."""
     raw = np.empty(math.prod(shape) + CACHE_LINE, dtype)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % CACHE_LINE)
+    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw.data)) % CACHE_LINE)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -95,8 +97,27 @@ class _Emitter:
         vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), count)
         return self.ir.bitcast(self.ir.gep(array.data, [offset]), vector.as_pointer())
 
-    def doubles(self, position: int, offset: Any, available: Any, count: int) -> Any:
-        """`count` elements of an array argument as float64; 0 beyond the first `available`."""
+    def row_start(self, rows: int, numbers: int, lane: int) -> Any:
+        """The flat offset of a lane's row, from the arguments at these positions."""
+        width = self.ir.extract_value(self.array(rows).shape, 1)
+        number = self.ir.load(self.ir.gep(self.array(numbers).data, [_INT(lane)]))
+        return self.ir.mul(self.ir.sext(number, width.type), width)
+
+    def prefetch(self, position: int, offset: Any) -> None:
+        address = self.ir.bitcast(self.address(position, offset, 1), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(self.ir.module, shape, "llvm.prefetch.p0")
+        # The three constants ask to read, into the second-level cache, as data.
+        self.ir.call(function, [address, _INT(0), _INT(2), _INT(1)])
+
+    def doubles(self, value: Any) -> Any:
+        return self.ir.fpext(value, ir.VectorType(ir.DoubleType(), value.type.count))
+
+    def join(self, a: Any, b: Any) -> Any:
+        return self.shuffle(a, b, range(2 * a.type.count))
+
+    def first(self, position: int, offset: Any, available: Any, count: int) -> Any:
+        """`count` elements of an array argument; 0 beyond the first `available`."""
         address = self.address(position, offset, count)
         numbers, zeros = ir.VectorType(_INT, count)(list(range(count))), address.type.pointee(None)
         mask = self.ir.icmp_signed("<", numbers, self.repeat(self.ir.trunc(available, _INT), count))
@@ -105,7 +126,7 @@ class _Emitter:
             return self.call("masked.load", address, _INT(4), mask, zeros, suffix=".p0")
 
         if _HAS_MASKED_LOADS:
-            return self.ir.fpext(masked(), ir.VectorType(ir.DoubleType(), count))
+            return masked()
         # All the elements can be read anywhere but at the very end of the array.
         stop, read = (
             self.ir.add(offset, offset.type(count)),
@@ -117,7 +138,7 @@ class _Emitter:
                 self.ir.store(self.ir.select(mask, self.ir.load(address, align=4), zeros), read)
             with ways[1]:
                 self.ir.store(masked(), read)
-        return self.ir.fpext(self.ir.load(read), ir.VectorType(ir.DoubleType(), count))
+        return self.ir.load(read)
 
 
 def _operation(signature: Any, emit: Callable[[_Emitter], Any]) -> Any:
@@ -182,13 +203,20 @@ def zero_strip(_: Any) -> Any:
     return _operation(Lanes(types.float64, STRIP)(), lambda e: e.repeat(ir.DoubleType()(0), STRIP))
 
 
-@_vector_function
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """`WIDTH` elements from a flat offset into a contiguous array."""
-    return _operation(
-        Lanes(array.dtype, WIDTH)(array, types.intp),
-        lambda e: e.ir.load(e.address(0, e.values[1], WIDTH), align=4),
-    )
+@cache
+def loader(count: int) -> Callable[..., Any]:
+    """The function that loads `count` elements from a flat offset into a contiguous array."""
+
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        return _operation(
+            Lanes(array.dtype, count)(array, types.intp),
+            lambda e: e.ir.load(e.address(0, e.values[1], count), align=4),
+        )
+
+    return _vector_function(load)
+
+
+load = loader(WIDTH)
 
 
 @_vector_function
@@ -210,7 +238,7 @@ def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
     """A strip as float64. The lanes beyond the first `available` are 0."""
     return _operation(
         Lanes(types.float64, STRIP)(array, types.intp, types.intp),
-        lambda e: e.doubles(0, e.values[1], e.values[2], STRIP),
+        lambda e: e.doubles(e.first(0, e.values[1], e.values[2], STRIP)),
     )
 
 
@@ -218,14 +246,18 @@ def load_strip(_: Any, array: Any, offset: Any, available: Any) -> Any:
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for the cache line at a flat offset, which may lie outside the array."""
 
-    def emit(e: _Emitter) -> None:
-        address = e.ir.bitcast(e.address(0, e.values[1], 1), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(e.ir.module, shape, "llvm.prefetch.p0")
-        # The three constants ask to read, into the second-level cache, as data.
-        e.ir.call(function, [address, _INT(0), _INT(2), _INT(1)])
+    return _operation(types.void(array, types.intp), lambda e: e.prefetch(0, e.values[1]))
 
-    return _operation(types.void(array, types.intp), emit)
+
+@_vector_function
+def prefetch_rows(_: Any, rows: Any, numbers: Any, column: Any) -> Any:
+    """Ask for the cache line at one column of each of `WIDTH` numbered rows."""
+
+    def emit(e: _Emitter) -> None:
+        for lane in range(WIDTH):
+            e.prefetch(0, e.ir.add(e.row_start(0, 1, lane), e.values[2]))
+
+    return _operation(types.void(rows, numbers, types.intp), emit)
 
 
 @_vector_function
@@ -240,26 +272,25 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 @_vector_function
 def store_columns(_: Any, tile: Any, rows: Any, numbers: Any, column: Any, by: Any) -> Any:
-    """Write `QUAD` columns of the numbered rows into a float32 tile, as (x - by[0]) * by[1]."""
+    """Write `QUAD` columns of `WIDTH` numbered rows into a float32 tile, as (x - by[0]) * by[1]."""
 
     def emit(e: _Emitter) -> None:
         column, width = e.values[3], e.ir.extract_value(e.array(1).shape, 1)
 
-        def quad(position: int, row: Any) -> Any:
-            offset = e.ir.add(e.ir.mul(row, width), column)
-            return e.doubles(position, offset, e.ir.sub(width, column), QUAD)
+        def quad(position: int, start: Any) -> Any:
+            return e.first(position, e.ir.add(start, column), e.ir.sub(width, column), QUAD)
 
-        origin, scale, parts = quad(4, width.type(0)), quad(4, width.type(1)), []
-        for lane in range(WIDTH):
-            row = e.ir.sext(e.ir.extract_element(e.values[2], _INT(lane)), width.type)
-            scaled = e.ir.fmul(e.ir.fsub(quad(1, row), origin), scale)
-            parts.append(e.ir.fptrunc(scaled, ir.VectorType(ir.FloatType(), QUAD)))
+        def joined(quads: list[Any]) -> Any:
+            half = len(quads) // 2
+            return e.join(joined(quads[:half]), joined(quads[half:])) if half else quads[0]
+
+        origin, scale = (joined([quad(4, at)] * (WIDTH // QUAD)) for at in (width.type(0), width))
         # Every fourth row is joined, so that what is left is to transpose squares of 16 bytes.
-        while len(parts) > QUAD:
-            firsts = [i for i in range(len(parts)) if not i & QUAD]
-            parts = [
-                e.shuffle(parts[i], parts[i + QUAD], range(2 * parts[i].type.count)) for i in firsts
-            ]
+        parts = []
+        for first in range(QUAD):
+            quads = [quad(1, e.row_start(1, 2, lane)) for lane in range(first, WIDTH, QUAD)]
+            scaled = e.ir.fmul(e.ir.fsub(e.doubles(joined(quads)), origin), scale)
+            parts.append(e.ir.fptrunc(scaled, ir.VectorType(ir.FloatType(), WIDTH)))
         for pairs, ways in (
             (((0, 1), (2, 3)), ((0, WIDTH, 1, WIDTH + 1), (2, WIDTH + 2, 3, WIDTH + 3))),
             (((0, 2), (1, 3)), ((0, 1, WIDTH, WIDTH + 1), (2, 3, WIDTH + 2, WIDTH + 3))),
@@ -316,7 +347,7 @@ def add_pair_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Any:
         factor, pairs = e.ir.bitcast(e.repeat(e.values[2], half), shorts), e.values[1]
         registers = [e.shuffle(pairs, pairs, range(at, at + half)) for at in (0, half)]
         low, high = (e.ir.call(function, [e.ir.bitcast(r, shorts), factor]) for r in registers)
-        return e.ir.add(e.values[0], e.shuffle(low, high, range(WIDTH)))
+        return e.ir.add(e.values[0], e.join(low, high))
 
     def emit_portably(e: _Emitter) -> Any:
         sums, shorts = e.values[0], ir.VectorType(ir.IntType(16), 2 * WIDTH)

@@ -19,18 +19,23 @@ from somlens.kernels.lanes import (
     CACHE_LINE,
     EVERY_LANE,
     QUAD,
+    STRIP,
     WIDTH,
     bits,
     fill,
     lesser,
     load,
+    load_strip,
     magnitude,
     multiply_add,
     prefetch,
+    prefetch_rows,
     root,
     store,
     store_columns,
+    total,
     where,
+    zero_strip,
 )
 
 # A transform has these three rows. A cell x is packed as (x - ORIGIN) * SCALE. Under cosine, the
@@ -67,6 +72,15 @@ class Prepared(NamedTuple):
     squared_radius: float
 
 
+@inline
+def _offsets(points: Floats, j: int, transform: Floats, column: int) -> Any:
+    """A strip of a point, transformed."""
+    width, left = points.shape[1], points.shape[1] - column
+    origin = load_strip(transform, ORIGIN * width + column, left)
+    scale = load_strip(transform, SCALE * width + column, left)
+    return (load_strip(points, j * width + column, left) - origin) * scale
+
+
 @kernel
 def prepare_prototypes(
     points: Floats, zoom: float, transform: Floats, prototypes: Floats
@@ -86,9 +100,10 @@ def prepare_prototypes(
             transform[ORIGIN, column] += points[j, column] * (1 / n_points)
     central, least, most = 0, np.inf, 0.0
     for j in range(n_points):
-        span = 0.0
-        for column in range(n_columns):
-            span += abs(points[j, column] - transform[ORIGIN, column]) * transform[SCALE, column]
+        spans = zero_strip()
+        for column in range(0, n_columns, STRIP):
+            spans = spans + magnitude(_offsets(points, j, transform, column))
+        span = total(spans)
         if span < least:
             central, least = j, span
         most = span if span > most else most
@@ -99,11 +114,15 @@ def prepare_prototypes(
         transform[SCALE, column] *= zoom
     longest = 0.0
     for j in range(len(prototypes) * GROUP):
-        square, group, place = 0.0, j // GROUP, j % GROUP
+        squares, group, place = zero_strip(), j // GROUP, j % GROUP
+        own = j if j < n_points else central
+        for column in range(0, n_columns, STRIP):
+            offsets = _offsets(points, own, transform, column)
+            squares = squares + offsets * offsets
         for column in range(n_columns):
-            offset = transform[ORIGIN, column] - points[j if j < n_points else central, column]
+            offset = transform[ORIGIN, column] - points[own, column]
             prototypes[group, column, place] = offset * transform[SCALE, column]
-            square += (offset * transform[SCALE, column]) * (offset * transform[SCALE, column])
+        square = total(squares)
         longest = square if square > longest else longest
         prototypes[group, n_columns, place] = square / 2 if j < n_points else FAR
         prototypes[group, n_columns + 1, place] = 0 if j < n_points else FAR
@@ -115,14 +134,18 @@ def pack(rows: Floats, picked: Ints, start: int, transform: Floats, tile: Floats
     """Fill `tile` with WIDTH picked rows from `start` on, transformed and rounded to float32."""
     n_columns = rows.shape[1]
     later = start + _AHEAD if start + _AHEAD + WIDTH <= len(picked) else start
-    numbers, per_line = load(picked, start), CACHE_LINE // rows.itemsize
+    numbers, per_line = picked[start:], CACHE_LINE // 4 if rows.itemsize == 4 else CACHE_LINE // 8
+    first, stop = picked[later] * n_columns, (picked[later + WIDTH - 1] + 1) * n_columns
+    # Short rows that lie close together have fewer cache lines than there are rows.
+    close = 0 < stop - first <= WIDTH * per_line
+    while close and first < stop:
+        prefetch(rows, first)
+        first += per_line
     # Unless it is short, a row may well end in one more cache line.
-    for line in range(0, n_columns + (per_line - 1) * (2 * n_columns > per_line), per_line):
-        for lane in range(WIDTH):
-            # Numba does not check an unsigned index for wrap-around.
-            prefetch(rows, picked[np.uintp(later + lane)] * n_columns + line)
-        stop = line + per_line if line + per_line < n_columns else n_columns
-        for column in range(line, stop, QUAD):
+    for column in range(0, n_columns + (per_line - 1) * (2 * n_columns > per_line), QUAD):
+        if not (close or column & (per_line - 1)):
+            prefetch_rows(rows, picked[later:], column)
+        if column < n_columns:
             store_columns(tile, rows, numbers, column, transform)
 
 

@@ -85,7 +85,7 @@ def move_row(
     rows: Floats, weights: Floats, row: int, winner: int, labels: Ints, totals: Floats
 ) -> None:
     """Give a row its new label, and move it in the `totals` from its old one, unless that is -1."""
-    weight = weights[row] if len(weights) else 1.0
+    weight = weights[np.uintp(row)] if len(weights) else 1.0
     loser, labels[np.uintp(row)] = labels[np.uintp(row)], winner
     if loser >= 0:
         _add_row(rows, np.intp(row), -weight, loser, totals)
@@ -228,6 +228,20 @@ def add_costs(costs: Floats, labels: Ints, weights: Floats, mass: Floats, errors
     return worst
 
 
+@inline
+def _behind(weights: Floats, j: int, column: int) -> Any:
+    """A strip of the weights behind a prototype's sums: one for each column, or one for all."""
+    if weights.shape[1] == 1:
+        return zero_strip() + weights[j, 0]
+    return _strip_in(weights, j, column)
+
+
+@inline
+def _strip_in(table: Floats, j: int, column: int) -> Any:
+    """A strip of a table whose rows may lie farther apart than they are long."""
+    return load_strip(table, j * (table.strides[0] // 8) + column, table.shape[1] - column)
+
+
 @kernel
 def nudge(
     sums: Floats,
@@ -235,24 +249,30 @@ def nudge(
     held: Floats,
     means: Floats,
     weights: Floats,
+    mass: Floats,
     moved: Floats,
-    squares: Floats,
-) -> None:
-    """Write the means after new rows have joined, and the squared distances to those rows' means.
+    pulls: Floats,
+) -> tuple[float, float]:
+    """Write the means after new rows have joined, and their pulls. Return those and `mass` summed.
 
-    The rows have these `sums` and the weight `added`, which `held` includes. The two have a column
-    for each of the sums, or one for all.
+    The rows have these `sums` and the weight `added`, which `held` includes. A pull is their `mass`
+    times the squared distance to their mean. `moved` is flat, with a strip to spare.
     """
+    pull = whole = 0.0
     for j in range(len(means)):
-        square = inverse = share = 0.0
-        for column in range(len(weights)):
+        terms = inverse = share = zero_strip()
+        for column in range(0, len(weights), STRIP):
             if column < held.shape[1]:
-                new = added[j, column if column < added.shape[1] else 0]
-                inverse, share = (1 / new, new / held[j, column]) if new > 1e-290 else (0.0, 0.0)
-            step = sums[j, column] * inverse - means[j, column] if inverse else 0.0
-            square += weights[column] * step * step
-            moved[j, column] = means[j, column] + share * step
-        squares[j] = square
+                new = _behind(added, j, column)
+                inverse = where(new > 1e-290, 1 / new, 0)
+                share = where(new > 1e-290, new / _behind(held, j, column), 0)
+            mean = _strip_in(means, j, column)
+            step = where(inverse > 0, _strip_in(sums, j, column) * inverse - mean, 0)
+            terms = terms + load_strip(weights, column, len(weights) - column) * step * step
+            store(moved, j * len(weights) + column, mean + share * step)
+        pulls[j] = total(terms) * mass[j]
+        pull, whole = pull + pulls[j], whole + mass[j]
+    return pull, whole
 
 
 @kernel

@@ -6,21 +6,23 @@ that pull a prototype harder than chance would are kept as a point of their own,
 add up to a share of the inertia, the prototypes are fitted again on all the points.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
+from somlens.kernels.lanes import STRIP
 from somlens.kernels.sums import nudge
 from somlens.learn.blanks import filled_by_mean
-from somlens.learn.kmeans.relocation import merges_of
+from somlens.learn.kmeans.relocation import Merges
 from somlens.rows import passes
 from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
+from somlens.rows.threads import one_blas_thread
 
 # A coreset is cut back to this many points for each prototype, and at least the second number.
 _POINTS, _LEAST_POINTS = 3, 48
@@ -45,27 +47,30 @@ class RunningSums(NamedTuple):
     def of(cls, block: Block, labels: Ints, count: int) -> "RunningSums":
         """The sums of a block for `count` prototypes, by int32 `labels`."""
         tally = passes.Tally.of(block, labels, count, blanks=False)
-        if isinstance(block.values, np.ndarray) and np.isnan(tally.totals).any():
+        if isinstance(block.values, np.ndarray) and math.isnan(tally.totals.max()):
             tally = passes.Tally.of(block, labels, count, blanks=True)
         return cls(tally.sums, tally.denominators, tally.mass)
 
     def plus(self, other: "RunningSums") -> "RunningSums":
         return RunningSums._make(map(np.add, self, other))
 
-    def only(self, kept: Flags) -> "RunningSums":
-        """These sums, with 0 for the prototypes that are not `kept`."""
-        return RunningSums(
-            self.sums * kept[:, None], self.denominators * kept[:, None], self.mass * kept
-        )
+    def cleared(self) -> "RunningSums":
+        """Sums of the same shape, of no rows."""
+        return RunningSums._make(np.zeros(part.shape) for part in self)
+
+    def means(self, numbers: Ints) -> tuple[Floats, Floats]:
+        """The mean and the weight of each of these prototypes that has rows."""
+        numbers = numbers[self.mass[numbers] > 0]
+        means, denominators = self.sums[numbers], self.denominators[numbers]
+        means /= np.where(denominators, denominators, np.nan)
+        return means, self.mass[numbers]
 
     def points(self) -> ArrayRows:
         """The mean of each prototype that has rows, with their weight."""
-        sums, denominators, mass = (part[self.mass > 0] for part in self)
-        return ArrayRows(sums / np.where(denominators > 0, denominators, np.nan), mass)
+        return ArrayRows(*self.means(np.arange(len(self.mass))))
 
 
-@dataclass(frozen=True)
-class Coreset:
+class Coreset(NamedTuple):
     """All rows so far: some as `points`, and the `recent` others as sums by prototype."""
 
     points: ArrayRows
@@ -85,7 +90,7 @@ class Coreset:
         values[:, unseen] = np.nan
         own = np.arange(len(mass), dtype=np.int32)
         sums = RunningSums.of(whole(ArrayRows(values, mass)), own, len(mass))
-        return cls(sums.points(), sums.only(mass < 0), sums.denominators.copy(), noise, 0, n_rows)
+        return cls(sums.points(), sums.cleared(), sums.denominators.copy(), noise, 0, n_rows)
 
     def generator(self) -> np.random.Generator:
         """Random numbers that follow from the stream so far, and so survive saving."""
@@ -96,7 +101,7 @@ class Coreset:
         batch: RunningSums,
         n_rows: int,
         means: Floats,
-        space: Space,
+        search: Search,
         spread: Callable[[Floats], Floats] = np.asarray,
     ) -> tuple["Coreset", Floats] | None:
         """The coreset and the prototypes' `means` after a batch, or None if a new fit is due.
@@ -104,31 +109,35 @@ class Coreset:
         `spread` shares what each prototype got with its neighbours, if it has any.
         """
         count, total, held = len(means), self.n_rows + n_rows, self.held + batch.denominators
-        moved, pulls = np.empty(means.shape), np.empty(count)
+        moved, pulls = np.empty(means.size + STRIP), np.empty(count)
         sums, added, behind = map(spread, (batch.sums, batch.denominators, held))
-        nudge(sums, added, behind, means, space.weights(means.shape[1]), moved, pulls)
-        if not np.isfinite(pulls).all():
+        given = np.ascontiguousarray(means), search.weights, batch.mass
+        pull, mass = nudge(sums, added, behind, *given, moved, pulls)
+        if not math.isfinite(pull):
             raise InputError(
                 "X holds values far larger than those of the earlier batches. Use their units."
             )
-        pulls *= batch.mass
-        chance = self.noise * float(batch.mass.sum()) / n_rows
-        excess = float(pulls.sum()) - _CHANCE * chance * np.count_nonzero(batch.mass)
+        chance = self.noise * mass / n_rows
+        excess = pull - _CHANCE * chance * int(np.count_nonzero(batch.mass))
         strain = max(self.strain + excess, 0.0)
         if strain and strain > _MOST_STRAIN * self.noise * held.max(axis=1).sum():
             return None
         quadrupled = total.bit_length() // 2 > self.n_rows.bit_length() // 2
         if quadrupled and self.n_rows < max(_SETTLED_ROWS * count, _LEAST_SETTLED_ROWS):
             return None
-        points, recent = self.points, self.recent
-        if excess > 0 and (apart := pulls > _MOST_CHANCE * chance).any():
+        points, recent = self.points, self.recent.plus(batch)
+        if excess > 0 and len(apart := (pulls > _MOST_CHANCE * chance).nonzero()[0]):
             # The rows that these prototypes had before must not blend with those that follow.
-            new = [own.only(apart).points() for own in (recent, batch)]
-            points = ArrayRows.joined([points, *new], None)
-            recent, batch = recent.only(~apart), batch.only(~apart)
+            (old, old_mass), (new, new_mass) = self.recent.means(apart), batch.means(apart)
+            assert points.weights is not None
+            weights = np.concatenate([points.weights, old_mass, new_mass])
+            points = ArrayRows(np.concatenate([points.values, old, new]), weights)
+            for part in recent:
+                part[apart] = 0
             if points.n_rows > 2 * self._capacity:
-                points = _merged(points, self._capacity, space)
-        return Coreset(points, recent.plus(batch), held, self.noise, strain, total), moved
+                points = _merged(points, self._capacity, search.space)
+        coreset = Coreset(points, recent, held, self.noise, strain, total)
+        return coreset, moved[:-STRIP].reshape(means.shape)
 
     def with_points_of(self, rows: ArrayRows, search: Search) -> ArrayRows:
         """Points for all rows so far and for `rows`, on which to fit the prototypes again."""
@@ -149,10 +158,9 @@ class Coreset:
     ) -> tuple["Coreset", RunningSums]:
         """The coreset once `search` is fitted on the points of `with_points_of`, and their sums."""
         sums = RunningSums.of(whole(points), passes.nearest(points, search), len(self.held))
-        return replace(
-            self,
+        return self._replace(
             points=_merged(points, self._capacity, search.space),
-            recent=sums.only(sums.mass < 0),
+            recent=sums.cleared(),
             held=sums.denominators.copy(),
             noise=(self.noise + noise_of(rows, search)) / 2,
             strain=0.0,
@@ -175,6 +183,16 @@ def noise_of(rows: ArrayRows, search: Search) -> float:
     return float(_costs(rows, passes.nearest(rows, search), search).sum() / mass)
 
 
+def in_span(points: Floats, space: Space) -> Floats:
+    """The points in as many columns as there are points, with their distances or angles kept."""
+    scaled = points - (0 if space.metric == "cosine" else points.mean(axis=0))
+    scaled *= space.scales(points.shape[1])
+    with one_blas_thread():
+        squares, axes = np.linalg.eigh(scaled @ scaled.T)
+    placed: Floats = axes * np.sqrt(squares.clip(0))
+    return placed
+
+
 def _costs(rows: ArrayRows, labels: Ints, search: Search) -> Floats:
     straight = Search(search.prototypes, Space("euclidean", search.space.feature_weights))
     return passes.block_inertia(whole(rows), labels, straight)[1]
@@ -182,21 +200,28 @@ def _costs(rows: ArrayRows, labels: Ints, search: Search) -> Floats:
 
 def _merged(points: ArrayRows, count: int, space: Space) -> ArrayRows:
     """At most `count` points, after merging those neighbours that add the least to the inertia."""
-    while points.n_rows > count:
-        assert points.weights is not None
-        filled = filled_by_mean(points.values, points.summary)
-        merges = merges_of(
-            Search(filled, Space("euclidean", space.feature_weights)), points.weights
-        )
+    if points.n_rows <= count:
+        return points
+    filled = filled_by_mean(points.values, points.summary)
+    space = Space("euclidean", space.feature_weights)
+    if points.n_columns > points.n_rows:
+        filled, space = in_span(filled, space), Space()
+    groups: Ints = np.arange(points.n_rows, dtype=np.int32)
+    left = ArrayRows(filled, points.weights)
+    while left.n_rows > count:
+        assert left.weights is not None
+        merges = Merges.of(Search(left.values, space), left.weights)
         # A point joins only a heavier one, so no chain comes round again or ties two heavy ones.
-        ranks = points.weights.argsort(kind="stable").argsort()
+        ranks = left.weights.argsort(kind="stable").argsort()
         joining = np.flatnonzero(ranks[merges.partners] > ranks)
         # The dearer half waits, since the next round may find cheaper merges.
-        most = min(points.n_rows - count, (len(joining) + 1) // 2)
+        most = min(left.n_rows - count, (len(joining) + 1) // 2)
         joining = joining[merges.losses[joining].argsort(kind="stable")[:most]]
-        labels = np.arange(points.n_rows, dtype=np.int32)
+        labels: Ints = np.arange(left.n_rows)
         labels[joining] = merges.partners[joining]
         while (labels != labels[labels]).any():
             labels = labels[labels]
-        points = RunningSums.of(whole(points), labels, points.n_rows).points()
-    return points
+        kept, numbers = np.unique(labels, return_inverse=True)
+        labels = numbers.astype(np.int32)
+        groups, left = labels[groups], RunningSums.of(whole(left), labels, len(kept)).points()
+    return RunningSums.of(whole(points), groups, left.n_rows).points()

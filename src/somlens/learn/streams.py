@@ -7,7 +7,7 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.learn.blanks import filled_by_mean
-from somlens.learn.coreset import Coreset, RunningSums, whole
+from somlens.learn.coreset import Coreset, RunningSums, in_span, whole
 from somlens.learn.kmeans.assignment import as_directions
 from somlens.learn.kmeans.stages import improve_kmeans
 from somlens.learn.som.batch import smooth
@@ -31,18 +31,17 @@ class Stream(NamedTuple):
 def continue_kmeans(stream: Stream, rows: ArrayRows, space: Space) -> Stream:
     """K-means after one more batch. Clusters keep their numbers, unless merged and split anew."""
     coreset, means, lengths = stream
-    search = Search(means, space)
+    search = Search(means, space, copy=False)
     if cosine := space.metric == "cosine":
         passes.refuse_infinity(whole(rows))
         rows = ArrayRows(*as_directions(whole(rows), space)[:2], rows.n_jobs)
         means = means * lengths[:, None]
-    if not (batch := _sums(rows, search)).mass.any():
+    if not np.count_nonzero((batch := _sums(rows, search)).mass):
         return stream
-    nudged = coreset.nudged(batch, rows.n_rows, means, space)
+    nudged = coreset.nudged(batch, rows.n_rows, means, search)
     # A cluster without rows is refilled as soon as there is a row that no centre stands on.
-    if nudged is None or (
-        not coreset.held.any(axis=1).all() and passes.inertia(rows, search).total
-    ):
+    is_full = np.count_nonzero(coreset.held) == coreset.held.size or coreset.held.any(axis=1).all()
+    if nudged is None or (not is_full and passes.inertia(rows, search).total):
         nudged = _refit_kmeans(coreset, rows, search)
     coreset, means = nudged
     if cosine:
@@ -54,11 +53,13 @@ def continue_map(
     coreset: Coreset, som: Map, rows: ArrayRows, space: Space, settings: SOMSettings
 ) -> tuple[Coreset, Map]:
     """The coreset and the map after one more batch."""
-    grid, search = som.grid, Search(som.codebook, space)
-    if not (batch := _sums(rows, search)).mass.any():
+    grid, search = som.grid, Search(som.codebook, space, copy=False)
+    if not np.count_nonzero((batch := _sums(rows, search)).mass):
         return coreset, som
     last = grid, settings.neighborhood, settings.sigmas(grid, np.ones(1))[0]
-    nudged = coreset.nudged(batch, rows.n_rows, som.codebook, space, lambda own: smooth(own, *last))
+    nudged = coreset.nudged(
+        batch, rows.n_rows, som.codebook, search, lambda own: smooth(own, *last)
+    )
     if nudged is not None:
         return nudged[0], replace(som, codebook=nudged[1], hits=som.hits + batch.mass)
     points, start = coreset.with_points_of(rows, search), som.codebook.reshape(*grid.shape, -1)
@@ -83,15 +84,25 @@ def _refit_kmeans(coreset: Coreset, rows: ArrayRows, search: Search) -> tuple[Co
         found, own = search.prototypes.copy(), filled_by_mean(points.values, points.summary)
         found[linear_sum_assignment(search.all_costs(own))[1]] = own
     else:
-        fitted = points
-        if space.metric == "cosine":
-            assert points.weights is not None
-            # A mean of directions pulls in proportion to its length.
-            lengths = _lengths(np.nan_to_num(points.values), space)
-            fitted = ArrayRows(points.values, lengths * points.weights, rows.n_jobs)
-        found = improve_kmeans(fitted, space, search.prototypes, coreset.generator()).centres
+        found = _improved(points, search, coreset.generator())
     coreset, (sums, denominators, _) = coreset.refitted(points, rows, Search(found, space))
     return coreset, np.divide(sums, denominators, out=found.copy(), where=denominators > 0)
+
+
+def _improved(points: ArrayRows, search: Search, rng: np.random.Generator) -> Floats:
+    """The centres after a rough fit on weighted points."""
+    space, centres, weights = search.space, search.prototypes, points.weights
+    if space.metric == "cosine":
+        assert weights is not None
+        # A mean of directions pulls in proportion to its length.
+        weights = _lengths(np.nan_to_num(points.values), space) * weights
+    if points.summary.has_blanks or points.n_columns <= points.n_rows + len(centres):
+        return improve_kmeans(
+            ArrayRows(points.values, weights, points.n_jobs), space, centres, rng
+        ).centres
+    own, start = np.split(in_span(np.vstack([points.values, centres]), space), [points.n_rows])
+    labels = improve_kmeans(ArrayRows(own, weights), Space(space.metric), start, rng).labels
+    return passes.tally_by(points, labels, len(centres), False).means(centres)
 
 
 def _lengths(points: Floats, space: Space) -> Floats:

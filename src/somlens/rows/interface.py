@@ -6,7 +6,7 @@ Wherever the rows live, a task sees them as `Block`s, and a `Summary` describes 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _ALL_ONES = np.empty(0)
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Block(NamedTuple):
@@ -50,9 +51,11 @@ def as_values(values: NDArray[Any]) -> Floats:
     """
     if isinstance(values, Sparse):
         return values
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    dtype = values.dtype
+    if dtype not in _FLOATS:
+        dtype = _FLOATS[not np.can_cast(dtype, np.float32)]
     view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view if view.flags.aligned else as_values(view.copy())
 
 
@@ -115,7 +118,8 @@ def summarise(block: Block) -> Summary:
     """The summary of one block. A column with no observed cell has mean and variance 0."""
     values, n_columns = block.values, block.values.shape[1]
     if isinstance(values, Sparse):
-        return Summary(*values.moments(block.kernel_weights), has_blanks=False)
+        parts = values.moments(block.kernel_weights)
+        return reduce(merge_summaries, (Summary(*own, has_blanks=False) for own in parts))
     moments = np.zeros((MOMENTS, padded(n_columns)))
     moments[-2], moments[-1] = np.inf, -np.inf
     has_blanks = add_moments(values, block.kernel_weights, moments)

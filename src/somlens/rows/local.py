@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -50,15 +51,18 @@ class LocalRows(Rows):
     def map(self, task: Callable[[Block], NDArray[Any]], effort: float = 1) -> NDArray[Any]:
         if self.n_blocks(effort) == 1:
             return task(self._block(0, self.n_rows))
-        first = self._block(0, 1)
-        example = task(first)
-        out = np.empty((self.n_rows, *example.shape[1:]), example.dtype)
+        out: list[NDArray[Any]] = []
+        first, lock = self._block(0, 1).start, Lock()
 
         def fill(block: Block) -> None:
-            out[block.start - first.start :][: len(block.values)] = task(block)
+            own = task(block)
+            with lock:
+                if not out:
+                    out.append(np.empty((self.n_rows, *own.shape[1:]), own.dtype))
+            out[0][block.start - first :][: len(own)] = own
 
         self.reduce(fill, lambda a, b: None, effort)
-        return out
+        return out[0]
 
     def work(self, effort: float = 1) -> float:
         """The time of a pass, counted in cells read."""
@@ -113,6 +117,11 @@ class ArrayRows(LocalRows):
         values = self.values.take(numbers, axis=0) if self.resident else self.values[numbers]
         weights = None if self.weights is None else self.weights[numbers]
         return ArrayRows(as_values(values), weights, self.n_jobs)
+
+    def copy(self) -> "ArrayRows":
+        """The same rows in memory of their own."""
+        weights = None if self.weights is None else self.weights.copy()
+        return ArrayRows(as_values(self.values.copy()), weights, self.n_jobs)
 
     @property
     def row_size(self) -> int:

@@ -19,8 +19,8 @@ from somlens.rows.sparse import Sparse, SparseSearch
 # The kernels number the metrics in this order.
 METRICS = ("euclidean", "manhattan", "cosine")
 
-# With no more tiles of prototypes than this, narrowing a close call to two of them saves nothing.
-_FEW_TILES = 2
+# Close calls are narrowed to two tiles of prototypes each, where that saves this many tiles in all.
+_FEW_TILES = 2 * WIDTH
 # On this many rows x prototypes x columns, float64 is as quick and the screen is never compiled.
 _FEW_TERMS = 150_000
 # There, each row costs as much again as this many prototypes, and each pair as this many columns.
@@ -67,14 +67,16 @@ class Search:
     left out of the cost, which is scaled up by the share of the feature weights that it held.
     """
 
-    def __init__(self, prototypes: Floats, space: Space) -> None:
-        self.prototypes = points = np.array(prototypes, np.float64, order="C")
+    def __init__(self, prototypes: Floats, space: Space, copy: bool = True) -> None:
+        """Without a `copy`, the caller leaves the prototypes as they are while it searches."""
+        points = np.array(prototypes, np.float64, order="C", copy=copy or None)
+        self.prototypes = points = points if points.flags.writeable else points.copy()
         self.space = space
         n_prototypes, n_columns = points.shape
         self.effort = 1 + n_prototypes / _PROTOTYPES_PER_READ
         self._metric = METRICS.index(space.metric)
-        self._weights = space.weights(n_columns)
-        if not n_prototypes or self._weights.shape != (n_columns,):
+        self.weights = space.weights(n_columns)
+        if not n_prototypes or self.weights.shape != (n_columns,):
             raise InputError("The prototypes are empty, or do not match the feature weights.")
 
     @property
@@ -101,7 +103,7 @@ class Search:
             return self.sparse.costs(values, labels)
         out = np.empty(len(values))
         labels = np.ascontiguousarray(labels, np.int32)
-        costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self._weights, out)
+        costs_kernel(self._metric)(as_values(values), labels, self.prototypes, self.weights, out)
         return out
 
     def all_costs(self, values: Floats) -> Floats:
@@ -111,7 +113,7 @@ class Search:
             return self.sparse.all_costs(values)
         shape = len(values), len(self.prototypes)
         out = np.empty(shape[0] * shape[1] + WIDTH)
-        all_costs_kernel(self._metric)(as_values(values), self.tiles, self._weights, shape[1], out)
+        all_costs_kernel(self._metric)(as_values(values), self.tiles, self.weights, shape[1], out)
         return out[:-WIDTH].reshape(shape)
 
     def rank(
@@ -141,10 +143,8 @@ class Search:
 
     def _check(self, values: Floats) -> None:
         # Kernels check no bounds, and would read past the prototypes.
-        if values.shape[1] != len(self._weights):
-            raise InputError(
-                f"X has {values.shape[1]} columns, and the model {len(self._weights)}."
-            )
+        if values.shape[1] != len(self.weights):
+            raise InputError(f"X has {values.shape[1]} columns, and the model {len(self.weights)}.")
 
     def _screen(
         self, values: Floats, picked: Ints, excluded: Ints, blanks: bool = False
@@ -167,16 +167,16 @@ class Search:
         rivals = np.full(len(picked), -1, np.int32)
         if labels is None:
             labels = rivals.copy()
-        elif len(self.tiles) > _FEW_TILES and not len(excluded):
+        elif len(picked) * (len(self.tiles) - 2) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
             seconds, margins, _ = self._screen(values, picked, labels)
             rivals[margins > 0] = seconds[margins > 0]
         settle = settle_kernel(self._metric)
-        settle(values, picked, self.tiles, self._weights, excluded, rivals, labels)
+        settle(values, picked, self.tiles, self.weights, excluded, rivals, labels)
         if not len(excluded) and len(lost := np.flatnonzero(labels < 0)):
             # A finite row whose every cost overflows is in a tie, which the first prototype wins.
             cells = values[picked[lost]]
-            usable = (~np.isnan(cells) & (self._weights > 0)).any(axis=1)
+            usable = (~np.isnan(cells) & (self.weights > 0)).any(axis=1)
             labels[lost[usable & ~np.isinf(cells).any(axis=1)]] = 0
         return labels
 
@@ -188,7 +188,7 @@ class Search:
     @cached_property
     def sparse(self) -> SparseSearch:
         """The same search, for sparse rows."""
-        return SparseSearch(self.prototypes, self._metric, self._weights)
+        return SparseSearch(self.prototypes, self._metric, self.weights)
 
     @cached_property
     def prepared(self) -> screen.Prepared:

@@ -45,8 +45,8 @@ class Assigner:
         return self.search.prototypes
 
     def move_to(self, centres: Floats) -> None:
-        """Put the centres somewhere else."""
-        self.search, self._last_tally = Search(centres, self.space), None
+        """Put the centres somewhere else. The array is kept, and must not be changed."""
+        self.search, self._last_tally = Search(centres, self.space, copy=False), None
 
     def coast(self, most: int, least_shift: float) -> int:
         """Return how many plain iterations it has run by itself, none of which needed a decision.

@@ -116,14 +116,14 @@ class BoundedAssigner(Assigner):
             return 0
         search, points = self.search, self.centres.copy()
         # The search may belong to an earlier fit, so its arrays are only patterns for new ones.
-        room = points, search.prepared.prototypes, search.prepared.transform, search.tiles
+        patterns = points, search.prepared.prototypes, search.prepared.transform, search.tiles
         n_iter = bounds.coasting_kernel()(
             self._bounded,
             points,
-            *map(np.empty_like, room),
+            *map(np.empty_like, patterns),
             self._weights,
             self._scales,
-            self._batch(),
+            self._room(),
             self._running.totals,
             self._peaks,
             most,
@@ -156,11 +156,11 @@ class BoundedAssigner(Assigner):
         if self._has_shrunk():
             self.refresh()
 
-    def _batch(self) -> bounds.Batch:
+    def _room(self) -> bounds.StaleRows:
         size = _BATCH_CELLS // (self.rows.n_columns + WIDTH) + 8 * WIDTH
         tile = aligned_empty((2, padded(self.rows.n_columns), WIDTH), np.float32)
-        picked, winners = np.empty(size, np.int32), np.empty(size, np.int32)
-        return bounds.Batch(picked, winners, np.empty(size, np.float32), tile)
+        picked, winners, changed = np.empty((3, size), np.int32)
+        return bounds.StaleRows(picked, winners, changed, np.empty(size, np.float32), tile)
 
     def _find_travel(self, before: Floats) -> float:
         """Return about what share of the rows the move from `before` makes stale."""
@@ -181,7 +181,7 @@ class BoundedAssigner(Assigner):
 
         def job(start: int, stop: int, totals: Floats) -> int:
             span = start * WIDTH, min(stop * WIDTH, n_rows)
-            return sweep(self._bounded, *span, *centres, self._batch(), totals)
+            return sweep(self._bounded, *span, *centres, self._room(), totals)
 
         effort = _SCAN_EFFORT + stale_share * self.search.effort
         return self._in_stretches(job, len(self._bounded.labels) // WIDTH, effort)

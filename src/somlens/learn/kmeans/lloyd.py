@@ -92,7 +92,7 @@ class _Momentum:
         """Move the centres past these means, or if that does not pay, to them."""
         assigner, before, last, self._means = self._assigner, self._inertia, self._means, means
         if last is not None:
-            ahead = np.subtract(means, last, out=last)
+            ahead = means - last
             ahead *= _MOMENTUM
             ahead += means
             cosine = assigner.space.metric == "cosine"

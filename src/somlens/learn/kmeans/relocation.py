@@ -25,12 +25,22 @@ _CANDIDATES = 32
 _WORTHWHILE = 0.005
 
 
-class _Merges(NamedTuple):
-    """For each centre: its nearest other centre, their joint mean, and the rise in cost."""
+class Merges(NamedTuple):
+    """For each centre: another to merge it with, and the rise in cost."""
 
     partners: Ints
-    means: Floats
     losses: Floats
+
+    @classmethod
+    def of(cls, search: Search, mass: Floats, partners: Ints | None = None) -> "Merges":
+        """Ward's cost of merging clusters of this `mass`, by default each with its nearest."""
+        centres = search.prototypes
+        if partners is None:
+            partners = search.runner_up(centres, np.arange(len(mass)))
+        joint = mass + mass[partners]
+        # A distance that is not squared falls only in proportion on the way to the joint mean.
+        shares = (2 if search.space.metric == "manhattan" else 1) * mass / np.where(joint, joint, 1)
+        return cls(partners, shares * mass[partners] * search.costs(centres, partners))
 
 
 def split_and_merge(fit: KMeansFit, sample: ArrayRows, is_fitted: bool) -> Floats | None:
@@ -39,7 +49,7 @@ def split_and_merge(fit: KMeansFit, sample: ArrayRows, is_fitted: bool) -> Float
     `is_fitted` says that the sample is the very rows of the fit, whose labels are known.
     """
     search, centres = fit.search, fit.centres
-    merges = merges_of(search, fit.mass)
+    merges = Merges.of(search, fit.mass)
     if not _can_pay(fit.costs.errors, merges):
         return None
     labels = fit.labels if is_fitted else passes.nearest(sample, search)
@@ -62,7 +72,8 @@ def split_and_merge(fit: KMeansFit, sample: ArrayRows, is_fitted: bool) -> Float
         if gains[split] * _OPTIMISM <= merges.losses[merge]:
             break
         partner = partners[merge]
-        moved[partner], (moved[split], moved[merge]) = merges.means[merge], halves[split]
+        moved[partner] = _joint_mean(fit, merge, partner)
+        moved[split], moved[merge] = halves[split]
         used |= {split, merge, partner}
     return moved if used else None
 
@@ -72,8 +83,8 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
 
     A sample can miss such a group altogether.
     """
-    search, merges = fit.search, merges_of(fit.search, fit.mass)
-    merge = merges.losses.argmin()
+    search, merges = fit.search, Merges.of(fit.search, fit.mass)
+    merge = int(merges.losses.argmin())
     price = merges.losses[merge] + _WORTHWHILE * fit.inertia
     if fit.costs.worst * count <= price:
         return None
@@ -87,25 +98,18 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)
     if gains.max() <= price:
         return None
-    moved = search.prototypes.copy()
-    moved[merges.partners[merge]], moved[merge] = merges.means[merge], points[gains.argmax()]
+    moved, partner = search.prototypes.copy(), merges.partners[merge]
+    moved[partner], moved[merge] = _joint_mean(fit, merge, partner), points[gains.argmax()]
     return moved
 
 
-def merges_of(search: Search, mass: Floats, partners: Ints | None = None) -> _Merges:
-    centres, own = search.prototypes, np.arange(len(mass), dtype=np.int32)
-    partners = search.runner_up(centres, own) if partners is None else partners
-    joint = mass + mass[partners]
-    shares = mass / np.where(joint > 0, joint, 1)
-    # Centres of sparse rows are wide, so these means are made with one temporary array.
-    means = centres[partners]
-    steps = centres - means
-    means += np.multiply(steps, shares[:, None], out=steps)
-    losses = mass * search.costs(means, own) + mass[partners] * search.costs(means, partners)
-    return _Merges(partners, means, losses)
+def _joint_mean(fit: KMeansFit, first: int, second: int) -> Floats:
+    share = fit.mass[first] / (fit.mass[first] + fit.mass[second] or 1)
+    mean: Floats = fit.centres[second] + share * (fit.centres[first] - fit.centres[second])
+    return mean
 
 
-def _can_pay(errors: Floats, merges: _Merges) -> bool:
+def _can_pay(errors: Floats, merges: Merges) -> bool:
     """Whether some cluster's whole error exceeds the cost of merging two others."""
     worst = errors.argsort()[-3:].tolist()
     pairs = enumerate(zip(merges.partners.tolist(), merges.losses.tolist(), strict=True))
@@ -127,8 +131,12 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     at_peak = np.flatnonzero((costs == peaks[labels]) & (labels >= 0))
     worst = np.zeros(len(centres), np.intp)
     worst[labels[at_peak]] = at_peak
-    nudges = (rows.values[worst] - centres) / 64
-    split = Search(centres + np.where(np.isnan(nudges), 0, nudges), search.space)
+    nudged = rows.values[worst] - centres
+    nudged /= 64
+    nudged += centres
+    split = Search(
+        np.where(np.isnan(nudged), centres, nudged) if blanks else nudged, search.space, copy=False
+    )
 
     def cut(block: Block) -> Flags:
         return passes.block_inertia(block, labels[block.span], split)[1] < costs[block.span]
@@ -141,7 +149,7 @@ def _trial_splits(rows: ArrayRows, labels: Ints, search: Search) -> tuple[Floats
     halves: Floats = centres.repeat(2, axis=0)
     for sides in cut, step:
         tally = passes.tally_by(rows, 2 * labels + rows.map(sides, 2), len(halves), blanks)
-        split = Search(halves := tally.means(halves), search.space)
+        split = Search(halves := tally.means(halves), search.space, copy=False)
     # A split saves what merging its halves again would cost.
-    saved = merges_of(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
+    saved = Merges.of(split, tally.mass, np.arange(len(halves)) ^ 1).losses[::2]
     return halves.reshape(-1, 2, rows.n_columns), saved / np.where(errors > 0, errors, np.inf)

@@ -20,6 +20,8 @@ class SparseAssigner(Assigner):
     """Searches only the rows whose margins may be used up, and sums only those that move."""
 
     rows: ArrayRows
+    _held: Floats
+    _traffic: Floats
 
     def __init__(self, rows: ArrayRows, values: Sparse, search: Search) -> None:
         super().__init__(rows, search)
@@ -44,10 +46,12 @@ class SparseAssigner(Assigner):
         if not len(moved):
             return
         self._values.add_to(self._running.totals, moved, labels, -self._row_weights)
+        self._held -= self._by_cluster(moved)
         labels[moved], self._exact = winners, False
         self._values.add_to(self._running.totals, moved, labels, self._row_weights)
-        self._traffic += self._by_cluster(moved)
-        if (self._traffic > _MOST_TRAFFIC * self._by_cluster(slice(None))).any():
+        arrived = self._by_cluster(moved)
+        self._held, self._traffic = self._held + arrived, self._traffic + arrived
+        if (self._traffic > _MOST_TRAFFIC * self._held).any():
             self.refresh()
 
     def refresh(self) -> bool:
@@ -55,7 +59,8 @@ class SparseAssigner(Assigner):
             return False
         block = Block(self.rows.values, self._row_weights, 0)
         self._running = Tally.of(block, self._row_labels, len(self.centres), False)
-        self._traffic, self._exact = self._by_cluster(slice(None)), True
+        self._held = self._by_cluster(slice(None))
+        self._traffic, self._exact = self._held.copy(), True
         return True
 
     def _labels(self) -> Ints:

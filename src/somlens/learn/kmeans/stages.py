@@ -45,7 +45,7 @@ _PILOTS_PER_START, _MOST_STARTS = 64, 4
 _SPLIT_SAMPLE = 4
 # Merging and splitting stops after this many rounds, each of which can move many centres.
 _MOST_ROUNDS = 8
-# With many clusters some move always pays a little, so a round must gain this many times `tol`.
+# Some move nearly always pays a little, so a round must gain this many times `tol`.
 _ROUND_GAIN = 25
 # Samples get this many iterations, whatever `max_iter` is.
 _SAMPLE_ITERATIONS = 300
@@ -183,7 +183,6 @@ class _Run:
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
         few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
-        enough = _ROUND_GAIN * self.settings.tol if len(centres) >= _MANY_CLUSTERS else 0
         for _ in range(_MOST_ROUNDS):
             if fit.n_iter == self.most_iterations(rows):
                 break
@@ -196,7 +195,7 @@ class _Run:
                 assigner.move_to(fit.centres)  # The fit shares its labels with the assigner.
                 break
             fit, gain = trial, 1 - trial.inertia / fit.inertia
-            if gain < enough:
+            if gain < _ROUND_GAIN * self.settings.tol:
                 break
         return fit
 
