@@ -13,6 +13,7 @@ from tests.samples import KINDS, METRICS, with_blanks
 def _with_and_without_the_shortcut_for_few_rows(request, monkeypatch):
     if request.param == "screened":
         monkeypatch.setattr("somlens.rows.search._FEW_TERMS", 0)
+        monkeypatch.setattr("somlens.rows.search._FEW_BLANK_TERMS", 0)
 
 
 def random_case(rng, kind, metric):

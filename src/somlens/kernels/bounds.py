@@ -38,7 +38,7 @@ _ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 2.0**-22
 # Bounds are float32, so they stay below this, and its inverse covers what they lose to underflow.
 _MOST = 1e37
 # A running sum that has shrunk this many times has too few digits left.
-_MOST_SHRINKAGE = 1e4
+MOST_SHRINKAGE = 1e4
 # This winner, which is no row's label, marks a row for float64 to decide.
 _UNSURE = -2
 
@@ -100,7 +100,7 @@ def has_shrunk(totals: Floats, scales: Floats, peaks: Floats) -> bool:
             sums = load_strip(totals, j * totals.shape[1] + column, STRIP)
             sizes = sizes + magnitude(sums * load_strip(scales, column, len(scales) - column))
         for kind, now in (0, total(sizes)), (1, totals[j, MASS]):
-            shrunk |= peaks[kind, j] > _MOST_SHRINKAGE * now
+            shrunk |= peaks[kind, j] > MOST_SHRINKAGE * now
             peaks[kind, j] = now if now > peaks[kind, j] else peaks[kind, j]
     return shrunk
 

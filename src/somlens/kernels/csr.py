@@ -1,12 +1,8 @@
-"""Loops over the stored cells of sparse rows.
-
-`cells` are the data, indices and row starts of a CSR matrix. Its cells are finite and none is
-stored twice, but those of a row may come in any order.
-"""
+"""Loops over the stored cells of sparse rows."""
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +27,6 @@ from somlens.kernels.lanes import (
 )
 from somlens.kernels.sums import COUNT, MASS
 
-Cells = tuple[Floats, Ints, Ints]
-
 # A prototype's size is its cost to a row of zeros. It is held as a rounded sum, what the rounding
 # lost, and the number of terms that are not 0.
 SUM, LOST, TERMS = range(3)
@@ -47,18 +41,26 @@ _AHEAD = np.uintp(24)
 _NEVER = np.float32(np.inf)
 
 
+class Cells(NamedTuple):
+    """A CSR matrix's arrays. Each cell is finite and stored once, in any order within its row."""
+
+    data: Floats
+    columns: Ints
+    starts: Ints
+
+
 @inline
 def _span(cells: Cells, row: int) -> range:
     # Unsigned positions save Numba's check for negative ones.
-    return range(np.uintp(cells[2][row]), np.uintp(cells[2][row + 1]))
+    return range(np.uintp(cells.starts[row]), np.uintp(cells.starts[row + 1]))
 
 
 @inline
 def _prefetch_row(cells: Cells, picked: Ints, i: int) -> None:
     if i < len(picked):
-        for at in range(cells[2][picked[i]], cells[2][picked[i] + 1], 8):
-            prefetch(cells[0], at)
-            prefetch(cells[1], at)
+        for at in range(cells.starts[picked[i]], cells.starts[picked[i] + 1], 8):
+            prefetch(cells.data, at)
+            prefetch(cells.columns, at)
 
 
 @inline
@@ -66,7 +68,7 @@ def _square(cells: Cells, row: int, weights: Floats) -> float:
     """A row's squared length under the feature weights."""
     square = 0.0
     for at in _span(cells, row):
-        square += weights[np.uintp(cells[1][at])] * cells[0][at] * cells[0][at]
+        square += weights[np.uintp(cells.columns[at])] * cells.data[at] * cells.data[at]
     return square
 
 
@@ -87,10 +89,10 @@ def _added(old: Any, lost: Any, value: Any) -> tuple[Any, Any]:
 @kernel
 def first_fault(cells: Cells, last_rows: Ints) -> tuple[int, Any]:
     """What is wrong with the first unsound cell, and its position. `last_rows` starts at -1."""
-    data, indices, starts = cells
+    data, columns, starts = cells
     for row in range(len(starts) - 1):
         for at in _span(cells, row):
-            column = np.uintp(indices[at])
+            column = np.uintp(columns[at])
             if column >= np.uintp(len(last_rows)):
                 return OUTSIDE, np.intp(at)
             if data[at] - data[at] != 0:
@@ -114,14 +116,14 @@ def add_sparse_moments(cells: Cells, weights: Floats, moments: Floats) -> None:
 
     The sum and squares are about a shift, the column's first value, which comes last.
     """
-    data, indices, starts = cells
+    data, columns, starts = cells
     for row in range(len(starts) - 1):
         weight = weights[row] if len(weights) else 1.0
         if weight > 0:
             for at in _span(cells, row):
-                if at + _AHEAD < np.uintp(len(indices)):
-                    prefetch(moments, indices[at + _AHEAD] * moments.shape[1])
-                own, value = moments[np.uintp(indices[at])], np.float64(data[at])
+                if at + _AHEAD < np.uintp(len(columns)):
+                    prefetch(moments, columns[at + _AHEAD] * moments.shape[1])
+                own, value = moments[np.uintp(columns[at])], np.float64(data[at])
                 own[6] = own[6] if own[0] else value
                 offset = value - own[6]
                 own[0] += 1
@@ -137,12 +139,12 @@ def add_sparse_rows(
     cells: Cells, picked: Ints, labels: Ints, weights: Floats, totals: Floats
 ) -> None:
     """Add the picked rows to the totals of their labels, or with negative weights remove them."""
-    data, indices, _ = cells
+    data, columns, _ = cells
     for i, row in enumerate(picked):
         _prefetch_row(cells, picked, i + 1)
         weight, own = weights[row] if len(weights) else 1.0, totals[labels[row]]
         for at in _span(cells, row):
-            own[np.uintp(indices[at])] += weight * data[at]
+            own[np.uintp(columns[at])] += weight * data[at]
         own[MASS] += weight
         own[COUNT] += (weight > 0) - (weight < 0)
 
@@ -188,12 +190,12 @@ def _products(n_lanes: int) -> Callable[..., None]:
 
     @inline
     def add(cells: Cells, at: int, tile: Floats, sums: Any) -> Any:
-        column, value = cells[1][np.uintp(at)], cells[0][np.uintp(at)]
+        column, value = cells.columns[np.uintp(at)], cells.data[np.uintp(at)]
         return multiply_add(load_lanes(tile, column * n_lanes), value, sums)
 
     @inline
     def find_products(cells: Cells, rows: Ints, tiles: Floats, out: Floats) -> None:
-        data, indices, starts = cells
+        data, columns, starts = cells
         # One tile serves all rows before the next, so that its commonest columns stay in the cache.
         for number in range(len(tiles)):
             tile = tiles[number]
@@ -204,7 +206,7 @@ def _products(n_lanes: int) -> Callable[..., None]:
                 even = odd = load_lanes(out, i * out.shape[1] + number * n_lanes)
                 while at + 4 <= stop:
                     prefetch(data, at + ahead)
-                    prefetch(indices, at + ahead)
+                    prefetch(columns, at + ahead)
                     even, odd = add(cells, at, tile, even), add(cells, at + 1, tile, odd)
                     even, odd = add(cells, at + 2, tile, even), add(cells, at + 3, tile, odd)
                     at += 4
@@ -225,8 +227,8 @@ def _pair_cost(metric: int) -> Callable[..., float]:
         cost = covered = lost = 0.0
         n_terms = 0
         for at in _span(cells, row):
-            column = np.uintp(cells[1][at])
-            cost += _term(metric, cells[0][at] - point[column], weights[column])
+            column = np.uintp(cells.columns[at])
+            cost += _term(metric, cells.data[at] - point[column], weights[column])
             value = _term(metric, point[column], weights[column])
             covered, lost = _added(covered, lost, value)
             n_terms += value > 0
@@ -238,7 +240,7 @@ def _pair_cost(metric: int) -> Callable[..., float]:
         for factor in RETRY_FACTORS:
             product = own = 0.0
             for at in _span(cells, row):
-                column, value = np.uintp(cells[1][at]), cells[0][at] * factor
+                column, value = np.uintp(cells.columns[at]), cells.data[at] * factor
                 product += weights[column] * value * point[column]
                 own += weights[column] * value * value
             if 1 / SAFE_SQUARE < own < SAFE_SQUARE:
@@ -315,7 +317,11 @@ def nearest_kernel(metric: int, n_lanes: int) -> Callable[..., None]:
                 second -= 2.0**-21 * abs(second)
             # Each term rounds once and may underflow, in each of the two scores that are compared.
             error = 2.0**-22 * length * reach + 2.0**-120 * (1 + length + reach)
-            limit = least + (cells[2][row + 1] - cells[2][row] + 6) * error + 2.0**-21 * abs(least)
+            limit = (
+                least
+                + (cells.starts[row + 1] - cells.starts[row] + 6) * error
+                + 2.0**-21 * abs(least)
+            )
             if screened and second > limit:
                 own = length * length if all_ones else _square(cells, row, weights)
                 # A score is half of a squared distance, less a part that all prototypes share.

@@ -197,9 +197,13 @@ def add_distances(rows: Floats, tiles: Floats, blanks: bool, sums: Floats, count
 @kernel
 def fill_tiles(points: Floats, tiles: Floats) -> None:
     """Copy `points` into `tiles`, padded with NaN."""
-    for j in range(len(tiles) * WIDTH):
+    for tile in range(len(tiles)):
+        first = tile * WIDTH
         for column in range(points.shape[1]):
-            tiles[j // WIDTH, column, j % WIDTH] = points[j, column] if j < len(points) else np.nan
+            store(tiles, (tile * points.shape[1] + column) * WIDTH, fill(np.nan))
+        for lane in range(WIDTH if first + WIDTH < len(points) else len(points) - first):
+            for column in range(points.shape[1]):
+                tiles[tile, column, lane] = points[first + lane, column]
 
 
 def tiles_of(points: Floats) -> Floats:

@@ -304,8 +304,9 @@ def _margins_from_distances(best: Any, second: Any, length: Any, n_columns: int)
 def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     """The kernel that fills `labels` and `margins` for WIDTH or more picked rows.
 
-    It returns 1 if it left any row unsure, else 0, or -1 at once if it meets a blank that it was
-    not made for. Each row's prototype in `excluded`, unless that is empty, is left out.
+    It returns 1 if it left any row unsure, else 0. A row with blanks that it was not made for gets
+    the margin NaN, and where most rows have them it returns -1 at once. Each row's prototype in
+    `excluded`, unless that is empty, is left out.
     """
     by_products = metric != MANHATTAN and not blanks
     add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
@@ -331,7 +332,11 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
                 _move_to_sphere(tile, transform)
             if by_products:
                 size = squared_lengths(tile, n_columns)
-                if metric != COSINE and bits(size != size):
+                if (
+                    metric != COSINE
+                    and bits(size != size)
+                    and total(where(size != size, fill(_ZERO) + 1, -1)) > 0
+                ):
                     return -1
             else:
                 size = mask_blanks(tile, transform)

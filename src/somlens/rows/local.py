@@ -23,8 +23,8 @@ _LEAST_WORK = 600_000
 _LONG_WORK = 3_000_000
 # In a block with more work than this, the overhead no longer shows.
 _EASY_WORK = 12_000_000
-# No block has more work than this, because Ctrl-C waits for a block's end.
-_MOST_WORK = 200_000_000
+# No call of a kernel has more work than this, because Ctrl-C waits for its end.
+MOST_WORK = 200_000_000
 # No block has more cells than this, which bounds each task's temporary arrays.
 _MOST_CELLS = 4_000_000
 # A pass has no more blocks than this, unless the two limits above need more.
@@ -76,7 +76,7 @@ class LocalRows(Rows):
         # There are two blocks once a thread pays, up to eight long ones, and then more slowly.
         wanted = max(min(work / _LONG_WORK, 8), work / _EASY_WORK)
         wanted = max(min(wanted, self.n_rows / (_ROWS_PER_EFFORT * effort), _MOST_WANTED), 2)
-        needed = max(work / _MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
+        needed = max(work / MOST_WORK, self.n_rows * self.n_columns * min(effort, 1) / _MOST_CELLS)
         count = max(1 << int(wanted / 2).bit_length(), 1 << int(needed).bit_length())
         return min(count, self.n_rows)
 

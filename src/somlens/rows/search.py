@@ -9,7 +9,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels import screen
-from somlens.kernels.exact import COSINE, all_costs_kernel, settle_kernel, tiles_of
+from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel, tiles_of
 from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.screen import CENTRE, ORIGIN, SCALE
 from somlens.kernels.sums import costs_kernel, padded
@@ -22,7 +22,8 @@ METRICS = ("euclidean", "manhattan", "cosine")
 # Close calls are narrowed to two tiles of prototypes each, where that saves this many tiles in all.
 _FEW_TILES = 2 * WIDTH
 # On this many rows x prototypes x columns, float64 is as quick and the screen is never compiled.
-_FEW_TERMS = 150_000
+# The screen for blanks, which few tables need, must save more.
+_FEW_TERMS, _FEW_BLANK_TERMS = 150_000, 3_000_000
 # There, each row costs as much again as this many prototypes, and each pair as this many columns.
 _ROW_TERMS, _PAIR_TERMS = 16, 4
 # Scoring a cell against this many prototypes takes as long as reading it.
@@ -129,27 +130,37 @@ class Search:
             picked = np.arange(len(values), dtype=np.int32)
         if isinstance(values, Sparse):
             return self.sparse.rank(values, picked, excluded)[0], np.zeros(len(picked), np.float32)
-        n_prototypes, n_columns = self.prototypes.shape
-        if len(picked) * (n_prototypes + _ROW_TERMS) * (n_columns + _PAIR_TERMS) <= _FEW_TERMS:
-            labels = self._settle(values, picked, excluded, None)
-            return labels, np.zeros(len(picked), np.float32)
-        labels, margins, any_unsure = self._screen(values, picked, excluded)
-        if any_unsure:
-            unsure = np.flatnonzero(~(margins > 0))
-            excluded = excluded[unsure] if len(excluded) else excluded
-            labels[unsure] = self._settle(values, picked[unsure], excluded, labels[unsure])
-            margins[unsure] = 0
-        return labels, margins
+        return self._rank(values, picked, excluded, blanks=False)
 
     def _check(self, values: Floats) -> None:
         # Kernels check no bounds, and would read past the prototypes.
         if values.shape[1] != len(self.weights):
             raise InputError(f"X has {values.shape[1]} columns, and the model {len(self.weights)}.")
 
+    def _rank(
+        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool
+    ) -> tuple[Ints, Floats]:
+        """`rank` for dense rows. The slower screen for `blanks` gets only the rows that need it."""
+        n_prototypes, n_columns = self.prototypes.shape
+        terms = len(picked) * (n_prototypes + _ROW_TERMS) * (n_columns + _PAIR_TERMS)
+        if terms <= (_FEW_BLANK_TERMS if blanks else _FEW_TERMS):
+            return self._settle(values, picked, excluded, None), np.zeros(len(picked), np.float32)
+        labels, margins, verdict = self._screen(values, picked, excluded, blanks)
+        if verdict < 0:
+            return self._rank(values, picked, excluded, blanks=True)
+        if verdict:
+            unsure = np.flatnonzero(~(margins > 0))
+            rest = values, picked[unsure], excluded[unsure] if len(excluded) else excluded
+            if self._metric == EUCLIDEAN and not blanks and np.isnan(margins[unsure]).any():
+                labels[unsure], margins[unsure] = self._rank(*rest, blanks=True)
+            else:
+                labels[unsure], margins[unsure] = self._settle(*rest, labels[unsure], blanks), 0
+        return labels, margins
+
     def _screen(
-        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool = False
+        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool
     ) -> tuple[Ints, Floats, int]:
-        """Labels and margins from float32, and whether any margin is not positive."""
+        """Labels and margins from float32, and what `screen_kernel` returns."""
         size = len(picked)
         if 0 < size < WIDTH:  # The last row is repeated to fill one tile.
             picked = picked.take(_LANES, mode="clip")
@@ -157,19 +168,24 @@ class Search:
         labels, margins = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
         tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
         kernel = screen.screen_kernel(self._metric, blanks)
-        unsure = kernel(values, picked, self.prepared, excluded, tile, labels, margins)
-        if unsure < 0:
-            return self._screen(values, picked[:size], excluded[:size], blanks=True)
-        return labels[:size], margins[:size], unsure
+        verdict = kernel(values, picked, self.prepared, excluded, tile, labels, margins)
+        return labels[:size], margins[:size], verdict
 
-    def _settle(self, values: Floats, picked: Ints, excluded: Ints, labels: Ints | None) -> Ints:
+    def _settle(
+        self,
+        values: Floats,
+        picked: Ints,
+        excluded: Ints,
+        labels: Ints | None,
+        blanks: bool = False,
+    ) -> Ints:
         """The labels from float64, of rows that the screen left unsure or has not labelled."""
         rivals = np.full(len(picked), -1, np.int32)
         if labels is None:
             labels = rivals.copy()
         elif len(picked) * (len(self.tiles) - 2) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
-            seconds, margins, _ = self._screen(values, picked, labels)
+            seconds, margins, _ = self._screen(values, picked, labels, blanks)
             rivals[margins > 0] = seconds[margins > 0]
         settle = settle_kernel(self._metric)
         settle(values, picked, self.tiles, self.weights, excluded, rivals, labels)

@@ -40,7 +40,7 @@ class Sparse:
     def __init__(self, matrix: Any, n_jobs: int | None) -> None:
         self.matrix, self.shape, self.n_jobs = matrix, matrix.shape, n_jobs
         self.size: int = matrix.nnz
-        self.cells = tuple(map(_read_only, (matrix.data, matrix.indices, matrix.indptr)))
+        self.cells = csr.Cells(*map(_read_only, (matrix.data, matrix.indices, matrix.indptr)))
 
     @classmethod
     def checked(cls, matrix: Any, n_jobs: int | None) -> "Sparse":
@@ -144,7 +144,6 @@ class Sparse:
 
     def _in_parts(self, job: Callable[[csr.Cells, slice], T]) -> list[T]:
         """The results of `job` on the cells of a few long stretches of rows, and those rows."""
-        data, indices, starts = self.cells
         count = (
             1
             << (self.size // (2 * max(_JOB_CELLS, _CELLS_PER_COLUMN * self.shape[1]))).bit_length()
@@ -153,7 +152,9 @@ class Sparse:
 
         def run(number: int) -> T:
             first, stop = edges[number : number + 2]
-            return job((data, indices, starts[first : stop + 1]), slice(first, stop))
+            return job(
+                self.cells._replace(starts=self.cells.starts[first : stop + 1]), slice(first, stop)
+            )
 
         return run_all(run, range(count), self.n_jobs)
 
@@ -236,7 +237,7 @@ class SparseSearch:
 
 def _moments(cells: csr.Cells, weights: Floats, n_columns: int) -> Moments:
     """The moments of these rows' columns, with the zeros counted in."""
-    table, n_rows = aligned_empty((n_columns, STRIP), np.float64), len(cells[2]) - 1
+    table, n_rows = aligned_empty((n_columns, STRIP), np.float64), len(cells.starts) - 1
     table[:] = 0, 0, 0, 0, np.inf, -np.inf, 0, 0
     csr.add_sparse_moments(cells, weights, table)
     counts, stored, sums, squares, low, high, shift, _ = table.T

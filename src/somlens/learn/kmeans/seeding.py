@@ -1,6 +1,8 @@
 """Starting centres for k-means, chosen among the rows of a sample."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,11 @@ from somlens.kernels.exact import tiles_of
 from somlens.kernels.lanes import WIDTH
 from somlens.kernels.plus_plus import seeding_kernel
 from somlens.learn.blanks import filled_by_mean
-from somlens.rows.local import ArrayRows
+from somlens.rows.local import MOST_WORK, ArrayRows
 from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.sparse import Sparse
 from somlens.rows.threads import run_all
 
-# A kernel call scores no more cells than this, because Ctrl-C waits for its end.
-_CELLS_PER_CALL = 500_000_000
 # A region proposes this many times its share of the seeds.
 _SPARE = 2
 
@@ -29,10 +29,14 @@ def random_rows(rows: ArrayRows, count: int, rng: np.random.Generator) -> Floats
     return filled_by_mean(rows.values[drawn], rows.summary)
 
 
-def greedy_plus_plus(rows: ArrayRows, space: Space, count: int, rng: np.random.Generator) -> Floats:
-    """`count` seeds by greedy k-means++: each is the best of a few rows drawn by their cost."""
+def greedy_plus_plus(
+    rows: ArrayRows, space: Space, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Endless sets of `count` seeds. Each seed is the best of a few rows drawn by their cost."""
     points = _points(rows)
-    return np.asarray(points[_greedy(points, _shares(rows), space, _draws(count, rng))[0]], float)
+    choose = _greedy(points, _shares(rows), space)
+    while True:
+        yield np.asarray(points[choose(_draws(count, rng))[0]], float)
 
 
 def greedy_by_region(
@@ -49,7 +53,7 @@ def greedy_by_region(
 
     def propose(region: int) -> tuple[Ints, Floats]:
         own = members[region]
-        chosen, remaining = _greedy(points[own], weights[own], space, draws[region])
+        chosen, remaining = _greedy(points[own], weights[own], space)(draws[region])
         return own[chosen], -np.diff(remaining, prepend=np.inf)
 
     proposals = run_all(propose, range(len(members)), rows.n_jobs)
@@ -73,24 +77,35 @@ def _draws(count: int, rng: np.random.Generator) -> Floats:
     return draws
 
 
-def _greedy(points: Floats, shares: Floats, space: Space, draws: Floats) -> tuple[Ints, Floats]:
-    """The numbers of the seeds, and the weighted cost that remains after each."""
+def _greedy(
+    points: Floats, shares: Floats, space: Space
+) -> Callable[[Floats], tuple[Ints, Floats]]:
+    """The function from draws to the seeds' numbers, and the weighted cost left after each."""
     if isinstance(points, Sparse):
-        return _greedy_on_sparse(points, shares, space, draws)
-    tiles, (count, trials) = tiles_of(points), draws.shape
+        return partial(_greedy_on_sparse, points, shares, space)
+    tiles, add_seeds = tiles_of(points), seeding_kernel(METRICS.index(space.metric))
     weights = np.zeros(len(tiles) * WIDTH)
     weights[: len(points)] = shares
-    # Every row starts at one huge cost, so the first seed is drawn by weight alone.
-    costs = np.full((1 + trials, len(weights)), 1e300 / len(weights))
-    masses = (costs * weights).reshape(1 + trials, -1, WIDTH).sum(axis=2)
-    proposals, chosen, left = np.empty(trials, np.int64), np.empty(count, np.int64), np.empty(count)
-    add_seeds = seeding_kernel(METRICS.index(space.metric))
     sample = points, tiles, space.weights(points.shape[1]), weights
-    step = max(_CELLS_PER_CALL // (tiles.size * trials), 1)
-    for first in range(0, count, step):
-        part = slice(first, first + step)
-        add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part], left[part])
-    return chosen, left
+
+    def choose(draws: Floats) -> tuple[Ints, Floats]:
+        count, trials = draws.shape
+        # Every row starts at one huge cost, so the first seed is drawn by weight alone.
+        costs = np.full((1 + trials, len(weights)), 1e300 / len(weights))
+        masses = np.empty((1 + trials, len(tiles)))
+        masses[0] = (costs[0] * weights).reshape(-1, WIDTH).sum(axis=1)
+        proposals, chosen, left = (
+            np.empty(trials, np.int64),
+            np.empty(count, np.int64),
+            np.empty(count),
+        )
+        step = max(MOST_WORK // (tiles.size * trials), 1)
+        for first in range(0, count, step):
+            part = slice(first, first + step)
+            add_seeds(*sample, draws[part], costs, masses, proposals, chosen[part], left[part])
+        return chosen, left
+
+    return choose
 
 
 def _greedy_on_sparse(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from somlens.arrays import Floats, Ints
+from somlens.kernels.bounds import MOST_SHRINKAGE
 from somlens.learn.kmeans.assignment import Assigner
 from somlens.rows.interface import Block
 from somlens.rows.local import ArrayRows
@@ -10,8 +11,6 @@ from somlens.rows.passes import Tally
 from somlens.rows.search import Search
 from somlens.rows.sparse import Sparse
 
-# Sums through which this many times their size has passed have too few digits left.
-_MOST_TRAFFIC = 1e4
 # A move is taken to be this share longer than measured, which covers the rounding of its cost.
 _ROUNDING = 1e-7
 
@@ -51,7 +50,7 @@ class SparseAssigner(Assigner):
         self._values.add_to(self._running.totals, moved, labels, self._row_weights)
         arrived = self._by_cluster(moved)
         self._held, self._traffic = self._held + arrived, self._traffic + arrived
-        if (self._traffic > _MOST_TRAFFIC * self._held).any():
+        if (self._traffic > MOST_SHRINKAGE * self._held).any():
             self.refresh()
 
     def refresh(self) -> bool:

@@ -1,6 +1,8 @@
 """K-means: seed and warm up on growing samples, then finish on all rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -43,12 +45,8 @@ RANDOM_STARTS = 10
 _PILOTS_PER_START, _MOST_STARTS = 64, 4
 # Splits are judged on a sample of this many pilots' size.
 _SPLIT_SAMPLE = 4
-# Merging and splitting stops after this many rounds, each of which can move many centres.
-_MOST_ROUNDS = 8
-# Some move nearly always pays a little, so a round must gain this many times `tol`.
-_ROUND_GAIN = 25
-# Samples get this many iterations, whatever `max_iter` is.
-_SAMPLE_ITERATIONS = 300
+# Some move nearly always pays a little, so a round must gain this share of the inertia.
+_ROUND_GAIN = 0.0025
 # Centres that later rows will move anyway need settle no closer than this.
 _ROUGH_TOL = 1e-3
 # This bounds the memory of the search for small far groups.
@@ -100,9 +98,8 @@ def fit_kmeans(
     samples = run.samples() if settings.subsample else []
     pilot = samples[0] if samples else rows
     n_init = run.automatic_starts(pilot) if isinstance(settings.n_init, str) else settings.n_init
-    fits = (
-        run.improve(pilot, run.seed(pilot)) for _ in track(range(n_init), "Trying starts", n_init)
-    )
+    starts = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
+    fits = (run.improve(pilot, centres) for centres in starts)
     fit = min(fits if samples else map(run.rescue, fits), key=lambda fit: fit.inertia)
     for stage in samples[1:]:
         fit = run.improve(stage, fit.centres)
@@ -160,18 +157,20 @@ class _Run:
             samples.insert(0, self.sample(samples[0] if samples else self.rows, size))
         return [part for part in samples if part.summary.mass.any()]
 
-    def seed(self, rows: Rows) -> Floats:
+    def seeds(self, rows: Rows) -> Iterator[Floats]:
+        """Endless starts, all from one sample."""
         few, count = self.sample(rows, self.seeding_size), self.settings.n_clusters
-        if self.settings.init == "random":
-            return random_rows(few, count, self.rng)
-        if count < _MANY_CLUSTERS:
-            return greedy_plus_plus(few, self.space, count, self.rng)
-        coarse = KMeansSettings(count // _PER_REGION, n_init=1, max_iter=_REGION_ITERATIONS)
-        regions = fit_kmeans(few, self.space, coarse, self.rng).labels
-        return greedy_by_region(few, regions, self.space, count, self.rng)
+        while self.settings.init == "random":
+            yield random_rows(few, count, self.rng)
+        while count >= _MANY_CLUSTERS:
+            coarse = KMeansSettings(count // _PER_REGION, n_init=1, max_iter=_REGION_ITERATIONS)
+            regions = fit_kmeans(few, self.space, coarse, self.rng).labels
+            yield greedy_by_region(few, regions, self.space, count, self.rng)
+        yield from greedy_plus_plus(few, self.space, count, self.rng)
 
     def most_iterations(self, rows: Rows) -> int:
-        return self.settings.max_iter if rows is self.rows else _SAMPLE_ITERATIONS
+        """`max_iter` on all rows, and its default on a sample."""
+        return (self.settings if rows is self.rows else KMeansSettings).max_iter
 
     def iterate(self, assigner: Assigner) -> KMeansFit:
         return lloyd(assigner, self.most_iterations(assigner.rows), self.settings.tol, plain=False)
@@ -183,9 +182,7 @@ class _Run:
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
         few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
-        for _ in range(_MOST_ROUNDS):
-            if fit.n_iter == self.most_iterations(rows):
-                break
+        while fit.n_iter < self.most_iterations(rows):
             if (moved := split_and_merge(fit, few, few is rows)) is None:
                 break
             # The bounds outlive the move, so only the moved centres are searched again.
@@ -195,7 +192,7 @@ class _Run:
                 assigner.move_to(fit.centres)  # The fit shares its labels with the assigner.
                 break
             fit, gain = trial, 1 - trial.inertia / fit.inertia
-            if gain < _ROUND_GAIN * self.settings.tol:
+            if gain < _ROUND_GAIN:
                 break
         return fit
 
@@ -208,9 +205,8 @@ class _Run:
                 break
             if (moved := rescue_far_rows(fit, rows, count)) is None:
                 break
-            if (
-                trial := self.iterate(assigner_for(rows, self.space, moved))
-            ).inertia >= fit.inertia:
+            trial = self.iterate(assigner_for(rows, self.space, moved))
+            if trial.inertia >= fit.inertia:
                 break
             fit = trial
         return fit

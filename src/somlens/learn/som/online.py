@@ -14,7 +14,7 @@ from somlens.learn.som.grid import NEIGHBORHOODS, Grid
 from somlens.learn.som.settings import SOMSettings
 from somlens.progress import track
 from somlens.rows.interface import Rows, as_values
-from somlens.rows.local import ArrayRows, is_resident
+from somlens.rows.local import MOST_WORK, ArrayRows, is_resident
 from somlens.rows.passes import Tally
 from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.sparse import Sparse
@@ -26,8 +26,6 @@ _STEPS_PER_UNIT, _LEAST_STEPS = 200, 10_000
 _FIRST_RATE, _RATE_FALL = 0.5, 50
 # Of rows that are not in memory, a sample of at most this many cells is fetched to train on.
 _POOL_CELLS = 32_000_000
-# A kernel call scores no more cells than this, because Ctrl-C waits for its end.
-_CELLS_PER_CALL = 200_000_000
 # This bounds the arrays that hold one call's schedule.
 _STEPS_PER_CALL = 65_536
 # An epoch's error is measured on this many steps at most.
@@ -97,7 +95,7 @@ def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:
 
 def _calls(first: int, stop: int, cells: int) -> Iterator[Ints]:
     """The numbers of the steps that each kernel call takes, for a codebook of so many cells."""
-    size = min(max(_CELLS_PER_CALL // cells, 1), _STEPS_PER_CALL)
+    size = min(max(MOST_WORK // cells, 1), _STEPS_PER_CALL)
     return (np.arange(start, min(start + size, stop)) for start in range(first, stop, size))
 
 
