@@ -31,9 +31,6 @@ def test_the_cuts_along_density_are_the_naive_ones(n_rows, n_columns):
         parted = labels[:, None] != labels
         diversity = graph.shares @ parted @ graph.shares
         assert cut == pytest.approx((twin[2][parted].sum(), diversity), abs=1e-9)
-        members = labels == np.unique(labels)[:, None]
-        leaks = [twin[2][inside][:, ~inside].sum() / twin[2][inside].sum() for inside in members]
-        assert graph.leaks(labels)[np.unique(labels)] == pytest.approx(leaks, abs=1e-9)
 
 
 @pytest.mark.parametrize(("n_columns", "pooling"), [(2, 0.16), (5, 0.4)])

@@ -60,7 +60,7 @@ def choose_k(
     n_distinct = len(np.unique(projection.points, axis=0))
     if n_distinct < max(low, 2):
         return KChoice(n_distinct, (), ())
-    graph, hierarchy = sketch.graph, sketch.hierarchy
+    graph = sketch.graph
     # A cluster should have four rows on average, but even a tiny table may have a few clusters.
     most = min(max(projection.rows.n_rows // 4, 3), _likely_most(sketch), high)
     ks = range(low, int(min(max(most, low), n_distinct)) + 1)
@@ -68,11 +68,12 @@ def choose_k(
     elbows = _elbows(projection, np.array([fit.inertia for fit in fits]))
     best_cuts = []
     for k in ks:
-        labels = fits[k - 1].labels
-        evidence = graph.modularity(graph.cut(labels), handicap=0 if elbows[k - 1] else 1)
-        if k <= len(hierarchy.cuts) and graph.modularity(hierarchy.cuts[k - 1]) > evidence:
-            labels, evidence = hierarchy.labels(k), graph.modularity(hierarchy.cuts[k - 1])
-        best_cuts.append((k, evidence, labels))
+        cuts = [fits[k - 1].labels]
+        cuts += [h.labels(k) for h in (sketch.hierarchy, sketch.fine_hierarchy) if k <= len(h.cuts)]
+        scores = [graph.modularity(graph.cut(labels)) for labels in cuts]
+        if elbows[k - 1]:
+            scores[0] = graph.diversity(cuts[0])
+        best_cuts.append((k, max(scores), cuts[np.argmax(scores)]))
     (best, highest, _), *others = sorted(best_cuts, key=lambda cut: -cut[1])
     rivals = tuple(k for k, evidence, _ in others[:2] if 1 - evidence < _RIVALRY * (1 - highest))
     shown = [cut for cut in best_cuts if cut[0] <= max(_USUAL, best + _BEYOND)]

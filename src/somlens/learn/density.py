@@ -26,8 +26,9 @@ _CLIMB = 6
 _BORDER_POWER = 0.75
 # Every group counts as linked by this share of a row, so that a few stray rows are no cluster.
 _STRAY_LINK = 0.01
-# At a higher resolution, even a random split would be worth its crossings.
-_MOST_RESOLUTION = 0.5
+# The resolution is this many times the links' relative squared length, up to the second number.
+# Much higher, even a random split would be worth its crossings.
+_RESOLUTION, _MOST_RESOLUTION = 1.5, 0.6
 # Costs are held for this many rows at a time, which stay in the second-level cache.
 _STRETCH = 32
 
@@ -84,30 +85,31 @@ class Graph:
     def resolution(self) -> float:
         """The share of the links that a cut may cross for each share of diversity that it gains.
 
-        It is the squared length of the shorter links against the variance of all rows. Few rows in
-        many columns have long links, of which even a good border crosses many.
+        It grows with the mean squared length of a link against the variance of all rows. Few rows
+        in many columns have long links, of which even a good border crosses many.
         """
         offsets = self.points - np.average(self.points, axis=0, weights=self.shares)
         spread = np.average(np.square(offsets).sum(axis=1), weights=self.shares)
-        near = self.lengths[:, : (self.lengths.shape[1] + 1) // 2].mean(axis=1)
-        return min(float(np.average(near, weights=self.shares) / spread), _MOST_RESOLUTION)
+        length = (self.links * self.lengths).sum()
+        return min(float(_RESOLUTION * length / spread), _MOST_RESOLUTION)
 
     def finer(self) -> "Graph":
         """The graph of each row's nearest third of its links."""
         count = -(-self.neighbours.shape[1] // 3)
         return replace(self, neighbours=self.neighbours[:, :count], lengths=self.lengths[:, :count])
 
+    def crossed(self, labels: Ints) -> Floats:
+        """For each row, the strength of its links to rows of another label."""
+        return np.asarray(
+            np.einsum("ij,ij->i", self.links, labels[self.neighbours] != labels[:, None])
+        )
+
+    def diversity(self, labels: Ints) -> float:
+        return float(1 - np.square(np.bincount(labels, self.shares)).sum())
+
     def cut(self, labels: Ints) -> Cut:
         """What a label for each row does to the graph."""
-        crossing = self.links.sum(where=labels[self.neighbours] != labels[:, None])
-        return Cut(float(crossing), float(1 - np.square(np.bincount(labels, self.shares)).sum()))
-
-    def leaks(self, labels: Ints) -> Floats:
-        """For each cluster, the share of its rows' links that lead out of it, or 0 with no rows."""
-        leaving = self.links.sum(axis=1, where=labels[self.neighbours] != labels[:, None])
-        volumes = np.bincount(labels, self.links.sum(axis=1))
-        leaks: Floats = np.bincount(labels, leaving) / np.maximum(volumes, np.finfo(float).tiny)
-        return leaks
+        return Cut(float(self.crossed(labels).sum()), self.diversity(labels))
 
     def modularity(self, cut: Cut, handicap: float = 1) -> float:
         """A cut's diversity less the price of its crossings, times `handicap`. One cluster has 0.
@@ -115,6 +117,30 @@ class Graph:
         This is Newman's modularity at the graph's resolution (Reichardt and Bornholdt, 2006).
         """
         return cut.diversity - handicap * cut.crossing / self.resolution
+
+
+class Contest:
+    """Compares other labels with those of a `holder`, by their modularity.
+
+    The resolution is raised, if need be, until the `plain` labels are worth their crossings.
+    Otherwise, where there are no gaps, the best cut would be one that parts hardly any rows.
+    """
+
+    def __init__(self, graph: Graph, holder: Ints, plain: Ints) -> None:
+        self._graph, self._crossed = graph, graph.crossed(holder)
+        self.cut = Cut(float(self._crossed.sum()), graph.diversity(holder))
+        crossing, diversity = graph.cut(plain)
+        self._resolution = max(graph.resolution, crossing / (diversity or 1))
+
+    def lead(self, labels: Ints, handicap: float = 1, errors: float = 0) -> float:
+        """Their modularity less the holder's, and less so many standard errors of that lead.
+
+        Their own crossings count `handicap` times.
+        """
+        crossed = self._graph.crossed(labels)
+        error = np.sqrt(np.square(crossed - self._crossed).sum())
+        price = handicap * crossed.sum() - self.cut.crossing + errors * error
+        return float(self._graph.diversity(labels) - self.cut.diversity - price / self._resolution)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Spectral clustering by a Mahalanobis distance, which finds flat clusters lying side by side."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from somlens.arrays import Floats, Ints
@@ -20,34 +22,45 @@ _BACKGROUND = 0.01
 _MOST_NODES = 256
 
 
-def nodes_of(projection: Projection, rng: np.random.Generator) -> Floats:
+class Spectrum(NamedTuple):
+    """Nodes spread through the rows, and the eigenvectors of the graph that links them."""
+
+    own: Ints
+    """Each row's nearest node."""
+    mass: Floats
+    vectors: Floats
+    """(nodes, nodes): those of the normalised Laplacian, the smoothest last."""
+
+    @classmethod
+    def of(cls, projection: Projection, covariance: Floats, rng: np.random.Generator) -> "Spectrum":
+        """Nearness is the Mahalanobis distance under `covariance`."""
+        nodes, whitening = (
+            _nodes(projection.rows, rng),
+            np.linalg.inv(np.linalg.cholesky(covariance)),
+        )
+        search = Search(product(whitening, nodes.T).T, Space())
+        costs = search.all_costs(product(whitening, projection.points.T).T)
+        own, links = _links(costs, projection.weights)
+        scale = links.sum(axis=1) ** -0.5
+        with one_blas_thread():
+            vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors
+        return cls(
+            own, np.bincount(own, projection.weights, len(nodes)).astype(np.float64), vectors
+        )
+
+    def labels(self, k: int, rng: np.random.Generator) -> Ints:
+        """Each row's cluster, of `k` at most, by k-means on the nodes (Ng et al., 2001)."""
+        k = min(k, len(self.vectors))
+        embedded = ArrayRows(Space().directions(self.vectors[:, -k:]), self.mass)
+        return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=3), rng).labels[self.own]
+
+
+def _nodes(rows: ArrayRows, rng: np.random.Generator) -> Floats:
     """Points spread through the rows, as many as a map of them would have units."""
-    rows = projection.rows
     drawn = sample(ArrayRows(rows.values), min(automatic_units(rows.n_rows), _MOST_NODES), rng)
     fit = fit_kmeans(rows, Space(), KMeansSettings(drawn.n_rows, drawn.values, max_iter=2), rng)
     nodes: Floats = fit.centres[fit.mass > 0]
     return nodes
-
-
-def spectral_cut(
-    projection: Projection, nodes: Floats, covariance: Floats, k: int, rng: np.random.Generator
-) -> Ints:
-    """The rows' labels from a spectral clustering of the nodes, of which there are over `k`.
-
-    Nearness is the Mahalanobis distance under `covariance`. The nodes are embedded by the
-    normalised Laplacian's eigenvectors, and cut by k-means (Ng, Jordan and Weiss, 2001).
-    """
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance))
-    search = Search(product(whitening, nodes.T).T, Space())
-    own, links = _links(
-        search.all_costs(product(whitening, projection.points.T).T), projection.weights
-    )
-    scale = links.sum(axis=1) ** -0.5
-    with one_blas_thread():
-        vectors = np.linalg.eigh(links * scale * scale[:, None]).eigenvectors[:, -k:]
-    mass = np.bincount(own, projection.weights, len(nodes)).astype(np.float64)
-    embedded = ArrayRows(Space().directions(vectors), mass)
-    return fit_kmeans(embedded, Space(), KMeansSettings(k, n_init=3), rng).labels[own]
 
 
 def _links(costs: Floats, weights: Floats) -> tuple[Ints, Floats]:
