@@ -34,9 +34,12 @@ _NEGLIGIBLE = 40.0
 @inline
 def _exp_minus(x: Any) -> Any:
     """exp(-x) to 13 decimals: the series at x / 128, squared seven times."""
-    small, value = x * (-1 / 128), fill(1 / 720)
-    for factorial in (120, 24, 6, 2, 1, 1):
-        value = multiply_add(value, small, 1 / factorial)
+    # The terms are paired (Estrin's scheme), since each step of training waits for this.
+    small = x * (-1 / 128)
+    square = small * small
+    high = multiply_add(square, 1 / 720, multiply_add(small, 1 / 120, 1 / 24))
+    middle = multiply_add(square, high, multiply_add(small, 1 / 6, 1 / 2))
+    value = multiply_add(square, middle, small + 1)
     for _ in range(7):
         value = value * value
     return where(x < _NEGLIGIBLE, value, 0)

@@ -187,6 +187,14 @@ def _list_closed(gaps: Floats, moves: Floats, growth: Any, listed: Ints, n_liste
 
 
 @inline
+def _keep(products: Any, scale: Any, rounded: Rounded, j: Any, scores: Floats, at: int) -> Any:
+    """A prototype's scores from its products with a tile, after storing them."""
+    own = multiply_add(to_float(products) * rounded.steps[j], scale, rounded.half_squares[j])
+    store(scores, at, own)
+    return own
+
+
+@inline
 def _score(
     copy: Copy, bundle: int, rounded: Rounded, scratch: Scratch, first: int, stop: int
 ) -> Any:
@@ -214,11 +222,11 @@ def _score(
                 d = add_pair_products(d, values, rounded.pairs[s, pair])
             scale = load(copy.lengths, number * WIDTH) * (-1 / FULL)
             best = load(scratch.best, tile * WIDTH) if i else fill(FAR)
-            for at, j, products in (i, p, a), (i + 1, q, b), (i + 2, r, c), (i + 3, s, d):
-                scores = to_float(products) * rounded.steps[j]
-                scores = multiply_add(scores, scale, rounded.half_squares[j])
-                store(scratch.scores, (at * n_tiles + tile) * WIDTH, scores)
-                best = lesser(scores, best)
+            at, each = (i * n_tiles + tile) * WIDTH, n_tiles * WIDTH
+            best = lesser(_keep(a, scale, rounded, p, scratch.scores, at), best)
+            best = lesser(_keep(b, scale, rounded, q, scratch.scores, at + each), best)
+            best = lesser(_keep(c, scale, rounded, r, scratch.scores, at + 2 * each), best)
+            best = lesser(_keep(d, scale, rounded, s, scratch.scores, at + 3 * each), best)
             store(scratch.best, tile * WIDTH, best)
     for tile in range(n_tiles):
         number = bundle * n_tiles + tile
