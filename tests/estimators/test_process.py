@@ -94,7 +94,7 @@ def test_two_first_runs_share_a_cache_whose_damaged_or_stale_files_are_misses(tm
 
 WIDENED = """
 import numpy as np
-from somlens.kernels.sums import add_moments
+from somlens.kernels.moments import add_moments
 from somlens.rows.local import ArrayRows
 rows = np.random.default_rng(0).random((70_000, 2), np.float32)
 few = ArrayRows(rows[:99]).summary.variance

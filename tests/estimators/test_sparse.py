@@ -9,6 +9,9 @@ from scipy import sparse
 
 import somlens
 from somlens import SOM, InputError, KMeans
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Search, Space
+from somlens.rows.sparse import Sparse
 
 
 def topics(n_rows=300, n_columns=60, seed=0):
@@ -50,6 +53,29 @@ def test_larger_fits_are_as_good_as_dense_ones_on_any_threads(k, n_rows):
     assert_array_equal(one.cluster_centers_, three.cluster_centers_)
     assert_array_equal(one.labels_, one.predict(rows))
     assert one.inertia_ == pytest.approx(KMeans(k, random_state=0).fit(rows).inertia_, rel=0.02)
+
+
+@pytest.mark.parametrize("k", [1, 8, 9, 16, 17, 33])
+def test_every_width_of_tile_finds_the_nearest_and_the_next(k):
+    search = Search(X[:k] + np.random.default_rng(k).random((k, X.shape[1])), Space())
+    rows, labels = Sparse(CSR, None), search.nearest(X)
+    assert_array_equal(search.nearest(rows), labels)
+    assert_array_equal(search.runner_up(rows, labels), search.runner_up(X, labels))
+
+
+def test_checks_and_sums_in_several_parts_miss_no_row(monkeypatch):
+    monkeypatch.setattr("somlens.rows.sparse._JOB_CELLS", 100)
+    monkeypatch.setattr("somlens.rows.sparse._CELLS_PER_COLUMN", 1)
+    rows = Sparse.checked(CSR, None)
+    assert len(rows.moments(np.empty(0))) > 4
+    ours, dense = (ArrayRows(own, WEIGHTS).summary for own in (rows, X))
+    for field in "mass", "mean", "variance", "low", "high":
+        assert_allclose(getattr(ours, field), getattr(dense, field))
+    assert_allclose(rows.plain_lengths, np.linalg.norm(X, axis=1))
+    spoilt = X.copy()
+    spoilt[[250, 290], 3] = np.inf
+    with pytest.raises(InputError, match="infinity in row 250, column 3"):
+        Sparse.checked(sparse.csr_array(spoilt), None)
 
 
 def with_halves_out_of_order(rows):

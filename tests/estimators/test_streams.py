@@ -41,6 +41,14 @@ def test_kmeans_finds_the_clusters_in_any_order_and_batch_size(order, size, metr
     assert -fitted.score(X) < 1.02 * KMeans(8, metric=metric, random_state=0).fit(X).inertia_
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_sorted_stream_wider_than_its_points_is_fitted_by_the_feature_weights(metric):
+    noise = np.random.default_rng(2).normal(0, 30, (len(X), 300))
+    rows, weights = np.hstack([X, noise]), np.repeat([1, 1e-6], [8, 300])
+    model = KMeans(8, metric=metric, feature_weights=weights, random_state=0)
+    assert same_partition(streamed(model, rows[ORDERS["sorted"]], 200).predict(rows), CLASSES)
+
+
 def test_early_clusters_outlast_a_long_sorted_stream():
     rng = np.random.default_rng(3)
     rows = rng.normal(0, 6, (30, 4)).repeat(600, axis=0) + rng.normal(size=(18_000, 4))

@@ -20,7 +20,7 @@ def random_case(rng, kind, metric):
     n_columns, n_prototypes = rng.choice([1, 2, 7, 8, 9, 40]), rng.choice([2, 3, 5, 33, 70])
     points = KINDS[kind](rng.normal(size=(rng.integers(1, 400) + n_prototypes, n_columns)))
     X = with_blanks(
-        points[n_prototypes:].astype(rng.choice(["f4", "f8"])), rng.choice([0, 0.2]), rng
+        points[n_prototypes:].astype(rng.choice(["f4", "f8"])), rng.choice([0, 0.01, 0.2]), rng
     )
     return (
         X,

@@ -4,6 +4,7 @@ A row's margin is how much farther its second-nearest centre is than its nearest
 move, it shrinks by at most the move of the row's own centre plus the largest move of another
 (Hamerly, "Making k-means even faster", 2010). That sum is its cluster's *travel*. A row's bound is
 its margin when it was last searched, less the travel since, and the row is stale once none is left.
+Rounding must never skip a row, so bounds are rounded down and travel is rounded up.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import EUCLIDEAN, fill_tiles, settle_kernel
+from somlens.kernels.exact import EUCLIDEAN, settle_kernel
 from somlens.kernels.lanes import (
     EVERY_LANE,
     STRIP,
@@ -30,11 +31,11 @@ from somlens.kernels.lanes import (
     where,
     zero_strip,
 )
-from somlens.kernels.screen import SCALE, Prepared, list_lanes, prepare_prototypes, screen_kernel
+from somlens.kernels.ranking import list_lanes
+from somlens.kernels.screen import Prepared, prepare_prototypes, screen_kernel
 from somlens.kernels.sums import COUNT, MASS, move_row
+from somlens.kernels.tiles import ROUND_DOWN, ROUND_UP, SCALE, fill_tiles
 
-# Rounding must never skip a row, so bounds are rounded down and travel is rounded up.
-_ROUND_DOWN, _ROUND_UP = 1 - 2.0**-22, 1 + 2.0**-22
 # Bounds are float32, so they stay below this, and its inverse covers what they lose to underflow.
 _MOST = 1e37
 # A running sum that has shrunk this many times has too few digits left.
@@ -83,7 +84,7 @@ def find_travel(before: Floats, after: Floats, scales: Floats, travel: Floats) -
         elif step > second:
             second = step
     for j in range(len(before)):
-        travel[j] = (travel[j] + (second if j == fastest else first)) * _ROUND_UP + 1 / _MOST
+        travel[j] = (travel[j] + (second if j == fastest else first)) * ROUND_UP + 1 / _MOST
     return shift
 
 
@@ -111,7 +112,7 @@ def _pick_stale(bounded: Bounded, start: int, stop: int, picked: Ints) -> tuple[
     count = 0
     while start < stop and count <= len(picked) - 3 * WIDTH:
         left = load(bounded.bounds, start) - gather(bounded.travel, load(bounded.labels, start))
-        store(bounded.bounds, start, left * _ROUND_DOWN)
+        store(bounded.bounds, start, left * ROUND_DOWN)
         count = list_lanes(EVERY_LANE - bits(left > 0), start, picked, count)
         start += WIDTH
     while count and picked[count - 1] >= stop:
@@ -139,7 +140,7 @@ def sweep_kernel(metric: int) -> Callable[..., int]:
         totals: Floats,
     ) -> int:
         rows, labels, (picked, winners, changed, margins, tile) = bounded.rows, bounded.labels, room
-        ratio, none, n_moved = bounded.zoom / centres.zoom * _ROUND_DOWN, picked[:0], 0
+        ratio, none, n_moved = bounded.zoom / centres.zoom * ROUND_DOWN, picked[:0], 0
         scale = ratio if 1 / _MOST < ratio < _MOST else 0
         while start < stop:
             count, start = _pick_stale(bounded, start, stop, picked)

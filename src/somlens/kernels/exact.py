@@ -15,10 +15,7 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.lanes import (
     WIDTH,
-    aligned_empty,
-    bits,
     fill,
-    first_bit,
     lesser,
     load,
     lowest,
@@ -80,13 +77,13 @@ def tile_costs(metric: int) -> Callable[..., Any]:
 
 
 @inline
-def no_winners() -> Any:
+def _no_winners() -> Any:
     """The least cost in each lane and who has it, before any tile is seen."""
     return fill(np.inf), fill(-1.0)
 
 
 @inline
-def keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
+def _keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
     """`least` after one more tile's costs, leaving out the prototype `excluded`."""
     numbers = load(_LANE_NUMBERS, 0) + tile * WIDTH
     if excluded >= 0:
@@ -95,18 +92,9 @@ def keep_least(least: Any, costs: Any, tile: int, excluded: int) -> Any:
 
 
 @inline
-def first_winner(least: Any) -> int:
+def _first_winner(least: Any) -> int:
     """The first prototype of least cost; -1 if no cost was finite."""
     return int(lowest(where(least[0] == lowest(least[0]), least[1], np.inf)))
-
-
-@inline
-def first_at(costs: Floats, least: float) -> int:
-    """The first place of `least`, which is among the costs. Those are padded to whole tiles."""
-    at = 0
-    while not bits(load(costs, at) == least):
-        at += WIDTH
-    return at + first_bit(bits(load(costs, at) == least))  # type: ignore[no-any-return]
 
 
 @inline
@@ -139,12 +127,12 @@ def settle_kernel(metric: int) -> Callable[..., None]:
         labels: Ints,
     ) -> None:
         for i in range(len(picked)):
-            least, out = no_winners(), excluded[i] if len(excluded) else -1
+            least, out = _no_winners(), excluded[i] if len(excluded) else -1
             for tile in range(len(tiles)):
                 if rivals[i] < 0 or tile == rivals[i] // WIDTH or tile == labels[i] // WIDTH:
                     costs = costs_of(rows, picked[i], tiles, tile, weights)
-                    least = keep_least(least, costs, tile, out)
-            labels[i] = first_winner(least) if observed_share(rows, picked[i], weights) > 0 else -1
+                    least = _keep_least(least, costs, tile, out)
+            labels[i] = _first_winner(least) if observed_share(rows, picked[i], weights) > 0 else -1
 
     return settle
 
@@ -192,22 +180,3 @@ def add_distances(rows: Floats, tiles: Floats, blanks: bool, sums: Floats, count
             count = where(shared > 0, count + 1, count)
         store(sums, tile * WIDTH, found)
         store(counts, tile * WIDTH, count)
-
-
-@kernel
-def fill_tiles(points: Floats, tiles: Floats) -> None:
-    """Copy `points` into `tiles`, padded with NaN."""
-    for tile in range(len(tiles)):
-        first = tile * WIDTH
-        for column in range(points.shape[1]):
-            store(tiles, (tile * points.shape[1] + column) * WIDTH, fill(np.nan))
-        for lane in range(WIDTH if first + WIDTH < len(points) else len(points) - first):
-            for column in range(points.shape[1]):
-                tiles[tile, column, lane] = points[first + lane, column]
-
-
-def tiles_of(points: Floats) -> Floats:
-    """Contiguous float64 `points` as tiles."""
-    tiles = aligned_empty((-(-len(points) // WIDTH), points.shape[1], WIDTH), np.float64)
-    fill_tiles(points, tiles)
-    return tiles

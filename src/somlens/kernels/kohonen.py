@@ -8,7 +8,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.exact import COSINE, MANHATTAN, first_at, observed_share, tile_costs
+from somlens.kernels.exact import COSINE, MANHATTAN, observed_share, tile_costs
 from somlens.kernels.lanes import (
     STRIP,
     WIDTH,
@@ -24,6 +24,7 @@ from somlens.kernels.lanes import (
     store,
     where,
 )
+from somlens.kernels.ranking import first_at
 
 GAUSSIAN, BUBBLE, TRIANGLE, EPANECHNIKOV = range(4)
 
@@ -60,7 +61,7 @@ class Layout(NamedTuple):
     scratch: Floats
 
 
-class Scratch(NamedTuple):
+class Pending(NamedTuple):
     """Room for the last row and the next, and for each unit's pull by one and cost to the other."""
 
     pair: Floats
@@ -153,11 +154,11 @@ def online_kernel(metric: int, weighted: bool) -> Callable[..., None]:
         neighborhood: int,
         grid: Layout,
         weights: Floats,
-        scratch: Scratch,
+        pending: Pending,
         tiles: Floats,
         met: Floats,
     ) -> None:
-        pair, pulls, all_costs = scratch
+        pair, pulls, all_costs = pending
         # Each tile is searched for the next row just after it is moved, while it is in the cache.
         n_columns, winner, last_whole = len(weights), -1, False
         for step in range(len(order) + 1):

@@ -16,9 +16,7 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN
 from somlens.kernels.lanes import (
-    CACHE_LINE,
     EVERY_LANE,
-    QUAD,
     STRIP,
     WIDTH,
     bits,
@@ -28,39 +26,22 @@ from somlens.kernels.lanes import (
     load_strip,
     magnitude,
     multiply_add,
-    prefetch,
-    prefetch_rows,
     root,
     store,
-    store_columns,
     total,
     where,
     zero_strip,
 )
-
-# A transform has these three rows. A cell x is packed as (x - ORIGIN) * SCALE. Under cosine, the
-# row is then brought to length 1, and CENTRE is subtracted.
-ORIGIN, SCALE, CENTRE = range(3)
+from somlens.kernels.ranking import FAR, keep_two_best, no_ranking
+from somlens.kernels.tiles import CENTRE, ORIGIN, ROUNDOFF, SCALE, UNDERFLOW, pack, squared_lengths
 
 # This many prototypes are scored at once, so their number is padded to a multiple of it.
 GROUP = 4
 # A prepared prototype ends with the value that its score starts from: first that for scoring by
 # products, and then that for scoring by differences.
 EXTRA_COLUMNS = 2
-# Padding has this score, so it never wins.
-FAR = np.float32(1e37)
-# One float32 operation is off by at most this share of its result.
-ROUNDOFF = 2.0**-24
-# This is far above all that float32 can lose below its smallest normal number.
-UNDERFLOW = 1e-30
 
 _ZERO = np.float32(0)
-# Rows are fetched this far ahead of their turn.
-_AHEAD = 2 * WIDTH
-# For each byte, the places of the bits that are set, and their number.
-_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-_PLACES = np.append(np.argsort(1 - _BITS, kind="stable"), [0] * WIDTH).astype(np.int32)
-_N_PLACES = _BITS.sum(axis=1, dtype=np.uint8)
 
 
 class Prepared(NamedTuple):
@@ -130,50 +111,6 @@ def prepare_prototypes(
 
 
 @inline
-def pack(rows: Floats, picked: Ints, start: int, transform: Floats, tile: Floats) -> None:
-    """Fill `tile` with WIDTH picked rows from `start` on, transformed and rounded to float32."""
-    n_columns = rows.shape[1]
-    later = start + _AHEAD if start + _AHEAD + WIDTH <= len(picked) else start
-    numbers, per_line = picked[start:], CACHE_LINE // 4 if rows.itemsize == 4 else CACHE_LINE // 8
-    first, stop = picked[later] * n_columns, (picked[later + WIDTH - 1] + 1) * n_columns
-    # Short rows that lie close together have fewer cache lines than there are rows.
-    close = 0 < stop - first <= WIDTH * per_line
-    while close and first < stop:
-        prefetch(rows, first)
-        first += per_line
-    # Unless it is short, a row may well end in one more cache line.
-    for column in range(0, n_columns + (per_line - 1) * (2 * n_columns > per_line), QUAD):
-        if not (close or column & (per_line - 1)):
-            prefetch_rows(rows, picked[later:], column)
-        if column < n_columns:
-            store_columns(tile, rows, numbers, column, transform)
-
-
-@inline
-def list_lanes(chosen: int, start: int, listed: Ints, count: int) -> int:
-    """Return the length of a list after adding `start` plus each lane whose bit is `chosen`.
-
-    The list needs 2 * WIDTH places to spare. Nothing branches, as the bits are hard to predict.
-    """
-    for lane in range(0, WIDTH, 8):
-        byte = (chosen >> lane) & 255
-        store(listed, count, load(_PLACES, 8 * byte) + (start + lane))
-        count += _N_PLACES[byte]
-    return count
-
-
-@inline
-def squared_lengths(tile: Floats, n_columns: int) -> Any:
-    """The squared length of each row in a tile."""
-    # One sum would wait for each addition. `pack` leaves zeros beyond the last column.
-    even = odd = fill(_ZERO)
-    for column in range(0, n_columns, 2):
-        a, b = load(tile, column * WIDTH), load(tile, (column + 1) * WIDTH)
-        even, odd = multiply_add(a, a, even), multiply_add(b, b, odd)
-    return even + odd
-
-
-@inline
 def _move_to_sphere(tile: Floats, transform: Floats) -> None:
     """Bring a tile's rows to length 1, where the order by cosine is the order by distance."""
     squares = squared_lengths(tile, transform.shape[1])
@@ -183,20 +120,6 @@ def _move_to_sphere(tile: Floats, transform: Floats) -> None:
         store(
             tile, column * WIDTH, load(tile, column * WIDTH) * factors - transform[CENTRE, column]
         )
-
-
-@inline
-def no_ranking() -> Any:
-    """Each lane's best score, its second best, and who has the best, before any is seen."""
-    return fill(FAR), fill(FAR), fill(np.int32(-1))
-
-
-@inline
-def keep_two_best(ranking: Any, scores: Any, prototype: int) -> Any:
-    """`ranking` after one more prototype's scores."""
-    best, second, winner = ranking
-    loser = where(best < scores, scores, best)
-    return lesser(scores, best), lesser(loser, second), where(scores < best, prototype, winner)
 
 
 @inline
@@ -269,7 +192,7 @@ def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
 
 
 @inline
-def margins_from_products(best: Any, second: Any, squares: Any, error: Any) -> Any:
+def _margins_from_products(best: Any, second: Any, squares: Any, error: Any) -> Any:
     """Margins from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2.
 
     `squares` is at least |x|^2, and no score is off by more than `error`.
@@ -290,7 +213,7 @@ def _margins_in_float32(
     rivals = where(rivals < squared_radius, rivals, squared_radius)
     # A score rounds in proportion to |c|^2 / 2 + |c||x|, and brute force in proportion to |x|^2.
     terms = rivals * 0.5 + root(rivals * squares + 1 / FAR) + ROUNDOFF * squares
-    return margins_from_products(best, second, squares * (1 + slack), slack * terms + UNDERFLOW)
+    return _margins_from_products(best, second, squares * (1 + slack), slack * terms + UNDERFLOW)
 
 
 @inline

@@ -7,8 +7,9 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.kernels.exact import add_distances, tiles_of
+from somlens.kernels.exact import add_distances
 from somlens.kernels.lanes import WIDTH
+from somlens.kernels.tiles import tiles_of
 
 Linkage = Literal["average", "within-groups", "centroid", "ward"]
 

@@ -11,19 +11,11 @@ from typing import TypeGuard, TypeVar
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.lanes import WIDTH, aligned_empty
-from somlens.kernels.screen import FAR, UNDERFLOW
-from somlens.kernels.screen16 import (
-    FULL,
-    Copy,
-    Rounded,
-    Scratch,
-    bundle_kernel,
-    round_prototypes,
-    round_rows,
-    sort_rows,
-)
-from somlens.kernels.sums import padded
+from somlens.kernels.copy16 import FULL, Copy, Rounded, round_prototypes, round_rows, sort_rows
+from somlens.kernels.lanes import WIDTH, aligned_empty, padded
+from somlens.kernels.ranking import FAR
+from somlens.kernels.screen16 import Scores, bundle_kernel
+from somlens.kernels.tiles import UNDERFLOW
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.search import METRICS, Search
@@ -112,7 +104,7 @@ class Bundles:
             winners = np.empty(size, np.int32)
             changed: Ints = np.empty(size + 2 * WIDTH, np.int32)
             if usable:
-                room = self._scratch(), winners.reshape(copy.labels.shape), changed
+                room = self._room(), winners.reshape(copy.labels.shape), changed
                 n_changed, n_scored, n_costs = kernel(copy, rounded, exact, *room)
                 changed, scores = changed[:n_changed], n_scored * size / len(copy.gaps)
                 scores += n_costs * _SCORES_PER_COST
@@ -139,11 +131,11 @@ class Bundles:
         self.cost = sum(costs) / rows.n_rows + (0.2 + 5 / (n_columns + 8)) / search.effort
         return np.concatenate(moved), np.concatenate(found)
 
-    def _scratch(self) -> Scratch:
+    def _room(self) -> Scores:
         size = len(self._last) + 2 * WIDTH
         listed, near = np.empty((2, size), np.int32)
         lanes = aligned_empty((size + 2, *self._copy.labels.shape[1:]), np.float32)
-        return Scratch(listed, near, np.zeros(size, np.float32), lanes[:size], lanes[-2], lanes[-1])
+        return Scores(listed, near, np.zeros(size, np.float32), lanes[:size], lanes[-2], lanes[-1])
 
     def _round_rows(self, copy: Copy, start: int) -> Ints:
         """Fill in a stretch of the copy, and return the places of the rows beyond float32."""

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.sums import MOMENTS, add_moments, padded
+from somlens.kernels.lanes import padded
+from somlens.kernels.moments import MOMENTS, add_moments
 from somlens.rows.sparse import Sparse
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.kernels.lanes import STRIP, aligned_empty
-from somlens.kernels.sums import COUNT, MASS, add_costs, add_rows, add_rows_with_blanks, padded
+from somlens.kernels.costs import add_costs
+from somlens.kernels.lanes import STRIP, aligned_empty, padded
+from somlens.kernels.sums import COUNT, MASS, add_rows, add_rows_with_blanks
 from somlens.rows.interface import Block, Rows
 from somlens.rows.search import Search
 from somlens.rows.sparse import Sparse

@@ -9,12 +9,13 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels import screen
-from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel, tiles_of
-from somlens.kernels.lanes import WIDTH, aligned_empty
-from somlens.kernels.screen import CENTRE, ORIGIN, SCALE
-from somlens.kernels.sums import costs_kernel, padded
+from somlens.kernels.costs import costs_kernel
+from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel
+from somlens.kernels.lanes import WIDTH, aligned_empty, padded
+from somlens.kernels.tiles import CENTRE, ORIGIN, SCALE, tiles_of
 from somlens.rows.interface import as_values
-from somlens.rows.sparse import Sparse, SparseSearch
+from somlens.rows.sparse import Sparse
+from somlens.rows.sparse_search import SparseSearch
 
 # The kernels number the metrics in this order.
 METRICS = ("euclidean", "manhattan", "cosine")

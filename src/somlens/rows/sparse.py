@@ -1,4 +1,4 @@
-"""Sparse rows: their cells, their sums, and the search among dense prototypes.
+"""Sparse rows: their cells, and their sums.
 
 Sums of sparse rows are as large as the prototypes, so a pass that cut the rows into blocks would
 spend its time on merging them. The rows are one block, and each step here shares out its own work.
@@ -14,8 +14,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels import csr
-from somlens.kernels.exact import COSINE, EUCLIDEAN, MANHATTAN
-from somlens.kernels.lanes import STRIP, WIDTH, aligned_empty
+from somlens.kernels.lanes import STRIP, aligned_empty
 from somlens.rows.threads import run_all
 
 T = TypeVar("T")
@@ -27,7 +26,6 @@ _JOB_CELLS = 150_000
 _JOB_PRODUCTS = 1_000_000
 # A job that keeps a table of the columns reads at least this many cells for each.
 _CELLS_PER_COLUMN = 32
-_NONE = np.empty(0, np.int32)
 
 
 class Sparse:
@@ -127,7 +125,7 @@ class Sparse:
 
     def add_to(self, totals: Floats, picked: Ints, labels: Ints, weights: Floats) -> None:
         """Add the picked rows to their labels' totals. One thread adds all the rows of a label."""
-        order = picked[_by_label(labels[picked], len(totals))]
+        order = picked[by_label(labels[picked], len(totals))]
         marks = labels[order[:: self._rows_per_job(1)]]
         cuts = list(pairwise([*np.unique(labels[order].searchsorted(marks)), len(order)]))
 
@@ -163,78 +161,6 @@ class Sparse:
         return max(min(by_cells, _JOB_PRODUCTS // n_prototypes), 1)
 
 
-class SparseSearch:
-    """What `Search` does for sparse rows, in time that follows their stored cells."""
-
-    def __init__(self, prototypes: Floats, metric: int, weights: Floats) -> None:
-        self._prototypes, self._metric, self._weights = prototypes, metric, weights
-        self._sizes = np.empty((len(prototypes), 3))
-        csr.sizes_kernel(metric)(prototypes, weights, np.empty(STRIP), self._sizes)
-        self._model = prototypes, self._sizes, weights, bool((weights == 1).all())
-        self._lengths = np.sqrt(self._sizes[:, csr.SUM])
-        # Each stored cell meets a whole column of a tile, so few prototypes get a narrow one.
-        self._n_lanes = min(max(1 << (len(prototypes) - 1).bit_length(), STRIP), WIDTH)
-
-    def rank(self, values: Sparse, picked: Ints, excluded: Ints = _NONE) -> tuple[Ints, Floats]:
-        """The picked rows' labels and margins, as from `Search.rank` with a zoom of 1."""
-        labels, margins = np.empty(len(picked), np.int32), np.zeros(len(picked))
-        picked, screen, lengths = picked.astype(np.intp), self._screen, values.plain_lengths
-        find = csr.nearest_kernel(self._metric, self._n_lanes)
-
-        def job(part: slice) -> None:
-            given = values.cells, lengths, picked[part], excluded[part], self._model, screen
-            find(*given, self._scratch(len(labels[part]), np.float32), labels[part], margins[part])
-
-        values.share_out(job, len(picked), len(self._sizes))
-        return labels, margins
-
-    def costs(self, values: Sparse, labels: Ints) -> Floats:
-        """Each row's cost to the prototype in `labels`; NaN for -1."""
-        out, rows = np.empty(len(values)), _by_label(labels, len(self._sizes))
-        find, labels = csr.costs_kernel(self._metric), np.array(labels, np.int32)
-        values.share_out(
-            lambda part: find(values.cells, rows[part], labels, self._model, out), len(rows), 1
-        )
-        return out
-
-    def all_costs(self, values: Sparse) -> Floats:
-        """The rows x prototypes matrix of costs."""
-        out, rows = np.empty((len(values), len(self._sizes))), np.arange(len(values))
-        find, tiles = csr.all_costs_kernel(self._metric, self._n_lanes), self._tiles(np.float64)
-        lengths = values.plain_lengths
-
-        def job(part: slice) -> None:
-            scratch = self._scratch(len(rows[part]), np.float64)
-            find(values.cells, lengths, rows[part], self._model, tiles, scratch, out)
-
-        values.share_out(job, len(rows), len(self._sizes))
-        return out
-
-    @cached_property
-    def _screen(self) -> tuple[Floats, Floats, float]:
-        """The float32 tiles, the value that each score starts from, and the longest factor."""
-        count = len(self._sizes)
-        starts = np.full(count + -count % WIDTH, np.inf, np.float32)
-        with np.errstate(over="ignore"):
-            starts[:count] = self._sizes[:, csr.SUM] / 2 if self._metric == EUCLIDEAN else 0
-        longest = self._metric == COSINE or self._lengths.max()
-        return self._tiles(np.float32), starts, np.sqrt(self._weights.max()) * longest
-
-    def _tiles(self, dtype: Any) -> Floats:
-        """The weighted prototypes as (tiles, columns, lanes); under cosine, their directions."""
-        firsts = range(0, 0 if self._metric == MANHATTAN else len(self._sizes), self._n_lanes)
-        tiles = aligned_empty((len(firsts), len(self._weights), self._n_lanes), dtype)
-        tiles[-1:] = 0
-        factors = 1 / np.where((self._lengths > 0) & (self._metric == COSINE), self._lengths, 1)
-        for first, tile in zip(firsts, tiles, strict=True):
-            part = slice(first, first + self._n_lanes)
-            csr.fill_tile(self._prototypes[part], factors[part], self._weights, tile)
-        return tiles
-
-    def _scratch(self, n_rows: int, dtype: Any) -> Floats:
-        return np.zeros((n_rows, len(self._sizes) + -len(self._sizes) % WIDTH), dtype)
-
-
 def _moments(cells: csr.Cells, weights: Floats, n_columns: int) -> Moments:
     """The moments of these rows' columns, with the zeros counted in."""
     table, n_rows = aligned_empty((n_columns, STRIP), np.float64), len(cells.starts) - 1
@@ -252,7 +178,7 @@ def _moments(cells: csr.Cells, weights: Floats, n_columns: int) -> Moments:
     return np.full(n_columns, mass), mean * share, variance, low, high
 
 
-def _by_label(labels: Ints, n_labels: int) -> Ints:
+def by_label(labels: Ints, n_labels: int) -> Ints:
     """The rows in the order of their labels, so that one prototype at a time is in the cache."""
     # NumPy sorts short integers in linear time.
     return labels.astype(np.min_scalar_type(n_labels)).argsort(kind="stable")

@@ -11,8 +11,8 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels import bounds
-from somlens.kernels.lanes import WIDTH, aligned_empty
-from somlens.kernels.sums import move_rows, padded
+from somlens.kernels.lanes import WIDTH, aligned_empty, padded
+from somlens.kernels.sums import move_rows
 from somlens.learn.kmeans.assignment import Assigner, weighted_as_directions
 from somlens.learn.kmeans.sparse_assignment import SparseAssigner
 from somlens.rows.bundles import Bundles, zoom_for

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.exact import tiles_of
 from somlens.kernels.lanes import WIDTH
 from somlens.kernels.plus_plus import seeding_kernel
+from somlens.kernels.tiles import tiles_of
 from somlens.learn.blanks import filled_by_mean
 from somlens.rows.local import MOST_WORK, ArrayRows
 from somlens.rows.search import METRICS, Search, Space

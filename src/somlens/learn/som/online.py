@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.exact import tiles_of
-from somlens.kernels.kohonen import Layout, Scratch, online_kernel
+from somlens.kernels.kohonen import Layout, Pending, online_kernel
 from somlens.kernels.lanes import WIDTH, aligned_empty
+from somlens.kernels.tiles import tiles_of
 from somlens.learn.sampling import sample
 from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
@@ -50,13 +50,13 @@ def train_online(
     shared = NEIGHBORHOODS.index(settings.neighborhood), _layout(grid), weights
     pulls, costs = aligned_empty((2, (len(tiles) + 1) * WIDTH), np.float64)
     pulls.fill(0)
-    scratch = Scratch(np.zeros((2, rows.n_columns)), pulls, costs)
+    pending = Pending(np.zeros((2, rows.n_columns)), pulls, costs)
     edges = np.arange(settings.epochs + 1) * n_steps // settings.epochs
     for epoch in track(range(settings.epochs), "Training the map", settings.epochs):
         for steps in _calls(edges[epoch], edges[epoch + 1], tiles.size):
             values, numbers = _reachable(pool.values, order.take(len(steps)))
             schedule, met = _schedule(settings, grid, steps, n_steps), np.empty(len(steps) + 1)
-            train(values, numbers, *schedule, *shared, scratch, tiles, met)
+            train(values, numbers, *schedule, *shared, pending, tiles, met)
             # The costs that an epoch's first rows meet measure the map that the last one left.
             first = met[:-1][:_ERROR_STEPS]
             if len(first := first[first < np.inf]):
