@@ -208,6 +208,18 @@ def test_a_rule_is_right_as_often_as_it_says(seed):
         assert rule["coverage"] == pytest.approx(met[inside].mean())
 
 
+@pytest.mark.parametrize("seed", range(138, 144))
+def test_every_condition_of_a_rule_matters(seed):
+    rng = np.random.default_rng(seed)
+    answers = rng.normal(rng.normal(3, 0.9, (25, 3))[:, THIRDS], 1.1).round().clip(1, 5)
+    values = {f"q{number}": own for number, own in enumerate(answers)}
+    for found in kmeans(values, 3).findings(values)["profiles"]:
+        conditions = found["rule"]["conditions"]
+        tests = [OPERATORS[c["operator"]](values[c["column"]], c["value"]) for c in conditions]
+        for at in range(len(tests)):
+            assert (np.all([THIRDS >= 0, *tests[:at], *tests[at + 1 :]], axis=0) & ~tests[at]).any()
+
+
 def test_contrasts_come_best_separating_first(rng):
     columns = {"weak": rng.normal(THIRDS), "strong": THIRDS * 1.0, "none": rng.random(600)}
     (strong, weak, none), (low, _, high) = contrasts(THIRDS, **columns)

@@ -117,13 +117,21 @@ def _rule_of(cluster: int, columns: Sequence[Binned], strength: Floats) -> RuleO
         f1, steps = trial[-1].f1, [*trial[1:], trial[0]]
     if not steps:
         return None
-    met = np.logical_and.reduce([step.met for step in steps])
-    right = weights[met & inside].sum()
+
+    def score(kept: list[_Step]) -> tuple[float, float, float]:
+        """The F1 score, the precision and the coverage."""
+        met = np.logical_and.reduce([step.met for step in kept])
+        right, chosen = weights[met & inside].sum(), weights[met].sum()
+        return 2 * right / (chosen + size), float(right / chosen), float(right / size)
+
+    # A condition that was chosen again can leave an earlier one with nothing to add.
+    for at in reversed(range(len(steps))):
+        others = steps[:at] + steps[at + 1 :]
+        if others and score(others)[0] > f1 - LEAST_GAIN:
+            steps = others
     order = [column.name for column in best]
-    conditions = sorted(
-        {step.condition for step in steps}, key=lambda c: (order.index(c.column), str(c))
-    )
-    return RuleOfThumb(tuple(conditions), float(right / weights[met].sum()), float(right / size))
+    conditions = sorted((s.condition for s in steps), key=lambda c: (order.index(c.column), str(c)))
+    return RuleOfThumb(tuple(conditions), *score(steps)[1:])
 
 
 def _best_step(columns: Sequence[Binned], inside: Flags, others: list[_Step]) -> _Step:
