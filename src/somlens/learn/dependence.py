@@ -49,15 +49,15 @@ def dependence(
     scores, sizes = _scores(features, is_category[columns], counts / counts.sum()), widths.clip(2)
     partners = np.lexsort((rng.random(len(widths)), widths))
     partners = partners[sizes[partners].cumsum() <= most_partners]
-    squares, ties = _ties(scores, sizes, counts, partners)
-
     known = (~np.isnan(cells)).mean(axis=1, dtype=np.float32)
+    del features  # On a wide table, it would add much to the peak of memory.
+    in_step, ties = _ties(scores, sizes, counts, partners, known)
+
     n_values = 1 + (np.diff(np.sort(cells), axis=1) > 0).sum(axis=1)
     # Rows that share one of a number's many values are most likely copies, which always agree.
     has_levels = is_category | (n_values**2 <= 4 * len(values))
-    # Only these pairs correlate enough to lie on a line, given that blanks weaken a correlation.
-    in_step = squares >= np.outer(known * ~is_category, known[partners] * (1 - _UNEXPLAINED))
-    candidates = (ties >= 1) & (has_levels[:, None] | in_step)
+    candidates = ties >= 1
+    candidates[~has_levels] &= in_step[~has_levels]
     repeats: list[set[int]] = [set() for _ in widths]
     recodes = np.zeros(len(widths), bool)
     for column in np.flatnonzero(candidates.any(axis=1)).tolist():
@@ -99,43 +99,53 @@ def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
     def scaled(rows: Floats, squares: Floats) -> Floats:
         return np.asarray(rows / np.sqrt(np.where(squares > 1e-18, squares, np.inf)))
 
-    known = ~np.isnan(features)
-    filled = np.where(known, features, 0)
-    scores = centred(filled, known)
-    scores = scaled(scores, np.where(is_indicator[:, None], mean(filled), mean(scores**2)))
-    ranks = scores[~is_indicator]
-    spreads = centred(abs(ranks), known[~is_indicator])
-    spreads -= ranks * mean(spreads * ranks)
-    return np.insert(scores, np.flatnonzero(~is_indicator), scaled(spreads, mean(spreads**2)), 0)
+    def of_stack(stack: Floats, is_indicator: Flags) -> Floats:
+        known = ~np.isnan(stack)
+        filled = np.where(known, stack, 0)
+        scores = centred(filled, known)
+        scores = scaled(scores, np.where(is_indicator[:, None], mean(filled), mean(scores**2)))
+        ranks = scores[~is_indicator]
+        spreads = centred(abs(ranks), known[~is_indicator])
+        spreads -= ranks * mean(spreads * ranks)
+        spreads = scaled(spreads, mean(spreads**2))
+        return np.insert(scores, np.flatnonzero(~is_indicator), spreads, 0).astype(np.float32)
+
+    cuts = range(_STRETCH, len(features), _STRETCH)
+    return np.concatenate([*map(of_stack, np.split(features, cuts), np.split(is_indicator, cuts))])
 
 
-def _ties(scores: Floats, sizes: Ints, counts: Floats, partners: Ints) -> tuple[Floats, Floats]:
-    """By (columns, partners): the sum of the scores' squared correlations, and its evidence.
+def _ties(
+    scores: Floats, sizes: Ints, counts: Floats, partners: Ints, known: Floats
+) -> tuple[Flags, Floats]:
+    """By (columns, partners): whether they correlate enough to lie on a line, and their evidence.
 
-    Between independent columns, that sum times the rows is near chi-squared. Rare values widen it,
-    so it is matched to one of the right variance. The evidence has Bonferroni's correction for
-    the partners, and a step of Benjamini and Hochberg's for the columns.
+    Between independent columns, the sum of the scores' squared correlations times the rows is near
+    chi-squared. Rare values widen it, so it is matched to one of the right variance. The evidence
+    has Bonferroni's correction for the partners, and a step of Benjamini and Hochberg's for the
+    columns. `known` is each column's share of filled cells, since blanks weaken a correlation.
     """
     n_rows, shares, starts = float(counts.sum()), counts / counts.sum(), sizes.cumsum() - sizes
     lengths = _summed(scores**2, sizes)
     freedom = np.einsum("ij,j->i", lengths, shares).clip(1e-9)
     kurtosis = (np.einsum("ij,j->i", lengths**2, shares) / freedom - freedom - 2).clip(0)
-    whole = np.rint(scores * (np.sqrt(shares) * _LENGTH)).astype(np.float32)
+    whole = np.rint(scores * (np.sqrt(shares) * _LENGTH).astype(np.float32))
     theirs = np.concatenate([whole[starts[at] : starts[at] + sizes[at]] for at in partners])
     freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
-    squares, ties = np.empty((2, len(sizes), len(partners)), np.float32)
+    ties = np.empty((len(sizes), len(partners)), np.float32)
+    in_step = np.empty(ties.shape, bool)
     for own in (slice(first, first + _STRETCH) for first in range(0, len(sizes), _STRETCH)):
         products = theirs @ whole[starts[own][0] :][: sizes[own].sum()].T
         products *= products / _LENGTH**4
-        squares[own] = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])
+        squares = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])
+        in_step[own] = squares >= np.outer(known[own], known[partners] * (1 - _UNEXPLAINED))
         expected = np.outer(freedom[own], freedom[partners])
-        ratios = (squares[own] * n_rows / expected).clip(1)
+        ratios = (squares * n_rows / expected).clip(1)
         matched = expected / (1 + np.outer(kurtosis[own], kurtosis[partners] / (2 * n_rows)))
         ties[own] = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
     ties[partners, np.arange(len(partners))] = 0
     passing = max((ties.max(axis=1) > _bar(len(partners))).mean(), 1 / len(ties))
     ties /= _bar(len(partners) / passing)
-    return squares, ties
+    return in_step, ties
 
 
 def _summed(rows: Floats, sizes: Ints) -> Floats:

@@ -4,10 +4,12 @@ Far groups leave a valley in its histogram. Near ones leave hardly any, but two 
 the histogram better than any single hump does.
 """
 
+from functools import partial
+
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.learn.quantiles import by_columns
+from somlens.learn.quantiles import by_columns, runs_of
 
 # A histogram has this many bins, and valleys and peaks of these numbers of bins are tried.
 _BINS, _WIDTHS = 48, (2, 4, 8, 16, 32)
@@ -51,18 +53,27 @@ def valley_scores(values: Floats, counts: Floats) -> Floats:
 
 
 def _below(values: Floats, counts: Floats) -> Floats:
-    return np.reshape([_cumulative(column, counts) for column in values.T], (-1, _BINS + 1))
+    """Per column, the rows below each bin edge, from the least value to the greatest."""
+    return by_columns(partial(_cumulative, counts), values)
 
 
-def _cumulative(column: Floats, counts: Floats) -> Floats:
-    """The rows below each bin edge, from the least value to the greatest."""
-    known = ~np.isnan(column)
-    levels, level = np.unique(column[known], return_inverse=True)
-    if len(levels) < 2:
-        return np.zeros(_BINS + 1)
-    mass = np.bincount(level, counts[known])
-    edges = np.linspace(float(levels[0]), float(levels[-1]), _BINS + 1)
-    below: Floats = np.interp(edges, levels, mass.cumsum() - mass / 2)
+def _cumulative(counts: Floats, columns: Floats) -> Floats:
+    order = columns.argsort()
+    rising = np.take_along_axis(columns, order, 1).astype(np.float64)
+    known, (firsts, lasts) = ~np.isnan(rising), runs_of(rising)
+    running = np.pad((counts[order] * known).cumsum(axis=1), ((0, 0), (1, 0)))
+    middles = (
+        np.take_along_axis(running, firsts, 1) + np.take_along_axis(running, lasts + 1, 1)
+    ) / 2
+    rising -= rising[:, :1]
+    widths = np.fmax.reduce(rising, axis=1, keepdims=True)
+    below, varies = np.zeros((len(columns), _BINS + 1)), widths[:, 0] > 0
+    if varies.any():
+        # Laid end to end on one line, all columns are interpolated in one call.
+        starts = 2.0 * np.arange(len(columns))[:, None]
+        line, known = starts + rising / np.where(widths > 0, widths, 1), known & varies[:, None]
+        edges = starts[varies] + np.linspace(0, 1, _BINS + 1)
+        below[varies] = np.interp(edges, line[known], middles[known])
     return below
 
 
