@@ -4,6 +4,7 @@ Clusters are sought on it, so that the cost of the search does not grow with the
 """
 
 from dataclasses import dataclass
+from math import isqrt
 
 import numpy as np
 
@@ -25,14 +26,13 @@ MOST_COMPONENTS = 30
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
 _ROUNDING_VARIANCE = 2 / 12
-# Every cluster gets this share of the whole variance, so that even identical rows have a spread.
+# Less than this share of the whole variance is only rounding. Every cluster gets that much, so that
+# even identical rows have a spread.
 _LEAST_VARIANCE = 1e-10
-# The bulk of the rows is covered by a rough k-means fit: its centres, rows a centre and tolerance.
-_BULK_CENTRES, _BULK_ROWS, _BULK_TOL = 32, 32, 1e-2
+# The bulk is covered by k-means on this many rows, with as many centres as each has rows.
+_BULK_ROWS = 1024
 # A cluster with more than this share of the rows has enough of them in any sample.
 _SMALL_CLUSTER = 0.01
-# A component with less than this share of the first one's variance is only rounding.
-_NO_VARIANCE = 1e-12
 # Fewer distinct rows than this are taken as patterns, and their copies as evidence.
 _FEW_PATTERNS = 50
 
@@ -61,11 +61,11 @@ class Projection:
         """Weighted, complete rows on up to `most` axes. `rounding` is each feature's variance."""
         assert rows.weights is not None
         variances, axes = principal_components(rows, space, most)
-        count = max(int((variances > _NO_VARIANCE * variances[0]).sum()), 1)
+        least = _LEAST_VARIANCE * variances.sum() or 1.0
+        count = max(int((variances > least).sum()), 1)
         axes, origin = axes[:count] * space.scales(rows.n_columns), rows.summary.mean
         points = ArrayRows(coordinates(rows.values, origin, axes).T, rows.weights, rows.n_jobs)
-        least = (_LEAST_VARIANCE * variances.sum() or 1.0) * np.eye(count)
-        blur = product(axes * rounding, axes.T) + least
+        blur = product(axes * rounding, axes.T) + least * np.eye(count)
         return cls(points, rows.weights, rows.values, origin, axes, variances[:count], blur)
 
     @property
@@ -127,9 +127,8 @@ def _without_repeats(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
     """Centres that cover the large clusters, and leave the small ones far from any."""
-    few = sample(rows, _BULK_CENTRES * _BULK_ROWS, rng)
-    count = min(few.n_rows // _BULK_ROWS + 1, _BULK_CENTRES)
-    fit = fit_kmeans(few, space, KMeansSettings(count, tol=_BULK_TOL), rng)
+    few = sample(rows, _BULK_ROWS, rng)
+    fit = fit_kmeans(few, space, KMeansSettings(isqrt(few.n_rows)), rng)
     centres: Floats = fit.centres[fit.mass >= _SMALL_CLUSTER * fit.mass.sum()]
     return centres
 

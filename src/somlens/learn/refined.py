@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from somlens.arrays import Ints
+from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
 from somlens.learn.sampling import in_order, sample
-from somlens.learn.spectral import Spectrum
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
@@ -26,8 +26,8 @@ Kind = Literal["kmeans", "mixture", "density"]
 
 # Clusters are sought on this many rows or, if that is more, the second number for each cluster.
 _SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
-# K-means is started this many times or, where it is the answer, the second number, and twice
-# that on a small table. Its near-equal optima differ widely, so only the very best one is steady.
+# K-means is started this many times or, where it is the answer, the second number. Its
+# near-equal optima differ widely, so only the very best one is steady.
 _STARTS, _FINAL_STARTS = 10, 20
 # It then runs on up to this many cells.
 _FINAL_CELLS = 200_000
@@ -38,8 +38,8 @@ _ERRORS = 3
 # A cut along density seeks out the thinnest links, so its crossings count this many times. Chance
 # thins the fine graph far more, and there they count the second number of times.
 _HANDICAP, _FINE_HANDICAP = 1.5, 20
-# They count double unless following the clusters' shapes adds this much to the log likelihood.
-_SHAPE_GAIN = 0.2
+# They count double unless following the clusters' shapes adds this much to the `_fit`.
+_SHAPE_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Sketch:
 
     def __init__(self, rows: Rows, space: Space, rng: np.random.Generator, k: int = 1) -> None:
         size = max(_SAMPLE, _ROWS_PER_CLUSTER * k)
-        sampling, self._graph_rng, self._spectrum_rng = rng.spawn(3)
+        sampling, self._graph_rng = rng.spawn(2)
         self.rows, self.space = in_order(rows, space), space
         self.projection: Projection = project(self.rows, space, size, sampling)
         self.is_sampled = rows.n_rows > size
@@ -87,9 +87,11 @@ class Sketch:
         return Fitter(self.projection)
 
     @cached_property
-    def spectrum(self) -> Spectrum:
-        whole = self.fitter.pooled_covariance(np.zeros(self.projection.rows.n_rows, np.intp))
-        return Spectrum.of(self.projection, whole, self._spectrum_rng)
+    def whitened(self) -> ArrayRows:
+        """The rows with the same variance in every direction, or less where it is only rounding."""
+        points, weights = self.projection.points, self.projection.weights
+        whole = self.fitter.pooled_covariance(np.zeros(len(points), np.intp))
+        return ArrayRows(product(np.linalg.inv(np.linalg.cholesky(whole)), points.T).T, weights)
 
 
 def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Refined:
@@ -117,8 +119,7 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    is_small = _FINAL_STARTS * rows.n_rows * rows.n_columns < 2 * _FINAL_CELLS
-    settings = KMeansSettings(k, n_init=_FINAL_STARTS * (1 + is_small), tol=1e-5)
+    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5)
     if not sketch.is_sampled:
         # The sketch has every row, in a form that is quicker to search.
         best = fit_kmeans(projection.rows, Space(), settings, rng).centres
@@ -137,12 +138,11 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
         starts.append(_kmeans(ArrayRows(sketch.projection.points), k, rng))
     # No start can improve on empty borders, or find a gap where rows are twice too crowded.
     if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
-        starts.append(sketch.spectrum.labels(k, rng))
+        # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
+        starts.append(_kmeans(sketch.whitened, k, rng))
 
     def rank(fitted: Fitted) -> tuple[int, float]:
-        # The log likelihood of one component is on the same scale however wide the table is.
-        likelihood = fitted.likelihood / len(sketch.projection.variances)
-        return fitted.n_clusters, contest.lead(fitted.labels, errors=_ERRORS) + likelihood
+        return fitted.n_clusters, contest.lead(fitted.labels, errors=_ERRORS) + _fit(fitted)
 
     others = nearest, sketch.hierarchy.labels(k)
     new = [s for s in starts if all(len(np.unique(s * k + other)) > k for other in others)]
@@ -168,10 +168,15 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
     for contest, labels, handicap in (full, cuts[-1], _HANDICAP), (fine, finely, _FINE_HANDICAP):
         if wins(contest, labels, handicap):
             fitted = sketch.fitter.following(labels)
-            has_shapes = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN
+            has_shapes = _fit(fitted) > _fit(mixture) + _SHAPE_GAIN
             if wins(contest, fitted.labels, handicap * (1 if has_shapes else 2)):
                 return fitted
     return None
+
+
+def _fit(fitted: Fitted) -> float:
+    """A row's log likelihood for each component, which has one scale however wide the table is."""
+    return fitted.likelihood / int(fitted.gaussians.means.shape[1])
 
 
 def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
