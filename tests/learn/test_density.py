@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from somlens.learn import em
-from somlens.learn.density import Graph, Hierarchy
+from somlens.learn.density import Contest, Graph, Hierarchy
 from somlens.learn.projection import Projection
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
@@ -31,6 +31,26 @@ def test_the_cuts_along_density_are_the_naive_ones(n_rows, n_columns):
         parted = labels[:, None] != labels
         diversity = graph.shares @ parted @ graph.shares
         assert cut == pytest.approx((twin[2][parted].sum(), diversity), abs=1e-9)
+
+
+def test_a_lead_is_the_difference_in_modularity_less_its_standard_errors():
+    projection = projected(200, 2, seed=0)
+    graph = Graph.of(projection, np.random.default_rng(0))
+    links = naive.neighbour_links(graph.points, projection.weights, 30)[2]
+    holder, other = (graph.points.T > 0).astype(int)
+    contest = Contest(graph, holder, plain=0 * holder)
+    lead = graph.modularity(graph.cut(other), 2) - graph.modularity(graph.cut(holder))
+    assert contest.lead(other, handicap=2) == pytest.approx(lead)
+    by_row = [(links * (labels[:, None] != labels)).sum(axis=1) for labels in (holder, other)]
+    error = np.linalg.norm(np.subtract(*by_row)) / graph.resolution
+    assert contest.lead(other, handicap=2, errors=3) == pytest.approx(lead - 3 * error)
+
+
+def test_leaving_the_rows_whole_never_leads_the_plain_labels():
+    graph = Graph.of(projected(200, 2, seed=0), np.random.default_rng(0))
+    random = np.random.default_rng(1).integers(2, size=200)
+    assert graph.modularity(graph.cut(random)) < 0
+    assert Contest(graph, random, plain=random).lead(0 * random) == pytest.approx(0, abs=1e-12)
 
 
 @pytest.mark.parametrize(("n_columns", "pooling"), [(2, 0.16), (5, 0.4)])

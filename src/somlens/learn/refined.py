@@ -1,7 +1,7 @@
 """The refined method: k-means, a Gaussian mixture or a cut along density, as the rows choose.
 
 All three are judged on the graph of neighbouring rows. A freer answer can follow chance more
-easily, so it must cross fewer links by a margin, and where there are no gaps k-means stays.
+easily, so it must lead by a standard error despite a handicap. Without gaps, k-means stays.
 """
 
 from dataclasses import dataclass, replace
@@ -33,12 +33,11 @@ _STARTS, _FINAL_STARTS = 10, 20
 _FINAL_CELLS = 200_000
 # A cut runs along no gap if it crosses this share of the links that a random one would.
 _NO_GAP = 0.2
-# EM from another start must lead by this many standard errors.
-_ERRORS = 3
-# A cut along density seeks out the thinnest links, so its crossings count this many times. Chance
-# thins the fine graph far more, and there they count the second number of times.
+# A search for thin borders finds some by chance, so the crossings of what it finds count this many
+# times. Chance thins the fine graph far more, and there they count the second number of times.
 _HANDICAP, _FINE_HANDICAP = 1.5, 20
-# They count double unless following the clusters' shapes adds this much to the `_fit`.
+# Those of a cut along density count double again, unless following its shapes adds this much to
+# a row's log likelihood for each component.
 _SHAPE_GAIN = 0.1
 
 
@@ -142,8 +141,9 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
         starts.append(_kmeans(sketch.whitened, k, rng))
 
     def rank(fitted: Fitted) -> tuple[int, float]:
-        return fitted.n_clusters, contest.lead(fitted.labels, errors=_ERRORS) + _fit(fitted)
+        return fitted.n_clusters, contest.lead(fitted.labels, _HANDICAP, errors=1)
 
+    # A start that only repeats k-means or the cut along density is left to those.
     others = nearest, sketch.hierarchy.labels(k)
     new = [s for s in starts if all(len(np.unique(s * k + other)) > k for other in others)]
     return max([first, *map(sketch.fitter.refined, new)], key=rank)
@@ -154,7 +154,7 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
 
     Thin clusters that wind close together part only on the fine graph.
     """
-    if len(sketch.projection.variances) == 1:
+    if (n_components := len(sketch.projection.variances)) == 1:
         return None  # On a line a border is one point, which chance can all but empty.
     graphs = sketch.graph, sketch.fine_hierarchy.graph
     full, fine = (Contest(graph, mixture.labels, nearest) for graph in graphs)
@@ -168,15 +168,10 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
     for contest, labels, handicap in (full, cuts[-1], _HANDICAP), (fine, finely, _FINE_HANDICAP):
         if wins(contest, labels, handicap):
             fitted = sketch.fitter.following(labels)
-            has_shapes = _fit(fitted) > _fit(mixture) + _SHAPE_GAIN
+            has_shapes = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN * n_components
             if wins(contest, fitted.labels, handicap * (1 if has_shapes else 2)):
                 return fitted
     return None
-
-
-def _fit(fitted: Fitted) -> float:
-    """A row's log likelihood for each component, which has one scale however wide the table is."""
-    return fitted.likelihood / int(fitted.gaussians.means.shape[1])
 
 
 def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
