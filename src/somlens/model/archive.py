@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,6 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError),
     *(msgspec.MsgspecError, MemoryError, OSError, RuntimeError, TypeError, ValueError),
 )
-_SCALARS = frozenset([float, int, str, bool, type(None)])
 
 Arrays = dict[str, np.ndarray]
 
@@ -108,25 +107,18 @@ def read_record(path: Path) -> Iterator[AnyEstimator]:
 
 def _plain(value: Any, place: tuple[object, ...], arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays go into `arrays`, each named for its place in the document."""
-    if type(value) in _SCALARS:
-        return value
+    with suppress(TypeError):  # Only what has an array in it is taken apart.
+        return msgspec.to_builtins(value, enc_hook=np.generic.item)
     if isinstance(value, Record):
         config = value.__struct_config__
         tag = {config.tag_field: config.tag} if config.tag_field else {}
         value = tag | msgspec.structs.asdict(value)
     if isinstance(value, dict):
-        return {
-            key: item if type(item) in _SCALARS else _plain(item, (*place, key), arrays)
-            for key, item in value.items()
-        }
+        return {key: _plain(item, (*place, key), arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        if _SCALARS.issuperset(map(type, value)):
-            return value
         return [_plain(item, (*place, at), arrays) for at, item in enumerate(value)]
-    if isinstance(value, np.ndarray):
-        arrays[name := ".".join(map(str, (*place, "npy")))] = value
-        return name
-    return value.item() if isinstance(value, np.generic) else value
+    arrays[name := ".".join(map(str, (*place, "npy")))] = value
+    return name
 
 
 def _upgraded(document: dict[str, Any], arrays: Arrays, path: Path) -> dict[str, Any]:
