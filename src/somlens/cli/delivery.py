@@ -51,6 +51,7 @@ class Job(NamedTuple):
 
     def run(self, fit: "Callable[[Batches], Fit]", folder: Path, old: "Model | None") -> None:
         """Fill `folder` with the results of `fit`, which starts from `old` if there is one."""
+        from somlens.cli.forking import forking
         from somlens.cli.parsing import byte_count
         from somlens.explain.findings import findings_from
         from somlens.files.opening import open_batches
@@ -74,12 +75,9 @@ class Job(NamedTuple):
             del batches  # A whole table would stay in memory.
             save_model(model, folder / MODEL)
             begin("Describing the clusters")
-            findings = findings_from(
-                model,
-                observations,
-                refits=self.json or not self.no_report,
-                other_k=not self.no_report,
-            )
+            with forking() as start:
+                refits = self.json or not self.no_report
+                findings = findings_from(model, observations, refits, not self.no_report, start)
             if not self.no_report:
                 self._write_report(findings, model, observations, folder)
         _show(findings, model, self.json)

@@ -4,8 +4,9 @@ A new finding is a module that computes it, a field of `Findings`, and a section
 `views/templates`. It then reaches `--json` and the file that `somlens name` redraws from.
 """
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from somlens.explain.observations import Observations
 from somlens.explain.picture import Picture, component_scores, picture_of
 from somlens.explain.profiles import Profile, profiles_of
 from somlens.explain.separation import separation_of
-from somlens.explain.solutions import Solution, solutions_of
+from somlens.explain.solutions import Recutter, Solution, solutions_of
 from somlens.explain.trust import (
     MapQuality,
     ScoredConfusion,
@@ -33,6 +34,8 @@ from somlens.explain.unusual import Unusual
 from somlens.explain.verdict import advice_on, confirmed, reason_for, verdict_on, warnings_on
 from somlens.learn.choosing import KChoice
 from somlens.model.model import Model
+
+T = TypeVar("T")
 
 # These fields are left out of `--json`, or appear there in another form.
 _NOT_IN_JSON = {
@@ -116,11 +119,33 @@ class Findings:
         return data | {"k_scores": self.choice and _plain(self.choice.scores)}
 
 
+class Start(Protocol):
+    """Takes a task, which it may begin elsewhere, and returns what gives the task's result."""
+
+    def __call__(self, task: Callable[[], T], /) -> Callable[[], T]: ...
+
+
+def later(task: Callable[[], T], /) -> Callable[[], T]:
+    """The `Start` that leaves a task until its result is asked for."""
+    return task
+
+
 def findings_from(
-    model: Model, observed: Observations, refits: bool = True, other_k: bool = False
+    model: Model,
+    observed: Observations,
+    refits: bool = True,
+    other_k: bool = False,
+    start: Start = later,
 ) -> Findings:
     """The findings. `refits=False` skips stability, map quality and the evidence for a given k."""
     sample, small = observed.checked_sample, observed.small_sample
+    refitting = start(lambda: stability_of(model, small)) if refits else None
+    recutter = Recutter(model, observed) if other_k and model.recipe.can_recut else None
+    neighbours = start(recutter.neighbours) if recutter else list
+    sketch = sketch_of(model, small)
+    choice = model.choice or (evidence_for_k(model, sketch) if refits else None)
+    favoured = recutter.favoured(choice) if recutter else []
+
     fitted, described = bin_columns(model.plan, sample)
     profiles = profiles_of(sample, fitted, described, MOST_RULES)
     contrasts = contrasts_of([*fitted, *described])
@@ -132,15 +157,14 @@ def findings_from(
     n_shown = min(model.n_clusters, MOST_CLUSTERS)
     compared = fitted[:MOST_COMPARED] + described[:MOST_COMPARED]
 
-    stability = stability_of(model, small) if refits else None
-    sketch = sketch_of(model, small)
-    separation = confirmed(separation_of(model, small, sketch), stability)
-    choice = model.choice or (evidence_for_k(model, sketch) if refits else None)
     # Once clusters are merged or split by hand, their number is no longer a method's to judge.
     rivals = choice if model.origins is None and model.recipe.takes_k else None
 
     scores = component_scores(model, small)
     picture, marks = picture_of(model, observed, scores, list(ranks), described)
+    separation = separation_of(model, small, sketch)
+    stability = refitting() if refitting else None
+    separation = confirmed(separation, stability)
     steadiness = stability.clusters if stability else (None,) * model.n_clusters
     own = Solution(profiles, steadiness, replace(picture, planes=()), ())
     return Findings(
@@ -165,7 +189,7 @@ def findings_from(
         map=map_quality(model, small, picture.counts) if refits else None,
         confusion=confusion_of(observed.classes, model.n_clusters),
         picture=picture,
-        solutions=solutions_of(model, observed, own, marks, choice) if other_k else (),
+        solutions=solutions_of(model, sample, own, marks, neighbours() + favoured),
     )
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,54 +46,67 @@ class Solution:
         return len(self.profiles)
 
 
+class Recut(NamedTuple):
+    """The rule for another number of clusters, and its `Solution.steadiness`."""
+
+    rule: Rule
+    steadiness: tuple[float | None, ...]
+
+
+class Recutter:
+    """Cuts the sample into other numbers of clusters, which is what takes the time."""
+
+    def __init__(self, model: Model, observed: Observations) -> None:
+        self._model, self._small, sample = model, observed.small_sample, observed.sample
+        self._kept = {rule.n_clusters: rule for rule in model.alternatives}
+        k, is_even = model.n_clusters, bool((sample.weights == 1).all())
+        self._nearest = [*self._kept] or ([k - 1, k + 1] if k > 2 else [k + 1, k + 2])
+        rows = ArrayRows(sample.features, None if is_even else sample.weights)
+        self._mapped = Mapped(rows, model.space, partial(model.recipe.rng, "k"), model.som)
+        self._resampled = _resampled(model, self._small)
+
+    def neighbours(self) -> list[Recut]:
+        """The cuts that the model keeps, or else those for the two nearest k."""
+        return [cut for k in self._nearest for cut in self._cut(k)]
+
+    def favoured(self, choice: KChoice | None) -> list[Recut]:
+        """The cut for the k that the evidence favours, unless that is among the neighbours."""
+        return list(self._cut(choice.k)) if choice and choice.k not in self._nearest else []
+
+    def _cut(self, k: int) -> Iterator[Recut]:
+        model, rows = self._model, self._mapped.rows
+        if k == model.n_clusters or max(k, model.n_clusters) > MOST_CLUSTERS or k > rows.n_rows / 2:
+            return
+        rule = self._kept.get(k)
+        if rule is None:
+            rule = model.recipe.divide(self._mapped, k)
+            rule = numbered(replace(rule, som=None), rows, False).rule
+        if rule.n_clusters not in (1, model.n_clusters):
+            yield Recut(rule, _steadiness(model, rule, self._small, self._resampled))
+
+
 def solutions_of(
-    model: Model, observed: Observations, own: Solution, marks: Ints, choice: KChoice | None
+    model: Model, sample: StratifiedSample, own: Solution, marks: Ints, recuts: list[Recut]
 ) -> tuple[Solution, ...]:
     """The model's `own` solution among its neighbours, by rising k; none if it has no neighbour.
 
     `marks` has the mark in the picture of each row of the sample, or -1.
     """
-    if not model.recipe.can_recut:
+    if not recuts:
         return ()
-    sample = observed.sample
-    rules = {rule.n_clusters: rule for rule in _rules(model, sample, choice)}
     cuts = {own.k: (own, sample.clusters)}
-    resampled = _resampled(model, observed.small_sample)
-    for k in rules.keys() - {own.k, 1}:
-        other = _regrouped(sample, rules[k])
-        solution = Solution(
-            profiles_of(other, bin_columns(model.plan, other)[0], n_rules=0),
-            _steadiness(model, rules[k], observed.small_sample, resampled),
-            _picture(model, rules[k], own.picture, sample, other.clusters, marks),
-            (),
-        )
-        cuts[k] = solution, other.clusters
+    for rule, steadiness in recuts:
+        other = _regrouped(sample, rule)
+        profiles = profiles_of(other, bin_columns(model.plan, other)[0], n_rules=0)
+        picture = _picture(model, rule, own.picture, sample, other.clusters, marks)
+        cuts[rule.n_clusters] = Solution(profiles, steadiness, picture, ()), other.clusters
     solutions, before, k_before = [], np.zeros_like(sample.clusters), 1
     for k, (solution, clusters) in sorted(cuts.items()):
         table = crosstab(before, clusters, (k_before, k), sample.weights)[:-1, :-1]
         inflow = tuple(map(tuple, (table / table.sum()).round(4).tolist()))
         solutions.append(replace(solution, inflow=inflow))
         before, k_before = clusters, k
-    return tuple(solutions) if len(solutions) > 1 else ()
-
-
-def _rules(model: Model, sample: StratifiedSample, choice: KChoice | None) -> Iterator[Rule]:
-    """The rules that the model keeps, or else those for two neighbours, and the favoured k's."""
-    k, recipe = model.n_clusters, model.recipe
-    favoured = choice.k if choice else k
-    kept = {rule.n_clusters: rule for rule in model.alternatives}
-    nearest = [*kept] or ([k - 1, k + 1] if k > 2 else [k + 1, k + 2])
-    is_even = bool((sample.weights == 1).all())
-    rows = ArrayRows(sample.features, None if is_even else sample.weights)
-    mapped = Mapped(rows, model.space, partial(recipe.rng, "k"), model.som)
-    for other in {*nearest, favoured} - {k}:
-        if max(k, other) > MOST_CLUSTERS or other > rows.n_rows / 2:
-            continue
-        if other in kept:
-            yield kept[other]
-        else:
-            rule = recipe.divide(mapped, other)
-            yield numbered(replace(rule, som=None), rows, False).rule
+    return tuple(solutions)
 
 
 def _regrouped(sample: StratifiedSample, rule: Rule) -> StratifiedSample:
