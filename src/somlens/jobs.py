@@ -1,6 +1,7 @@
 """Whole jobs on a table of any size: the passes and their order, for both front doors."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def cluster_table(
     tell(*describe_fit(found.model))
     observations, notices = write_results(batches, label, Observations.merge, path)
     tell(*notices)
-    return found.model, observations
+    return found.model, replace(observations, sketch=found.sketch)
 
 
 def observe_table(model: Model, batches: Batches, tabulated: bool = False) -> Observations:

@@ -201,7 +201,7 @@ class SOMClustering(FittedModel):
             return other._keep(fitted, batches)
 
     def _keep(self, fitted: fitting.Fit, batches: Batches) -> Self:
-        self.model_, placement = fitted
+        self.model_, placement, _ = fitted
         self.labels_ = placement.cluster if placement else batches.map(self.model_.clusters)
         if fitted.model.shortfall:
             warnings.warn(fitted.model.shortfall, ConvergenceWarning, stacklevel=3)

@@ -163,7 +163,7 @@ def _cluster_count(recipe: Recipe, truth: str, n_classes: int) -> int:
 def _fit(plan: Plan, rows: ArrayRows, recipe: Recipe) -> tuple[Ints, list[float]]:
     """The rows' clusters and, if there is a map, the share of its units that are dead."""
     with watched_by(None):
-        model, placement = fit_rows(plan, recipe, rows)
+        model, placement, _ = fit_rows(plan, recipe, rows)
     assert placement is not None
     return placement.cluster, [] if model.som is None else [float(np.mean(model.som.hits == 0))]
 

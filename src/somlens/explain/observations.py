@@ -23,6 +23,7 @@ from somlens.explain.unusual import Unusual, unusual_in
 from somlens.files.cells import labels_of
 from somlens.files.table import Table
 from somlens.learn.agreement import count_pairs
+from somlens.learn.refined import Sketch
 from somlens.model.model import Applied
 
 # The cells, fewest rows and most rows of a sample. 20,000 rows give a share to half a point.
@@ -43,6 +44,8 @@ class Observations:
     """The rows by known class and cluster."""
     tabulation: Tabulation | None
     """Only where a summary was asked for."""
+    sketch: Sketch | None = None
+    """The fit's own, if the model has just been fitted to these rows."""
 
     def merge(self, other: Observations) -> Observations:
         return Observations(

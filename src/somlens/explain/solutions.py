@@ -62,7 +62,8 @@ class Recutter:
         k, is_even = model.n_clusters, bool((sample.weights == 1).all())
         self._nearest = [*self._kept] or ([k - 1, k + 1] if k > 2 else [k + 1, k + 2])
         rows = ArrayRows(sample.features, None if is_even else sample.weights)
-        self._mapped = Mapped(rows, model.space, partial(model.recipe.rng, "k"), model.som)
+        sampling = partial(model.recipe.rng, "k")
+        self._mapped = Mapped(rows, model.space, sampling, model.som, observed.sketch)
         self._resampled = _resampled(model, self._small)
 
     def neighbours(self) -> list[Recut]:

@@ -22,6 +22,7 @@ from somlens.errors import InputError
 from somlens.files.batches import Batch, Batches
 from somlens.files.meaning.notation import Notation
 from somlens.learn.choosing import KChoice, choose_k
+from somlens.learn.refined import Sketch
 from somlens.learn.sampling import sample
 from somlens.learn.som.settings import automatic_units
 from somlens.learn.som.training import fit_som
@@ -43,6 +44,8 @@ class Fit(NamedTuple):
 
     model: Model
     placement: KeptPlacement
+    sketch: Sketch | None = None
+    """The sample on which it sought its clusters, if another k can still be sought there."""
 
     def apply(self, batch: Batch) -> Applied:
         """`Model.apply` for a batch of the fitted table, with the weights that it was fitted by."""
@@ -160,7 +163,7 @@ def _divided(
         recipe, plan, rule, centres, sizes, every_row.n_rows, unit_clusters, names, choice
     )
     alternatives = tuple(replace(other, som=rule.som) for other in alternatives)
-    return Fit(replace(model, alternatives=alternatives), placement)
+    return Fit(replace(model, alternatives=alternatives), placement, mapped.lasting_sketch)
 
 
 def _alternatives(mapped: Mapped, recipe: Recipe, choice: KChoice) -> tuple[Rule, ...]:

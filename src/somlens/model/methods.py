@@ -17,6 +17,7 @@ from somlens.model.clusterers import Clusterer, best_centres, grouped
 from somlens.model.rule import Rule
 from somlens.rows import passes
 from somlens.rows.interface import Rows
+from somlens.rows.local import is_resident
 from somlens.rows.search import METRICS, Search, Space
 
 # An automatic map has at least this many units a cluster, so that enough of them hold rows.
@@ -32,6 +33,8 @@ class Mapped:
     sampling: Callable[[], Generator]
     """Gives the stream that a sketch is drawn from, afresh each time."""
     som: Map | None = None
+    earlier_sketch: Sketch | None = None
+    """One of the same table in the same space, which saves making another."""
 
     @cached_property
     def tally(self) -> passes.Tally:
@@ -42,7 +45,13 @@ class Mapped:
     @cached_property
     def sketch(self) -> Sketch:
         """The sample on which k is chosen, and on which the refined method seeks every k."""
-        return Sketch(self.rows, self.space, self.sampling())
+        return self.earlier_sketch or Sketch(self.rows, self.space, self.sampling())
+
+    @property
+    def lasting_sketch(self) -> Sketch | None:
+        """The sketch, if one was made and its rows are in memory, where they outlast the fit."""
+        sketch: Sketch | None = vars(self).get("sketch")
+        return sketch if sketch and is_resident(sketch.rows) else None
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def refit(batches: Batches, old: Model, recipe: Recipe, confidence: bool = False
         edited = None if old.origins is None else origins
         return Fit(replace(model, edits=old.edits, origins=edited), placement)
 
-    model, placement = fitting.on_rows(batches, plan, learn)
+    model, placement, _ = fitting.on_rows(batches, plan, learn)
 
     def count(batch: Batch) -> _Compared:
         before = old.unmapped.apply(batch)
