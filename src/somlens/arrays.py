@@ -8,3 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+
+CACHED_CELLS = 1 << 17
+"""This many cells stay in the second-level cache through several passes."""

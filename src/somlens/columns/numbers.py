@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.columns.moments import extremes
 from somlens.columns.readings import PLAIN, Assumed, is_bare, read_column, without_codes
 from somlens.columns.scale import Scale, Scales, roundest
@@ -19,8 +19,6 @@ from somlens.wording import shortened
 
 T = TypeVar("T")
 
-# A tile of at most a megabyte stays in cache through the several NumPy passes made over it.
-TILE_CELLS = 2**17
 TILE_COLUMNS = 32
 
 
@@ -47,7 +45,7 @@ class NumberColumns:
         n_jobs: int | None,
     ) -> None:
         self.n_rows, self._n_jobs = table.n_rows, n_jobs
-        self._step = TILE_CELLS // max(min(len(names), TILE_COLUMNS), 1)
+        self._step = CACHED_CELLS // max(min(len(names), TILE_COLUMNS), 1)
         self.groups = [
             slice(first, min(first + TILE_COLUMNS, len(names)))
             for first in range(0, len(names), TILE_COLUMNS)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.files.cells import Numbers, plain_values, read_numbers
 from somlens.files.forks import check_threads
 from somlens.files.typed_text import as_written, is_foreign
@@ -22,7 +22,6 @@ NOT_CLUSTERED = "not clustered: "
 """This starts the note on a `NonDataRow` in a written table, by which it is known again."""
 SHORT_ROWS = 1024
 """Up to this length, the work on a column is mostly overhead, and threads only add to it."""
-_STACKED_CELLS = 1 << 18
 Objects = list[Any] | NDArray[Any]
 """A column outside Polars: a list of Python objects, or an array of real numbers."""
 
@@ -165,7 +164,7 @@ class Table:
         columns = [c for c in self.data if c.dtype == pl.String]
         columns = [c for c in columns if self.decimal_of(c.name) == self.decimal]
         found: dict[str, Floats] = {}
-        step = _STACKED_CELLS // self.n_rows
+        step = CACHED_CELLS // self.n_rows
         for some in (columns[start : start + step] for start in range(0, len(columns), step)):
             text = pl.concat(some, rechunk=True)
             values = plain_values(text, self.decimal)

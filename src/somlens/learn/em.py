@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.kernels.gaussians import quadratics, share_out, zero_padded
 from somlens.kernels.lanes import STRIP, WIDTH
@@ -21,14 +21,12 @@ _POOLING, _AMPLE_ROWS = 0.4, 10
 _LEAST_RIDGE, _RIDGE = 0.001, 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
 # stops before a cluster falls to this share of the rows that it began with.
-MOST_SHRINKING = 1 / 3
+_MOST_SHRINKING = 1 / 3
 # Gaussians are added to follow a cut until this share of the rows is misplaced, or there are this
 # many more of them than clusters.
 _MISPLACED, _MOST_PARTS = 0.002, 64
 # A part of fewer rows than this would all but store them in the model.
 _LEAST_ROWS = 3
-# About this many scores are held at a time, which stay in the caches.
-_STRETCH_SCORES = 1 << 17
 
 
 class Gaussians(NamedTuple):
@@ -84,7 +82,7 @@ class Fitter:
     def refined(self, labels: Ints, most_rounds: int = _MOST_ROUNDS) -> Fitted:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         moments, sizes = self._moments(labels), np.unique(labels, return_counts=True)[1]
-        k, least, found = len(sizes), MOST_SHRINKING * sizes, None
+        k, least, found = len(sizes), _MOST_SHRINKING * sizes, None
         pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(most_rounds):
             fitted, moments = self._expect(self._maximise(moments, pooling), np.arange(k))
@@ -163,7 +161,7 @@ class Fitter:
 
     def _shared(self, scores_at: Callable[[slice], Floats], k: int) -> tuple[Floats, Floats]:
         """What `share_out` makes of the rows' scores: whole moments, and its lines of findings."""
-        n_terms, step = len(self._eye) + 1, (_STRETCH_SCORES // (k * WIDTH) + 1) * WIDTH
+        n_terms, step = len(self._eye) + 1, (CACHED_CELLS // (k * WIDTH) + 1) * WIDTH
         moments, found = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP), []
         for start in range(0, len(self._weights), step):
             weights = self._weights[at := slice(start, start + step)]

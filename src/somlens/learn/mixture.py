@@ -6,15 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
 from somlens.kernels.gaussians import decide, quadratics
 from somlens.kernels.lanes import WIDTH
 from somlens.kernels.marginals import marginal_costs
 
-# Rows are scored in stretches of this many cells and scores, which stay in the caches.
-_STRETCH_CELLS = 1 << 17
 # The variance off the axes is at least this share of that on them, or rounding would swamp it.
 _LEAST_RESIDUAL = 1e-6
 
@@ -134,7 +132,7 @@ class Mixture:
 
     def _scored(self, values: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
         """For each stretch of rows: its place, (parts, rows) log densities, and its blank rows."""
-        step = max(_STRETCH_CELLS // (self.n_parts + self.origin.size) // WIDTH, 4) * WIDTH
+        step = max(CACHED_CELLS // (self.n_parts + self.origin.size) // WIDTH, 4) * WIDTH
         used = np.flatnonzero(self.feature_weights)
         for start in range(0, len(values), step):
             rows = values[start : start + step]

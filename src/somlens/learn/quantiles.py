@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 
 # A running sum of weights this close to a share of the whole has met it, but for rounding.
 _SLACK = 1e-10
-# A stack of this many cells stays in the cache.
-_STACK_CELLS = 1 << 15
 
 
 def quantiles(
@@ -73,6 +71,6 @@ def runs_of(rising: Floats) -> tuple[Ints, Ints]:
 
 def by_columns(measure: Callable[[Floats], Floats], values: Floats) -> Floats:
     """The results of `measure` on (columns, rows) stacks of the columns of `values`, joined."""
-    step = _STACK_CELLS // max(len(values), 1) + 1
+    step = CACHED_CELLS // 4 // max(len(values), 1) + 1  # A measure makes several such arrays.
     starts = range(0, max(values.shape[1], 1), step)
     return np.concatenate([measure(values[:, at : at + step].T.copy()) for at in starts])
