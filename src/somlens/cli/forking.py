@@ -72,6 +72,6 @@ def _start(stack: ExitStack, task: Callable[[], T]) -> Callable[[], T]:
 def _in_silence(task: Callable[[], T]) -> T:
     """Run `task` on one core, and without a word to the terminal, which is the parent's."""
     os.environ["OMP_NUM_THREADS"], sys.stderr = "1", io.StringIO()
-    warnings.simplefilter("error")
+    warnings.showwarning = lambda *_: sys.exit()
     with watched_by(None):
         return task()

@@ -23,6 +23,7 @@ from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Without Numba's rewrites, a tuple of mixed types must be unpacked, and cannot be indexed.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 # Rows are converted while a call has few cells, and all calls have cost a tenth of a compilation.
 _FEW_CELLS, _MOST_WIDENED = 1 << 17, 100_000_000
