@@ -57,7 +57,7 @@ def test_leaving_the_rows_whole_never_leads_the_plain_labels():
 def test_em_is_the_naive_one(n_columns, pooling, monkeypatch):
     monkeypatch.setattr(em, "_SETTLED", 0)
     projection, labels = projected(300, n_columns, seed=0), np.arange(300) % 3
-    ridge = 0.001 + 0.25 * n_columns / projection.weights.sum()
+    ridge = 0.25 * n_columns / projection.weights.sum()
     shares, means, covariances = naive.em(
         projection.points, projection.weights, labels, projection.rounding, pooling, ridge, 4
     )
@@ -65,3 +65,12 @@ def test_em_is_the_naive_one(n_columns, pooling, monkeypatch):
     np.testing.assert_allclose(np.exp(found.log_shares), shares, atol=1e-5)
     np.testing.assert_allclose(found.means, means, atol=1e-5)
     np.testing.assert_allclose(np.linalg.inv(found.precisions), covariances, atol=1e-5)
+
+
+def test_em_is_the_same_however_its_rows_are_shared_out(monkeypatch):
+    projection, labels = projected(1500, 2, seed=0), np.arange(1500) % 3
+    whole = em.Fitter(projection).refined(labels, most_rounds=3)
+    monkeypatch.setattr(em, "CACHED_CELLS", 1)
+    shared = em.Fitter(projection).refined(labels, most_rounds=3)
+    np.testing.assert_allclose(shared.gaussians.precisions, whole.gaussians.precisions)
+    np.testing.assert_array_equal(shared.labels, whole.labels)

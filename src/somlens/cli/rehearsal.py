@@ -39,7 +39,7 @@ def rehearsing() -> Iterator[None]:
 
 
 def rehearse() -> None:
-    """Call the kernels that every job needs, from its last back, and then the one for blanks."""
+    """Call the kernels that every job needs, from its last back, and then those that many need."""
     rng, clusters = np.random.default_rng(0), np.zeros(1, int)
     values = rng.normal(size=(32, 2))
     mixture = Mixture(np.ones(2), np.zeros(2), np.eye(2), np.zeros(1), values[:1], np.eye(2)[None])
@@ -47,8 +47,8 @@ def rehearse() -> None:
     projection = Projection.of(ArrayRows(values, np.ones(32)), Space(), 2)
     Fitter(projection).round(clusters.repeat(32))
     Graph.of(projection, rng)
-    fit_kmeans(projection.rows, Space(), KMeansSettings(2), rng)
     mixture.classify(np.array([[0, np.nan]]), clusters)
+    fit_kmeans(ArrayRows(rng.normal(size=(2048, 16))), Space(), KMeansSettings(4), rng)
 
 
 if __name__ == "__main__":

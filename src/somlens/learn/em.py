@@ -11,14 +11,15 @@ from somlens.kernels.gaussians import quadratics, share_out, zero_padded
 from somlens.kernels.lanes import STRIP, WIDTH
 from somlens.learn.mixture import log_density_coefficients
 from somlens.learn.projection import Projection
+from somlens.rows.threads import fold
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
 _MOST_ROUNDS, _SETTLED = 30, 3e-4
 # This share of a cluster's covariance comes from all clusters, or less where they have over so many
 # rows for each entry of it.
 _POOLING, _AMPLE_ROWS = 0.4, 10
-# The share of a covariance that is made round: this much, and this times components over rows.
-_LEAST_RIDGE, _RIDGE = 0.001, 0.25
+# The share of a covariance that is made round is this times components over rows.
+_RIDGE = 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
 # stops before a cluster falls to this share of the rows that it began with.
 _MOST_SHRINKING = 1 / 3
@@ -27,6 +28,8 @@ _MOST_SHRINKING = 1 / 3
 _MISPLACED, _MOST_PARTS = 0.002, 64
 # A part of fewer rows than this would all but store them in the model.
 _LEAST_ROWS = 3
+# A thread takes this many stretches of rows at a time, which repays its own copy of the moments.
+_STRETCHES = 16
 
 
 class Gaussians(NamedTuple):
@@ -65,7 +68,7 @@ class Fitter:
         )
         self._terms = zero_padded(np.c_[np.ones(len(self._weights)), self._by_component.T], STRIP)
         self._eye = np.eye(m)
-        self._ridge = min(_LEAST_RIDGE + _RIDGE * m / projection.weights.sum(), 1.0)
+        self._ridge = min(_RIDGE * m / projection.weights.sum(), 1.0)
 
     def round(self, labels: Ints, means: Floats | None = None) -> Fitted:
         """Equal round Gaussians at `means` or the clusters' own, so the likeliest is the nearest.
@@ -162,12 +165,20 @@ class Fitter:
     def _shared(self, scores_at: Callable[[slice], Floats], k: int) -> tuple[Floats, Floats]:
         """What `share_out` makes of the rows' scores: whole moments, and its lines of findings."""
         n_terms, step = len(self._eye) + 1, (CACHED_CELLS // (k * WIDTH) + 1) * WIDTH
-        moments, found = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP), []
-        for start in range(0, len(self._weights), step):
-            weights = self._weights[at := slice(start, start + step)]
-            found.append(np.empty((3, len(weights))))
-            # The least probabilities move no Gaussian, and leaving them out saves most of the work.
-            share_out(scores_at(at), self._terms[at], weights, _SETTLED, found[-1], moments)
+        starts = range(0, len(self._weights), step)
+
+        def run(job: int) -> tuple[Floats, list[Floats]]:
+            moments = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP)
+            found: list[Floats] = []
+            for start in starts[job * _STRETCHES : (job + 1) * _STRETCHES]:
+                weights = self._weights[at := slice(start, start + step)]
+                found.append(np.empty((3, len(weights))))
+                # The least probabilities move no Gaussian, and leaving them out saves most work.
+                share_out(scores_at(at), self._terms[at], weights, _SETTLED, found[-1], moments)
+            return moments, found
+
+        n_jobs, count = self._projection.rows.n_jobs, -(-len(starts) // _STRETCHES)
+        moments, found = fold(run, lambda a, b: (a[0] + b[0], a[1] + b[1]), count, n_jobs)
         lower = moments[:, :, :n_terms]
         whole = np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
         return whole, np.hstack(found)[:, : len(self._projection.weights)]
