@@ -24,7 +24,7 @@ def test_the_cuts_along_density_are_the_naive_ones(n_rows, n_columns):
     graph = Graph.of(projection, np.random.default_rng(0))
     twin = naive.neighbour_links(graph.points, projection.weights, min(30, n_rows // 4))
     np.testing.assert_array_equal(graph.neighbours, twin[0])
-    hierarchy, cuts = Hierarchy.of(graph), list(naive.density_cuts(*twin, 4, 0.01, 0.5))[::-1]
+    hierarchy, cuts = Hierarchy.of(graph), list(naive.density_cuts(*twin, 6, 0.01, 0.75))[::-1]
     assert len(hierarchy.cuts) == len(cuts) > 3
     for k, (cut, labels) in enumerate(zip(hierarchy.cuts, cuts, strict=True), 1):
         assert same_partition(hierarchy.labels(k), labels)

@@ -129,6 +129,18 @@ def test_twenty_far_rows_among_thousands_are_a_cluster(seed):
     assert same_partition(labels == labels[-1], classes == 2)
 
 
+def test_a_small_far_group_beside_groups_that_touch_is_a_cluster():
+    classes = np.repeat(range(4), [1300, 1300, 1300, 30])
+    centres = np.repeat([[0, 0, 0], [2.3, 0, 0], [0, 2.3, 0], [0, 0, 7]], 3, axis=1)
+    labels = clusters(np.random.default_rng(1).normal(centres[classes]), 4)
+    assert same_partition(labels == labels[-1], classes == 3)
+
+
+def test_one_gaussian_in_a_plane_gets_k_means():
+    X = np.random.default_rng(0).normal(size=(1000, 2)) @ [[1, 0.7], [0, 0.7]]
+    assert SOMClustering(4, random_state=0).fit(X).model_.rule.basis.kind == "kmeans"
+
+
 def test_a_group_that_lacks_a_block_of_columns_is_one_cluster():
     rng, classes = np.random.default_rng(0), np.arange(600) % 3
     X = rng.normal(8 * np.array([[0, 0, 0, 0], [0, 0, 1, 1], [1, 1, 0, 0]])[classes])

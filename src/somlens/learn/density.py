@@ -21,9 +21,9 @@ from somlens.rows.search import Search, Space
 # With fewer neighbours, chance opens gaps along a thin cluster. With more, real gaps are bridged.
 _NEIGHBOURS = 30
 # A row climbs to a denser one among this many nearest, and so seldom steps over a gap.
-_CLIMB = 4
+_CLIMB = 6
 # A group's border grows more slowly than its mass, so its links are set against this power of it.
-_BORDER_POWER = 0.5
+_BORDER_POWER = 0.75
 # Every group counts as linked by this share of a row, so that a few stray rows are no cluster.
 _STRAY_LINK = 0.01
 # The resolution is this many times the links' relative squared length, up to the second number.

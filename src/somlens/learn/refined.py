@@ -12,7 +12,7 @@ import numpy as np
 
 from somlens.arrays import Ints
 from somlens.kernels.dense import product
-from somlens.learn.density import Contest, Graph, Hierarchy
+from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
@@ -39,6 +39,8 @@ _HANDICAP, _FINE_HANDICAP = 1.5, 20
 # Those of a cut along density count double again, unless following its shapes adds this much to
 # a row's log likelihood for each component.
 _SHAPE_GAIN = 0.1
+# A mixture that loses more of it than this has merged clusters that touch, to save their border.
+_MOST_LOSS = 0.02
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
     if dense := _along_density(sketch, k, nearest, mixture):
         crossings["density"] = sketch.graph.cut(dense.labels).crossing
         return Refined(dense, Basis("density", crossings))
-    if mixture.n_clusters >= len(np.unique(nearest)) and cut.crossing <= _NO_GAP * cut.diversity:
+    if mixture.n_clusters >= len(np.unique(nearest)) and _has_gaps(sketch, mixture, cut):
         return Refined(mixture, Basis("mixture", crossings))
     return Refined(_steady_kmeans(sketch, k, rng), Basis("kmeans", crossings))
 
@@ -129,12 +131,13 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
 
 
 def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fitted:
-    """EM from k-means, unless EM from another start beats it beyond chance."""
+    """EM from k-means, unless EM from another start fits about as well and leads it."""
     k, first = nearest.max() + 1, sketch.fitter.refined(nearest)
     contest, starts = Contest(sketch.graph, first.labels, nearest), []
-    if sketch.is_sampled:
-        # Unweighted, the far rows that the sample kept can draw a centre to a very small cluster.
-        starts.append(_kmeans(ArrayRows(sketch.projection.points), k, rng))
+    dense = sketch.hierarchy.labels(k)
+    # This finds a small far cluster beside ones that touch. Empty borders need no mending by EM.
+    if contest.lead(dense) > contest.lead(nearest) and sketch.graph.cut(dense).crossing:
+        starts.append(dense)
     # No start can improve on empty borders, or find a gap where rows are twice too crowded.
     if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
@@ -143,10 +146,9 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
     def rank(fitted: Fitted) -> tuple[int, float]:
         return fitted.n_clusters, contest.lead(fitted.labels, _HANDICAP, errors=1)
 
-    # A start that only repeats k-means or the cut along density is left to those.
-    others = nearest, sketch.hierarchy.labels(k)
-    new = [s for s in starts if all(len(np.unique(s * k + other)) > k for other in others)]
-    return max([first, *map(sketch.fitter.refined, new)], key=rank)
+    others = (sketch.fitter.refined(s) for s in starts if len(np.unique(s * k + nearest)) > k)
+    least = first.likelihood - _MOST_LOSS * len(sketch.projection.variances)
+    return max([first, *(other for other in others if other.likelihood > least)], key=rank)
 
 
 def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fitted | None:
@@ -172,6 +174,18 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
             if wins(contest, fitted.labels, handicap * (1 if has_shapes else 2)):
                 return fitted
     return None
+
+
+def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
+    """False if the borders run through crowds of rows, or one Gaussian would fit them as well."""
+    if cut.crossing > _NO_GAP * cut.diversity:
+        return False
+    if sketch.graph.modularity(cut) > 0:
+        return True
+    # By Akaike's criterion, each further parameter must add 1 to the log likelihood of all rows.
+    k, m = mixture.gaussians.means.shape
+    gain = mixture.likelihood - sketch.fitter.refined(0 * mixture.labels).likelihood
+    return bool(gain * sketch.projection.weights.sum() > (k - 1) * (m + 1) * (m + 2) / 2)
 
 
 def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
