@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.kernels.exact import add_distances
 from somlens.kernels.lanes import WIDTH
@@ -15,8 +15,6 @@ Linkage = Literal["average", "within-groups", "centroid", "ward"]
 
 # This many rows make 12 million pairs, whose mean errs by about 1%.
 SAMPLE_SIZE = 5_000
-# A cluster's mean is summed in blocks of this many cells, so that its rows are never all copied.
-_BLOCK_CELLS = 2**17
 
 
 def within_distance(values: Floats, labels: Ints, size: int, rng: np.random.Generator) -> float:
@@ -127,9 +125,9 @@ def _samples(
 
 
 def _centre(values: Floats, rows: Ints) -> Floats:
-    """The mean of `rows`, shape (1, columns)."""
+    """The mean of `rows`, shape (1, columns), by blocks so that they are never all copied."""
     sums, counts = np.zeros((2, 1, values.shape[1]))
-    for numbers in np.array_split(rows, len(rows) * values.shape[1] // _BLOCK_CELLS + 1):
+    for numbers in np.array_split(rows, len(rows) * values.shape[1] // CACHED_CELLS + 1):
         block = values[numbers].astype(np.float64)
         sums += np.nansum(block, axis=0)
         counts += np.count_nonzero(~np.isnan(block), axis=0)

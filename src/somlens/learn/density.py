@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.kernels.neighbours import keep_nearest
 from somlens.learn.projection import Projection
@@ -29,8 +29,6 @@ _STRAY_LINK = 0.01
 # The resolution is this many times the links' relative squared length, up to the second number.
 # Much higher, even a random split would be worth its crossings.
 _RESOLUTION, _MOST_RESOLUTION = 1.5, 0.6
-# Costs are held for this many rows at a time, which stay in the second-level cache.
-_STRETCH = 32
 
 
 class Cut(NamedTuple):
@@ -200,15 +198,15 @@ class Hierarchy:
 
 def _nearest(rows: ArrayRows, count: int) -> tuple[Ints, Floats]:
     """Each row's `count` nearest other rows, and their squared distances."""
-    search = Search(rows.values, Space())
+    search, step = Search(rows.values, Space()), max(CACHED_CELLS // rows.n_rows, 1)
     numbers, lengths = (
         np.zeros((rows.n_rows, count), np.intp),
         np.full((rows.n_rows, count), np.inf),
     )
 
     def in_block(block: Block) -> None:
-        for start in range(block.span.start, block.span.stop, _STRETCH):
-            span = slice(start, min(start + _STRETCH, block.span.stop))
+        for start in range(block.span.start, block.span.stop, step):
+            span = slice(start, min(start + step, block.span.stop))
             keep_nearest(search.all_costs(rows.values[span]), start, numbers[span], lengths[span])
 
     rows.reduce(in_block, lambda *_: None, search.effort)

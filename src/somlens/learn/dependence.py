@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import CACHED_CELLS, Flags, Floats, Ints
 from somlens.learn.quantiles import by_columns, runs_of
 
 # Of the columns that pass for dependent, about this share are independent.
@@ -16,8 +16,6 @@ _UNEXPLAINED = 0.04
 _MOST_REPEATS = 32
 # Scores of this length, rounded, have products that float32 sums exactly, on any threads.
 _LENGTH = 4000
-# The ties of this many columns are found at a time, which bounds the memory.
-_STRETCH = 128
 
 
 class Dependence(NamedTuple):
@@ -110,7 +108,8 @@ def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
         spreads = scaled(spreads, mean(spreads**2))
         return np.insert(scores, np.flatnonzero(~is_indicator), spreads, 0).astype(np.float32)
 
-    cuts = range(_STRETCH, len(features), _STRETCH)
+    step = CACHED_CELLS // features.shape[1] + 1
+    cuts = range(step, len(features), step)
     return np.concatenate([*map(of_stack, np.split(features, cuts), np.split(is_indicator, cuts))])
 
 
@@ -133,7 +132,8 @@ def _ties(
     freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
     ties = np.empty((len(sizes), len(partners)), np.float32)
     in_step = np.empty(ties.shape, bool)
-    for own in (slice(first, first + _STRETCH) for first in range(0, len(sizes), _STRETCH)):
+    step = CACHED_CELLS // len(partners) + 1
+    for own in (slice(first, first + step) for first in range(0, len(sizes), step)):
         products = theirs @ whole[starts[own][0] :][: sizes[own].sum()].T
         products *= products / _LENGTH**4
         squares = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])

@@ -133,22 +133,24 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
 def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fitted:
     """EM from k-means, unless EM from another start fits about as well and leads it."""
     k, first = nearest.max() + 1, sketch.fitter.refined(nearest)
-    contest, starts = Contest(sketch.graph, first.labels, nearest), []
+    contest, found = Contest(sketch.graph, first.labels, nearest), [first]
+
+    def offer(start: Ints, most_loss: float) -> None:
+        if len(np.unique(start * k + nearest)) > k:
+            fitted = sketch.fitter.refined(start)
+            if fitted.likelihood > first.likelihood - most_loss:
+                found.append(fitted)
+
+    # K-means misses a small far cluster, and density draws rough borders between ones that touch.
     dense = sketch.hierarchy.labels(k)
-    # This finds a small far cluster beside ones that touch. Empty borders need no mending by EM.
-    if contest.lead(dense) > contest.lead(nearest) and sketch.graph.cut(dense).crossing:
-        starts.append(dense)
+    has_small = 2 * np.bincount(dense).min() < np.bincount(nearest).min()
+    if has_small and contest.lead(dense) > contest.lead(nearest):
+        offer(dense, most_loss=0)
     # No start can improve on empty borders, or find a gap where rows are twice too crowded.
     if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
-        starts.append(_kmeans(sketch.whitened, k, rng))
-
-    def rank(fitted: Fitted) -> tuple[int, float]:
-        return fitted.n_clusters, contest.lead(fitted.labels, _HANDICAP, errors=1)
-
-    others = (sketch.fitter.refined(s) for s in starts if len(np.unique(s * k + nearest)) > k)
-    least = first.likelihood - _MOST_LOSS * len(sketch.projection.variances)
-    return max([first, *(other for other in others if other.likelihood > least)], key=rank)
+        offer(_kmeans(sketch.whitened, k, rng), _MOST_LOSS * len(sketch.projection.variances))
+    return max(found, key=lambda f: (f.n_clusters, contest.lead(f.labels, _HANDICAP, errors=1)))
 
 
 def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fitted | None:
@@ -156,14 +158,15 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
 
     Thin clusters that wind close together part only on the fine graph.
     """
-    if (n_components := len(sketch.projection.variances)) == 1:
-        return None  # On a line a border is one point, which chance can all but empty.
+    n_components = len(sketch.projection.variances)
     graphs = sketch.graph, sketch.fine_hierarchy.graph
     full, fine = (Contest(graph, mixture.labels, nearest) for graph in graphs)
     finely = sketch.fine_hierarchy.labels(k)
     cuts = sorted([sketch.hierarchy.labels(k), finely], key=full.lead)
 
     def wins(contest: Contest, labels: Ints, handicap: float) -> bool:
+        if n_components == 1 and sketch.graph.cut(labels).crossing:
+            return False  # On a line a border is one point, which chance can all but empty.
         is_ahead = contest.lead(labels, handicap, errors=1) > max(contest.lead(nearest), 0)
         return is_ahead and len(np.unique(labels)) >= len(np.unique(nearest))
 
