@@ -37,9 +37,12 @@ def _can_fork() -> bool:
     and the progress bar's timer takes only Rich's locks, but any other thread rules a fork out.
     The system libraries of macOS do not survive one.
     """
+    # Where SIGCHLD is ignored, the system reaps children itself and may reuse their numbers.
+    if sys.platform != "linux" or signal.getsignal(signal.SIGCHLD) != signal.SIG_DFL:
+        return False
     others = set(threading.enumerate()) - {threading.current_thread()}
     is_quiet = all(t.name.startswith("somlens") or isinstance(t, threading.Timer) for t in others)
-    return sys.platform == "linux" and is_quiet and thread_count(None) > 1
+    return is_quiet and thread_count(None) > 1
 
 
 def _start(stack: ExitStack, task: Callable[[], T]) -> Callable[[], T]:

@@ -24,7 +24,9 @@ def row_results(applied: Applied) -> Results:
     if placed.runner_up is not None:
         columns |= {"runner_up": placed.runner_up, "confidence": placed.confidence}
     if placed.unit is not None and model.som is not None:
-        columns["map_x"], columns["map_y"] = model.som.grid.positions_of(placed.unit).T
+        # Looking each coordinate up by itself gives columns that need not be copied again.
+        x, y = model.som.grid.positions_of(np.append(np.arange(model.som.grid.n_units), -1)).T
+        columns["map_x"], columns["map_y"] = x.take(placed.unit), y.take(placed.unit)
     return columns | {"note": notes_on(applied)}
 
 
