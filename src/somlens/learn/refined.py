@@ -99,12 +99,14 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
     """Gaussians in `n_clusters` clusters, or in fewer if there are not that many distinct rows."""
     rows, fitter = sketch.projection.rows, sketch.fitter
     k = min(n_clusters, rows.n_rows)
-    nearest = _kmeans(rows, k, rng)
     if k == 1 or not sketch.serves(k):
+        # With hundreds of centres, starts hardly differ.
+        nearest = fit_kmeans(rows, Space(), KMeansSettings(k, n_init=1), rng).labels
         fitted = fitter.refined(nearest)
         if fitted.n_clusters < len(fitted.clusters):
             return Refined(fitter.round(nearest), Basis("kmeans", {}))
         return Refined(fitted, Basis("mixture", {}))
+    nearest = _kmeans(rows, k, rng)
     mixture = _best_mixture(sketch, nearest, rng)
     round_cut, cut = sketch.graph.cut(nearest), sketch.graph.cut(mixture.labels)
     crossings: dict[Kind, float] = {"kmeans": round_cut.crossing, "mixture": cut.crossing}
