@@ -39,7 +39,8 @@ def test_a_lead_is_the_difference_in_modularity_less_its_standard_errors():
     links = naive.neighbour_links(graph.points, projection.weights, 30)[2]
     holder, other = (graph.points.T > 0).astype(int)
     contest = Contest(graph, holder, plain=0 * holder)
-    lead = graph.modularity(graph.cut(other), 2) - graph.modularity(graph.cut(holder))
+    crossing, diversity = graph.cut(other)
+    lead = diversity - 2 * crossing / graph.resolution - graph.modularity(graph.cut(holder))
     assert contest.lead(other, handicap=2) == pytest.approx(lead)
     by_row = [(links * (labels[:, None] != labels)).sum(axis=1) for labels in (holder, other)]
     error = np.linalg.norm(np.subtract(*by_row)) / graph.resolution

@@ -109,12 +109,12 @@ class Graph:
         """What a label for each row does to the graph."""
         return Cut(float(self.crossed(labels).sum()), self.diversity(labels))
 
-    def modularity(self, cut: Cut, handicap: float = 1) -> float:
-        """A cut's diversity less the price of its crossings, times `handicap`. One cluster has 0.
+    def modularity(self, cut: Cut) -> float:
+        """A cut's diversity less the price of its crossings. One cluster has 0.
 
         This is Newman's modularity at the graph's resolution (Reichardt and Bornholdt, 2006).
         """
-        return cut.diversity - handicap * cut.crossing / self.resolution
+        return cut.diversity - cut.crossing / self.resolution
 
 
 class Contest:
