@@ -18,11 +18,11 @@ from somlens.kernels.lanes import STRIP
 from somlens.kernels.sums import nudge
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.relocation import Merges
+from somlens.learn.pca import in_span
 from somlens.rows import passes
 from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
-from somlens.rows.threads import one_blas_thread
 
 # A coreset is cut back to this many points for each prototype, and at least the second number.
 _POINTS, _LEAST_POINTS = 3, 48
@@ -181,16 +181,6 @@ def noise_of(rows: ArrayRows, search: Search) -> float:
     """The rows' mean squared distance to their prototypes, whatever the metric that picks those."""
     mass = rows.n_rows if rows.weights is None else rows.weights.sum()
     return float(_costs(rows, passes.nearest(rows, search), search).sum() / mass)
-
-
-def in_span(points: Floats, space: Space) -> Floats:
-    """The points in as many columns as there are points, with their distances or angles kept."""
-    scaled = points - (0 if space.metric == "cosine" else points.mean(axis=0))
-    scaled *= space.scales(points.shape[1])
-    with one_blas_thread():
-        squares, axes = np.linalg.eigh(scaled @ scaled.T)
-    placed: Floats = axes * np.sqrt(squares.clip(0))
-    return placed
 
 
 def _costs(rows: ArrayRows, labels: Ints, search: Search) -> Floats:

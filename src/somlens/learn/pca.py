@@ -1,4 +1,4 @@
-"""The leading principal components of a sample."""
+"""The principal components of a sample: the leading ones, or for a few wide points all."""
 
 from collections.abc import Callable
 
@@ -76,3 +76,13 @@ def _products(rows: ArrayRows, heights: Floats, widths: Floats) -> tuple[Product
     centred *= widths
     centred *= heights[:, None]
     return lambda left: product(left, centred), lambda left: product(centred, left.T).T
+
+
+def in_span(points: Floats, space: Space) -> Floats:
+    """The points in as many columns as there are points, with their distances or angles kept."""
+    scaled = points - (0 if space.metric == "cosine" else points.mean(axis=0))
+    scaled *= space.scales(points.shape[1])
+    with one_blas_thread():
+        squares, axes = np.linalg.eigh(scaled @ scaled.T)
+    placed: Floats = axes * np.sqrt(squares.clip(0))
+    return placed

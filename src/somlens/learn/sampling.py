@@ -11,6 +11,10 @@ from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.search import Search, Space
 
+# Samples smaller than this save no time.
+LEAST_SAMPLE = 2048
+# This bounds the memory that a sample takes.
+MOST_SAMPLE_CELLS = 32_000_000
 # Normal rows never lie this many standard deviations from their mean.
 _LONG_TAIL = 8
 # A covering sample gives one place in this many to the farthest rows.

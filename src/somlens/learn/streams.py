@@ -7,9 +7,10 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.learn.blanks import filled_by_mean
-from somlens.learn.coreset import Coreset, RunningSums, in_span, whole
+from somlens.learn.coreset import Coreset, RunningSums, whole
 from somlens.learn.kmeans.assignment import as_directions
 from somlens.learn.kmeans.stages import improve_kmeans
+from somlens.learn.pca import in_span
 from somlens.learn.som.batch import smooth
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings

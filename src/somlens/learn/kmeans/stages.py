@@ -14,7 +14,7 @@ from somlens.learn.kmeans.bounded import assigner_for
 from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
 from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
 from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import LEAST_SAMPLE, MOST_SAMPLE_CELLS, sample
 from somlens.progress import track
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -22,8 +22,6 @@ from somlens.rows.search import Space
 
 __all__ = ["RANDOM_STARTS", "KMeansFit", "KMeansSettings", "fit_kmeans", "improve_kmeans"]
 
-# Samples smaller than this save no time.
-_LEAST_SAMPLE = 2048
 # Seeding costs rows x clusters x log(clusters), so it sees only this many rows for each cluster.
 _SEEDING_ROWS = 8
 # From the first number of clusters on, they are seeded in regions of about the second.
@@ -36,8 +34,6 @@ _PILOT_ROWS = 32
 _GROWTH = 8
 # A sample is worth fitting only if there are this many times more rows in all.
 _LEAST_SAVING = 3
-# This bounds the memory that a sample takes.
-_MOST_SAMPLE_CELLS = 32_000_000
 # Random seeds get as many starts as in scikit-learn.
 RANDOM_STARTS = 10
 # Starts run on the pilot, so one more hardly shows for each time that the rows are this many
@@ -130,13 +126,13 @@ class _Run:
 
     @property
     def seeding_size(self) -> int:
-        return max(_SEEDING_ROWS * self.settings.n_clusters, _LEAST_SAMPLE)
+        return max(_SEEDING_ROWS * self.settings.n_clusters, LEAST_SAMPLE)
 
     @property
     def pilot_size(self) -> int:
         # Among too few sparse rows, each alone has most of its columns, and holds its centre fast.
         sparsity = max(self.rows.n_columns // self.rows.row_size, 1)
-        return max(_PILOT_ROWS * sparsity * self.settings.n_clusters, _LEAST_SAMPLE)
+        return max(_PILOT_ROWS * sparsity * self.settings.n_clusters, LEAST_SAMPLE)
 
     def automatic_starts(self, pilot: Rows) -> int:
         if self.settings.init == "random":
@@ -148,7 +144,7 @@ class _Run:
 
     def samples(self) -> list[ArrayRows]:
         """Samples to warm up on, smallest first. Each is drawn from the next."""
-        most = min(self.rows.n_rows // _LEAST_SAVING, _MOST_SAMPLE_CELLS // self.rows.row_size)
+        most = min(self.rows.n_rows // _LEAST_SAVING, MOST_SAMPLE_CELLS // self.rows.row_size)
         sizes = [self.pilot_size]
         while sizes[-1] <= most:
             sizes.append(sizes[-1] * _GROWTH)

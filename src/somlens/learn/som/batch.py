@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import LEAST_SAMPLE, sample
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import weighted_total
 from somlens.learn.som.settings import SOMSettings
@@ -24,8 +24,6 @@ from somlens.rows.search import Search, Space
 _ROWS_PER_NEIGHBOURHOOD = 100
 # More rows than this for each unit no longer lower the quantization error.
 _ROWS_PER_UNIT = 250
-# Samples smaller than this save no time.
-_LEAST_SAMPLE = 2048
 # A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
 _LEAST_WEIGHT = 1e-290
 # Smoothing makes several copies, so a wide codebook is taken this many cells at a time.
@@ -170,7 +168,7 @@ def tally_and_error(
 def _sample_sizes(grid: Grid, sigmas: Floats, neighborhood: str, n_columns: int) -> Floats:
     units_in_reach = np.maximum((4 * np.pi if neighborhood == "gaussian" else 2) * sigmas**2, 1)
     sizes: Floats = _ROWS_PER_NEIGHBOURHOOD * np.sqrt(n_columns) * grid.n_units / units_in_reach
-    return np.maximum(sizes, _LEAST_SAMPLE)
+    return np.maximum(sizes, LEAST_SAMPLE)
 
 
 def _samples(rows: Rows, sizes: list[int], rng: np.random.Generator) -> Iterator[Rows]:

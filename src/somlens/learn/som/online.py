@@ -8,7 +8,7 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.kohonen import Layout, Pending, online_kernel
 from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.tiles import tiles_of
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import MOST_SAMPLE_CELLS, sample
 from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
 from somlens.learn.som.settings import SOMSettings
@@ -24,8 +24,6 @@ from somlens.rows.sparse import Sparse
 _STEPS_PER_UNIT, _LEAST_STEPS = 200, 10_000
 # By default the learning rate starts at the first number, and ends the second many times lower.
 _FIRST_RATE, _RATE_FALL = 0.5, 50
-# Of rows that are not in memory, a sample of at most this many cells is fetched to train on.
-_POOL_CELLS = 32_000_000
 # This bounds the arrays that hold one call's schedule.
 _STEPS_PER_CALL = 65_536
 # An epoch's error is measured on this many steps at most.
@@ -43,7 +41,9 @@ def train_online(
 ) -> tuple[Floats, list[float], Tally]:
     """What `train_batch` returns. An epoch here is an equal share of the steps."""
     n_steps = _step_count(settings, grid, rows.n_rows)
-    pool = sample(rows, rows.n_rows if is_resident(rows) else _POOL_CELLS // rows.row_size, rng)
+    pool = sample(
+        rows, rows.n_rows if is_resident(rows) else MOST_SAMPLE_CELLS // rows.row_size, rng
+    )
     order, tiles = _Order(pool, n_steps, rng), tiles_of(codebook)
     weights, errors = space.weights(rows.n_columns), list[float]()
     train = online_kernel(METRICS.index(space.metric), bool((weights != 1).any()))

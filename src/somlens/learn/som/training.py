@@ -6,7 +6,7 @@ from somlens.arrays import Floats
 from somlens.errors import InputError
 from somlens.learn.kmeans.seeding import random_rows
 from somlens.learn.pca import principal_components
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import LEAST_SAMPLE, sample
 from somlens.learn.som.batch import error_rows, tally_and_error, train_batch
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.growing import grown, revived
@@ -17,8 +17,6 @@ from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
-# This many rows are enough for two principal axes, which the first epoch redraws anyway.
-_COMPONENT_ROWS = 2048
 # The paper's "small random values" are taken to lie between 0 and this.
 _SMALL = 0.01
 
@@ -60,7 +58,7 @@ def _start(
                 f"these rows needs {(*grid.shape, rows.n_columns)}."
             )
         return grid, np.array(settings.init, np.float64).reshape(grid.n_units, -1)
-    few, low, high = sample(rows, _COMPONENT_ROWS, rng), rows.summary.low, rows.summary.high
+    few, low, high = sample(rows, LEAST_SAMPLE, rng), rows.summary.low, rows.summary.high
     if settings.init == "pca":
         variances, axes = principal_components(few, space, 2)
         grid, spans = settings.grid(n_units, variances), np.sqrt(variances)[:, None] * axes
@@ -68,7 +66,7 @@ def _start(
     automatic = settings.shape == "auto"
     grid = settings.grid(n_units, principal_components(few, space, 2)[0] if automatic else None)
     if settings.init == "sample":
-        candidates = sample(rows, max(4 * grid.n_units, _COMPONENT_ROWS), rng)
+        candidates = sample(rows, max(4 * grid.n_units, LEAST_SAMPLE), rng)
         return grid, random_rows(candidates, grid.n_units, rng)
     uniform = rng.random((grid.n_units, rows.n_columns))
     if settings.init == "small":
