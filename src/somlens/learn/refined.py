@@ -14,7 +14,7 @@ from somlens.arrays import Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
-from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
 from somlens.learn.sampling import in_order, sample
@@ -122,7 +122,7 @@ def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5)
+    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5, finalists=FINALISTS)
     if not sketch.is_sampled:
         # The sketch has every row, in a form that is quicker to search.
         best = fit_kmeans(projection.rows, Space(), settings, rng).centres
@@ -194,4 +194,6 @@ def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
 
 
 def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
-    return fit_kmeans(rows, Space(), KMeansSettings(k, n_init=_STARTS), rng).labels
+    return fit_kmeans(
+        rows, Space(), KMeansSettings(k, n_init=_STARTS, finalists=FINALISTS), rng
+    ).labels

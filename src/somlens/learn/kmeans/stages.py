@@ -1,7 +1,8 @@
 """K-means: seed and warm up on growing samples, then finish on all rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nsmallest
 from itertools import islice
 
 import numpy as np
@@ -20,7 +21,14 @@ from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 
-__all__ = ["RANDOM_STARTS", "KMeansFit", "KMeansSettings", "fit_kmeans", "improve_kmeans"]
+__all__ = [
+    "FINALISTS",
+    "RANDOM_STARTS",
+    "KMeansFit",
+    "KMeansSettings",
+    "fit_kmeans",
+    "improve_kmeans",
+]
 
 # Seeding costs rows x clusters x log(clusters), so it sees only this many rows for each cluster.
 _SEEDING_ROWS = 8
@@ -39,6 +47,8 @@ RANDOM_STARTS = 10
 # Starts run on the pilot, so one more hardly shows for each time that the rows are this many
 # pilots, up to the second number.
 _PILOTS_PER_START, _MOST_STARTS = 64, 4
+# Of many starts, the best after merging and splitting is nearly always among so many before.
+FINALISTS = 3
 # Splits are judged on a sample of this many pilots' size.
 _SPLIT_SAMPLE = 4
 # Some move nearly always pays a little, so a round must gain this share of the inertia.
@@ -51,7 +61,7 @@ _MOST_FAR_ROWS = 65_536
 
 @dataclass(frozen=True)
 class KMeansSettings:
-    """The parameters of `somlens.KMeans` that steer the algorithm."""
+    """What steers the algorithm. All but the last are parameters of `somlens.KMeans`."""
 
     n_clusters: int = 8
     init: str | Floats = "k-means++"
@@ -59,6 +69,8 @@ class KMeansSettings:
     n_init: str | int = "auto"
     max_iter: int = 300
     tol: float = 1e-4
+    finalists: int | None = None
+    """If given, only so many starts, the best after Lloyd's iteration, go on to merge and split."""
 
     def __post_init__(self) -> None:
         init: str | Floats
@@ -94,7 +106,10 @@ def fit_kmeans(
     samples = run.samples() if settings.subsample else []
     pilot = samples[0] if samples else rows
     n_init = run.automatic_starts(pilot) if isinstance(settings.n_init, str) else settings.n_init
-    starts = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
+    starts: Iterable[Floats] = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
+    if settings.finalists:
+        heats = (run.iterate(assigner_for(pilot, space, centres)) for centres in starts)
+        starts = [fit.centres for fit in nsmallest(settings.finalists, heats, lambda f: f.inertia)]
     fits = (run.improve(pilot, centres) for centres in starts)
     fit = min(fits if samples else map(run.rescue, fits), key=lambda fit: fit.inertia)
     for stage in samples[1:]:
