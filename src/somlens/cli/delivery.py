@@ -88,13 +88,18 @@ class Job(NamedTuple):
     def _write_report(
         self, findings: "Findings", model: "Model", observed: "Observations", folder: Path
     ) -> None:
+        from somlens.cli.forking import forking
+        from somlens.files.atomic import atomic_write
         from somlens.views.contents import contents_of
         from somlens.views.report import write_report
-        from somlens.views.spreadsheet import write_summary
+        from somlens.views.spreadsheet import workbook_of
 
-        contents = contents_of(findings, model, command_line(self.context), self.title)
-        write_report(contents, model, folder / REPORT, folder / FINDINGS)
-        write_summary(findings, model, observed, folder / SUMMARY)
+        with forking() as start:
+            workbook = start(workbook_of(findings, model, observed))
+            contents = contents_of(findings, model, command_line(self.context), self.title)
+            write_report(contents, model, folder / REPORT, folder / FINDINGS)
+            with atomic_write(folder / SUMMARY) as draft:
+                draft.write_bytes(workbook())
 
 
 def _on_lost_names(folder: Path, old: "Model | None") -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Running the report's refits on other cores, in forked copies of the command's process.
+"""Running the report's slow parts on other cores, in forked copies of the command's process.
 
 A small fit is mostly Python, so threads would only take turns, and a fresh process would take
 longer to start than the fit does.

@@ -1,9 +1,10 @@
 """The summary as a workbook whose tables can be pasted into a slide, and its renaming."""
 
 import html
+import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
 from math import floor, log10
@@ -79,10 +80,11 @@ _SHEETS = (
 )
 
 
-def write_summary(findings: Findings, model: Model, observed: Observations, path: Path) -> None:
-    """Write the workbook: a sheet for each kind of figure, with a column for each cluster."""
-    import xlsxwriter
+def workbook_of(findings: Findings, model: Model, observed: Observations) -> Callable[[], bytes]:
+    """The task that makes the workbook: a sheet for each kind of figure, a column for each cluster.
 
+    The figures are found at once, so the task needs no Polars.
+    """
     shown, total = _shown_columns(findings, model), len(model.plan.fitted + model.plan.described)
     frame = summary_frame(model, observed, shown)
     notes = [f"Figures of under {FEWEST_ROWS} rows are withheld."] * bool(
@@ -104,12 +106,18 @@ def write_summary(findings: Findings, model: Model, observed: Observations, path
         own_notes["Summary"] = ["▲▼: beyond chance, for columns that were not fitted on."]
     if observed.tabulation and not observed.tabulation.quartiles:
         own_notes["Quartiles"] = [f"They come from {counted(findings.n_sampled, 'row')}."]
-    with atomic_write(path) as draft, draft.open("wb") as file:
-        book = xlsxwriter.Workbook(file, {"in_memory": True})
+
+    def write() -> bytes:
+        import xlsxwriter
+
+        book = xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True})
         writer = _Writer(book, findings, model, list(map(_commonest, columns)))
         for sheet in _SHEETS:
             writer.add(sheet, " ".join([sheet.note, *own_notes.get(sheet.name, ()), *notes]))
         book.close()
+        return file.getvalue()
+
+    return write
 
 
 def rename_in_summary(path: Path, old: Sequence[str], new: Sequence[str]) -> None:
