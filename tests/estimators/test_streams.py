@@ -49,6 +49,17 @@ def test_a_sorted_stream_wider_than_its_points_is_fitted_by_the_feature_weights(
     assert same_partition(streamed(model, rows[ORDERS["sorted"]], 200).predict(rows), CLASSES)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_refit_keeps_the_clusters_that_already_fit(seed):
+    rng = np.random.default_rng(seed)
+    repeated = rng.normal(0, 6, (6, 2))[rng.integers(6, size=1800)]
+    assert streamed(KMeans(6, random_state=0), repeated, 150).score(repeated) == pytest.approx(0)
+    wild = X[:3000].copy()
+    wild[1000:1020] += 1e4
+    fitted = streamed(KMeans(9, random_state=0), wild, 1000)
+    assert -fitted.score(wild) < 1.02 * KMeans(9, random_state=0).fit(wild).inertia_
+
+
 def test_early_clusters_outlast_a_long_sorted_stream():
     rng = np.random.default_rng(3)
     rows = rng.normal(0, 6, (30, 4)).repeat(600, axis=0) + rng.normal(size=(18_000, 4))

@@ -74,6 +74,6 @@ def test_columns_parsed_in_a_stack_are_those_that_need_nothing_more(decimal):
         "word": ["1", "n/a", "3"],
     }
     table = Table(pl.DataFrame(cells), decimal=decimal)
-    assert set(table.plain) == {"whole", "point" if decimal == "." else "comma"}
-    for name, values in table.plain.items():
+    assert set(table.bare_numbers) == {"whole", "point" if decimal == "." else "comma"}
+    for name, values in table.bare_numbers.items():
         np.testing.assert_array_equal(values, table.numbers(name).values.to_numpy())

@@ -65,8 +65,13 @@ def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, As
         return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
     decimal = decimal_for(table, name, notation)
     is_known = decimal == table.decimal_of(name)
-    if is_known and notation.form == "amount" and notation.symbol != "%" and name in table.plain:
-        return without_codes(table.plain[name], notation), Assumed()
+    if (
+        is_known
+        and notation.form == "amount"
+        and notation.symbol != "%"
+        and name in table.bare_numbers
+    ):
+        return without_codes(table.bare_numbers[name], notation), Assumed()
     cells = cells_to_read(table, name)
     if not isinstance(cells, pl.Series):
         if notation.form != "scale" and _are_numbers(cells):

@@ -263,7 +263,7 @@ def _is_irregular(table: Table, name: str) -> bool:
     def has_more(numbers: Numbers) -> bool:
         return len(numbers.invalid) + len(numbers.formatted) > 0
 
-    if name in table.plain:
+    if name in table.bare_numbers:
         return False
     if table.n_rows > SHORT_ROWS:
         head = table.column(name).head(SCREEN_ROWS)

@@ -154,7 +154,7 @@ class Table:
         return self._numbers[column]
 
     @cached_property
-    def plain(self) -> dict[str, Floats]:
+    def bare_numbers(self) -> dict[str, Floats]:
         """Of a short table, the values of each column of text that has only numbers and nulls.
 
         They are parsed in stacks, since a call to Polars takes as long as a thousand cells do.

@@ -14,6 +14,8 @@ from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.lanes import STRIP, load_strip, prefetch, store, total, where, zero_strip
 
 MASS, COUNT = -2, -1
+# A smoothed weight below this has lost digits to underflow, so its prototype stays where it is.
+LEAST_WEIGHT = 1e-290
 
 # Cells are fetched this far ahead of their turn, and picked rows the second number ahead.
 AHEAD, _ROWS_AHEAD = 1024, 16
@@ -147,7 +149,7 @@ def nudge(
     moved: Floats,
     pulls: Floats,
 ) -> tuple[float, float]:
-    """Write the means after new rows have joined, and their pulls. Return those and `mass` summed.
+    """Return the sums of `pulls` and `mass`, and write the means after new rows have joined.
 
     The rows have these `sums` and the weight `added`, which `held` includes. A pull is their `mass`
     times the squared distance to their mean. `moved` is flat, with a strip to spare.
@@ -158,8 +160,8 @@ def nudge(
         for column in range(0, len(weights), STRIP):
             if column < held.shape[1]:
                 new = _behind(added, j, column)
-                inverse = where(new > 1e-290, 1 / new, 0)
-                share = where(new > 1e-290, new / _behind(held, j, column), 0)
+                inverse = where(new > LEAST_WEIGHT, 1 / new, 0)
+                share = where(new > LEAST_WEIGHT, new / _behind(held, j, column), 0)
             mean = _strip_in(means, j, column)
             step = where(inverse > 0, _strip_in(sums, j, column) * inverse - mean, 0)
             terms = terms + load_strip(weights, column, len(weights) - column) * step * step

@@ -144,12 +144,16 @@ class Coreset(NamedTuple):
         count = self._capacity
         labels: Ints = np.arange(rows.n_rows, dtype=np.int32)
         if rows.n_rows > count:
-            # The new points gather around rows that are drawn by their cost, as in k-means++.
+            # The new points gather around rows that are drawn by their cost, as in k-means++, and
+            # around the prototypes, whose rows may cost too little ever to be drawn.
             ends = _costs(rows, passes.nearest(rows, search), search).cumsum()
             marks = (np.arange(count) + self.generator().random()) * (ends[-1] / count)
             drawn = np.unique(ends.searchsorted(marks, "right") % rows.n_rows)
-            seeds = filled_by_mean(rows.values[drawn], rows.summary)
-            labels = passes.nearest(rows, Search(seeds, search.space))
+            seeds = np.vstack([filled_by_mean(rows.values[drawn], rows.summary), search.prototypes])
+            labels, count = (
+                passes.nearest(rows, Search(seeds, search.space, copy=False)),
+                len(seeds),
+            )
         new = RunningSums.of(whole(rows), labels, count).points()
         return ArrayRows.joined([self.points, self.recent.points(), new], rows.n_jobs)
 

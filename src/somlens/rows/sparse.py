@@ -96,7 +96,7 @@ class Sparse:
         """The rows in just the columns that have a stored cell or are `also` wanted, and those."""
         data, indices, starts = self.matrix.data, self.matrix.indices, self.matrix.indptr
         used = np.zeros(self.shape[1], bool) | also
-        used[indices] = used[0] = True
+        used[indices] = used[0] = True  # A matrix with no cell still needs a column.
         if used.all():
             return self, np.arange(len(used))
         places = used.cumsum(dtype=indices.dtype) - 1

@@ -66,12 +66,12 @@ class SparseSearch:
 
     @cached_property
     def _screen(self) -> tuple[Floats, Floats, float]:
-        """The float32 tiles, the value that each score starts from, and the longest factor."""
+        """The float32 tiles, the value that each score starts from, and the tiles' reach."""
         count = len(self._sizes)
         starts = np.full(count + -count % WIDTH, np.inf, np.float32)
         with np.errstate(over="ignore"):
             starts[:count] = self._sizes[:, csr_search.SUM] / 2 if self._metric == EUCLIDEAN else 0
-        longest = self._metric == COSINE or self._lengths.max()
+        longest = 1.0 if self._metric == COSINE else self._lengths.max()
         return self._tiles(np.float32), starts, np.sqrt(self._weights.max()) * longest
 
     def _tiles(self, dtype: Any) -> Floats:

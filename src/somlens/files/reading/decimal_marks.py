@@ -9,7 +9,6 @@ import polars as pl
 
 from somlens.errors import InputError
 from somlens.files.cells import parse_numbers, undecorated
-from somlens.files.reading.excerpt import judged_rows
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import Table, result_columns
 
@@ -119,7 +118,7 @@ def _marked_cells(table: Table) -> pl.DataFrame:
     stacked = pl.concat([pl.Series(dtype=pl.String), *text])
     is_marked = stacked.str.contains_any([".", ","]).fill_null(False).to_numpy()
     is_marked = is_marked.reshape(len(text), table.n_rows)
-    is_early = is_marked.cumsum(axis=1, dtype=np.int32) <= judged_rows(_SAMPLE_CELLS, len(text))
+    is_early = is_marked.cumsum(axis=1, dtype=np.int32) <= _SAMPLE_CELLS
     at, rows = np.nonzero(is_marked & is_early)
     marked = stacked.gather(at * table.n_rows + rows)
     # Which marks can read a cell depends only on its shape, and a table has few shapes.

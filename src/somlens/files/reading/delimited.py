@@ -15,7 +15,6 @@ from somlens.files.reading.body import Body, empty_rows
 from somlens.files.reading.decimal_marks import find_decimal_marks
 from somlens.files.reading.decoding import TextFile
 from somlens.files.reading.dialect import EndlessRowError, bare_lines, find_separator, strict_blocks
-from somlens.files.reading.excerpt import judged_rows
 from somlens.files.reading.header import HEAD_ROWS, Header, find_header
 from somlens.files.reading.source import BYTES_PER_CELL, ReadOptions, Source
 from somlens.files.table import Table, compacted, result_columns
@@ -71,15 +70,11 @@ class DelimitedFile(Source):
 
     def _find_header(self, block: str, options: ReadOptions) -> None:
         """Settle the header, and how many cells and how many names a row has."""
-
-        def first(n_rows: int) -> str:
-            n_rows = min(n_rows + (options.header_row or 0), len(block))
-            match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
-            return match[0] if match else ""
-
-        lines = bare_lines(first(HEAD_ROWS))
+        n_rows = min(HEAD_ROWS + (options.header_row or 0), len(block))
+        match = re.match(rf'(?:(?:[^"\n]++|"[^"]*+")*+\n){{0,{n_rows}}}', block)
+        head = match[0] if match else ""
+        lines = bare_lines(head)
         width = max((line.count(self._separator) + 1 for line in lines), default=1)
-        head = first(judged_rows(HEAD_ROWS, width))
         limits.check_width(width, self._name)
         self._header = find_header(self._parse(head, width), self._name, options)
         self._width = self._named_width = width

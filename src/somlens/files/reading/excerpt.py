@@ -18,13 +18,6 @@ _LEAST_CELLS = 10
 # A column's values count as known once a new one is this unlikely, by Good and Turing's estimate.
 _NEW_VALUE_SHARE = 0.1
 _JUDGED_COLUMNS = 200
-# A wide table is judged on about this many cells, but on no fewer rows than the second number.
-_JUDGED_CELLS, _LEAST_ROWS = 200_000, 20
-
-
-def judged_rows(usual: int, width: int) -> int:
-    """How many rows of this width to look at, where a narrow table would get `usual`."""
-    return min(usual, max(_JUDGED_CELLS // max(width, 1), _LEAST_ROWS))
 
 
 class Row(Sequence[str]):

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from somlens.arrays import Flags
-from somlens.files.reading.excerpt import Excerpt, judged_rows
+from somlens.files.reading.excerpt import Excerpt
 from somlens.files.reading.totals import AVERAGE, MEAN_TOLERANCE, SUM_TOLERANCE, TOTAL
 from somlens.files.table import Table
 
@@ -33,7 +33,7 @@ _SUMMED_COLUMNS = 50
 
 def find_footer(table: Table) -> dict[int, str]:
     """The last rows of a table of text that are not data, each with the reason."""
-    tail = Excerpt.of(table.cells.tail(judged_rows(_TAIL_ROWS, table.cells.width)))
+    tail = Excerpt.of(table.cells.tail(_TAIL_ROWS))
     offset = table.n_rows - len(tail.cells)
     n_filled = tail.filled.sum(axis=1)
     reasons: dict[int, str] = {}

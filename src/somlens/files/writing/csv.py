@@ -65,8 +65,10 @@ def stream_csv(
 
 def _only_numbers(table: Table, name: str) -> bool:
     """Whether a column is known to hold no formula, which saves looking at every cell again."""
-    if table.non_data or not table.is_parsed(name):
-        return not table.non_data and name in table.plain
+    if table.non_data:
+        return False
+    if not table.is_parsed(name):
+        return name in table.bare_numbers
     return table.numbers(name).invalid.is_empty() and not table.numbers(name).symbol
 
 

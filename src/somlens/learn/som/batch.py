@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
+from somlens.kernels.sums import LEAST_WEIGHT
 from somlens.learn.sampling import LEAST_SAMPLE, sample
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.map import weighted_total
@@ -24,8 +25,6 @@ from somlens.rows.search import Search, Space
 _ROWS_PER_NEIGHBOURHOOD = 100
 # More rows than this for each unit no longer lower the quantization error.
 _ROWS_PER_UNIT = 250
-# A smoothed weight below this has lost digits to underflow, so its unit stays where it is.
-_LEAST_WEIGHT = 1e-290
 # Smoothing makes several copies, so a wide codebook is taken this many cells at a time.
 _SMOOTHED_CELLS = 250_000
 # An epoch's error is measured on about this many evenly spaced rows.
@@ -92,7 +91,7 @@ def smoothed_means(
         sums, weights = np.hsplit(totals, [start.shape[1]])
         if prior:
             sums, weights = sums + prior * start, weights + prior
-        moves = (weights > _LEAST_WEIGHT) & (summary.mass[part] > 0)
+        moves = (weights > LEAST_WEIGHT) & (summary.mass[part] > 0)
         # Rounding can put a mean just outside the values that it is the mean of.
         found = (sums / np.where(moves, weights, 1)).clip(summary.low[part], summary.high[part])
         return np.where(moves, found, start)
