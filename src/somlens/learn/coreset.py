@@ -144,16 +144,17 @@ class Coreset(NamedTuple):
         count = self._capacity
         labels: Ints = np.arange(rows.n_rows, dtype=np.int32)
         if rows.n_rows > count:
-            # The new points gather around rows that are drawn by their cost, as in k-means++, and
-            # around the prototypes, whose rows may cost too little ever to be drawn.
-            ends = _costs(rows, passes.nearest(rows, search), search).cumsum()
+            # The new points gather around rows that are drawn by their cost, as in k-means++.
+            nearest = passes.nearest(rows, search)
+            ends = (costs := _costs(rows, nearest, search)).cumsum()
             marks = (np.arange(count) + self.generator().random()) * (ends[-1] / count)
             drawn = np.unique(ends.searchsorted(marks, "right") % rows.n_rows)
-            seeds = np.vstack([filled_by_mean(rows.values[drawn], rows.summary), search.prototypes])
-            labels, count = (
-                passes.nearest(rows, Search(seeds, search.space, copy=False)),
-                len(seeds),
-            )
+            seeds = Search(filled_by_mean(rows.values[drawn], rows.summary), search.space)
+            labels = passes.nearest(rows, seeds)
+            # A cluster may fit too well to be drawn from. So rows that are under half as far from
+            # their prototype as from any seed stay together.
+            stay = 4 * costs < _costs(rows, labels, seeds)
+            labels[stay], count = count + nearest[stay], count + len(self.held)
         new = RunningSums.of(whole(rows), labels, count).points()
         return ArrayRows.joined([self.points, self.recent.points(), new], rows.n_jobs)
 
