@@ -1,9 +1,12 @@
 """Time somlens beside its peers. Tables go to standard output, progress to standard error."""
 
 import argparse
+import os
 import re
 import sys
 from pathlib import Path
+
+from threadpoolctl import threadpool_info
 
 from benchmarks.cases import Case
 from benchmarks.running import open_runner
@@ -53,6 +56,10 @@ def parse(words: list[str] | None) -> argparse.Namespace:
 def main(words: list[str] | None = None) -> int:
     options = parse(words)
     suites = [SUITES[name] for name in options.suites]
+    # A peer's older OpenBLAS may not know the processor, and would run at a quarter of its rate.
+    for pool in threadpool_info():
+        if pool["internal_api"] == "openblas":
+            os.environ.setdefault("OPENBLAS_CORETYPE", pool["architecture"])
     peers = [contender.library for suite in suites for contender in suite.contenders]
     print(machine(dict.fromkeys([OURS, "numpy", "numba", *peers])))
     print(f"Seed {options.seed}. {LEGEND}")

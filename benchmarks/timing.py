@@ -6,7 +6,6 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import nan
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +13,9 @@ from typing import Any, NamedTuple
 
 from benchmarks.suite import Job, Measure
 
-REPEAT_SECONDS = 0.4  # a job is repeated until this much is spent, so quick ones get many tries
+# Other tenants of a machine only ever add time, so each seed's best try counts. A job is repeated
+# for the first number of seconds, and up to the second if it has had fewer tries than this.
+LEAST_SECONDS, MOST_SECONDS, TRIES = 0.4, 3, 3
 
 
 class Finished(NamedTuple):
@@ -32,12 +33,11 @@ def measure(job: Job, n_seeds: int, warm_up: Job | None = None) -> tuple[Measure
     peak = result.peak_bytes if isinstance(result, Finished) else _peak("self") - before
     runs += [_timed(job, seed) for seed in range(1, n_seeds)]
     seconds, results = map(list, zip(*runs, strict=True))
-    spent = sum(seconds)
-    cost = Measure(spent / n_seeds, peak)
-    while n_seeds == 1 and spent < REPEAT_SECONDS:
-        again, _ = _timed(job, 0)
-        cost, spent = replace(cost, seconds=min(cost.seconds, again)), spent + again
-    return cost, results
+    spent, tries = sum(seconds), 1
+    while spent < (MOST_SECONDS if tries < TRIES else LEAST_SECONDS):
+        again = [_timed(job, seed)[0] for seed in range(n_seeds)]
+        seconds, spent, tries = list(map(min, seconds, again)), spent + sum(again), tries + 1
+    return Measure(sum(seconds) / n_seeds, peak), results
 
 
 def settle() -> None:
