@@ -52,7 +52,8 @@ class RunningSums(NamedTuple):
         return cls(tally.sums, tally.denominators, tally.mass)
 
     def plus(self, other: "RunningSums") -> "RunningSums":
-        return RunningSums._make(map(np.add, self, other))
+        sums, denominators, mass = other
+        return RunningSums(self.sums + sums, self.denominators + denominators, self.mass + mass)
 
     def cleared(self) -> "RunningSums":
         """Sums of the same shape, of no rows."""
@@ -134,7 +135,7 @@ class Coreset(NamedTuple):
             points = ArrayRows(np.concatenate([points.values, old, new]), weights)
             for part in recent:
                 part[apart] = 0
-            if points.n_rows > 2 * self._capacity:
+            if points.n_rows > 3 * self._capacity:
                 points = _merged(points, self._capacity, search.space)
         coreset = Coreset(points, recent, held, self.noise, strain, total)
         return coreset, moved[:-STRIP].reshape(means.shape)
