@@ -72,7 +72,7 @@ STARTUP = Suite(
     ],
     [
         _at_most(1, "warm", IMPORT),
-        _seconds("first run", Target(worst=4.5)),
+        _seconds("first run", Target(worst=2.6)),
         _at_most(1 / 3, "--help", IMPORT),
     ],
 )
@@ -200,8 +200,8 @@ EXTREMES = Suite(
     [
         _seconds(
             "report",
-            Target(worst=13, scope="many clusters", covers=lambda case: case.k >= 1000),
-            Target(worst=20, scope="many columns", covers=lambda case: case.k < 1000),
+            Target(worst=6, scope="many clusters", covers=lambda case: case.k >= 1000),
+            Target(worst=12, scope="many columns", covers=lambda case: case.k < 1000),
         ),
         Ratio("MB", lambda found, _: found["report"].peak_bytes / 1e6, [Target(worst=600)], True),
     ],
