@@ -6,8 +6,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from somlens import InputError, SOMClustering
-from somlens.kernels.gaussians import share_out, zero_padded
-from somlens.kernels.lanes import STRIP, WIDTH
+from somlens.kernels.gaussians import share_out
+from somlens.kernels.lanes import STRIP, WIDTH, zero_padded
 from somlens.learn.mixture import Mixture
 from tests import naive
 from tests.samples import with_blanks

@@ -18,18 +18,11 @@ from somlens.kernels.lanes import (
     multiply_add,
     store,
     where,
+    zero_padded,
 )
 
 # Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
 NO_ODDS = -45.0
-
-
-def zero_padded(array: Floats, multiple: int = WIDTH) -> Floats:
-    """An aligned float64 copy, with zeros added until its last axis is such a multiple."""
-    length = array.shape[-1]
-    padded = aligned_empty((*array.shape[:-1], length + -length % multiple), np.float64)
-    padded[..., :length], padded[..., length:] = array, 0
-    return padded
 
 
 def _in_tiles(lines: Floats) -> Floats:

@@ -40,6 +40,14 @@ def aligned_empty(shape: tuple[int, ...], dtype: type[np.number[Any]]) -> NDArra
     return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw.data)) % CACHE_LINE)
 
 
+def zero_padded(array: NDArray[Any], multiple: int = WIDTH) -> NDArray[Any]:
+    """An aligned float64 copy, with zeros added until its last axis is such a multiple."""
+    length = array.shape[-1]
+    out = aligned_empty((*array.shape[:-1], length + -length % multiple), np.float64)
+    out[..., :length], out[..., length:] = array, 0
+    return out
+
+
 def padded(n_columns: int) -> int:
     """`n_columns` rounded up to whole strips."""
     return -(-n_columns // STRIP) * STRIP

@@ -13,8 +13,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.gaussians import zero_padded
-from somlens.kernels.lanes import WIDTH, aligned_empty, fill, load, multiply_add, store
+from somlens.kernels.lanes import WIDTH, aligned_empty, fill, load, multiply_add, store, zero_padded
 
 # No pivot is taken to be smaller. The matrices have entries near 1, so less is only rounding.
 _LEAST_PIVOT = 1e-13

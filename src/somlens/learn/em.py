@@ -7,8 +7,8 @@ import numpy as np
 
 from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
-from somlens.kernels.gaussians import quadratics, share_out, zero_padded
-from somlens.kernels.lanes import STRIP, WIDTH
+from somlens.kernels.gaussians import quadratics, share_out
+from somlens.kernels.lanes import STRIP, WIDTH, zero_padded
 from somlens.learn.mixture import log_density_coefficients
 from somlens.learn.projection import Projection
 from somlens.rows.threads import fold

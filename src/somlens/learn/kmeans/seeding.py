@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.lanes import WIDTH
+from somlens.kernels.lanes import WIDTH, zero_padded
 from somlens.kernels.plus_plus import seeding_kernel
 from somlens.kernels.tiles import tiles_of
 from somlens.learn.blanks import filled_by_mean
@@ -84,8 +84,7 @@ def _greedy(
     if isinstance(points, Sparse):
         return partial(_greedy_on_sparse, points, shares, space)
     tiles, add_seeds = tiles_of(points), seeding_kernel(METRICS.index(space.metric))
-    weights = np.zeros(len(tiles) * WIDTH)
-    weights[: len(points)] = shares
+    weights = zero_padded(shares)
     sample = points, tiles, space.weights(points.shape[1]), weights
 
     def choose(draws: Floats) -> tuple[Ints, Floats]:
@@ -94,11 +93,8 @@ def _greedy(
         costs = np.full((1 + trials, len(weights)), 1e300 / len(weights))
         masses = np.empty((1 + trials, len(tiles)))
         masses[0] = (costs[0] * weights).reshape(-1, WIDTH).sum(axis=1)
-        proposals, chosen, left = (
-            np.empty(trials, np.int64),
-            np.empty(count, np.int64),
-            np.empty(count),
-        )
+        proposals = np.empty(trials, np.int64)
+        chosen, left = np.empty(count, np.int64), np.empty(count)
         step = max(MOST_WORK // (tiles.size * trials), 1)
         for first in range(0, count, step):
             part = slice(first, first + step)
