@@ -103,7 +103,7 @@ def test_separators_inside_cells_do_not_win(tmp_path):
         ("\n ,\n", "is empty"),
         ("a,b\n", "no rows of data"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a table|--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut-off gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut-off gzip"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
     ],
 )
