@@ -20,7 +20,10 @@ _LENGTH = 4000
 
 class Dependence(NamedTuple):
     evidence: Floats
-    """Each column's strongest tie to any but its repeats, where over 1 is beyond chance."""
+    """Each column's strongest tie to any but its repeats, where over 1 is beyond chance.
+
+    One well within chance may be given as 0.
+    """
     repeats: list[set[int]]
     """For each column, those that it determines or is determined by."""
     recodes: Flags
@@ -35,49 +38,48 @@ def dependence(
     `columns` numbers the column of each feature; one with several is a category. Each column is
     tested against others with `most_partners` scores in all, the narrowest first.
     """
-    features, widths = np.array(values.T, np.float64, order="C"), np.bincount(columns)
+    features, widths = np.array(values.T, order="C"), np.bincount(columns)
     is_category, firsts = widths > 1, widths.cumsum() - widths
     cells = features[firsts]
     for at in np.flatnonzero(is_category):
         # A level with no indicator is left blank.
         own = features[firsts[at] : firsts[at] + widths[at]]
         cells[at] = np.where(own.max(axis=0) > 0, own.argmax(axis=0), np.nan)
-    ranks = by_columns(_ranks, cells.T)
-    features[firsts[~is_category]] = ranks[~is_category]
+    features[firsts[~is_category]] = by_columns(_ranks, cells.T)[~is_category]
     scores, sizes = _scores(features, is_category[columns], counts / counts.sum()), widths.clip(2)
+    del features  # On a wide table, it would add much to the peak of memory.
     partners = np.lexsort((rng.random(len(widths)), widths))
     partners = partners[sizes[partners].cumsum() <= most_partners]
     known = (~np.isnan(cells)).mean(axis=1, dtype=np.float32)
-    del features  # On a wide table, it would add much to the peak of memory.
-    in_step, ties = _ties(scores, sizes, counts, partners, known)
+    tied, in_step, ties = _ties(scores, sizes, counts, partners, known)
+    del scores
 
-    n_values = 1 + (np.diff(np.sort(cells), axis=1) > 0).sum(axis=1)
+    n_values = 1 + (np.diff(np.sort(cells[tied]), axis=1) > 0).sum(axis=1)
     # Rows that share one of a number's many values are most likely copies, which always agree.
-    has_levels = is_category | (n_values**2 <= 4 * len(values))
-    candidates = ties >= 1
-    candidates[~has_levels] &= in_step[~has_levels]
+    has_levels = is_category[tied] | (n_values**2 <= 4 * len(values))
+    candidates = (ties >= 1) & (in_step | has_levels[:, None])
     repeats: list[set[int]] = [set() for _ in widths]
     recodes = np.zeros(len(widths), bool)
-    for column in np.flatnonzero(candidates.any(axis=1)).tolist():
-        places = np.flatnonzero(candidates[column])
-        places = places[np.argsort(-ties[column, places], kind="stable")[:_MOST_REPEATS]]
+    for at in np.flatnonzero(candidates.any(axis=1)):
+        column, places = int(tied[at]), np.flatnonzero(candidates[at])
+        places = places[np.argsort(-ties[at, places], kind="stable")[:_MOST_REPEATS]]
         others, found = partners[places], np.zeros(len(places), bool)
-        if has_levels[column]:
+        if has_levels[at]:
             found = _agree(cells[column], cells[others])
             recodes[others[found]] |= is_category[column]
-        close = in_step[column, places] & ~is_category[column] & ~is_category[others]
+        close = in_step[at, places] & ~is_category[column] & ~is_category[others]
         if close.any():
-            found[close] |= np.all(
-                [_in_line(v[column], v[others[close]]) for v in (cells, ranks)], 0
-            )
+            lines = cells[np.append(column, others[close])].astype(np.float64)
+            found[close] |= np.all([_in_line(v[0], v[1:]) for v in (lines, _ranks(lines))], 0)
         for other in others[found].tolist():
             repeats[column].add(other)
             repeats[other].add(column)
-    for column, own_repeats in enumerate(repeats):
-        if own_repeats:
-            ties[column, np.isin(partners, list(own_repeats))] = 0
-    evidence = ties.max(axis=1)
-    evidence[partners] = np.maximum(evidence[partners], ties.max(axis=0))
+    for own_ties, column in zip(ties, tied.tolist(), strict=True):
+        if repeats[column]:
+            own_ties[np.isin(partners, list(repeats[column]))] = 0
+    evidence = np.zeros(len(widths), np.float32)
+    evidence[tied] = ties.max(axis=1)
+    evidence[partners] = np.maximum(evidence[partners], ties.max(axis=0, initial=0))
     return Dependence(evidence, repeats, recodes)
 
 
@@ -99,7 +101,7 @@ def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
 
     def of_stack(stack: Floats, is_indicator: Flags) -> Floats:
         known = ~np.isnan(stack)
-        filled = np.where(known, stack, 0)
+        filled = np.where(known, stack, 0).astype(np.float64)
         scores = centred(filled, known)
         scores = scaled(scores, np.where(is_indicator[:, None], mean(filled), mean(scores**2)))
         ranks = scores[~is_indicator]
@@ -115,8 +117,11 @@ def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
 
 def _ties(
     scores: Floats, sizes: Ints, counts: Floats, partners: Ints, known: Floats
-) -> tuple[Flags, Floats]:
-    """By (columns, partners): whether they correlate enough to lie on a line, and their evidence.
+) -> tuple[Ints, Flags, Floats]:
+    """The columns that may be tied, and for those by the partners two tables.
+
+    The first says whether they correlate enough to lie on a line, and the second has the evidence.
+    `scores` are overwritten.
 
     Between independent columns, the sum of the scores' squared correlations times the rows is near
     chi-squared. Rare values widen it, so it is matched to one of the right variance. The evidence
@@ -127,25 +132,33 @@ def _ties(
     lengths = _summed(scores**2, sizes)
     freedom = np.einsum("ij,j->i", lengths, shares).clip(1e-9)
     kurtosis = (np.einsum("ij,j->i", lengths**2, shares) / freedom - freedom - 2).clip(0)
-    whole = np.rint(scores * (np.sqrt(shares) * _LENGTH).astype(np.float32))
+    del lengths
+    scores *= (np.sqrt(shares) * _LENGTH).astype(np.float32)
+    whole = np.rint(scores, out=scores)
     theirs = np.concatenate([whole[starts[at] : starts[at] + sizes[at]] for at in partners])
     freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
-    ties = np.empty((len(sizes), len(partners)), np.float32)
-    in_step = np.empty(ties.shape, bool)
-    step = CACHED_CELLS // len(partners) + 1
-    for own in (slice(first, first + step) for first in range(0, len(sizes), step)):
-        products = theirs @ whole[starts[own][0] :][: sizes[own].sum()].T
+    lowest_bar, step = _bar(len(partners)), CACHED_CELLS // len(partners) + 1
+
+    def of_columns(own: Ints) -> tuple[Ints, Flags, Floats]:
+        products = theirs @ whole[starts[own[0]] :][: sizes[own].sum()].T
         products *= products / _LENGTH**4
         squares = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])
-        in_step[own] = squares >= np.outer(known[own], known[partners] * (1 - _UNEXPLAINED))
+        squares[own[:, None] == partners] = 0
+        # The evidence is at most the root of the excess over chance, which rules most columns out.
+        excess = squares.max(axis=1) * n_rows - freedom[own] * freedom[partners].min()
+        own, squares = own[excess > lowest_bar**2], squares[excess > lowest_bar**2]
+        in_step = squares >= np.outer(known[own], known[partners] * (1 - _UNEXPLAINED))
         expected = np.outer(freedom[own], freedom[partners])
         ratios = (squares * n_rows / expected).clip(1)
         matched = expected / (1 + np.outer(kurtosis[own], kurtosis[partners] / (2 * n_rows)))
-        ties[own] = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
-    ties[partners, np.arange(len(partners))] = 0
-    passing = max((ties.max(axis=1) > _bar(len(partners))).mean(), 1 / len(ties))
-    ties /= _bar(len(partners) / passing)
-    return in_step, ties
+        ties = np.sqrt(matched * (ratios - 1 - np.log(ratios)).clip(0))
+        passes = ties.max(axis=1) > lowest_bar
+        return own[passes], in_step[passes], ties[passes]
+
+    found = map(of_columns, np.split(np.arange(len(sizes)), range(step, len(sizes), step)))
+    tied, in_step, ties = map(np.concatenate, zip(*found, strict=True))
+    ties /= _bar(len(partners) * len(sizes) / max(len(tied), 1))
+    return tied, in_step, ties
 
 
 def _summed(rows: Floats, sizes: Ints) -> Floats:
