@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from somlens.arrays import Ints
+import numpy as np
+
+from somlens.arrays import CACHED_CELLS, Ints
 from somlens.columns.kinds import Cuts, Values
 from somlens.columns.plan import Plan
 from somlens.columns.survey import Survey
@@ -38,12 +40,17 @@ Baseline = tuple[Counts, ...]
 
 def baseline_of(plan: Plan, survey: Survey) -> Baseline:
     """The counts of the rows that the survey sampled."""
-    baseline = []
-    for column in (*plan.fitted, *plan.described):
-        values = column.kind.parse_sample(survey, column.name)
-        cuts = column.kind.cuts(values, BINS)
-        usual = usual_in(values) if column.kind.is_amount else None
-        baseline.append(Counts(column.name, cuts, *column.kind.count(values, cuts), usual))
+    baseline, columns = [], (*plan.fitted, *plan.described)
+    amounts = [column.name for column in columns if column.kind.is_amount]
+    usual: dict[str, Usual | None] = {}
+    step = CACHED_CELLS // len(survey.sample.rows) + 1
+    for some in (amounts[start : start + step] for start in range(0, len(amounts), step)):
+        usual |= zip(some, usual_in(np.array(list(map(survey.sampled_numbers, some)))), strict=True)
+    for column in columns:
+        name, kind = column.name, column.kind
+        values = kind.parse_sample(survey, name)
+        cuts = kind.cuts(values, BINS)
+        baseline.append(Counts(name, cuts, *kind.count(values, cuts), usual.get(name)))
     return tuple(baseline)
 
 

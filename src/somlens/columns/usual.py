@@ -6,7 +6,8 @@ column's own tail, so that a skewed column gets a longer one than a normal colum
 
 import sys
 from dataclasses import dataclass
-from math import inf
+from math import inf, isnan
+from operator import gt, le
 
 import numpy as np
 
@@ -46,25 +47,33 @@ class Usual:
         return found
 
 
-def usual_in(values: Floats) -> Usual | None:
-    """What is usual among `values`; None if all are blank.
+def usual_in(columns: Floats) -> list[Usual | None]:
+    """What is usual in each of (columns, rows); None if all its values are blank.
 
-    >>> usual_in(np.arange(101.0)).outside(np.array([-50, 250, np.nan, 999])).tolist()
+    >>> usual_in(np.arange(101.0)[None])[0].outside(np.array([-50, 250, np.nan, 999])).tolist()
     [3]
     """
-    rising = np.sort(values[np.isfinite(values)])
-    if not len(rising):
-        return None
-    median = _quantile(rising, 0.5)
+    columns = np.where(np.isfinite(columns), columns, np.nan)
+    rising = np.sort(columns)
     # Near 1e308 a reach overflows to infinity, and then rightly finds nothing.
-    with np.errstate(over="ignore", invalid="ignore"):
-        below, above = _reach(-rising[::-1]), _reach(rising)
-        ranges = [(median - below, median + above)]
-        for far in (rising[rising < median - below], rising[rising > median + above]):
-            if len(far) and _is_group(far, median):
-                centre = _quantile(far, 0.5)
-                width = min(max(_reach(far), min(below, above)), abs(centre - median))
-                ranges.append((centre - width, centre + width))
+    with np.errstate(all="ignore"):
+        medians, below, above = _quantiles(rising, 0.5), _reach(np.sort(-columns)), _reach(rising)
+        has_far = (rising < (medians - below)[:, None]) | (rising > (medians + above)[:, None])
+        far = {at: rising[at] for at in np.flatnonzero(has_far.any(axis=1)).tolist()}
+        figures = zip(medians.tolist(), below.tolist(), above.tolist(), strict=True)
+        return [_usual(*own, far.get(at)) for at, own in enumerate(figures)]
+
+
+def _usual(median: float, below: float, above: float, rising: Floats | None) -> Usual | None:
+    """The ranges of a column with these reaches. Its values are given if some lie beyond them."""
+    if isnan(median):
+        return None
+    ranges = [(low := median - below, high := median + above)]
+    for far in () if rising is None else (rising[rising < low], rising[rising > high]):
+        if len(far) and _is_group(far, median):
+            centre, reach = _quantiles(far[None], 0.5).item(), _reach(far[None]).item()
+            width = min(max(reach, min(below, above)), abs(centre - median))
+            ranges.append((centre - width, centre + width))
     finite = tuple((max(low, -_LARGEST), min(high, _LARGEST)) for low, high in ranges)
     # The median can be one row's own value, which neither a model nor a report should hold.
     margin = min(below, above, abs(median)) / 2000
@@ -73,43 +82,49 @@ def usual_in(values: Floats) -> Usual | None:
 
 def _is_group(rising: Floats, median: float) -> bool:
     """Whether far values are many, differ, and lie nearer to each other than to the `median`."""
-    first, third = _quantile(rising, 0.25), _quantile(rising, 0.75)
+    first, third = float(rising[len(rising) // 4]), float(rising[3 * len(rising) // 4])
     gap = min(abs(first - median), abs(third - median))
-    return len(np.unique(rising)) >= SMALLEST_GROUP and 0 < third - first < gap
+    return 0 < third - first < gap and len(np.unique(rising)) >= SMALLEST_GROUP
 
 
-def _quantile(rising: Floats, share: float) -> float:
-    return float(rising[int(share * len(rising))])
+def _quantiles(rising: Floats, share: float) -> Floats:
+    """The value at a share of each of sorted (columns, rows), whose blanks come last."""
+    return _at(rising, share * (rising == rising).sum(axis=1))
 
 
-def _reach(rising: Floats) -> float:
-    """The reach above the median, which is infinite if too few values lie above to tell.
+def _at(rising: Floats, places: Floats | Ints) -> Floats:
+    inside = places.astype(int).clip(0, rising.shape[1] - 1)
+    return np.asarray(rising[np.arange(len(rising)), inside])
+
+
+def _reach(rising: Floats) -> Floats:
+    """Each column's reach above its median, which is infinite if too few values lie above to tell.
 
     The steps from the median to the top tenth and on to the top fiftieth show how fast the tail
     thins. The reach continues them as a geometric series.
     """
-    median = _quantile(rising, 0.5)
-    heights = rising[rising.searchsorted(median, "right") :] - median
-    if len(heights) < 4:
-        return inf
+    median = _quantiles(rising, 0.5)
+    first, n_above = ((is_so(rising, median[:, None])).sum(axis=1) for is_so in (le, gt))
     # Winsorise the top two, so that outliers do not set their own limit.
-    near, far = (min(_quantile(heights, share), float(heights[-3])) for share in (0.8, 0.96))
-    step = _step(near, far, median - _quantile(rising, 0.1), len(heights))
-    growth = min(max(step / near, 1), MOST_GROWTH)
+    near, far = (
+        _at(rising, first + np.minimum((share * n_above).astype(int), n_above - 3)) - median
+        for share in (0.8, 0.96)
+    )
+    step = _step(near, far, median - _quantiles(rising, 0.1), n_above)
+    growth = (step / near).clip(1, MOST_GROWTH)
     # A few rows show little of their tail, so they get a margin.
-    reach = (1 + 10 / len(heights)) * (near + step * sum(growth**i for i in range(STEPS + 1)))
-    return reach if reach < inf else inf
+    reach = (1 + 10 / n_above) * (near + step * sum(growth**i for i in range(STEPS + 1)))
+    return np.where((n_above >= 4) & (reach < inf), reach, inf)
 
 
-def _step(near: float, far: float, near_below: float, n_above: int) -> float:
+def _step(near: Floats, far: Floats, near_below: Floats, n_above: Ints) -> Floats:
     """The step from the top tenth to the top fiftieth.
 
     In a small table it rests on two or three rows, and a lucky long one would hide any outlier.
     So it is shrunk towards the expected range: from a normal tail's step, up to that step times
     the skew, which is the first step above the median (`near`) over the first below.
     """
-    least = NORMAL_STEP * near
-    most = least * max(near / near_below, 1) if near_below > 0 else inf
-    step = far - near
-    step += (min(max(step, least), most) - step) * PRIOR_ROWS / (PRIOR_ROWS + n_above)
-    return max(step, LEAST_STEP * near)
+    least, step = NORMAL_STEP * near, far - near
+    most = least * np.maximum(near / near_below, 1)
+    step += (step.clip(least, most) - step) * PRIOR_ROWS / (PRIOR_ROWS + n_above)
+    return np.asarray(np.maximum(step, LEAST_STEP * near))
