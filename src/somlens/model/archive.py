@@ -37,6 +37,13 @@ class _RefusedError(InputError):
     """An error that already names the model file, its fault and the fix."""
 
 
+class _Head(msgspec.Struct):
+    """A few fields of a document, which are read in a hundredth of the time of the whole."""
+
+    version: int
+    names: tuple[str, ...] = ()
+
+
 def save_model(model: Model, path: Path) -> None:
     write_record(ClusteringRecord.of_model(model), path)
 
@@ -54,6 +61,10 @@ def load_model(path: Path) -> Model:
 
 def saved_names(path: Path) -> tuple[str, ...]:
     """The clusters' names in a model file, for which the model need not be built."""
+    with _opened(path) as (archive, _):
+        head = msgspec.json.decode(_content(archive, archive.getinfo(DOCUMENT)), type=_Head)
+    if head.version == VERSION:
+        return head.names
     with read_record(path) as record:
         return record.names if isinstance(record, ClusteringRecord) else ()
 
@@ -79,6 +90,16 @@ def read_record(path: Path) -> Iterator[AnyEstimator]:
 
     Whatever goes wrong in the block that builds on it becomes one clear error.
     """
+    with _opened(path) as (archive, path):
+        document = json.loads(_content(archive, archive.getinfo(DOCUMENT)))
+        arrays = {own.filename: _array(_content(archive, own)) for own in _array_members(archive)}
+        present = _upgraded(document, arrays, path)
+        yield msgspec.convert(present, AnyEstimator, dec_hook=lambda _, name: arrays[name])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Path]]:
+    """The archive of a model that is not too large, and its path. Errors in the block name it."""
     path = path / FILE_NAME if path.is_dir() else path
     try:
         file = path.open("rb")
@@ -89,13 +110,9 @@ def read_record(path: Path) -> Iterator[AnyEstimator]:
         ) from None
     try:
         with file, zipfile.ZipFile(file) as archive:
-            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            array_bytes = sum(member.file_size for member in members)
+            array_bytes = sum(member.file_size for member in _array_members(archive))
             _check_size(path, archive.getinfo(DOCUMENT).file_size, array_bytes)
-            document = json.loads(_content(archive, archive.getinfo(DOCUMENT)))
-            arrays = {member.filename: _array(_content(archive, member)) for member in members}
-        present = _upgraded(document, arrays, path)
-        yield msgspec.convert(present, AnyEstimator, dec_hook=lambda _, name: arrays[name])
+            yield archive, path
     except _RefusedError:
         raise
     except _DAMAGE as error:
@@ -105,10 +122,15 @@ def read_record(path: Path) -> Iterator[AnyEstimator]:
         ) from error
 
 
+def _array_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [member for member in archive.infolist() if member.filename.endswith(".npy")]
+
+
 def _plain(value: Any, place: tuple[object, ...], arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays go into `arrays`, each named for its place in the document."""
-    with suppress(TypeError):  # Only what has an array in it is taken apart.
-        return msgspec.to_builtins(value, enc_hook=np.generic.item)
+    if place:  # Only what has an array in it is taken apart, as the whole document always has.
+        with suppress(TypeError):
+            return msgspec.to_builtins(value, enc_hook=np.generic.item)
     if isinstance(value, Record):
         config = value.__struct_config__
         tag = {config.tag_field: config.tag} if config.tag_field else {}
