@@ -115,7 +115,7 @@ def _search(
 def _marked_cells(table: Table) -> pl.DataFrame:
     """The first cells with a point or comma in each numeric column, and how their shapes read."""
     text = [column for column in table.cells if column.dtype == pl.String]
-    stacked = pl.concat([pl.Series(dtype=pl.String), *text])
+    stacked = pl.concat([pl.Series(dtype=pl.String), *text], rechunk=True)
     is_marked = stacked.str.contains_any([".", ","]).fill_null(False).to_numpy()
     is_marked = is_marked.reshape(len(text), table.n_rows)
     is_early = is_marked.cumsum(axis=1, dtype=np.int32) <= _SAMPLE_CELLS

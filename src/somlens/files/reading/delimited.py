@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class DelimitedFile(Source):
         self._text = TextFile(path, name, options.encoding)
         self._short_row: int | None = None
         self._separator = options.separator or find_separator(self._first_text(), name)
+        # The first block is asked for twice, or three times if the header is sought in all of it.
+        self._parse = lru_cache(1)(partial(_parsed, self._separator))
         block = self._next_block(strict_blocks(self._text, self._separator), 1)
         self._find_header(block, options)
         n_rows, share = block.count("\n"), self._text.share_read
@@ -120,18 +123,7 @@ class DelimitedFile(Source):
                 rows = rows.filter(pl.Series(bare_lines(block)).str.strip_chars(" \r") != "")
             first_row += cells.height
             yield rows
-
-    def _parse(self, block: str, width: int, *, cut: bool = False) -> pl.DataFrame:
-        # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
-        header = self._separator.join(f"c{column}" for column in range(width))
-        cells = pl.read_csv(
-            f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character.
-            separator=self._separator,
-            infer_schema=False,
-            null_values=[""] if '"' in block else None,  # It slows the parser by half.
-            truncate_ragged_lines=cut,
-        )
-        return compacted(cells)
+        self._parse.cache_clear()
 
     def _check_extra_cells(self, block: str, first_row: int) -> None:
         """Refuse a row with more cells than names. Mere separators at its end are harmless."""
@@ -153,3 +145,16 @@ class DelimitedFile(Source):
     def _n_cells(self, line: str) -> int:
         """How many cells a line has up to its last filled one."""
         return line.rstrip(self._separator + " \r").count(self._separator) + 1
+
+
+def _parsed(separator: str, block: str, width: int, *, cut: bool = False) -> pl.DataFrame:
+    # Under a header of our own, Polars never takes a block's first bytes for a BOM or a zip.
+    header = separator.join(f"c{column}" for column in range(width))
+    cells = pl.read_csv(
+        f"{header}\n{block}".encode(errors="replace"),  # UTF-7 can hold half a character.
+        separator=separator,
+        infer_schema=False,
+        null_values=[""] if '"' in block else None,  # It slows the parser by half.
+        truncate_ragged_lines=cut,
+    )
+    return compacted(cells)

@@ -23,17 +23,17 @@ _JUDGED_COLUMNS = 200
 class Row(Sequence[str]):
     """A row's cells. Few are ever looked at, so they become Python's strings only on demand."""
 
-    def __init__(self, cells: pl.Series) -> None:
-        self._cells = cells
+    def __init__(self, stacked: pl.Series, places: range) -> None:
+        self._stacked, self._places = stacked, places
 
     def __len__(self) -> int:
-        return len(self._cells)
+        return len(self._places)
 
     def __getitem__(self, at: Any) -> Any:
-        return self._cells[at].to_list() if isinstance(at, slice) else self._cells[int(at)]
+        return list(self)[at] if isinstance(at, slice) else self._stacked[self._places[at]]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._cells.to_list())
+        return iter(self._stacked.gather_every(self._places.step, self._places.start).to_list())
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,16 @@ class Excerpt:
     @classmethod
     def of(cls, rows: pl.DataFrame) -> Self:
         stacked = pl.concat([pl.Series(dtype=pl.String), *rows.get_columns()], rechunk=True)
-        text = stacked.gather(np.arange(len(stacked)).reshape(rows.shape[::-1]).T.ravel())
-        text = text.str.strip_chars().fill_null("")
+        text, shape = stacked.str.strip_chars().fill_null(""), rows.shape[::-1]
         values, invalid, *_ = parse_numbers(text, ".")
         with_comma = parse_numbers(text.gather(invalid), ",")
         words = np.zeros(len(text), dtype=bool)
         words[invalid.gather(with_comma.invalid).to_numpy()] = True
         return cls(
-            [Row(text.slice(row * rows.width, rows.width)) for row in range(rows.height)],
-            (text != "").to_numpy().reshape(rows.shape),
-            words.reshape(rows.shape),
-            values.scatter(invalid, with_comma.values).to_numpy().reshape(rows.shape),
+            [Row(text, range(row, len(text), rows.height)) for row in range(rows.height)],
+            (text != "").to_numpy().reshape(shape).T,
+            words.reshape(shape).T,
+            values.scatter(invalid, with_comma.values).to_numpy().reshape(shape).T,
         )
 
     @property

@@ -99,6 +99,8 @@ def _joined(rows: list[Row]) -> tuple[str, ...]:
     >>> _joined([["id", "Depth", "", "Cu", ""], ["", "from", "to", "", ""]])
     ('id', 'Depth from', 'Depth to', 'Cu', '')
     """
+    if len(rows) == 1:
+        return tuple(rows[0])
     names, left = [], [""] * len(rows)
     for own in zip(*rows, strict=True):
         level = next((at for at, cell in enumerate(own) if cell), 0)
@@ -222,7 +224,7 @@ class _FirstRows:
         """Whether `row` tells apart columns that the rows from `first` down to it do not."""
         cells = self.excerpt.cells[first : row + 1]
         # Data frames leave the name of their first column empty.
-        if self._n_flaws(cells, 1) >= self._n_flaws(cells[:-1], 1):
+        if not (n_flaws := self._n_flaws(cells[:-1], 1)) or self._n_flaws(cells, 1) >= n_flaws:
             return False
         return self._describes(row) or self._holds_subheadings(row)
 
