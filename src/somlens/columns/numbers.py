@@ -1,6 +1,6 @@
 """Columns of numbers: reading and scaling many at once in cache-sized tiles, and cutting them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +9,14 @@ import polars as pl
 
 from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.columns.moments import extremes
-from somlens.columns.readings import PLAIN, Assumed, is_bare, read_column, without_codes
+from somlens.columns.readings import (
+    PLAIN,
+    Assumed,
+    cells_or_values,
+    is_bare,
+    read_column,
+    without_codes,
+)
 from somlens.columns.scale import Scale, Scales, roundest
 from somlens.errors import InputError
 from somlens.files.meaning.notation import Notation
@@ -57,15 +64,14 @@ class NumberColumns:
             positions = [table.positions[name] for name in names]
             self._readers = [_matrix_reader(table.matrix, positions[g]) for g in self.groups]
             return
-        objects = table.objects
-        columns = [table.column(name) if objects is None else objects[name] for name in names]
+        columns = [cells_or_values(table, *pair) for pair in zip(names, notations, strict=True)]
         slow = [j for j, own in enumerate(notations) if not is_bare(columns[j], own)]
 
         def read(at: int) -> tuple[Floats, Assumed]:
             return read_column(table, names[slow[at]], notations[slow[at]])
 
         # Python's objects are read under the GIL, so threads would not help.
-        threads = n_jobs if objects is None and table.n_rows > SHORT_ROWS else 1
+        threads = n_jobs if table.objects is None and table.n_rows > SHORT_ROWS else 1
         found = run_all(read, range(len(slow)), threads) if slow else []
         for j, (values, assumed) in zip(slow, found, strict=True):
             columns[j], self.assumed[j] = values, assumed
@@ -83,10 +89,9 @@ class NumberColumns:
         results = run_all(run, range(len(starts) * count), self._n_jobs)
         return [results[group::count] for group in range(count)]
 
-    def take(self, rows: Ints) -> Floats:
-        """Some rows of every column, as (columns, rows)."""
-        groups = (self._read(group, rows) for group in range(len(self.groups)))
-        return np.concatenate([np.empty((0, len(rows))), *groups])
+    def take(self, rows: Ints) -> Iterator[Floats]:
+        """For each of `groups`, some rows as (columns, rows)."""
+        return (self._read(group, rows) for group in range(len(self.groups)))
 
     def scale_into(
         self,
@@ -146,12 +151,13 @@ def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> l
     """
     known = np.sort(values[np.isfinite(values)])
     if np.count_nonzero(known[1:] > known[:-1]) > bins:
-        known = known[np.append(np.arange(bins) * ((len(known) - 1) / bins), -1).astype(int)]
+        step = (len(known) - 1) / bins
+        points = [known.item(int(at * step)) for at in range(bins)] + [known.item(-1)]
         if keep_apart is not None:
-            known = np.append(known, keep_apart[np.isfinite(keep_apart)])
+            points += keep_apart[np.isfinite(keep_apart)].tolist()
     else:
-        known = np.unique(known)
-    return [roundest(low, high) for low, high in pairwise(sorted(set(known.tolist())))]
+        points = np.unique(known).tolist()
+    return [roundest(low, high) for low, high in pairwise(sorted(set(points)))]
 
 
 def not_a_number_error(table: Table, row: int, name: str, fix: str) -> InputError:
@@ -180,12 +186,13 @@ def _matrix_reader(matrix: Floats, positions: list[int]) -> Callable[[Ints | sli
 
 
 def _columns_reader(columns: list[Any], step: int) -> Callable[[Ints | slice], Floats]:
-    """Long columns are converted a tile at a time, and short ones at once."""
+    """Arrays and long columns are converted a tile at a time, and the others at once."""
 
     def stacked(own: Iterable[Any]) -> Floats:
         return np.array([c.to_numpy() if isinstance(c, pl.Series) else c for c in own], np.float64)
 
-    if len(columns[0]) > step and not any(isinstance(own, list) for own in columns):
+    ready = np.ndarray | pl.Series if len(columns[0]) > step else np.ndarray
+    if all(isinstance(own, ready) for own in columns):
         return lambda rows: stacked(column[rows] for column in columns)
     whole = stacked(columns)
     return lambda rows: whole[:, rows].copy()

@@ -130,7 +130,7 @@ class Plan:
         """The columns of the encoded matrix."""
         return tuple(feature for column in self.fitted for feature in column.features)
 
-    @property
+    @cached_property
     def feature_columns(self) -> Ints:
         """For each feature, the position of its column in `fitted`."""
         return np.repeat(np.arange(len(self.fitted)), np.diff(self._starts))

@@ -59,19 +59,30 @@ def decimal_for(table: Table, name: str, notation: Notation) -> str:
     return table.decimal_of(name) if table.source else notation.decimal or "."
 
 
+def cells_or_values(table: Table, name: str, notation: Notation) -> pl.Series | Objects:
+    """A column as the table keeps it, or as the numbers that the table has already parsed."""
+    if _is_parsed(table, name, notation):
+        return table.bare_numbers[name]
+    return table.column(name) if table.objects is None else table.objects[name]
+
+
+def _is_parsed(table: Table, name: str, notation: Notation) -> bool:
+    return (
+        name in table.bare_numbers
+        and notation.form == "amount"
+        and notation.symbol != "%"
+        and decimal_for(table, name, notation) == table.decimal_of(name)
+    )
+
+
 def read_column(table: Table, name: str, notation: Notation) -> tuple[Floats, Assumed]:
     """A column's float64 values with NaN blanks, which may be a view, and what was assumed."""
     if table.matrix is not None and notation.form != "scale":
         return _of_numbers(table.matrix[:, table.positions[name]], notation), Assumed()
+    if _is_parsed(table, name, notation):
+        return without_codes(table.bare_numbers[name], notation), Assumed()
     decimal = decimal_for(table, name, notation)
     is_known = decimal == table.decimal_of(name)
-    if (
-        is_known
-        and notation.form == "amount"
-        and notation.symbol != "%"
-        and name in table.bare_numbers
-    ):
-        return without_codes(table.bare_numbers[name], notation), Assumed()
     cells = cells_to_read(table, name)
     if not isinstance(cells, pl.Series):
         if notation.form != "scale" and _are_numbers(cells):

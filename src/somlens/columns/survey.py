@@ -90,6 +90,19 @@ class Survey:
         """Where each surveyed column is in `moments` and `sample.numbers`."""
         return {name: position for position, name in enumerate(self.dtypes)}
 
+    @cached_property
+    def marked(self) -> set[str]:
+        """The columns with a point or a comma in their sampled text."""
+        text = self.sample.text
+        # The first row nearly always tells, which spares a clean column the search.
+        first = zip(text.columns, text.row(0), strict=True) if text.width else ()
+        found = {name for name, cell in first if cell and ("." in cell or "," in cell)}
+        if rest := [name for name in text.columns if name not in found]:
+            stacked = pl.concat([text[name] for name in rest])
+            has_mark = stacked.str.contains_any([".", ","]).fill_null(False).to_numpy()
+            found.update(rest[at] for at in np.flatnonzero(has_mark.reshape(len(rest), -1).any(1)))
+        return found
+
     def sampled_numbers(self, name: str) -> Floats:
         """A column's sampled cells as numbers, with NaN for the rest."""
         return np.asarray(self.sample.numbers[self.positions[name]])
@@ -187,7 +200,8 @@ def survey_of(
 
     rows = counting[_sampled(counting + table.start, len(dtypes))]
     sampled = np.full((len(dtypes), len(rows)), np.nan)
-    sampled[positions] = numbers.take(rows)
+    for group, values in zip(numbers.groups, numbers.take(rows), strict=True):
+        sampled[positions[group]] = values
     typed = [*text, *(name for name in dtypes if dtypes[name] == pl.Time and name not in counted)]
     # Polars gathers from one frame in the time that it takes for one column.
     texts = pl.DataFrame(list(map(table.column, typed)))

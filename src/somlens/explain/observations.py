@@ -121,6 +121,8 @@ class StratifiedSample:
         # The rates only fall as batches are joined, so no row that was dropped is wanted later.
         rates = np.maximum(size / max(self.sizes.sum(), 1), least / np.maximum(self.sizes, 1))
         kept = np.flatnonzero(self.keys < rates[self.clusters])
+        if len(kept) == len(self.keys):
+            return self
         by_row = {name: getattr(self, name)[kept] for name in _BY_ROW}
         return replace(self, **by_row, values={n: own[kept] for n, own in self.values.items()})
 

@@ -164,9 +164,10 @@ def _only_column(model: Model, sample: StratifiedSample) -> str | None:
     plan, (present, labels) = model.plan, np.unique(sample.clusters, return_inverse=True)
     weights = sample.weights / sample.weights.sum()
     summary = ArrayRows(sample.features, weights).summary
-    features = filled_by_mean(sample.features, summary) - summary.mean
+    features = filled_by_mean(sample.features, summary)
+    features -= summary.mean
     between = np.bincount(labels, weights) @ np.square(_means(features, labels, weights))
-    total = np.bincount(plan.feature_columns, weights @ np.square(features))
+    total = np.bincount(plan.feature_columns, np.einsum("i,ij,ij->j", weights, features, features))
     chance = 3 * len(present) / len(labels)
     differs = np.bincount(plan.feature_columns, between) > (NO_PART + chance) * total
     columns = [column for column, does in zip(plan.fitted, differs, strict=True) if does]
@@ -185,6 +186,6 @@ def _only_column(model: Model, sample: StratifiedSample) -> str | None:
 
 
 def _means(values: Floats, labels: Ints, weights: Floats) -> Floats:
-    sums = np.zeros((labels.max() + 1, values.shape[1]))
-    np.add.at(sums, labels, values * weights[:, None])
+    members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+    sums = np.array([np.einsum("i,ij->j", weights[own], values[own]) for own in members])
     return np.asarray(sums / np.bincount(labels, weights)[:, None])

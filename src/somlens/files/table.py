@@ -150,7 +150,9 @@ class Table:
     def numbers(self, column: str) -> Numbers:
         """A column read as numbers. Planning and encoding both ask, so it is parsed once."""
         if column not in self._numbers:
-            self._numbers[column] = read_numbers(self.column(column), self.decimal_of(column))
+            numbers = read_numbers(self.column(column), self.decimal_of(column))
+            # Values in several pieces would be copied each time that NumPy asks for them.
+            self._numbers[column] = numbers._replace(values=numbers.values.rechunk())
         return self._numbers[column]
 
     @cached_property

@@ -67,11 +67,7 @@ class Evidence:
         """The decimal mark for a model to keep; empty if it is a point merely by default."""
         if self.name not in self.survey.decimals:
             return ""
-        cells = self.survey.sample.text[self.name]
-        # The first cells nearly always tell, which spares a clean column the search.
-        first = "".join(filter(None, cells.head().to_list()))
-        is_shown = "." in first or "," in first or cells.str.contains("[.,]").any()
-        return self.decimal if is_shown or self.decimal != "." else ""
+        return self.decimal if self.name in self.survey.marked or self.decimal != "." else ""
 
     @property
     def is_insisted_on(self) -> bool:

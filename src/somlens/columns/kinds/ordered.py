@@ -17,7 +17,7 @@ from somlens.errors import InputError
 from somlens.files.meaning.dates import days_in, iso_date
 from somlens.files.meaning.notation import How, Notation
 from somlens.files.meaning.quantities import amount_in
-from somlens.files.table import Table
+from somlens.files.table import SHORT_ROWS, Table
 from somlens.wording import figure, figure_in_full, listed, shortened
 
 # For each assumption: the words for some cells of the fitted table, and the note on a new row.
@@ -117,7 +117,10 @@ class Number(Kind):
         if not isfinite(mean):
             known = values[np.isfinite(values)]
             mean = float((known / len(known)).sum())  # Dividing first keeps the sum finite.
-        below = [np.count_nonzero(known <= cut) for cut in cuts or ()]
+        if len(known) <= SHORT_ROWS:
+            below = np.sort(known).searchsorted(cuts or (), "right").tolist()
+        else:
+            below = [np.count_nonzero(known <= cut) for cut in cuts or ()]
         ends = np.array([0, *below, len(known), len(values)])
         return ends[1:] - ends[:-1], mean if len(known) else None
 
