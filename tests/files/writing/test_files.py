@@ -43,6 +43,15 @@ def sheet_rows(path):
     return load_workbook(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
+def test_a_row_of_thousands_of_cells_stays_whole(tmp_path):
+    cells = ['a\n"b",', None, "c", '"', "\r\n", "é", None]
+    rows = [[cells[(row + at) % 7] for at in range(4001)] for row in range(7)]
+    table = table_of(pl.DataFrame(rows, orient="row"))
+    write(table, tmp_path / "out.csv")
+    expected = [[*(cell or "" for cell in row), str(at), ""] for at, row in enumerate(rows)]
+    assert csv_rows(tmp_path / "out.csv") == [[*table.names, "cluster", "note"], *expected]
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_cells_come_back_as_typed(tmp_path, suffix):
     content = 'id;long;country;price;say\n007;123456789012345678;NA;1.200,50 €;" a\r\n""b"";,"\n'

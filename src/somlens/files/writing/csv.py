@@ -3,8 +3,10 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -17,6 +19,8 @@ from somlens.files.typed_text import as_written
 from somlens.wording import counted
 
 _CELLS_AT_ONCE = 2_000_000
+_COLUMNS_AT_ONCE = 2000  # Polars takes kilobytes of memory to write each.
+_LINE = re.compile(rb'((?:[^"\n]++|"[^"]*+")*+)\n')
 _GZIP_LEVEL = 4  # Higher levels take far longer and save little.
 
 
@@ -78,10 +82,22 @@ def _guarded(column: pl.Series, is_safe: bool) -> tuple[pl.Series, int]:
 
 def _encoded(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     for frame in frames:
-        for rows in frame.iter_slices(_CELLS_AT_ONCE // frame.width + 1):
-            data = io.BytesIO()
-            rows.write_csv(data, include_header=False, separator=separator)
-            yield data.getvalue()
+        if frame.width <= _COLUMNS_AT_ONCE:
+            for rows in frame.iter_slices(_CELLS_AT_ONCE // frame.width + 1):
+                data = io.BytesIO()
+                rows.write_csv(data, include_header=False, separator=separator)
+                yield data.getvalue()
+        else:
+            yield from _side_by_side(frame, separator)
+
+
+def _side_by_side(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
+    """The lines of a wide frame, joined from those of its narrower parts."""
+    columns, n_parts = frame.get_columns(), -(-frame.width // _COLUMNS_AT_ONCE)
+    ends = pairwise(frame.width * part // n_parts for part in range(n_parts + 1))
+    parts = (_encoded([pl.DataFrame(columns[first:last])], separator) for first, last in ends)
+    for pieces in zip(*(_LINE.findall(b"".join(part)) for part in parts), strict=True):
+        yield separator.encode().join(pieces) + b"\n"
 
 
 def _start_with_bom(file: Any, folder: Path) -> None:
