@@ -7,6 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
+from somlens.files import allocators
+
 
 def _tune() -> None:
     """Settings for a process that is ours alone, made before any library loads."""
@@ -15,11 +17,7 @@ def _tune() -> None:
     gc.set_threshold(500_000)
     # OpenBLAS's idle threads would spin after each call, for a fifth of a small job's CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Polars' allocator would hold freed memory a second longer, which adds 100 MB on a wide table.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
-    # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
-    # arrays would otherwise be fresh pages, which the system is slow to hand out.
-    bytes(31 << 20)
+    allocators.tune()
 
 
 def main() -> None:

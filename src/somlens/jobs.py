@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from somlens.explain.observations import Observations, observe
+from somlens.files.allocators import hand_back
 from somlens.files.batches import Batch, Batches
 from somlens.files.writing.output import check_output, write_results
 from somlens.model.drift import RowCounts, count_batch
@@ -37,6 +38,7 @@ def cluster_table(
     check_output(path, outline.n_rows, len(outline.names))
     begin("Preparing the columns")
     found = fit(batches)
+    hand_back()
     tell(*describe_fit(found.model))
     observations, notices = write_results(batches, label, Observations.merge, path)
     tell(*notices)

@@ -54,6 +54,7 @@ class Job(NamedTuple):
         from somlens.cli.forking import forking
         from somlens.cli.parsing import byte_count
         from somlens.explain.findings import findings_from
+        from somlens.files.allocators import hand_back
         from somlens.files.opening import open_batches
         from somlens.jobs import cluster_table
         from somlens.model.archive import save_model
@@ -74,6 +75,7 @@ class Job(NamedTuple):
                 )
             del batches  # A whole table would stay in memory.
             save_model(model, folder / MODEL)
+            hand_back()
             begin("Describing the clusters")
             with forking() as start:
                 refits = self.json or not self.no_report

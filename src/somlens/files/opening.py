@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from somlens.errors import InputError
+from somlens.files.allocators import hand_back
 from somlens.files.atomic import claimed, hidden_folder
 from somlens.files.batches import Batch, Batches, Streamed, Whole
 from somlens.files.reading.delimited import DelimitedFile
@@ -102,7 +103,9 @@ def open_batches(
                 tell(*batches.outline.notices)
                 yield batches
         elif fits(source, memory):
+            hand_back()
             table = source.read()
+            hand_back()
             tell(*table.notices)
             yield Whole(Batch(table))
         else:

@@ -1,0 +1,32 @@
+"""How much freed memory the command's process keeps for reuse.
+
+Polars and NumPy allocate from separate pools, so whatever one keeps adds to the other's peak.
+"""
+
+import ctypes
+import os
+import sys
+
+_MOST_ARENAS = -8  # This is glibc's M_ARENA_MAX.
+
+
+def tune() -> None:
+    """Set up both pools. It must be called before Polars is imported."""
+    # Polars would hold freed memory for a second and a half, which adds 100 MB on a wide table.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:100,muzzy_decay_ms:0")
+    # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
+    # arrays would otherwise be fresh pages, which the system is slow to hand out.
+    bytes(31 << 20)
+    # Each thread would otherwise keep that much for itself.
+    _call("mallopt", _MOST_ARENAS, 1)
+
+
+def hand_back() -> None:
+    """Return NumPy's freed memory to the system, between stages that need arrays of other sizes."""
+    _call("malloc_trim", 0)
+
+
+def _call(name: str, *arguments: int) -> None:
+    """Call a function of glibc, if that is this system's C library."""
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
