@@ -157,3 +157,17 @@ def density_cuts(neighbours, radii, links, n_climbed, stray, power):
         _, own, other = max(merges)
         labels = np.where(labels == own, other, labels)
         yield labels
+
+
+def least_rise(X, weights, members, metric, feature_weights):
+    """For each row, the cluster whose inertia it would raise least. A member is (rows, weights)."""
+
+    def inertia(rows, own):
+        centre = np.average(rows, axis=0, weights=own)
+        return own @ costs(rows, [centre], metric, feature_weights)[:, 0]
+
+    def rise(row, weight, rows, own):
+        return inertia(np.vstack([rows, row]), np.append(own, weight)) - inertia(rows, own)
+
+    pairs = zip(X, weights, strict=True)
+    return np.array([np.argmin([rise(*pair, *own) for own in members]) for pair in pairs])

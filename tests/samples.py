@@ -39,3 +39,10 @@ def column(*values, dtype=np.float64):
 
 def same_partition(a, b):
     return len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
+
+
+def streamed(model, rows, size, weights=None):
+    for start in range(0, rows.shape[0], size):
+        part = slice(start, start + size)
+        model.partial_fit(rows[part], sample_weight=None if weights is None else weights[part])
+    return model

@@ -10,19 +10,12 @@ from scipy import sparse
 from sklearn.base import clone
 
 from somlens import SOM, InputError, KMeans, load
-from tests.samples import same_partition, with_blanks
+from tests.samples import same_partition, streamed, with_blanks
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(8, size=4000)
 X = 12 * np.eye(8)[CLASSES] + RNG.normal(size=(4000, 8))
 ORDERS = {"shuffled": np.arange(len(X)), "sorted": CLASSES.argsort(kind="stable")}
-
-
-def streamed(model, rows, size, weights=None):
-    for start in range(0, rows.shape[0], size):
-        part = slice(start, start + size)
-        model.partial_fit(rows[part], sample_weight=None if weights is None else weights[part])
-    return model
 
 
 @pytest.fixture(

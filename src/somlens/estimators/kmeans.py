@@ -19,7 +19,8 @@ from somlens.estimators.inputs import in_one_order
 from somlens.estimators.prototypes import PrototypeEstimator, changed_in_stream
 from somlens.learn.coreset import Coreset, whole
 from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansFit, KMeansSettings, fit_kmeans
-from somlens.learn.streams import Stream, continue_kmeans
+from somlens.learn.sparse_stream import SparseStream
+from somlens.learn.streams import Stream, closed, continue_kmeans, start_kmeans
 from somlens.model.format import checked
 from somlens.model.format.estimator_records import KMeansRecord
 from somlens.rows import passes
@@ -85,11 +86,11 @@ class KMeans(
     [0, 0, 1, 1, 0, 1]
     """
 
-    cluster_centers_: Floats
     n_iter_: int
     _mass: Floats  # of each cluster in the last `fit`
     _lengths: Floats  # as in `Stream`
     _last_batch: ArrayRows | None = None  # until its labels and inertia are asked for
+    _sparse_stream: SparseStream | None = None  # until its centres are asked for
 
     def __init__(
         self,
@@ -152,13 +153,14 @@ class KMeans(
         with self._all_or_nothing():
             if not self.__sklearn_is_fitted__():
                 values, rows = self._first_rows(X, sample_weight)
+                if self._start_sparse_stream(values, rows):
+                    return self._hold(self._batch(X, sample_weight).copy())
                 if rows.n_rows >= parameters.count("n_clusters", self.n_clusters):
                     return self._fit(values, rows)
                 self._start_without_rows(values, rows)
             if self.n_clusters != len(self._mass):
                 raise changed_in_stream("`n_clusters=`")
-            self._continue(self._batch(X, sample_weight))
-        return self
+            return self._continue(self._batch(X, sample_weight).copy())
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
         """The `labels_` of a fit on `X`."""
@@ -217,10 +219,23 @@ class KMeans(
             self.inertia_, self.n_iter_ = self._inertia(fit.inertia), fit.n_iter
             every = rows.n_rows == values.shape[0]
             self.labels_ = fit.labels if every else passes.nearest(self._rows(values), self._search)
-        self._mass, self._lengths, self._last_batch = fit.mass, np.ones(len(fit.mass)), None
+        self._mass, self._lengths = fit.mass, np.ones(len(fit.mass))
+        self._last_batch = self._sparse_stream = None
         if self.metric == "cosine":
             self._lengths -= (fit.costs.errors / np.where(fit.mass > 0, fit.mass, 1)).clip(max=1)
         return self
+
+    def _start_sparse_stream(self, values: Any, rows: Rows) -> bool:
+        """Whether a first batch has begun a stream with no full fit. Only the default start may."""
+        is_default = isinstance(self.init, str) and self.init == "k-means++"
+        if not (isinstance(values, Sparse) and is_default and parameters.is_auto(self.n_init)):
+            return False
+        rng = parameters.generator(self.random_state)
+        if not (started := start_kmeans(rows, self._space, next(self._starts(values, rng)), rng)):
+            return False
+        self._sparse_stream, self.n_iter_ = started
+        self._mass = self._sparse_stream.clusters.mass.copy()
+        return True
 
     def _start_without_rows(self, values: Any, rows: Rows) -> None:
         """Set centres that hold no rows yet, for a first batch that cannot fill them all."""
@@ -231,7 +246,26 @@ class KMeans(
         self._mass, self._lengths = np.zeros(len(init)), np.ones(len(init))
         self.inertia_ = 0.0
 
-    def _continue(self, rows: ArrayRows) -> None:
+    def _continue(self, rows: ArrayRows) -> Self:
+        if self._sparse_stream and "cluster_centers_" in vars(self):  # The user has set them.
+            self._close_sparse_stream()
+        stream = continue_kmeans(self._sparse_stream or self._stream(), rows, self._space)
+        self.__dict__.pop("cluster_centers_", None)
+        if isinstance(stream, SparseStream):
+            self._sparse_stream = stream
+        else:
+            self._keep(stream)
+        return self._hold(rows)
+
+    def _hold(self, batch: ArrayRows) -> Self:
+        """Keep a batch for its labels and inertia. It is a copy, as callers reuse their arrays."""
+        # Most streams never ask for these two, which would take as long again to find.
+        self.__dict__.pop("labels_", None)
+        self.__dict__.pop("inertia_", None)
+        self._last_batch = batch
+        return self
+
+    def _stream(self) -> Stream:
         coreset, centres, lengths = self._coreset, self._centres, self._lengths
         if coreset is None:
             # Between directions, a squared distance is twice the cost.
@@ -241,13 +275,23 @@ class KMeans(
             )
             noise = float(noise) if np.isfinite(noise) else 0.0
             coreset = Coreset.of(means, self._mass, self._unseen, noise, self._n_rows)
-        stream = continue_kmeans(Stream(coreset, centres, lengths), rows, self._space)
-        self.cluster_centers_, self._lengths = self._in_own_units(stream.centres), stream.lengths
+        return Stream(coreset, centres, lengths)
+
+    def _keep(self, stream: Stream) -> None:
+        self.__dict__.setdefault("cluster_centers_", self._in_own_units(stream.centres))
         self._keep_coreset(stream.coreset)
-        # Most streams never ask for these two, which would take as long again to find.
-        self.__dict__.pop("labels_", None)
-        self.__dict__.pop("inertia_", None)
-        self._last_batch = rows.copy()  # The caller may reuse its array.
+        self._lengths, self._sparse_stream = stream.lengths, None
+
+    def _close_sparse_stream(self) -> None:
+        if stream := self._sparse_stream:
+            self._keep(closed(stream, self._space))
+
+    @cached_property
+    def cluster_centers_(self) -> Floats:
+        self._close_sparse_stream()
+        if (centres := vars(self).get("cluster_centers_")) is None:
+            raise AttributeError("cluster_centers_ come from a fit.")
+        return np.asarray(centres)
 
     @cached_property
     def labels_(self) -> Ints:
@@ -266,11 +310,13 @@ class KMeans(
         return self
 
     def __getstate__(self) -> Any:
+        self._close_sparse_stream()
         if self._last_batch is not None:  # A pickle must not carry the batch.
             self._measure_last_batch()
         return super().__getstate__()
 
     def _record(self) -> KMeansRecord:
+        self._close_sparse_stream()
         return KMeansRecord(
             **self._shared_fields(),
             centres=self.cluster_centers_,

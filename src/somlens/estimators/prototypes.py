@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -176,13 +176,14 @@ class PrototypeEstimator(SavedEstimator):
         """`X` as a 2-D array or `Sparse` rows, with the columns of the fit unless `reset`."""
         if isinstance(X, np.ma.MaskedArray):
             X = np.where(X.mask, np.nan, X.data)
-        plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "fiub"
-        if plain and X.size and not hasattr(self, "feature_names_in_"):
+        dense = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "fiub"
+        plain = dense or (type(X) in (csr_array, csr_matrix) and X.dtype in ("f4", "f8"))
+        if plain and X.ndim == 2 and X.size and not hasattr(self, "feature_names_in_"):
             # scikit-learn's checks take longer than predicting a row, and have nothing to add.
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
-                return X
+                return X if dense else Sparse.checked(X, parameters.threads(self.n_jobs))
         if inputs.is_lazy(X):
             validate_data(self, inputs.outline_of(X), reset=reset, skip_check_array=True)
             return inputs.numbers_of(X)

@@ -6,8 +6,8 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
-from somlens.kernels.lanes import prefetch
-from somlens.kernels.sums import COUNT, MASS
+from somlens.kernels.lanes import STRIP, load_strip, prefetch, total, zero_strip
+from somlens.kernels.sums import AHEAD, COUNT, MASS
 
 # What `first_fault` finds.
 SOUND, OUTSIDE, NOT_FINITE, REPEATED = range(4)
@@ -52,6 +52,8 @@ def first_fault(cells: Cells, last_rows: Ints) -> tuple[int, Any]:
     data, columns, starts = cells
     for row in range(len(starts) - 1):
         for at in span(cells, row):
+            prefetch(data, at + AHEAD)
+            prefetch(columns, at + AHEAD)
             column = np.uintp(columns[at])
             if column >= np.uintp(len(last_rows)):
                 return OUTSIDE, np.intp(at)
@@ -68,6 +70,18 @@ def find_lengths(cells: Cells, weights: Floats, lengths: Floats) -> None:
     """Write each row's length under the feature weights."""
     for row in range(len(lengths)):
         lengths[row] = np.sqrt(squared_length(cells, row, weights))
+
+
+@kernel
+def find_plain_lengths(cells: Cells, lengths: Floats) -> None:
+    """Write each row's length with no feature weights."""
+    data, _, starts = cells
+    for row in range(len(lengths)):
+        squares, stop = zero_strip(), starts[row + 1]
+        for at in range(starts[row], stop, STRIP):
+            values = load_strip(data, at, stop - at)
+            squares = squares + values * values
+        lengths[row] = np.sqrt(total(squares))
 
 
 @kernel

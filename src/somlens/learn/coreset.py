@@ -26,6 +26,8 @@ from somlens.rows.search import Search, Space
 
 # A coreset is cut back to this many points for each prototype, and at least the second number.
 _POINTS, _LEAST_POINTS = 3, 48
+# Cutting back takes as long as many batches, so it waits for this many times as many points.
+_MOST_GROWTH = 3
 # Until there are this many rows for each prototype, and the second number in all, the prototypes
 # are fitted again whenever the rows have quadrupled.
 _SETTLED_ROWS, _LEAST_SETTLED_ROWS = 16, 2048
@@ -97,6 +99,15 @@ class Coreset(NamedTuple):
         """Random numbers that follow from the stream so far, and so survive saving."""
         return np.random.default_rng(self.n_rows)
 
+    def is_strained_by(self, strain: float, mass: float) -> bool:
+        """Whether a new fit is worth this much `strain`, on rows of this `mass`."""
+        return strain > _MOST_STRAIN * self.noise * mass
+
+    def is_outgrown_by(self, n_rows: int) -> bool:
+        """Whether the rows are still few, and so many more would quadruple them."""
+        is_young = self.n_rows < max(_SETTLED_ROWS * len(self.held), _LEAST_SETTLED_ROWS)
+        return is_young and (self.n_rows + n_rows).bit_length() // 2 > self.n_rows.bit_length() // 2
+
     def nudged(
         self,
         batch: RunningSums,
@@ -119,15 +130,16 @@ class Coreset(NamedTuple):
                 "X holds values far larger than those of the earlier batches. Use their units."
             )
         chance = self.noise * mass / n_rows
-        excess = pull - _CHANCE * chance * int(np.count_nonzero(batch.mass))
+        excess = excess_of(pull, chance, batch.mass)
         strain = max(self.strain + excess, 0.0)
-        if strain and strain > _MOST_STRAIN * self.noise * held.max(axis=1).sum():
+        if strain and self.is_strained_by(strain, held.max(axis=1).sum()):
             return None
-        quadrupled = total.bit_length() // 2 > self.n_rows.bit_length() // 2
-        if quadrupled and self.n_rows < max(_SETTLED_ROWS * count, _LEAST_SETTLED_ROWS):
+        if self.is_outgrown_by(n_rows):
             return None
         points, recent = self.points, self.recent.plus(batch)
-        if excess > 0 and len(apart := (pulls > _MOST_CHANCE * chance).nonzero()[0]):
+        # Batches that strain less than this could go on for ever without a new fit.
+        is_telling = self.is_strained_by(excess, mass)
+        if is_telling and len(apart := (pulls > _MOST_CHANCE * chance).nonzero()[0]):
             # The rows that these prototypes had before must not blend with those that follow.
             (old, old_mass), (new, new_mass) = self.recent.means(apart), batch.means(apart)
             assert points.weights is not None
@@ -135,7 +147,7 @@ class Coreset(NamedTuple):
             points = ArrayRows(np.concatenate([points.values, old, new]), weights)
             for part in recent:
                 part[apart] = 0
-            if points.n_rows > 3 * self._capacity:
+            if points.n_rows > _MOST_GROWTH * self._capacity:
                 points = _merged(points, self._capacity, search.space)
         coreset = Coreset(points, recent, held, self.noise, strain, total)
         return coreset, moved[:-STRIP].reshape(means.shape)
@@ -181,6 +193,11 @@ class Coreset(NamedTuple):
 def whole(rows: ArrayRows) -> Block:
     """All the rows as one block."""
     return Block(as_values(rows.values), rows.weights, 0)
+
+
+def excess_of(pull: float, chance: float, mass: Floats) -> float:
+    """What is beyond chance in a `pull`, where each prototype that has `mass` expects `chance`."""
+    return float(pull) - _CHANCE * float(chance) * int(np.count_nonzero(mass))
 
 
 def noise_of(rows: ArrayRows, search: Search) -> float:

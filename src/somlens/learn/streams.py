@@ -9,13 +9,15 @@ from somlens.arrays import Floats
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.coreset import Coreset, RunningSums, whole
 from somlens.learn.kmeans.assignment import as_directions
-from somlens.learn.kmeans.stages import improve_kmeans
+from somlens.learn.kmeans.stages import KMeansSettings, improve_kmeans
 from somlens.learn.pca import in_span
 from somlens.learn.som.batch import smooth
 from somlens.learn.som.map import Map
 from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
+from somlens.learn.sparse_stream import SparseStream, is_wide
 from somlens.rows import passes
+from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
@@ -29,25 +31,38 @@ class Stream(NamedTuple):
     """Under cosine, how long the mean of each cluster's directions is; otherwise 1."""
 
 
-def continue_kmeans(stream: Stream, rows: ArrayRows, space: Space) -> Stream:
+def start_kmeans(
+    rows: Rows, space: Space, settings: KMeansSettings, rng: np.random.Generator
+) -> tuple[SparseStream, int] | None:
+    """K-means after a first batch, and its iterations; None if the batch needs a full fit."""
+    if not (isinstance(rows, ArrayRows) and is_wide(rows)):
+        return None
+    return SparseStream.started(_as_measured(rows, space), space, settings, rng)
+
+
+def continue_kmeans(
+    stream: Stream | SparseStream, rows: ArrayRows, space: Space
+) -> Stream | SparseStream:
     """K-means after one more batch. Clusters keep their numbers, unless merged and split anew."""
-    coreset, means, lengths = stream
-    search = Search(means, space, copy=False)
-    if cosine := space.metric == "cosine":
-        passes.refuse_infinity(whole(rows))
-        rows = ArrayRows(*as_directions(whole(rows), space)[:2], rows.n_jobs)
-        means = means * lengths[:, None]
+    if is_wide(rows := _as_measured(rows, space)):
+        opened = stream if isinstance(stream, SparseStream) else _opened(stream, space)
+        if opened and opened.take(rows):
+            return opened
+    coreset, centres, _ = stream = closed(stream, space)
+    search = Search(centres, space, copy=False)
     if not np.count_nonzero((batch := _sums(rows, search)).mass):
         return stream
-    nudged = coreset.nudged(batch, rows.n_rows, means, search)
+    nudged = coreset.nudged(batch, rows.n_rows, _means(stream, space), search)
     # A cluster without rows is refilled as soon as there is a row that no centre stands on.
     is_full = np.count_nonzero(coreset.held) == coreset.held.size or coreset.held.any(axis=1).all()
     if nudged is None or (not is_full and passes.inertia(rows, search).total):
         nudged = _refit_kmeans(coreset, rows, search)
-    coreset, means = nudged
-    if cosine:
-        return Stream(coreset, space.directions(means), _lengths(means, space))
-    return Stream(coreset, means, lengths)
+    return _of_means(*nudged, space)
+
+
+def closed(stream: Stream | SparseStream, space: Space) -> Stream:
+    """The stream with its centres at hand."""
+    return stream if isinstance(stream, Stream) else _of_means(*stream.closed(), space)
 
 
 def continue_map(
@@ -69,6 +84,28 @@ def continue_map(
     settings = replace(settings, shape=grid.shape, init=settings.init if folded else start)
     som = fit_som(points, space, settings, coreset.generator(), grid.n_units)
     return coreset.refitted(points, rows, Search(som.codebook, space))[0], som
+
+
+def _opened(stream: Stream, space: Space) -> SparseStream | None:
+    return SparseStream.opened(stream.coreset, _means(stream, space), space)
+
+
+def _as_measured(rows: ArrayRows, space: Space) -> ArrayRows:
+    """The rows, or under cosine their directions."""
+    if space.metric != "cosine":
+        return rows
+    passes.refuse_infinity(whole(rows))
+    return ArrayRows(*as_directions(whole(rows), space)[:2], rows.n_jobs)
+
+
+def _means(stream: Stream, space: Space) -> Floats:
+    return stream.centres * stream.lengths[:, None] if space.metric == "cosine" else stream.centres
+
+
+def _of_means(coreset: Coreset, means: Floats, space: Space) -> Stream:
+    if space.metric == "cosine":
+        return Stream(coreset, space.directions(means), _lengths(means, space))
+    return Stream(coreset, means, np.ones(len(means)))
 
 
 def _sums(rows: ArrayRows, search: Search) -> RunningSums:

@@ -105,18 +105,17 @@ class Sparse:
 
     def lengths(self, feature_weights: Floats) -> Floats:
         """Each row's weighted length."""
-        return (
-            self.plain_lengths if (feature_weights == 1).all() else self._lengths(feature_weights)
-        )
+        if (feature_weights == 1).all():
+            return self.plain_lengths
+        out = np.empty(len(self))
+        self._in_parts(lambda cells, part: csr.find_lengths(cells, feature_weights, out[part]))
+        return out
 
     @cached_property
     def plain_lengths(self) -> Floats:
         """Each row's length with no feature weights."""
-        return self._lengths(np.ones(self.shape[1]))
-
-    def _lengths(self, feature_weights: Floats) -> Floats:
         out = np.empty(len(self))
-        self._in_parts(lambda cells, part: csr.find_lengths(cells, feature_weights, out[part]))
+        self._in_parts(lambda cells, part: csr.find_plain_lengths(cells, out[part]))
         return out
 
     def moments(self, weights: Floats) -> list[Moments]:
