@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Ints
+from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
-from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import FINALISTS, KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
 from somlens.learn.sampling import in_order, sample
@@ -26,10 +26,10 @@ Kind = Literal["kmeans", "mixture", "density"]
 
 # Clusters are sought on this many rows or, if that is more, the second number for each cluster.
 _SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
-# K-means is started this many times or, where it is the answer, the second number. Its
-# near-equal optima differ widely, so only the very best one is steady.
-_STARTS, _FINAL_STARTS = 10, 20
-# It then runs on up to this many cells.
+# K-means is started this many times. Its near-equal optima differ widely, so only the very best
+# one is steady.
+_STARTS = 20
+# Where it is the answer, it runs on up to this many cells.
 _FINAL_CELLS = 200_000
 # A cut runs along no gap if it crosses this share of the links that a random one would.
 _NO_GAP = 0.2
@@ -106,7 +106,8 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
         if fitted.n_clusters < len(fitted.clusters):
             return Refined(fitter.round(nearest), Basis("kmeans", {}))
         return Refined(fitted, Basis("mixture", {}))
-    nearest = _kmeans(rows, k, rng)
+    plain = _kmeans(rows, k, rng)
+    nearest = plain.labels
     mixture = _best_mixture(sketch, nearest, rng)
     round_cut, cut = sketch.graph.cut(nearest), sketch.graph.cut(mixture.labels)
     crossings: dict[Kind, float] = {"kmeans": round_cut.crossing, "mixture": cut.crossing}
@@ -115,17 +116,15 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
         return Refined(dense, Basis("density", crossings))
     if mixture.n_clusters >= len(np.unique(nearest)) and _has_gaps(sketch, mixture, cut):
         return Refined(mixture, Basis("mixture", crossings))
-    return Refined(_steady_kmeans(sketch, k, rng), Basis("kmeans", crossings))
+    return Refined(_steady_kmeans(sketch, plain.centres, rng), Basis("kmeans", crossings))
 
 
-def _steady_kmeans(sketch: Sketch, k: int, rng: np.random.Generator) -> Fitted:
+def _steady_kmeans(sketch: Sketch, best: Floats, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    settings = KMeansSettings(k, n_init=_FINAL_STARTS, tol=1e-5, finalists=FINALISTS)
-    if not sketch.is_sampled:
-        # The sketch has every row, in a form that is quicker to search.
-        best = fit_kmeans(projection.rows, Space(), settings, rng).centres
+    settings = KMeansSettings(len(best), n_init=_STARTS, tol=1e-5, finalists=FINALISTS)
+    if not sketch.is_sampled:  # The `best` centres of the sketch have seen every row.
         settings = replace(settings, init=projection.restored(best, space))
     fit = fit_kmeans(rows, space, settings, rng)
     means = coordinates(fit.centres[fit.mass > 0], projection.origin, projection.axes).T
@@ -151,7 +150,7 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
     # No start can improve on empty borders, or find a gap where rows are twice too crowded.
     if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
-        offer(_kmeans(sketch.whitened, k, rng), _MOST_LOSS * len(sketch.projection.variances))
+        offer(_kmeans(sketch.whitened, k, rng).labels, _MOST_LOSS * len(sketch.projection.variances))
     return max(found, key=lambda f: (f.n_clusters, contest.lead(f.labels, _HANDICAP, errors=1)))
 
 
@@ -182,8 +181,13 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
 
 
 def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
-    """False if the borders run through crowds of rows, or one Gaussian would fit them as well."""
-    if cut.crossing > _NO_GAP * cut.diversity:
+    """False if the borders run through crowds of rows, or one Gaussian would fit them as well.
+
+    A mixture can always thin its borders by following the levels of a flag, so the coarser the
+    rows are, the thinner its borders must be.
+    """
+    coarseness = sketch.projection.rounding.trace() / sketch.projection.variances.sum()
+    if cut.crossing * (1 + coarseness / _NO_GAP) > _NO_GAP * cut.diversity:
         return False
     if sketch.graph.modularity(cut) > 0:
         return True
@@ -193,7 +197,5 @@ def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
     return bool(gain * sketch.projection.weights.sum() > (k - 1) * (m + 1) * (m + 2) / 2)
 
 
-def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> Ints:
-    return fit_kmeans(
-        rows, Space(), KMeansSettings(k, n_init=_STARTS, finalists=FINALISTS), rng
-    ).labels
+def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> KMeansFit:
+    return fit_kmeans(rows, Space(), KMeansSettings(k, n_init=_STARTS, finalists=FINALISTS), rng)
