@@ -47,6 +47,11 @@ def cluster(
     job: Job,
 ) -> None:
     """Find the clusters in a table. Write them, a model and a report."""
+    from somlens.cli.rehearsal import is_first_run, rehearsing
+
+    if is_first_run():  # The helper can start while the other modules load.
+        job.context.with_resource(rehearsing())
+
     from somlens.cli import parsing
     from somlens.model import fitting
     from somlens.model.archive import load_model
