@@ -61,7 +61,8 @@ def _stream(frames: Iterable[pl.DataFrame], schema: pl.Schema, path: Path) -> No
 def _sink(rows: pl.LazyFrame, path: Path) -> None:
     with _WatchedFile(io.FileIO(path, "w")) as file:
         try:
-            rows.sink_parquet(file)
+            # The default level takes a third longer, for a file of much the same size.
+            rows.sink_parquet(file, compression_level=1)
         except pl.exceptions.ComputeError as error:
             raise file.error or error from None
 
