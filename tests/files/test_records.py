@@ -86,6 +86,15 @@ def test_levels_are_found_however_python_writes_them(cells):
     np.testing.assert_array_equal(fitted.encode(table[:3]), fitted.encode(table)[:3])
 
 
+@pytest.mark.parametrize("other", [[1.5, 2.5, 9.0], ["u", "v", "w"]])
+@pytest.mark.parametrize("dtype", ["float32", "Float32"])
+def test_one_row_of_a_frame_keeps_its_single_precision(other, dtype):
+    table = pd.DataFrame({"level": [0.1, 0.2, 0.3], "amount": [0.7, 0.1, 9.3]}, dtype=dtype)
+    table = table.assign(other=other).iloc[np.arange(FEW_ROWS + 2) % 3]
+    fitted = SOMClustering(1, method="kmeans", categorical="level").fit(table)
+    np.testing.assert_array_equal(fitted.encode(table[1:2]), fitted.encode(table)[1:2])
+
+
 PETS = [{"kg": kg, "pet": "cat" if kg < 9 else "dog"} for kg in (4, 5, 4.5, 6, 30, 32, 29)]
 
 

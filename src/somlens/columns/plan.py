@@ -196,8 +196,10 @@ class Plan:
     ) -> Encoded:
         """The features of any table with the fitted columns. `rename` maps its names to ours."""
         self._check_usable()
-        sources, placed = self.match(table, rename), zip(self.fitted, self._starts, strict=False)
-        targets = [Target(c.kind, sources[c.name], at) for c, at in placed if c.name in sources]
+        targets = self._targets
+        if rename or table.repeats or table.names != list(self._by_name):
+            sources = self.match(table, rename)
+            targets = [Target(k, sources[name], at) for k, name, at in targets if name in sources]
         fills_all = len(targets) == len(self.fitted)
         return encode(targets, len(self.features), table, n_jobs, fills_all=fills_all)
 
@@ -238,6 +240,12 @@ class Plan:
     def _starts(self) -> list[int]:
         """The position of each fitted column's first feature, and then the number of features."""
         return list(accumulate((len(column.features) for column in self.fitted), initial=0))
+
+    @cached_property
+    def _targets(self) -> list[Target[Kind]]:
+        """What is encoded of a table with the plan's own columns."""
+        placed = zip(self.fitted, self._starts, strict=False)
+        return [Target(column.kind, column.name, first) for column, first in placed]
 
     def _used_for(self, use: Use) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.use == use)

@@ -19,7 +19,7 @@ from somlens.files.table import Objects, Table
 
 PLAIN = Notation()
 _DAY_MICROSECONDS = 86_400e6
-_NUMBERS = frozenset([float, int, np.float64, np.int64])
+_NUMBERS = frozenset([float, int, np.float64, np.float32, np.int64])
 
 
 class Assumed(NamedTuple):
@@ -61,9 +61,9 @@ def decimal_for(table: Table, name: str, notation: Notation) -> str:
 
 def cells_or_values(table: Table, name: str, notation: Notation) -> pl.Series | Objects:
     """A column as the table keeps it, or as the numbers that the table has already parsed."""
-    if _is_parsed(table, name, notation):
-        return table.bare_numbers[name]
-    return table.column(name) if table.objects is None else table.objects[name]
+    if (objects := table.objects) is not None:
+        return objects[name]
+    return table.bare_numbers[name] if _is_parsed(table, name, notation) else table.column(name)
 
 
 def _is_parsed(table: Table, name: str, notation: Notation) -> bool:

@@ -53,9 +53,12 @@ def _suits_objects(rows: Sequence[Any] | Any) -> bool:
 
 def _of_pandas(frame: Any) -> list[Objects]:
     # Making a series of each column would take most of the time for one row. A float32 must stay
-    # one, or the level 0.1 would become 0.10000000149.
+    # one, as it does in a row of objects, or the level 0.1 would become 0.10000000149.
+    row = frame.iloc[0] if len(frame) == 1 else None
+    if row is not None and row.dtype == object:
+        return [[cell] for cell in row.values]
     if len(frame) <= FEW_ROWS and np.float32 not in [own.type for own in frame.dtypes.tolist()]:
-        rows = frame.iloc[0].to_numpy(object)[None] if len(frame) == 1 else frame.to_numpy(object)
+        rows = frame.to_numpy(object) if row is None else row.to_numpy(object)[None]
         return list(rows.T.tolist())
     return [_of_array(column.to_numpy()) for _, column in frame.items()]
 

@@ -78,6 +78,9 @@ class Category(Kind):
         odd = []
         for kind, name, first in targets:
             codes, width = kind.parse(table, name), len(kind.indicated)
+            if len(codes) == 1 and (code := codes.item()) != UNSEEN:
+                out[0, first : first + width] = kind.indicators[code]
+                continue
             for start in range(0, len(codes), INDICATOR_ROWS):
                 rows = slice(start, start + INDICATOR_ROWS)
                 out[rows, first : first + width] = kind.indicators.take(codes[rows], axis=0)
