@@ -58,7 +58,7 @@ class SOM(
     sigma : "auto" or (first, last)
         In grid steps. For a Gaussian, "auto" falls from a quarter of the longer side to 0.5.
     subsample : "auto" or False
-        Whether wide epochs may use samples. False uses every row in every epoch.
+        Whether epochs may use samples. False uses every row in every epoch.
     schedule : {"geometric", "linear", "chen2017"}
         How sigma and the learning rate fall. "chen2017" trains online, with the rate
         learning_rate (1 - log step / log n_steps) and sigma its square root.

@@ -51,9 +51,7 @@ def train_batch(
     sizes = np.full(len(sigmas), rows.n_rows)
     if settings.subsample:
         sizes[:-1] = _sample_sizes(grid, sigmas[:-1], settings.neighborhood, rows.n_columns)
-        if final is not rows:
-            # The caller is to search every row, so the last epoch only needs enough to settle.
-            sizes[-1] = min(sizes[-1], max(_ROWS_PER_UNIT * grid.n_units, *sizes[:-1], 0))
+        sizes[-1] = min(sizes[-1], max(_ROWS_PER_UNIT * grid.n_units, *sizes[:-1], 0))
     matcher = _Matcher(rows, 1 + int(np.count_nonzero(2 * sizes > rows.n_rows)))
     epochs = zip(sigmas, _samples(rows, sizes.tolist(), rng), strict=True)
     for sigma, epoch_rows in track(epochs, "Training the map", len(sigmas)):
