@@ -8,6 +8,11 @@ BENCH := .venv-bench/$(SCRIPTS)
 demo: .venv/.product
 	$(BIN)/somlens cluster examples/iris.csv -k 3 --truth species -o iris.somlens --force
 
+# Idle BLAS and OpenMP threads would spin on the other worker's core, and without bytecode each of
+# the many processes would compile the package again.
+test: export OPENBLAS_THREAD_TIMEOUT = 4
+test: export OMP_WAIT_POLICY = passive
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.tools
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 

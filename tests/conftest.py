@@ -1,13 +1,30 @@
+import gc
 import shlex
 import shutil
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from somlens import parameters
 from somlens.cli.app import run
 from somlens.cli.console import COMPILING
 from tests.shoppers import shoppers
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and tests, which stay to the end."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _repeatable(monkeypatch):
+    """Fits with no `random_state` differ from each other, but not from one run to the next."""
+    generator, seeds = parameters.generator, count(1000)
+    monkeypatch.setattr(
+        parameters, "generator", lambda state: generator(next(seeds) if state is None else state)
+    )
 
 
 class Result(NamedTuple):

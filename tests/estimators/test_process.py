@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
 
 import numpy as np
 import pytest
@@ -135,23 +136,31 @@ tempfile.TemporaryFile = refuse
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process there")
-@pytest.mark.parametrize("algorithm", ["batch", "online"])
-def test_ctrl_c_stops_a_fit_that_would_take_hours(algorithm):
-    run = python(f"""
+def test_ctrl_c_stops_a_fit_that_would_take_hours():
+    run = python("""
 import signal
 import numpy as np
 from somlens import SOM
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).random((200_000, 16))
-som = SOM((30, 30), algorithm={algorithm!r}, subsample=False, n_epochs=1).fit(X[:99])
-print(flush=True)
-som.set_params(n_epochs=100_000).fit(X)
-""")
-    run.stdout.readline()
-    with pytest.raises(subprocess.TimeoutExpired):
-        run.wait(0.3)
-    run.send_signal(signal.SIGINT)
+for algorithm in "batch", "online":
+    som = SOM((30, 30), algorithm=algorithm, subsample=False, n_epochs=1).fit(X[:99])
     try:
-        assert "KeyboardInterrupt" in run.communicate(timeout=60)[1]
+        print(algorithm, flush=True)
+        som.set_params(n_epochs=100_000).fit(X)
+    except KeyboardInterrupt:
+        print("stopped", flush=True)
+""")
+    (deadline := Timer(120, run.kill)).start()
+    try:
+        for algorithm in "batch", "online":
+            assert run.stdout.readline() == f"{algorithm}\n"
+            with pytest.raises(subprocess.TimeoutExpired):
+                run.wait(0.3)
+            run.send_signal(signal.SIGINT)
+            assert run.stdout.readline() == "stopped\n"
     finally:
+        deadline.cancel()
+        deadline.join()
         run.kill()
+        run.communicate()

@@ -150,7 +150,9 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
     # No start can improve on empty borders, or find a gap where rows are twice too crowded.
     if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
-        offer(_kmeans(sketch.whitened, k, rng).labels, _MOST_LOSS * len(sketch.projection.variances))
+        offer(
+            _kmeans(sketch.whitened, k, rng).labels, _MOST_LOSS * len(sketch.projection.variances)
+        )
     return max(found, key=lambda f: (f.n_clusters, contest.lead(f.labels, _HANDICAP, errors=1)))
 
 
