@@ -2,22 +2,27 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
 from somlens.explain.observations import Observations, observe
 from somlens.files.allocators import hand_back
 from somlens.files.batches import Batch, Batches
+from somlens.files.table import SHORT_ROWS
 from somlens.files.writing.output import check_output, write_results
 from somlens.model.drift import RowCounts, count_batch
 from somlens.model.fitting import Fit
-from somlens.model.model import Model
+from somlens.model.model import Applied, Model
 from somlens.model.results import file_frame
 from somlens.progress import begin
+from somlens.rows.threads import run_all
 from somlens.views.notices import describe_fit
 from somlens.wording import counted
+
+T = TypeVar("T")
 
 Tell = Callable[..., None]
 """Takes any number of lines for the user."""
@@ -31,8 +36,7 @@ def cluster_table(
     """The model that `fit` gives, and what was seen of the rows as they were written to `path`."""
 
     def label(batch: Batch) -> tuple[pl.DataFrame, Observations]:
-        applied = found.apply(batch)
-        return file_frame(applied), observe(applied, tabulated)
+        return _results_and(partial(observe, tabulated=tabulated), found.apply(batch), batch.n_jobs)
 
     outline = batches.outline
     check_output(path, outline.n_rows, len(outline.names))
@@ -83,15 +87,25 @@ def score_table(
     """Write a table to `path` with its clusters. `rename` maps its names to the model's."""
 
     def label(batch: Batch) -> tuple[pl.DataFrame, Scoring]:
-        applied = model.apply(batch, rename)
-        added = file_frame(applied)
+        added, counts = _results_and(count_batch, model.apply(batch, rename), batch.n_jobs)
         noted = added["note"].is_not_null().arg_true()
         examples = [
             f"  row {batch.table.row_number(row)}: {added['note'][row]}"
             for row in noted[:MOST_EXAMPLES]
         ]
-        return added, Scoring(count_batch(applied), len(noted), examples)
+        return added, Scoring(counts, len(noted), examples)
 
     scoring, notices = write_results(batches, label, Scoring.merge, path)
     tell(*notices, *scoring.remarks())
     return scoring
+
+
+def _results_and(
+    summarise: Callable[[Applied], T], applied: Applied, n_jobs: int | None
+) -> tuple[pl.DataFrame, T]:
+    """The columns to add to a batch, and its summary. Neither can use more than one thread."""
+    _ = applied.values  # Both need these, which are to be parsed only once.
+    tasks: tuple[Callable[[Applied], Any], ...] = file_frame, summarise
+    threads = n_jobs if applied.table.n_rows > SHORT_ROWS else 1
+    added, summary = run_all(lambda at: tasks[at](applied), range(2), threads)
+    return added, summary
