@@ -13,6 +13,7 @@ from somlens.kernels.exact import COSINE, MANHATTAN, RETRY_FACTORS, SAFE_SQUARE,
 from somlens.kernels.lanes import (
     STRIP,
     WIDTH,
+    bits,
     fill,
     lesser,
     load,
@@ -171,11 +172,16 @@ def costs_kernel(metric: int) -> Callable[..., None]:
 
 
 @inline
-def _least(scores: Floats) -> float:
-    least = fill(_NEVER)
+def _two_least(scores: Floats) -> tuple[float, float]:
+    """The least score and the next. To hide the first by a store would stall the next load."""
+    firsts = seconds = fill(_NEVER)
     for at in range(0, len(scores), WIDTH):
-        least = lesser(load(scores, at), least)
-    return np.float64(lowest(least))
+        own = load(scores, at)
+        firsts, seconds = lesser(own, firsts), lesser(where(own < firsts, firsts, own), seconds)
+    least = lowest(firsts)
+    ties = bits(firsts == least)
+    second = least if ties & (ties - 1) else lowest(where(firsts == least, seconds, firsts))
+    return np.float64(least), np.float64(second)
 
 
 @cache
@@ -210,13 +216,9 @@ def nearest_kernel(metric: int, n_lanes: int) -> Callable[..., None]:
                 store(scores, at, load(starts, at) - load(scores, at))
             if out >= 0:
                 scores[out] = _NEVER
-            winner, least, second = -1, _least(scores), 0.0
+            least, second = _two_least(scores)
+            second -= 2.0**-21 * abs(second)
             screened = metric != MANHATTAN and (1 + length) * (1 + reach) + abs(least) < 2.0**120
-            if screened:
-                winner = first_at(scores, least)
-                scores[winner] = _NEVER
-                second, scores[winner] = _least(scores), least
-                second -= 2.0**-21 * abs(second)
             # Each term rounds once and may underflow, in each of the two scores that are compared.
             error = 2.0**-22 * length * reach + 2.0**-120 * (1 + length + reach)
             limit = (
@@ -225,6 +227,7 @@ def nearest_kernel(metric: int, n_lanes: int) -> Callable[..., None]:
                 + 2.0**-21 * abs(least)
             )
             if screened and second > limit:
+                winner = first_at(scores, least)
                 own = length * length if all_ones else squared_length(cells, row, weights)
                 # A score is half of a squared distance, less a part that all prototypes share.
                 base, scale = (2.0, 2 / np.sqrt(own)) if metric == COSINE else (own, 2.0)
