@@ -149,7 +149,7 @@ def k_scores(estimator: "SOMClustering", X: Any = None, *, ax: Axes | None = Non
     if choice is None:
         if X is None:
             raise InputError("This model was given its k. Pass rows as `X=` to score each k.")
-        choice = evidence_for_k(model, sketch_of(model, estimator._observe(X).small_sample))
+        choice = evidence_for_k(model, sketch_of(model, estimator._observe(X)))
     figures.draw_k_scores(ax := _axes(ax), choice, model.n_clusters)
     return ax
 

@@ -208,3 +208,11 @@ def test_a_table_of_over_a_thousand_columns_keeps_its_row_of_totals(somlens):
     written = pl.read_csv("wide.somlens/clusters.csv")
     assert written[:, : table.width].equals(table)
     assert written["cluster"].to_list() in ([0] * 6 + [1] * 6 + [None], [1] * 6 + [0] * 6 + [None])
+
+
+@pytest.mark.parametrize("k", ["3", "auto"])
+def test_a_fresh_fit_and_its_saved_model_give_the_same_findings(somlens, k):
+    printed = json.loads(somlens(f"cluster shop.csv -k {k} -o out --json").out)
+    found = load("out/model.somlens").findings(pl.read_csv("shop.csv"))
+    for name in "k_scores", "separation", "near_border", "verdict":
+        assert printed[name] == found[name]

@@ -142,7 +142,7 @@ def findings_from(
     refitting = start(lambda: stability_of(model, small)) if refits else None
     recutter = Recutter(model, observed) if other_k and model.recipe.can_recut else None
     neighbours = start(recutter.neighbours) if recutter else list
-    sketch = sketch_of(model, small)
+    sketch = sketch_of(model, observed)
     choice = model.choice or (evidence_for_k(model, sketch) if refits else None)
     favoured = recutter.favoured(choice) if recutter else []
 

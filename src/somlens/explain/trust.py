@@ -13,7 +13,7 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.levels import in_natural_order
 from somlens.columns.weights import weights_for
 from somlens.errors import InputError
-from somlens.explain.observations import StratifiedSample
+from somlens.explain.observations import Observations, StratifiedSample
 from somlens.learn.agreement import Confusion, adjusted_rand, crosstab
 from somlens.learn.choosing import KChoice, choose_k
 from somlens.learn.refined import Sketch
@@ -102,8 +102,16 @@ def stability_of(model: Model, sample: StratifiedSample) -> Stability | None:
     )
 
 
-def sketch_of(model: Model, sample: StratifiedSample) -> Sketch:
-    """The sample in the model's space, for all the checks that need its projection or its graph."""
+def sketch_of(model: Model, observed: Observations) -> Sketch:
+    """The small sample in the model's space, for the checks that need its projection or its graph.
+
+    If that sample is the whole table, this is the sketch that a fit makes, and may have kept.
+    """
+    sample = observed.small_sample
+    is_whole = len(sample.keys) == observed.n_rows and (sample.weights == 1).all()
+    if is_whole and Sketch.serves(model.n_clusters):
+        rows, rng = ArrayRows(sample.features), model.recipe.rng("k")
+        return observed.sketch or Sketch(rows, model.space, rng)
     rows, rng = ArrayRows(sample.features, sample.weights), np.random.default_rng(model.recipe.seed)
     return Sketch(rows, model.space, rng, model.n_clusters)
 
