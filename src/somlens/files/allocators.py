@@ -7,18 +7,24 @@ import ctypes
 import os
 import sys
 
-_MOST_ARENAS = -8  # This is glibc's M_ARENA_MAX.
+# These are glibc's M_MMAP_THRESHOLD and M_ARENA_MAX.
+_LARGEST_POOLED, _MOST_ARENAS = -3, -8
 
 
 def tune() -> None:
     """Set up both pools. It must be called before Polars is imported."""
     # Polars would hold freed memory for a second and a half, which adds 100 MB on a wide table.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:100,muzzy_decay_ms:0")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
     # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
     # arrays would otherwise be fresh pages, which the system is slow to hand out.
     bytes(31 << 20)
     # Each thread would otherwise keep that much for itself.
     _call("mallopt", _MOST_ARENAS, 1)
+
+
+def pool_less() -> None:
+    """Keep no large array for reuse. A whole table's leave holes that later ones seldom fit."""
+    _call("mallopt", _LARGEST_POOLED, 8 << 20)
 
 
 def hand_back() -> None:

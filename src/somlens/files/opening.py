@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from somlens.errors import InputError
-from somlens.files.allocators import hand_back
+from somlens.files.allocators import hand_back, pool_less
 from somlens.files.atomic import claimed, hidden_folder
 from somlens.files.batches import Batch, Batches, Streamed, Whole
 from somlens.files.reading.delimited import DelimitedFile
@@ -103,7 +103,7 @@ def open_batches(
                 tell(*batches.outline.notices)
                 yield batches
         elif fits(source, memory):
-            hand_back()
+            pool_less()
             table = source.read()
             hand_back()
             tell(*table.notices)
