@@ -13,6 +13,8 @@ from somlens.kernels.sums import AHEAD, COUNT, MASS
 SOUND, OUTSIDE, NOT_FINITE, REPEATED = range(4)
 # What a cell is added to lies anywhere in memory, so it is fetched this many cells ahead.
 _AHEAD = np.uintp(24)
+# Picked rows lie anywhere too, and are fetched this many rows ahead.
+_ROWS_AHEAD = 3
 
 
 class Cells(NamedTuple):
@@ -31,8 +33,10 @@ def span(cells: Cells, row: int) -> range:
 
 @inline
 def prefetch_cells(cells: Cells, picked: Ints, i: int) -> None:
-    if i < len(picked):
-        for at in range(cells.starts[picked[i]], cells.starts[picked[i] + 1], 8):
+    """Prefetch a row that comes a little after the i-th in `picked`."""
+    if i + _ROWS_AHEAD < len(picked):
+        row = picked[i + _ROWS_AHEAD]
+        for at in range(cells.starts[row], cells.starts[row + 1], 8):
             prefetch(cells.data, at)
             prefetch(cells.columns, at)
 
@@ -115,7 +119,7 @@ def add_sparse_rows(
     """Add the picked rows to the totals of their labels, or with negative weights remove them."""
     data, columns, _ = cells
     for i, row in enumerate(picked):
-        prefetch_cells(cells, picked, i + 1)
+        prefetch_cells(cells, picked, i)
         weight, own = weights[row] if len(weights) else 1.0, totals[labels[row]]
         for at in span(cells, row):
             own[np.uintp(columns[at])] += weight * data[at]

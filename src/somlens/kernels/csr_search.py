@@ -106,16 +106,16 @@ def _products(n_lanes: int) -> Callable[..., None]:
                 at, stop = starts[rows[i]], starts[rows[i] + 1]
                 ahead = starts[rows[i + 2 if i + 2 < len(rows) else i]] - at
                 # One sum would wait for each addition.
-                even = odd = load_lanes(out, i * out.shape[1] + number * n_lanes)
+                a = b = c = d = load_lanes(out, i * out.shape[1] + number * n_lanes)
                 while at + 4 <= stop:
                     prefetch(data, at + ahead)
                     prefetch(columns, at + ahead)
-                    even, odd = add(cells, at, tile, even), add(cells, at + 1, tile, odd)
-                    even, odd = add(cells, at + 2, tile, even), add(cells, at + 3, tile, odd)
+                    a, b = add(cells, at, tile, a), add(cells, at + 1, tile, b)
+                    c, d = add(cells, at + 2, tile, c), add(cells, at + 3, tile, d)
                     at += 4
                 for last in range(at, stop):
-                    even = add(cells, last, tile, even)
-                store(out, i * out.shape[1] + number * n_lanes, even + odd)
+                    a = add(cells, last, tile, a)
+                store(out, i * out.shape[1] + number * n_lanes, (a + b) + (c + d))
 
     return find_products
 
@@ -164,7 +164,7 @@ def costs_kernel(metric: int) -> Callable[..., None]:
     def costs(cells: Cells, rows: Ints, labels: Ints, model: Any, out: Floats) -> None:
         prototypes, sizes, weights, _ = model
         for i, row in enumerate(rows):
-            prefetch_cells(cells, rows, i + 1)
+            prefetch_cells(cells, rows, i)
             j = labels[row]
             out[row] = cost_of(cells, row, prototypes[j], sizes[j], weights) if j >= 0 else np.nan
 
