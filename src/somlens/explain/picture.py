@@ -193,14 +193,14 @@ def _planes(model: Model, scaled: Floats, order: Sequence[str]) -> tuple[Plane, 
     if not order:
         shares = model.plan.shares(model.feature_weights)
         order = sorted(shares, key=lambda name: -shares[name])
-    decoded = np.asarray(model.plan.decode(scaled), float)
     by_column: dict[str, list[Plane]] = {name: [] for name in order}
-    for feature, own, values in zip(model.plan.features, scaled.T, decoded.T, strict=True):
+    for feature, own in zip(model.plan.features, scaled.T, strict=True):
         name, level = feature.column, feature.level
         if name not in by_column:
             continue
         if level is None:
-            plane = Plane(name, model.plan[name].kind.title(name), values, False)
+            kind = model.plan[name].kind
+            plane = Plane(name, kind.title(name), kind.decode(own.astype(float)), False)
         else:
             plane = Plane(name, str(Condition(name, "=", level)), own.clip(0, 1), True)
         by_column[name].append(plane)

@@ -36,15 +36,14 @@ class Body:
 
     def table(self, rows: pl.DataFrame) -> Table:
         """The named cells of some rows, before any row is set aside."""
-        rows = self._below_header(rows)
-        numbers, *columns = rows.get_columns()
-        for at in set(range(len(columns))).difference(self.positions.values()):
-            for row in (~_is_empty(columns[at])).arg_true().head(1):
+        cells = self._below_header(rows)
+        numbers, labels = cells.drop_in_place(cells.columns[0]), cells.columns
+        for at in set(range(cells.width)).difference(self.positions.values()):
+            for row in (~_is_empty(cells.drop_in_place(labels[at]))).arg_true().head(1):
                 raise InputError(
                     f"{self._source}, row {numbers[row]}: column {at + 1} has a value but no "
                     "name. Give it one in the header, or remove the value."
                 )
-        cells = pl.DataFrame([columns[at] for at in self.positions.values()])
         cells.columns = list(self.positions)
         return Table(cells, self._source, file_rows=numbers)
 
