@@ -23,8 +23,9 @@ def tune() -> None:
 
 
 def pool_less() -> None:
-    """Keep no large array for reuse. A whole table's leave holes that later ones seldom fit."""
+    """Keep no large array for reuse: unlike batches, a whole table seldom needs one size twice."""
     _call("mallopt", _LARGEST_POOLED, 8 << 20)
+    hand_back()
 
 
 def hand_back() -> None:
