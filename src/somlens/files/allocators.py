@@ -14,7 +14,9 @@ _LARGEST_POOLED, _MOST_ARENAS = -3, -8
 def tune() -> None:
     """Set up both pools. It must be called before Polars is imported."""
     # Polars would hold freed memory for a second and a half, which adds 100 MB on a wide table.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
+    # Our settings go last, to win over those from a parent process that has imported Polars.
+    settings = os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:20,muzzy_decay_ms:0"
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, settings))
     # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
     # arrays would otherwise be fresh pages, which the system is slow to hand out.
     bytes(31 << 20)
