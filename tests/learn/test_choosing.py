@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.metrics import davies_bouldin_score, pairwise_distances, silhouette_score
 
 import somlens
@@ -165,3 +165,10 @@ def test_the_saved_rules_for_the_neighbouring_k_are_those_of_a_recut(method, tmp
     for rule in model.model_.alternatives:
         recut = model.recut(X, rule.n_clusters)
         np.testing.assert_array_equal(rule.clusters(model.encode(X)), recut.labels_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_groups_that_overlap_in_many_columns_are_not_three(seed):
+    X = load_breast_cancer().data
+    some = X[np.random.default_rng(seed).random(len(X)) < 0.8]
+    assert SOMClustering(random_state=seed).fit(some).n_clusters_ == 2

@@ -165,3 +165,12 @@ def test_a_chance_gap_in_one_column_is_no_border(n_rows):
         classes = rng.integers(2, size=n_rows)
         x = rng.normal(3 * classes)
         assert ari(x > 1.5, clusters(x[:, None], 2, seed)) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mixture_does_not_win_by_following_flags(seed):
+    rng = np.random.default_rng(seed)
+    trait = rng.normal(2.2 * (np.arange(1000) % 2))[:, None]
+    X = np.c_[rng.normal(trait, 0.6, (1000, 3)), rng.normal(trait, 2, (1000, 2)) > [3.5, 1]]
+    model = SOMClustering(2, random_state=seed).fit(X)
+    assert model.findings(X)["basis"]["kind"] == "kmeans"

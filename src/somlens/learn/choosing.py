@@ -27,6 +27,9 @@ _USUAL = 20
 _SHARPNESS, _LEAST_GAP = 3.0, 0.15
 # An elbow is only seen with this many more k beyond it.
 _BEYOND = 3
+# In many columns, modularity changes little with k. The eigengap settles such near ties, with this
+# weight.
+_EIGENGAP_WEIGHT = 3
 # A runner-up's evidence falls short of 1 by no more than this many times the best's.
 _RIVALRY = 1.1
 # The silhouette costs the square of its rows.
@@ -73,11 +76,17 @@ def choose_k(
         scores = [graph.modularity(graph.cut(labels)) for labels in cuts]
         if elbows[k - 1]:
             scores[0] = graph.diversity(cuts[0])
-        best_cuts.append((k, max(scores), cuts[np.argmax(scores)]))
+        evidence = _evidence(max(scores), sketch.spectrum.eigengap(k))
+        best_cuts.append((k, evidence, cuts[np.argmax(scores)]))
     (best, highest, _), *others = sorted(best_cuts, key=lambda cut: -cut[1])
     rivals = tuple(k for k, evidence, _ in others[:2] if 1 - evidence < _RIVALRY * (1 - highest))
     shown = [cut for cut in best_cuts if cut[0] <= max(_USUAL, best + _BEYOND)]
     return KChoice(best, rivals, _scores(projection, shown, rng))
+
+
+def _evidence(modularity: float, eigengap: float) -> float:
+    """The modularity, raised towards 1 by an eigengap unless the cut is worth nothing."""
+    return float(1 - (1 - modularity) * np.exp(-_EIGENGAP_WEIGHT * eigengap * max(modularity, 0)))
 
 
 def _likely_most(sketch: Sketch) -> int:

@@ -102,6 +102,13 @@ class Graph:
             np.einsum("ij,ij->i", self.links, labels[self.neighbours] != labels[:, None])
         )
 
+    def between(self, groups: Ints) -> Floats:
+        """The strength of the links between each two groups of rows, which are numbered from 0."""
+        count = groups.max() + 1
+        pairs = groups[:, None] * count + groups[self.neighbours]
+        one_way = np.bincount(pairs.ravel(), self.links.ravel(), count**2).reshape(count, count)
+        return (one_way + one_way.T).astype(np.float64)
+
     def diversity(self, labels: Ints) -> float:
         return float(1 - np.square(np.bincount(labels, self.shares)).sum())
 
@@ -161,9 +168,7 @@ class Hierarchy:
     def of(cls, graph: Graph) -> "Hierarchy":
         peaks = _peaks(graph)
         count, mass = peaks.max() + 1, np.bincount(peaks, graph.shares)
-        pairs = peaks[:, None] * count + peaks[graph.neighbours]
-        one_way = np.bincount(pairs.ravel(), graph.links.ravel(), count**2).reshape(count, count)
-        links = (one_way + one_way.T).astype(np.float64)
+        links = graph.between(peaks)
         volumes, stray = links.sum(axis=1), 2 * _STRAY_LINK / len(peaks)
         links += _faint_links(graph, peaks) * stray
         np.fill_diagonal(links, 0)

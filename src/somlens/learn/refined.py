@@ -18,6 +18,7 @@ from somlens.learn.kmeans.stages import FINALISTS, KMeansFit, KMeansSettings, fi
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
 from somlens.learn.sampling import in_order, sample
+from somlens.learn.spectral import Spectrum
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
@@ -61,7 +62,7 @@ class Sketch:
 
     def __init__(self, rows: Rows, space: Space, rng: np.random.Generator, k: int = 1) -> None:
         size = max(_SAMPLE, _ROWS_PER_CLUSTER * k)
-        sampling, self._graph_rng = rng.spawn(2)
+        sampling, self._graph_rng, self._spectrum_rng = rng.spawn(3)
         self.rows, self.space = in_order(rows, space), space
         self.projection: Projection = project(self.rows, space, size, sampling)
         self.is_sampled = rows.n_rows > size
@@ -82,6 +83,10 @@ class Sketch:
     @cached_property
     def fine_hierarchy(self) -> Hierarchy:
         return Hierarchy.of(self.graph.finer())
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum.of(self.graph, self._spectrum_rng)
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -147,13 +152,14 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
     has_small = 2 * np.bincount(dense).min() < np.bincount(nearest).min()
     if has_small and contest.lead(dense) > contest.lead(nearest):
         offer(dense, most_loss=0)
-    # No start can improve on empty borders, or find a gap where rows are twice too crowded.
-    if 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
+    # No start can improve on empty borders, or find a gap where rows are twice too crowded. On a
+    # line a border is one point, which chance can all but empty.
+    n_components = len(sketch.projection.variances)
+    if n_components > 1 and 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
-        offer(
-            _kmeans(sketch.whitened, k, rng).labels, _MOST_LOSS * len(sketch.projection.variances)
-        )
-    return max(found, key=lambda f: (f.n_clusters, contest.lead(f.labels, _HANDICAP, errors=1)))
+        for start in _kmeans(sketch.whitened, k, rng).labels, sketch.spectrum.labels(k, rng):
+            offer(start, _MOST_LOSS * n_components)
+    return max(found, key=lambda f: (f.n_clusters, contest.lead(f.labels, errors=1)))
 
 
 def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fitted | None:

@@ -35,7 +35,12 @@ def _with_repeats(plan: Plan, repeats: list[set[int]]) -> Plan:
     others: dict[str, dict[str, None]] = defaultdict(dict)
     for name, own in zip(names, repeats, strict=True):
         others[name] |= {names[at]: None for at in sorted(own) if names[at] != name}
-    columns = (replace(column, repeats=tuple(others[column.name])) for column in plan.columns)
+    columns = (
+        replace(column, repeats=named)
+        if (named := tuple(others[column.name])) != column.repeats
+        else column
+        for column in plan.columns
+    )
     return replace(plan, columns=tuple(columns))
 
 

@@ -1,0 +1,56 @@
+"""Spectral clustering (Ng, Jordan and Weiss, 2002) of the graph of neighbouring rows.
+
+It weighs all the links at once, so it finds even clusters of bent shapes that touch, where merging
+along density goes astray at the first bridge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from somlens.arrays import Floats, Ints
+from somlens.learn.density import Graph
+from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans
+from somlens.rows.local import ArrayRows
+from somlens.rows.search import Space
+from somlens.rows.threads import one_blas_thread
+
+# Eigenvectors cost the cube of their length, so near rows are first joined into this many nodes, by
+# so many iterations of k-means.
+_NODES, _ITERATIONS = 128, 3
+# All nodes are linked by this share of the mean link, so that a few stray rows are no cluster.
+_BACKGROUND = 0.02
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Each row's node, and the rising eigenpairs of the nodes' normalised Laplacian."""
+
+    nodes: Ints
+    values: Floats
+    vectors: Floats
+    mass: Floats
+
+    @classmethod
+    def of(cls, graph: Graph, rng: np.random.Generator) -> "Spectrum":
+        rough = KMeansSettings(min(_NODES, len(graph.points) // 2), n_init=1, max_iter=_ITERATIONS)
+        found = fit_kmeans(ArrayRows(graph.points), Space(), rough, rng).labels
+        nodes = np.unique(found, return_inverse=True)[1]
+        links = graph.between(nodes)
+        links += _BACKGROUND * links.mean()
+        scale = links.sum(axis=1) ** -0.5
+        with one_blas_thread():
+            values, vectors = np.linalg.eigh(np.eye(len(links)) - links * scale * scale[:, None])
+        return cls(nodes, values, vectors, np.bincount(nodes, graph.shares).astype(np.float64))
+
+    def eigengap(self, k: int) -> float:
+        """About how much larger a share of its links one more cluster would lose than the k-th."""
+        return float(self.values[k] - self.values[k - 1]) if 1 < k < len(self.values) else 0.0
+
+    def labels(self, k: int, rng: np.random.Generator) -> Ints:
+        """Each row's cluster, of `k` or of as many as there are nodes."""
+        if k >= len(self.mass):
+            return self.nodes
+        places = ArrayRows(Space().directions(self.vectors[:, :k]), self.mass)
+        settings = KMeansSettings(k, n_init=FINALISTS)
+        return fit_kmeans(places, Space(), settings, rng).labels[self.nodes]
