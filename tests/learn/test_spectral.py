@@ -13,12 +13,13 @@ def sketch_of(X):
     return Sketch(ArrayRows(X), Space(), np.random.default_rng(0))
 
 
-def test_moons_that_a_bridge_joins_are_cut_at_the_bridge():
-    moons, classes = make_moons(800, noise=0.05, random_state=0)
-    X = np.r_[moons, np.linspace([1, 0], [1, -0.5], 12)]
+@pytest.mark.parametrize("noise", [0.05, 0.1])
+@pytest.mark.parametrize("seed", range(3))
+def test_moons_are_parted_whether_or_not_they_touch(noise, seed):
+    X, classes = make_moons(800, noise=noise, random_state=seed)
     sketch = sketch_of(X)
     labels = sketch.spectrum.labels(2, np.random.default_rng(0))
-    places = np.square(moons[:, None] - sketch.projection.features).sum(axis=2).argmin(axis=1)
+    places = np.square(X[:, None] - sketch.projection.features).sum(axis=2).argmin(axis=1)
     assert ari(classes, labels[places]) > 0.95
 
 

@@ -1,7 +1,7 @@
 """Spectral clustering (Ng, Jordan and Weiss, 2002) of the graph of neighbouring rows.
 
-It weighs all the links at once, so it finds even clusters of bent shapes that touch, where merging
-along density goes astray at the first bridge.
+It weighs all the links at once, so it finds even clusters that are bent and touch. Its borders are
+rough, and serve as a start for EM.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,9 @@ from somlens.rows.threads import one_blas_thread
 # Eigenvectors cost the cube of their length, so near rows are first joined into this many nodes, by
 # so many iterations of k-means.
 _NODES, _ITERATIONS = 128, 3
-# All nodes are linked by this share of the mean link, so that a few stray rows are no cluster.
-_BACKGROUND = 0.02
+# All nodes are linked by this share of the mean link, so that a few stray rows are no cluster. Much
+# more, and it is as cheap to cut across a long thin cluster as along a gap.
+_BACKGROUND = 0.005
 
 
 @dataclass(frozen=True)
