@@ -27,9 +27,9 @@ _USUAL = 20
 _SHARPNESS, _LEAST_GAP = 3.0, 0.15
 # An elbow is only seen with this many more k beyond it.
 _BEYOND = 3
-# In many columns, modularity changes little with k. The eigengap settles such near ties, with this
-# weight.
-_EIGENGAP_WEIGHT = 3
+# Where links are long, as in many columns, modularity changes little with k. The eigengap settles
+# such near ties, and weighs this many times the graph's resolution.
+_EIGENGAP_WEIGHT = 20
 # A runner-up's evidence falls short of 1 by no more than this many times the best's.
 _RIVALRY = 1.1
 # The silhouette costs the square of its rows.
@@ -76,7 +76,7 @@ def choose_k(
         scores = [graph.modularity(graph.cut(labels)) for labels in cuts]
         if elbows[k - 1]:
             scores[0] = graph.diversity(cuts[0])
-        evidence = _evidence(max(scores), sketch.spectrum.eigengap(k))
+        evidence = _evidence(max(scores), graph.resolution * sketch.spectrum.eigengap(k))
         best_cuts.append((k, evidence, cuts[np.argmax(scores)]))
     (best, highest, _), *others = sorted(best_cuts, key=lambda cut: -cut[1])
     rivals = tuple(k for k, evidence, _ in others[:2] if 1 - evidence < _RIVALRY * (1 - highest))
