@@ -110,6 +110,18 @@ def test_every_format_is_read_and_left_as_it_was(make):
         assert_array_equal(getattr(matrix, part), getattr(untouched, part))
 
 
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+def test_unsorted_columns_stay_so_while_an_empty_cluster_is_refilled(method):
+    # A row of zeros leaves a cluster empty, and the fit runs in the columns that have cells.
+    rows = np.hstack([X[:8], np.zeros((8, 100))])
+    matrix = sparse.csr_array(rows[:, ::-1])
+    matrix = sparse.csr_array((matrix.data, 159 - matrix.indices, matrix.indptr), rows.shape)
+    fitted = getattr(KMeans(8, metric="cosine", random_state=0), method)(matrix)
+    assert_array_equal(matrix.toarray(), rows)
+    assert_array_equal(fitted.predict(matrix), fitted.labels_)
+
+
 @pytest.mark.parametrize("factor", [1e-200, 1e-30, 1e30, 1e200])
 def test_any_magnitude_gives_the_same_clusters(factor):
     scaled = KMeans(4, init=X[:4] * factor).fit(CSR * factor)

@@ -90,7 +90,9 @@ class Sparse:
 
     def any(self, axis: int) -> Flags:
         """Whether each row has a cell other than 0. `axis` is 1."""
-        return np.asarray(abs(self.matrix).sum(axis=1)).ravel() > 0
+        # SciPy's `abs` would sort the cells in place, and they are shared with the user's matrix.
+        counts = np.append(0, (self.cells.data != 0).cumsum())
+        return np.diff(counts[self.cells.starts]) > 0
 
     def narrowed(self, also: Flags | bool = False) -> tuple["Sparse", Ints]:
         """The rows in just the columns that have a stored cell or are `also` wanted, and those."""
