@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from somlens import SOMClustering, load
+from somlens.columns.usual import usual_in
 from tests.shoppers import in_partitions
 
 CLEAN = {
@@ -102,6 +103,13 @@ def test_each_unusual_row_is_shown_as_typed_with_its_label_and_has_one_note(soml
     somlens("predict out odd.csv -o again.csv")
     assert Path("again.csv").read_bytes() == Path("out/clusters.csv").read_bytes()
     assert load("out").assign(pl.read_csv("odd.csv"))["note"].count() == 3
+
+
+def test_the_sign_of_a_zero_does_not_change_what_is_usual():
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(2, 1.5, (20, 300)) * (rng.random((20, 300)) < 0.3)
+    rounded = (amounts + rng.uniform(-0.1, 0.1, amounts.shape)).round()
+    assert usual_in(rounded) == usual_in(abs(rounded))
 
 
 @pytest.mark.filterwarnings("error")

@@ -53,7 +53,8 @@ def usual_in(columns: Floats) -> list[Usual | None]:
     >>> usual_in(np.arange(101.0)[None])[0].outside(np.array([-50, 250, np.nan, 999])).tolist()
     [3]
     """
-    columns = np.where(np.isfinite(columns), columns, np.nan)
+    # Adding 0 turns -0.0 into 0.0. A step of -0.0 would give a skew of minus infinity.
+    columns = np.where(np.isfinite(columns), columns + 0.0, np.nan)
     rising = np.sort(columns)
     # Near 1e308 a reach overflows to infinity, and then rightly finds nothing.
     with np.errstate(all="ignore"):
