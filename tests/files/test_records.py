@@ -95,6 +95,26 @@ def test_one_row_of_a_frame_keeps_its_single_precision(other, dtype):
     np.testing.assert_array_equal(fitted.encode(table[1:2]), fitted.encode(table)[1:2])
 
 
+@pytest.mark.parametrize("other", [np.float32([1.5, 2.5, 9]), [1.5, 2.5, 9.0], ["u", "v", "w"]])
+@pytest.mark.parametrize("dtype", ["float32[pyarrow]", "category"])
+@pytest.mark.parametrize("n_rows", [1, 3])
+def test_levels_keep_their_single_precision_inside_other_types(other, dtype, n_rows):
+    table = pd.DataFrame({"level": np.float32([0.1, 0.2, 0.3])}).astype(dtype)
+    table = table.assign(other=other).iloc[np.arange(FEW_ROWS + 2) % 3]
+    fitted = SOMClustering(1, method="kmeans", categorical="level").fit(table)
+    np.testing.assert_array_equal(fitted.encode(table[:n_rows]), fitted.encode(table)[:n_rows])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "boolean"])
+def test_one_row_of_a_frame_reads_a_flag_as_a_number(dtype):
+    table = pd.DataFrame(
+        {"flag": pd.array([True, False, True], dtype), "kg": np.float32([1, 2, 3])}
+    )
+    table = table.iloc[np.arange(FEW_ROWS + 2) % 3]
+    fitted = SOMClustering(1, method="kmeans", numeric="flag").fit(table)
+    np.testing.assert_array_equal(fitted.encode(table[:1]), fitted.encode(table)[:1])
+
+
 PETS = [{"kg": kg, "pet": "cat" if kg < 9 else "dog"} for kg in (4, 5, 4.5, 6, 30, 32, 29)]
 
 

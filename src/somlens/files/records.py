@@ -53,14 +53,20 @@ def _suits_objects(rows: Sequence[Any] | Any) -> bool:
 
 def _of_pandas(frame: Any) -> list[Objects]:
     # Making a series of each column would take most of the time for one row. A float32 must stay
-    # one, as it does in a row of objects, or the level 0.1 would become 0.10000000149.
+    # one, or the level 0.1 would become 0.10000000149. It does in a row of objects, unless Arrow
+    # has made it a Python float.
     row = frame.iloc[0] if len(frame) == 1 else None
-    if row is not None and row.dtype == object:
+    if row is not None and row.dtype == object and float not in map(type, row.values):
         return [[cell] for cell in row.values]
-    if len(frame) <= FEW_ROWS and np.float32 not in [own.type for own in frame.dtypes.tolist()]:
+    if len(frame) <= FEW_ROWS and not any(map(_holds_float32, frame.dtypes.tolist())):
         rows = frame.to_numpy(object) if row is None else row.to_numpy(object)[None]
         return list(rows.T.tolist())
     return [_of_array(column.to_numpy()) for _, column in frame.items()]
+
+
+def _holds_float32(dtype: Any) -> bool:
+    own = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
+    return getattr(own, "numpy_dtype", own).type is np.float32
 
 
 def _of_array(cells: Any) -> Objects:

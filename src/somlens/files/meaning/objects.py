@@ -5,6 +5,8 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 
+import numpy as np
+
 from somlens.files.meaning.dates import days_in, seconds_in
 from somlens.files.meaning.notation import Notation, Reading
 from somlens.files.meaning.vocabulary import UNSEEN, Vocabulary
@@ -38,7 +40,8 @@ def reading_of(cell: object, notation: Notation, decimal: str) -> Reading:
 
 def _is_number(cell: object) -> bool:
     # NumPy counts a length of time as an integer, in a unit of measure that only its text tells.
-    return isinstance(cell, (float, int, Decimal, Real)) and type(cell).__name__ != "timedelta64"
+    kinds = float, int, Decimal, Real, np.bool_
+    return isinstance(cell, kinds) and not isinstance(cell, np.timedelta64)
 
 
 def code_of(cell: object, vocabulary: Vocabulary, decimal: str = ".") -> int:
