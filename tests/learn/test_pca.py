@@ -15,3 +15,10 @@ def test_components_are_the_leading_eigenvectors_of_the_weighted_covariance(n_co
     variances, axes = principal_components(ArrayRows(X), Space("euclidean", weights), 2)
     np.testing.assert_allclose(variances, values[:-3:-1])
     np.testing.assert_allclose(np.abs(axes @ vectors[:, :-3:-1]), np.eye(2), atol=1e-6)
+
+
+@pytest.mark.parametrize("factor", [1e-120, 1e120])
+def test_few_wide_rows_have_the_same_axes_at_any_magnitude(factor):
+    X = np.random.default_rng(0).normal(size=(60, 400))
+    plain, scaled = (principal_components(ArrayRows(X * f), Space(), 2)[1] for f in (1, factor))
+    np.testing.assert_allclose(scaled, plain, atol=1e-9)

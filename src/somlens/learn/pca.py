@@ -40,7 +40,7 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
         for left in reversed(range(_ITERATIONS)):
             # Keeping either side orthonormal will do, and the shorter is the quicker.
             if left and len(projected) < rows.n_rows < rows.n_columns:
-                projected = by_columns(by_rows(_orthonormal(projected)))
+                projected = _orthonormal(by_columns(by_rows(projected)))
             else:
                 projected = by_columns(basis := _orthonormal(by_rows(projected)))
     with one_blas_thread():
