@@ -155,7 +155,7 @@ def _best_mixture(sketch: Sketch, nearest: Ints, rng: np.random.Generator) -> Fi
     # No start can improve on empty borders, or find a gap where rows are twice too crowded. On a
     # line a border is one point, which chance can all but empty.
     n_components = len(sketch.projection.variances)
-    if n_components > 1 and 0 < contest.cut.crossing < 2 * _NO_GAP * contest.cut.diversity:
+    if n_components > 1 and 0 < _crowding(sketch, contest.cut) < 2 * _NO_GAP:
         # Whitened, flat clusters that lie side by side are no longer cheaper to cut across.
         for start in _kmeans(sketch.whitened, k, rng).labels, sketch.spectrum.labels(k, rng):
             offer(start, _MOST_LOSS * n_components)
@@ -188,14 +188,19 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
     return None
 
 
-def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
-    """False if the borders run through crowds of rows, or one Gaussian would fit them as well.
+def _crowding(sketch: Sketch, cut: Cut) -> float:
+    """The links that a mixture's borders cross, as a share of those that random ones would.
 
     A mixture can always thin its borders by following the levels of a flag, so the coarser the
-    rows are, the thinner its borders must be.
+    rows are, the more each crossing counts.
     """
     coarseness = sketch.projection.rounding.trace() / sketch.projection.variances.sum()
-    if cut.crossing * (1 + coarseness / _NO_GAP) > _NO_GAP * cut.diversity:
+    return float(cut.crossing * (1 + coarseness / _NO_GAP) / (cut.diversity or 1))
+
+
+def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
+    """False if the borders run through crowds of rows, or one Gaussian would fit them as well."""
+    if _crowding(sketch, cut) > _NO_GAP:
         return False
     if sketch.graph.modularity(cut) > 0:
         return True
