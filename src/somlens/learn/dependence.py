@@ -7,6 +7,7 @@ import numpy as np
 
 from somlens.arrays import CACHED_CELLS, Flags, Floats, Ints
 from somlens.learn.quantiles import by_columns, runs_of
+from somlens.rows.threads import one_blas_thread, run_all
 
 # Of the columns that pass for dependent, about this share are independent.
 _FALSE_ALARMS = 0.01
@@ -31,7 +32,12 @@ class Dependence(NamedTuple):
 
 
 def dependence(
-    values: Floats, counts: Floats, columns: Ints, most_partners: int, rng: np.random.Generator
+    values: Floats,
+    counts: Floats,
+    columns: Ints,
+    most_partners: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> Dependence:
     """The dependence in rows of random order, each of which is worth its entry in `counts`.
 
@@ -51,7 +57,7 @@ def dependence(
     partners = np.lexsort((rng.random(len(widths)), widths))
     partners = partners[sizes[partners].cumsum() <= most_partners]
     known = (~np.isnan(cells)).mean(axis=1, dtype=np.float32)
-    tied, in_step, ties = _ties(scores, sizes, counts, partners, known)
+    tied, in_step, ties = _ties(scores, sizes, counts, partners, known, n_jobs)
     del scores
 
     n_values = 1 + (np.diff(np.sort(cells[tied]), axis=1) > 0).sum(axis=1)
@@ -116,7 +122,7 @@ def _scores(features: Floats, is_indicator: Flags, shares: Floats) -> Floats:
 
 
 def _ties(
-    scores: Floats, sizes: Ints, counts: Floats, partners: Ints, known: Floats
+    scores: Floats, sizes: Ints, counts: Floats, partners: Ints, known: Floats, n_jobs: int | None
 ) -> tuple[Ints, Flags, Floats]:
     """The columns that may be tied, and for those by the partners two tables.
 
@@ -139,8 +145,9 @@ def _ties(
     freedom, kurtosis = freedom.astype(np.float32), kurtosis.astype(np.float32)
     lowest_bar, step = _bar(len(partners)), CACHED_CELLS // len(partners) + 1
 
-    def of_columns(own: Ints) -> tuple[Ints, Flags, Floats]:
-        products = theirs @ whole[starts[own[0]] :][: sizes[own].sum()].T
+    def of_columns(first: int) -> tuple[Ints, Flags, Floats]:
+        own = np.arange(first, min(first + step, len(sizes)))
+        products = theirs @ whole[starts[first] :][: sizes[own].sum()].T
         products *= products / _LENGTH**4
         squares = _summed(_summed(products, sizes[partners]).T.copy(), sizes[own])
         squares[own[:, None] == partners] = 0
@@ -155,7 +162,8 @@ def _ties(
         passes = ties.max(axis=1) > lowest_bar
         return own[passes], in_step[passes], ties[passes]
 
-    found = map(of_columns, np.split(np.arange(len(sizes)), range(step, len(sizes), step)))
+    with one_blas_thread():
+        found = run_all(of_columns, range(0, len(sizes), step), n_jobs)
     tied, in_step, ties = map(np.concatenate, zip(*found, strict=True))
     ties /= _bar(len(partners) * len(sizes) / max(len(tied), 1))
     return tied, in_step, ties

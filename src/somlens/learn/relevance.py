@@ -57,7 +57,10 @@ def relevance(
     if many.weights is not None and np.ptp(many.weights[order]):
         views.append(many.weights[order])
     few = slice(_ENOUGH)
-    found = [dependence(values[few], as_counts(w[few]), columns, _ENOUGH, rng) for w in views]
+    found = [
+        dependence(values[few], as_counts(view[few]), columns, _ENOUGH, rng, rows.n_jobs)
+        for view in views
+    ]
     ties, repeats = np.max([view.evidence for view in found], axis=0), found[0].repeats
     steps = mean_square_steps(values[few])
     weights = prior * _fineness(steps) / np.array([1 + len(own) for own in repeats])[columns]

@@ -53,7 +53,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep LAPACK on this thread, since its threads wait for each other by spinning.
+    """Keep BLAS and LAPACK on the calling thread, since their own wait for each other by spinning.
 
     On a busy machine that makes a small factorisation tens of times slower.
     """
