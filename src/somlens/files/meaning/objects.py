@@ -5,8 +5,6 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 
-import numpy as np
-
 from somlens.files.meaning.dates import days_in, seconds_in
 from somlens.files.meaning.notation import Notation, Reading
 from somlens.files.meaning.vocabulary import UNSEEN, Vocabulary
@@ -39,9 +37,11 @@ def reading_of(cell: object, notation: Notation, decimal: str) -> Reading:
 
 
 def _is_number(cell: object) -> bool:
-    # NumPy counts a length of time as an integer, in a unit of measure that only its text tells.
-    kinds = float, int, Decimal, Real, np.bool_
-    return isinstance(cell, kinds) and not isinstance(cell, np.timedelta64)
+    # NumPy's types go by name, since an exported module holds this code and imports no library. Its
+    # length of time is an integer, in a unit of measure that only its text tells.
+    if isinstance(cell, (float, int, Decimal, Real)):
+        return type(cell).__name__ != "timedelta64"
+    return type(cell).__name__ == "bool"
 
 
 def code_of(cell: object, vocabulary: Vocabulary, decimal: str = ".") -> int:
