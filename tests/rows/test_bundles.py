@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from somlens import SOM
-from somlens.rows.bundles import Bundles
+from somlens.rows.assigning.bundles import Bundles
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 from tests import naive
@@ -60,7 +60,7 @@ def test_most_prototypes_are_skipped_even_beside_a_far_one_and_under_a_cap_on_th
     X = rng.random((6000, 2))
     path = [np.vstack([X[:300] + 0.001 * step, [1e4, 0]]) for step in range(3)]
     assert follow(ArrayRows(X), Space(), path).cost < 0.25
-    with patch("somlens.rows.bundles._MOST_BYTES", 100_000):
+    with patch("somlens.rows.assigning.bundles._MOST_BYTES", 100_000):
         bundles = follow(ArrayRows(X), Space(), path)
     assert bundles._copy.gaps.nbytes <= 100_000
     assert bundles.cost < 0.5
@@ -73,9 +73,9 @@ def test_a_map_has_the_same_bits_with_bundles_as_without(n_columns):
     X = np.random.default_rng(0).random((4000, n_columns))
     plain = SOM((12, 12), subsample=False, random_state=0).fit(X).codebook_
     with (
-        patch("somlens.rows.bundles._LEAST_WORK", 0),
-        patch("somlens.learn.som.batch._LEAST_WORK", 0),
-        patch("somlens.learn.som.batch._COLUMNS_FOR_16_BITS", 0),
+        patch("somlens.rows.assigning.bundles._LEAST_WORK", 0),
+        patch("somlens.rows.assigning.matcher._LEAST_WORK", 0),
+        patch("somlens.rows.assigning.matcher._COLUMNS_FOR_16_BITS", 0),
         patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy,
     ):
         bundled = SOM((12, 12), subsample=False, random_state=0).fit(X).codebook_

@@ -19,7 +19,7 @@ from somlens.columns.plan import Column, Plan
 from somlens.explain.observations import StratifiedSample
 from somlens.explain.phrases import Noun, nouns_for, without_symbol
 from somlens.learn.agreement import crosstab
-from somlens.learn.quantiles import quantiles
+from somlens.rows.quantiles import quantiles
 from somlens.wording import Condition, figure, figure_within, shortened
 
 # With this many bins, a threshold lands within 2% of the rows of its best place.

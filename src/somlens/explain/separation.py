@@ -20,10 +20,10 @@ from somlens.learn.density import Graph
 from somlens.learn.em import Fitter
 from somlens.learn.histograms import valley_scores
 from somlens.learn.projection import Projection
-from somlens.learn.quantiles import by_columns
 from somlens.learn.refined import Sketch
 from somlens.model.model import Model
 from somlens.rows.local import ArrayRows
+from somlens.rows.quantiles import by_columns
 from somlens.rows.search import Space
 
 # A row is near a border within this share of the way from the border to its own centre.

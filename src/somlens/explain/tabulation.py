@@ -11,8 +11,8 @@ from somlens.arrays import Floats, Ints
 from somlens.columns.kinds import Kind, Number, NumberFlag, Options, Ordinal, Values
 from somlens.columns.plan import Column
 from somlens.files.meaning.vocabulary import BLANK
-from somlens.learn.quantiles import quantiles
 from somlens.model.model import Applied
+from somlens.rows.quantiles import quantiles
 
 # A table in memory with no more numbers than this gets exact quartiles, which take a sort.
 _MOST_SORTED = 10_000_000

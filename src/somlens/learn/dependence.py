@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import CACHED_CELLS, Flags, Floats, Ints
-from somlens.learn.quantiles import by_columns, runs_of
+from somlens.rows.quantiles import by_columns, runs_of
 from somlens.rows.threads import one_blas_thread, run_all
 
 # Of the columns that pass for dependent, about this share are independent.

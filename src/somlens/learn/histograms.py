@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.learn.quantiles import by_columns, runs_of
+from somlens.rows.quantiles import by_columns, runs_of
 
 # A histogram has this many bins, and valleys and peaks of these numbers of bins are tried.
 _BINS, _WIDTHS = 48, (2, 4, 8, 16, 32)

@@ -14,11 +14,11 @@ from somlens.learn.imputation import filled_by_draws
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
-from somlens.learn.quantiles import by_columns, runs_of
 from somlens.learn.sampling import as_counts, covering_sample, sample, sort_keys
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
+from somlens.rows.quantiles import by_columns, runs_of
 from somlens.rows.search import Search, Space
 
 # Fewer components cost accuracy on wide tables, and more only cost time.

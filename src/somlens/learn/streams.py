@@ -8,7 +8,6 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.coreset import Coreset, RunningSums, whole
-from somlens.learn.kmeans.assignment import as_directions
 from somlens.learn.kmeans.stages import KMeansSettings, improve_kmeans
 from somlens.learn.pca import in_span
 from somlens.learn.som.batch import smooth
@@ -17,6 +16,7 @@ from somlens.learn.som.settings import SOMSettings
 from somlens.learn.som.training import fit_som
 from somlens.learn.sparse_stream import SparseStream, is_wide
 from somlens.rows import passes
+from somlens.rows.assigning.assigner import as_directions
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space

@@ -7,9 +7,9 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.learn.blanks import filled_by_mean
-from somlens.learn.kmeans.assignment import Assigner
 from somlens.progress import track
 from somlens.rows import passes
+from somlens.rows.assigning.assigner import Assigner
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space
 

@@ -10,13 +10,13 @@ import numpy as np
 from somlens import parameters as p
 from somlens.arrays import Floats
 from somlens.errors import InputError
-from somlens.learn.kmeans.assignment import Assigner
-from somlens.learn.kmeans.bounded import assigner_for
 from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
 from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
 from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
 from somlens.learn.sampling import LEAST_SAMPLE, MOST_SAMPLE_CELLS, sample
 from somlens.progress import track
+from somlens.rows.assigning.assigner import Assigner
+from somlens.rows.assigning.bounded import assigner_for
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space

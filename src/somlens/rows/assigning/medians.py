@@ -10,9 +10,9 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.kernels.order_statistics import GREATEST, LEAST, MASS, add_cells, gather_columns
-from somlens.learn.quantiles import quantiles
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
+from somlens.rows.quantiles import quantiles
 from somlens.rows.search import Search
 from somlens.rows.threads import run_all
 

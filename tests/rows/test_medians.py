@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from somlens.learn.kmeans.medians import narrow_medians, select_medians
+from somlens.rows.assigning.medians import narrow_medians, select_medians
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 

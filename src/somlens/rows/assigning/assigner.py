@@ -8,8 +8,8 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.kernels.sums import measure_step
-from somlens.learn.kmeans.medians import narrow_medians, select_medians
 from somlens.rows import passes
+from somlens.rows.assigning.medians import narrow_medians, select_medians
 from somlens.rows.interface import Block, Rows, as_values, merge_summaries, summarise
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally

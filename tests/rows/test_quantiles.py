@@ -1,6 +1,6 @@
 import numpy as np
 
-from somlens.learn.quantiles import quantiles
+from somlens.rows.quantiles import quantiles
 from tests.samples import with_blanks
 
 SHARES = [0, 0.25, 0.5, 0.75, 1]

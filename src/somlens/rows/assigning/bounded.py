@@ -1,7 +1,7 @@
 """Assigning rows in memory with bounds, which skip what cannot have changed.
 
 Hamerly's bound (`kernels/bounds.py`) skips whole rows, and is the quicker once few of them move.
-Bundles (`rows/bundles.py`) skip most centres for every row, and are the quicker with many centres.
+Bundles (`bundles.py`) skip most centres for every row, and are the quicker with many centres.
 """
 
 import math
@@ -13,9 +13,9 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels import bounds
 from somlens.kernels.lanes import WIDTH, aligned_empty, padded
 from somlens.kernels.sums import move_rows
-from somlens.learn.kmeans.assignment import Assigner, weighted_as_directions
-from somlens.learn.kmeans.sparse_assignment import SparseAssigner
-from somlens.rows.bundles import Bundles, zoom_for
+from somlens.rows.assigning.assigner import Assigner, weighted_as_directions
+from somlens.rows.assigning.bundles import Bundles, zoom_for
+from somlens.rows.assigning.sparse_bounded import SparseAssigner
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally, tally_by

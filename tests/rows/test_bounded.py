@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from somlens import KMeans
-from somlens.learn.kmeans.bounded import BoundedAssigner
-from somlens.rows.bundles import Bundles
+from somlens.rows.assigning.bounded import BoundedAssigner
+from somlens.rows.assigning.bundles import Bundles
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 from tests import naive
@@ -31,7 +31,7 @@ def test_a_long_fit_goes_to_bundles_and_back_and_follows_naive_lloyd():
     X = np.random.default_rng(0).normal(size=(12_000, 2))
     centres, labels = naive.lloyd(X, X[:30], 70)
     with (
-        patch("somlens.rows.bundles._LEAST_WORK", 0),
+        patch("somlens.rows.assigning.bundles._LEAST_WORK", 0),
         patch("somlens.rows.local._LEAST_WORK", 100_000),
         patch.object(Bundles, "changes", autospec=True, side_effect=Bundles.changes) as spy,
     ):
@@ -50,7 +50,7 @@ def test_iterations_in_one_call_end_as_those_one_by_one_do(kind):
     for limits in {"max_iter": 9, "tol": 0}, {"tol": 1e-3}:
         options = {"init": start, "feature_weights": rng.random(7), **limits}
         fitted = KMeans(6, **options).fit(X, sample_weight=weights)
-        with patch("somlens.learn.kmeans.bounded._BOUNDED_WORK", np.inf):
+        with patch("somlens.rows.assigning.bounded._BOUNDED_WORK", np.inf):
             plain = KMeans(6, **options).fit(X, sample_weight=weights)
         assert fitted.n_iter_ == plain.n_iter_
         np.testing.assert_array_equal(fitted.labels_, plain.labels_)

@@ -4,7 +4,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.bounds import MOST_SHRINKAGE
-from somlens.learn.kmeans.assignment import Assigner
+from somlens.rows.assigning.assigner import Assigner
 from somlens.rows.interface import Block
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
