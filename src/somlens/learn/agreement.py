@@ -12,9 +12,9 @@ from somlens.errors import InputError
 
 # Only identifiers mistaken for classes come near this many cells, which take 400 MB.
 MAX_CELLS = 50_000_000
-# A table with at most this short a side and this many cells is matched in a few milliseconds
-# without SciPy, whose import would add a third to the time of a small command.
-_SHORT_SIDE, _FEW_CELLS = 12, 500
+# A table of up to this many cells is matched in a few milliseconds without SciPy, whose import
+# would add a third to the time of a small command.
+_FEW_CELLS = 160
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def best_matching(gains: Ints) -> tuple[Ints, Ints]:
 def _best_total(counts: Ints) -> int:
     """The sum of the cells of the best matching."""
     counts = counts if len(counts) <= counts.shape[1] else counts.T
-    if len(counts) > _SHORT_SIDE or counts.size > _FEW_CELLS:
+    if counts.size > _FEW_CELLS:
         return int(counts[best_matching(counts)].sum())
     # For each subset of the rows, this holds the best total with the columns so far.
     best = np.zeros((2,) * len(counts), np.int64)

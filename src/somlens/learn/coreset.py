@@ -19,6 +19,7 @@ from somlens.kernels.sums import nudge
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.relocation import Merges
 from somlens.learn.pca import in_span
+from somlens.learn.sampling import LEAST_SAMPLE, ROWS_TO_SETTLE
 from somlens.rows import passes
 from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
@@ -28,9 +29,6 @@ from somlens.rows.search import Search, Space
 _POINTS, _LEAST_POINTS = 3, 48
 # Cutting back takes as long as many batches, so it waits for this many times as many points.
 _MOST_GROWTH = 3
-# Until there are this many rows for each prototype, and the second number in all, the prototypes
-# are fitted again whenever the rows have quadrupled.
-_SETTLED_ROWS, _LEAST_SETTLED_ROWS = 16, 2048
 # By chance, a batch pulls each prototype with about one row's noise. It is allowed this many times
 # that on average, and the second number for any one prototype.
 _CHANCE, _MOST_CHANCE = 2, 4
@@ -105,7 +103,7 @@ class Coreset(NamedTuple):
 
     def is_outgrown_by(self, n_rows: int) -> bool:
         """Whether the rows are still few, and so many more would quadruple them."""
-        is_young = self.n_rows < max(_SETTLED_ROWS * len(self.held), _LEAST_SETTLED_ROWS)
+        is_young = self.n_rows < max(ROWS_TO_SETTLE * len(self.held), LEAST_SAMPLE)
         return is_young and (self.n_rows + n_rows).bit_length() // 2 > self.n_rows.bit_length() // 2
 
     def nudged(

@@ -7,13 +7,14 @@ import numpy as np
 
 from somlens.arrays import Floats
 from somlens.kernels.dense import product
-from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import rough_labels
 from somlens.learn.mixture import posterior
+from somlens.learn.sampling import ROWS_TO_SETTLE
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 
-# The mixture has a Gaussian for this many rows' worth of cells, and is fitted in this many rounds.
-_ROWS_PER_GAUSSIAN, _ROUNDS = 32, 10
+# The mixture is fitted in this many rounds.
+_ROUNDS = 10
 # A Gaussian's mean borrows this share of a row from the column's, and has that if it sees no cell.
 _BORROWED = 0.1
 
@@ -30,8 +31,8 @@ def filled_by_draws(
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     cells, seen = np.where(known, rows.values - summary.mean, 0), known.astype(np.float64)
     squares, totals = product(weights[None], cells**2)[0], product(weights[None], seen)[0]
-    count = int(seen[:, summary.variance > 0].mean() * rows.n_rows / _ROWS_PER_GAUSSIAN) + 1
-    labels = fit_kmeans(rows, space, KMeansSettings(count, n_init=1, max_iter=_ROUNDS), rng).labels
+    count = int(seen[:, summary.variance > 0].mean() * rows.n_rows / ROWS_TO_SETTLE) + 1
+    labels = rough_labels(rows, space, count, rng)
     memberships: Floats = (labels == np.unique(labels)[:, None]).astype(np.float64)
     # Columns without blanks are seen alike, so one column of ones stands for them all.
     holed = ~known.all(axis=0)

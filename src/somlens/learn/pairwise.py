@@ -5,10 +5,7 @@ SciPy's Ward takes no weights, and would count a unit of one row like a unit of 
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
-
-# A swap of medoids must save this share of the cost, so that rounding cannot undo it for ever.
-_LEAST_SAVING = 1e-10
+from somlens.arrays import ROUNDING, Floats, Ints
 
 
 def ward(squares: Floats, weights: Floats, k: int) -> Ints:
@@ -68,7 +65,8 @@ def pam(distances: Floats, weights: Floats, k: int) -> Ints:
             least, second = np.sort([*distances[medoids], least + np.inf], axis=0)[:2]
         with_it = np.minimum(distances[at], least)
         losses = np.bincount(labels, (np.minimum(distances[at], second) - with_it) * weights, k)
-        if has_moved := with_it @ weights + losses.min() < (1 - _LEAST_SAVING) * (least @ weights):
+        # A swap that saves only rounding could be undone for ever.
+        if has_moved := with_it @ weights + losses.min() < (1 - ROUNDING) * (least @ weights):
             medoids[losses.argmin()] = at
         at, untried = (at + 1) % len(weights), untried - 1
     return np.asarray(labels)

@@ -14,8 +14,6 @@ from somlens.rows.threads import one_blas_thread
 
 Product = Callable[[Floats], Floats]
 
-# Up to this many columns, the axes are exact however few are asked for.
-_EXACT_COLUMNS = 25
 # This many more axes are iterated than were asked for, so that those converge sooner.
 _SPARE_AXES = 6
 _ITERATIONS = 4
@@ -33,7 +31,7 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
         rows, np.sqrt(weights / weights.sum()), space.scales(rows.n_columns)
     )
     basis: Floats
-    if rows.n_columns <= max(_EXACT_COLUMNS, 2 * (count + _SPARE_AXES)):
+    if rows.n_columns <= 2 * (count + _SPARE_AXES):
         projected = by_columns(basis := np.eye(rows.n_columns))
     else:
         projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))

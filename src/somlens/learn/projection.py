@@ -8,13 +8,19 @@ from math import isqrt
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import ROUNDING, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.imputation import filled_by_draws
 from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
-from somlens.learn.sampling import as_counts, covering_sample, sample, sort_keys
+from somlens.learn.sampling import (
+    LEAST_SAMPLE,
+    as_counts,
+    covering_sample,
+    sample,
+    sort_keys,
+)
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
@@ -26,11 +32,6 @@ MOST_COMPONENTS = 30
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
 _ROUNDING_VARIANCE = 2 / 12
-# Less than this share of the whole variance is only rounding. Every cluster gets that much, so that
-# even identical rows have a spread.
-_LEAST_VARIANCE = 1e-10
-# The bulk is covered by k-means on this many rows, with as many centres as each has rows.
-_BULK_ROWS = 1024
 # A cluster with more than this share of the rows has enough of them in any sample.
 _SMALL_CLUSTER = 0.01
 # Fewer distinct rows than this are taken as patterns, and their copies as evidence.
@@ -61,7 +62,8 @@ class Projection:
         """Weighted, complete rows on up to `most` axes. `rounding` is each feature's variance."""
         assert rows.weights is not None
         variances, axes = principal_components(rows, space, most)
-        least = _LEAST_VARIANCE * variances.sum() or 1.0
+        # Every cluster gets this much variance, so that even identical rows have a spread.
+        least = ROUNDING * variances.sum() or 1.0
         count = max(int((variances > least).sum()), 1)
         axes, origin = axes[:count] * space.scales(rows.n_columns), rows.summary.mean
         points = ArrayRows(coordinates(rows.values, origin, axes).T, rows.weights, rows.n_jobs)
@@ -127,7 +129,7 @@ def _without_repeats(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
     """Centres that cover the large clusters, and leave the small ones far from any."""
-    few = sample(rows, _BULK_ROWS, rng)
+    few = sample(rows, LEAST_SAMPLE, rng)
     fit = fit_kmeans(few, space, KMeansSettings(isqrt(few.n_rows)), rng)
     centres: Floats = fit.centres[fit.mass >= _SMALL_CLUSTER * fit.mass.sum()]
     return centres

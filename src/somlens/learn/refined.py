@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
 from somlens.learn.kmeans.stages import FINALISTS, KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
-from somlens.learn.sampling import in_order, sample
+from somlens.learn.sampling import ROWS_TO_SETTLE, in_order, sample
 from somlens.learn.spectral import Spectrum
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -25,13 +25,11 @@ from somlens.rows.search import Search, Space
 
 Kind = Literal["kmeans", "mixture", "density"]
 
-# Clusters are sought on this many rows or, if that is more, the second number for each cluster.
-_SAMPLE, _ROWS_PER_CLUSTER = 4096, 32
+# Clusters are sought on this many rows, unless there are too many clusters for that.
+_SAMPLE = 4096
 # K-means is started this many times. Its near-equal optima differ widely, so only the very best
 # one is steady.
 _STARTS = 20
-# Where it is the answer, it runs on up to this many cells.
-_FINAL_CELLS = 200_000
 # A cut runs along no gap if it crosses this share of the links that a random one would.
 _NO_GAP = 0.2
 # A search for thin borders finds some by chance, so the crossings of what it finds count this many
@@ -61,7 +59,7 @@ class Sketch:
     """A sample of the rows, and all that is learned from it before k is known."""
 
     def __init__(self, rows: Rows, space: Space, rng: np.random.Generator, k: int = 1) -> None:
-        size = max(_SAMPLE, _ROWS_PER_CLUSTER * k)
+        size = max(_SAMPLE, ROWS_TO_SETTLE * k)
         sampling, self._graph_rng, self._spectrum_rng = rng.spawn(3)
         self.rows, self.space = in_order(rows, space), space
         self.projection: Projection = project(self.rows, space, size, sampling)
@@ -70,7 +68,7 @@ class Sketch:
     @staticmethod
     def serves(k: int) -> bool:
         """Whether the usual sample has enough rows for `k` clusters."""
-        return _ROWS_PER_CLUSTER * k <= _SAMPLE
+        return ROWS_TO_SETTLE * k <= _SAMPLE
 
     @cached_property
     def graph(self) -> Graph:
@@ -127,7 +125,7 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
 def _steady_kmeans(sketch: Sketch, best: Floats, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
-    rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
+    rows = sample(sketch.rows, max(_SAMPLE, CACHED_CELLS // sketch.rows.n_columns), rng)
     settings = KMeansSettings(len(best), n_init=_STARTS, tol=1e-5, finalists=FINALISTS)
     if not sketch.is_sampled:  # The `best` centres of the sketch have seen every row.
         settings = replace(settings, init=projection.restored(best, space))

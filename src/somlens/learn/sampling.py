@@ -11,8 +11,11 @@ from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.search import Search, Space
 
-# Samples smaller than this save no time.
+# This many rows give a rough picture of any table, and fewer would save no time.
 LEAST_SAMPLE = 2048
+# The first number of rows for each prototype is enough to place it roughly, and the second to
+# know its mean.
+ROWS_TO_PLACE, ROWS_TO_SETTLE = 8, 32
 # This bounds the memory that a sample takes.
 MOST_SAMPLE_CELLS = 32_000_000
 # Normal rows never lie this many standard deviations from their mean.

@@ -10,14 +10,13 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.learn.density import Graph
-from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans, rough_labels
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.rows.threads import one_blas_thread
 
-# Eigenvectors cost the cube of their length, so near rows are first joined into this many nodes, by
-# so many iterations of k-means.
-_NODES, _ITERATIONS = 128, 3
+# Eigenvectors cost the cube of their length, so near rows are first joined into this many nodes.
+_NODES = 128
 # All nodes are linked by this share of the mean link, so that a few stray rows are no cluster. Much
 # more, and it is as cheap to cut across a long thin cluster as along a gap.
 _BACKGROUND = 0.005
@@ -34,8 +33,8 @@ class Spectrum:
 
     @classmethod
     def of(cls, graph: Graph, rng: np.random.Generator) -> "Spectrum":
-        rough = KMeansSettings(min(_NODES, len(graph.points) // 2), n_init=1, max_iter=_ITERATIONS)
-        found = fit_kmeans(ArrayRows(graph.points), Space(), rough, rng).labels
+        count = min(_NODES, len(graph.points) // 2)
+        found = rough_labels(ArrayRows(graph.points), Space(), count, rng)
         nodes = np.unique(found, return_inverse=True)[1]
         links = graph.between(nodes)
         links += _BACKGROUND * links.mean()

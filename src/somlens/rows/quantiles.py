@@ -4,17 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from somlens.arrays import CACHED_CELLS, Floats, Ints
-
-# A running sum of weights this close to a share of the whole has met it, but for rounding.
-_SLACK = 1e-10
+from somlens.arrays import CACHED_CELLS, ROUNDING, Floats, Ints
 
 
 def quantiles(
     values: Floats,
     weights: Floats | None,
     shares: Sequence[float],
-    slack: float = _SLACK,
+    slack: float = ROUNDING,
     overwrite: bool = False,
 ) -> Floats:
     """The quantiles along the last axis, shape (..., shares), leaving out blanks; NaN if all are.

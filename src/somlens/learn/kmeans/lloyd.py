@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from somlens.arrays import Flags, Floats, Ints
+from somlens.arrays import ROUNDING, Flags, Floats, Ints
 from somlens.learn.blanks import filled_by_mean
 from somlens.progress import track
 from somlens.rows import passes
@@ -14,17 +14,16 @@ from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space
 
 # A squared shift below this share of the variance is only rounding in the sums.
-_ROUNDING = 1e-18
+_LEAST_SHIFT = 1e-18
 # Give up refilling empty clusters after this many tries without progress.
 _MOST_TRIES = 4
 # With fewer rows, iterations are too few and too quick for momentum to save time.
 _MOMENTUM_ROWS = 8192
 # This share needs about a third of the plain iterations. More than this overshoots.
 _MOMENTUM = 0.7
-# The inertia that is found from the sums can be off by this share of the rows' whole spread.
-_INERTIA_ROUNDING = 1e-12
-# With fewer clusters than this, gains come in bursts, so a lull must be deeper to end the fit.
-_STEADY_CLUSTERS = 256
+# From this many clusters on, each has to do with few of the others. So they can be seeded region
+# by region, and their gains even out, where those of fewer come in bursts.
+MANY_CLUSTERS = 256
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,11 @@ class _Momentum:
 
     def __init__(self, assigner: Assigner, tol: float) -> None:
         self._assigner = assigner
-        self._least_gain = tol * min(len(assigner.centres) / _STEADY_CLUSTERS, 1)
+        self._least_gain = tol * min(len(assigner.centres) / MANY_CLUSTERS, 1)
         self._means: Floats | None = None
         mass = assigner.rows.summary.mass.max()
         whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance
-        self._rounding = _INERTIA_ROUNDING * float(whole)
+        self._rounding = ROUNDING * float(whole)
         self._look()
 
     def has_stalled(self) -> bool:
@@ -125,7 +124,7 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
         settled = stalled or shift <= tol * variance
         if (settled or n_iter == max_iter) and assigner.refresh():
             moved, filled, shift, *_ = assigner.next_step()
-            settled = stalled or shift <= (tol + _ROUNDING) * variance
+            settled = stalled or shift <= (tol + _LEAST_SHIFT) * variance
         if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             tries = 0 if n_filled > most_filled else tries + 1
             most_filled = max(most_filled, n_filled)

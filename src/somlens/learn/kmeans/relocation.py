@@ -21,8 +21,8 @@ from somlens.rows.search import Search
 _OPTIMISM = 1.75
 # This many far rows are tried as a new centre, at ranks that grow geometrically.
 _CANDIDATES = 32
-# All rows are fitted again only to save at least this share of the inertia.
-_WORTHWHILE = 0.005
+# Some move nearly always pays a little, so moves must save this share of the inertia.
+WORTHWHILE = 0.0025
 
 
 class Merges(NamedTuple):
@@ -85,7 +85,7 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     """
     search, merges = fit.search, Merges.of(fit.search, fit.mass)
     merge = int(merges.losses.argmin())
-    price = merges.losses[merge] + _WORTHWHILE * fit.inertia
+    price = merges.losses[merge] + WORTHWHILE * fit.inertia
     if fit.costs.worst * count <= price:
         return None
     far = passes.farthest(rows, search, count, fit.labels if is_resident(rows) else None)

@@ -8,12 +8,18 @@ from itertools import islice
 import numpy as np
 
 from somlens import parameters as p
-from somlens.arrays import Floats
+from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.learn.kmeans.lloyd import KMeansFit, lloyd
-from somlens.learn.kmeans.relocation import rescue_far_rows, split_and_merge
+from somlens.learn.kmeans.lloyd import MANY_CLUSTERS, KMeansFit, lloyd
+from somlens.learn.kmeans.relocation import WORTHWHILE, rescue_far_rows, split_and_merge
 from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
-from somlens.learn.sampling import LEAST_SAMPLE, MOST_SAMPLE_CELLS, sample
+from somlens.learn.sampling import (
+    LEAST_SAMPLE,
+    MOST_SAMPLE_CELLS,
+    ROWS_TO_PLACE,
+    ROWS_TO_SETTLE,
+    sample,
+)
 from somlens.progress import track
 from somlens.rows.assigning.assigner import Assigner
 from somlens.rows.assigning.bounded import assigner_for
@@ -28,31 +34,21 @@ __all__ = [
     "KMeansSettings",
     "fit_kmeans",
     "improve_kmeans",
+    "rough_labels",
 ]
 
-# Seeding costs rows x clusters x log(clusters), so it sees only this many rows for each cluster.
-_SEEDING_ROWS = 8
-# From the first number of clusters on, they are seeded in regions of about the second.
-_MANY_CLUSTERS, _PER_REGION = 128, 24
-# Regions need only be roughly round, which takes this many iterations.
-_REGION_ITERATIONS = 4
-# The pilot, the first sample that is iterated on, has this many rows for each cluster.
-_PILOT_ROWS = 32
+# Many clusters are seeded in regions of about this many.
+_PER_REGION = 24
+# Clusters are roughly round after this many iterations.
+_ROUGH_ITERATIONS = 4
 # Each sample is this many times larger than the one before.
 _GROWTH = 8
 # A sample is worth fitting only if there are this many times more rows in all.
 _LEAST_SAVING = 3
 # Random seeds get as many starts as in scikit-learn.
 RANDOM_STARTS = 10
-# Starts run on the pilot, so one more hardly shows for each time that the rows are this many
-# pilots, up to the second number.
-_PILOTS_PER_START, _MOST_STARTS = 64, 4
 # Of many starts, the best after merging and splitting is nearly always among so many before.
 FINALISTS = 3
-# Splits are judged on a sample of this many pilots' size.
-_SPLIT_SAMPLE = 4
-# Some move nearly always pays a little, so a round must gain this share of the inertia.
-_ROUND_GAIN = 0.0025
 # Centres that later rows will move anyway need settle no closer than this.
 _ROUGH_TOL = 1e-3
 # This bounds the memory of the search for small far groups.
@@ -105,7 +101,9 @@ def fit_kmeans(
     run = _Run(rows, space, settings, rng)
     samples = run.samples() if settings.subsample else []
     pilot = samples[0] if samples else rows
-    n_init = run.automatic_starts(pilot) if isinstance(settings.n_init, str) else settings.n_init
+    if isinstance(n_init := settings.n_init, str):
+        # Starts run on the pilot, so one more for each larger sample hardly shows.
+        n_init = RANDOM_STARTS if settings.init == "random" else max(len(samples), 1)
     starts: Iterable[Floats] = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
     if settings.finalists:
         heats = (run.iterate(assigner_for(pilot, space, centres)) for centres in starts)
@@ -115,6 +113,12 @@ def fit_kmeans(
     for stage in samples[1:]:
         fit = run.improve(stage, fit.centres)
     return run.rescue(run.iterate(assigner_for(rows, space, fit.centres))) if samples else fit
+
+
+def rough_labels(rows: Rows, space: Space, count: int, rng: np.random.Generator) -> Ints:
+    """Each row's group, of up to `count` that are compact but have not settled."""
+    settings = KMeansSettings(count, n_init=1, max_iter=_ROUGH_ITERATIONS)
+    return fit_kmeans(rows, space, settings, rng).labels
 
 
 def improve_kmeans(
@@ -141,18 +145,15 @@ class _Run:
 
     @property
     def seeding_size(self) -> int:
-        return max(_SEEDING_ROWS * self.settings.n_clusters, LEAST_SAMPLE)
+        """Seeding costs rows x clusters x log(clusters), so it sees the fewest rows."""
+        return max(ROWS_TO_PLACE * self.settings.n_clusters, LEAST_SAMPLE)
 
     @property
     def pilot_size(self) -> int:
+        """The size of the first sample that is iterated on."""
         # Among too few sparse rows, each alone has most of its columns, and holds its centre fast.
         sparsity = max(self.rows.n_columns // self.rows.row_size, 1)
-        return max(_PILOT_ROWS * sparsity * self.settings.n_clusters, LEAST_SAMPLE)
-
-    def automatic_starts(self, pilot: Rows) -> int:
-        if self.settings.init == "random":
-            return RANDOM_STARTS
-        return min(max(self.rows.n_rows // (_PILOTS_PER_START * pilot.n_rows), 1), _MOST_STARTS)
+        return max(ROWS_TO_SETTLE * sparsity * self.settings.n_clusters, LEAST_SAMPLE)
 
     def sample(self, rows: Rows, size: int) -> ArrayRows:
         return sample(rows, size, self.rng, tails=self.space)
@@ -173,9 +174,8 @@ class _Run:
         few, count = self.sample(rows, self.seeding_size), self.settings.n_clusters
         while self.settings.init == "random":
             yield random_rows(few, count, self.rng)
-        while count >= _MANY_CLUSTERS:
-            coarse = KMeansSettings(count // _PER_REGION, n_init=1, max_iter=_REGION_ITERATIONS)
-            regions = fit_kmeans(few, self.space, coarse, self.rng).labels
+        while count >= MANY_CLUSTERS:
+            regions = rough_labels(few, self.space, count // _PER_REGION, self.rng)
             yield greedy_by_region(few, regions, self.space, count, self.rng)
         yield from greedy_plus_plus(few, self.space, count, self.rng)
 
@@ -192,7 +192,7 @@ class _Run:
         fit = self.iterate(assigner)
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
-        few = self.sample(rows, _SPLIT_SAMPLE * self.pilot_size)
+        few = self.sample(rows, _GROWTH * self.pilot_size)
         while fit.n_iter < self.most_iterations(rows):
             if (moved := split_and_merge(fit, few, few is rows)) is None:
                 break
@@ -203,7 +203,7 @@ class _Run:
                 assigner.move_to(fit.centres)  # The fit shares its labels with the assigner.
                 break
             fit, gain = trial, 1 - trial.inertia / fit.inertia
-            if gain < _ROUND_GAIN:
+            if gain < WORTHWHILE:
                 break
         return fit
 

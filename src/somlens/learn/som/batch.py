@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.kernels.sums import LEAST_WEIGHT
 from somlens.learn.sampling import LEAST_SAMPLE, sample
@@ -25,8 +25,6 @@ from somlens.rows.search import Search, Space
 _ROWS_PER_NEIGHBOURHOOD = 100
 # More rows than this for each unit no longer lower the quantization error.
 _ROWS_PER_UNIT = 250
-# Smoothing makes several copies, so a wide codebook is taken this many cells at a time.
-_SMOOTHED_CELLS = 250_000
 # An epoch's error is measured on about this many evenly spaced rows.
 _ERROR_ROWS = 4096
 
@@ -89,7 +87,8 @@ def smoothed_means(
         found = (sums / np.where(moves, weights, 1)).clip(summary.low[part], summary.high[part])
         return np.where(moves, found, start)
 
-    out, step = np.empty(codebook.shape), max(_SMOOTHED_CELLS // grid.n_units, 64)
+    # Smoothing makes several copies, so a wide codebook is taken some columns at a time.
+    out, step = np.empty(codebook.shape), max(CACHED_CELLS // grid.n_units, 64)
     for part in (slice(at, at + step) for at in range(0, tally.n_columns, step)):
         start = means(part, 2 * sigma, codebook[:, part], 0) if prior else codebook[:, part]
         out[:, part] = means(part, sigma, start, prior)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from somlens.arrays import Floats
-from somlens.learn.sampling import sample
+from somlens.learn.sampling import ROWS_TO_PLACE, sample
 from somlens.learn.som.batch import smoothed_means
 from somlens.learn.som.grid import Grid
 from somlens.learn.som.settings import GROWING_SIGMA
@@ -15,8 +15,6 @@ from somlens.rows.local import ArrayRows
 from somlens.rows.passes import Tally
 from somlens.rows.search import Search, Space
 
-# The map grows on a sample of this many rows for each unit that it is to have.
-_ROWS_PER_UNIT = 10
 # A step of this share of a distance parts two units, and does no more.
 _NUDGE = 1e-3
 
@@ -25,7 +23,7 @@ def grown(
     rows: Rows, space: Space, grid: Grid, codebook: Floats, n_units: int, rng: np.random.Generator
 ) -> tuple[Grid, Floats]:
     """A grid of `n_units` or a few more, and its codebook, from one new line after each epoch."""
-    few = sample(rows, _ROWS_PER_UNIT * n_units, rng)
+    few = sample(rows, ROWS_TO_PLACE * n_units, rng)
     # Each new row would shift all later rows of hexagons, so the map grows as squares.
     squares, period = replace(grid, topology="rectangular"), grid.phases if grid.toroidal else 1
     while squares.n_units < n_units or squares.shape[0] % period:

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.kohonen import Layout, Pending, online_kernel
 from somlens.kernels.lanes import WIDTH, aligned_empty
 from somlens.kernels.tiles import tiles_of
-from somlens.learn.sampling import MOST_SAMPLE_CELLS, sample
+from somlens.learn.sampling import (
+    LEAST_SAMPLE,
+    MOST_SAMPLE_CELLS,
+    sample,
+)
 from somlens.learn.som.batch import tally_and_error
 from somlens.learn.som.grid import NEIGHBORHOODS, Grid
 from somlens.learn.som.settings import SOMSettings
@@ -24,10 +28,6 @@ from somlens.rows.sparse import Sparse
 _STEPS_PER_UNIT, _LEAST_STEPS = 200, 10_000
 # By default the learning rate starts at the first number, and ends the second many times lower.
 _FIRST_RATE, _RATE_FALL = 0.5, 50
-# This bounds the arrays that hold one call's schedule.
-_STEPS_PER_CALL = 65_536
-# An epoch's error is measured on this many steps at most.
-_ERROR_STEPS = 1024
 
 
 def train_online(
@@ -58,7 +58,7 @@ def train_online(
             schedule, met = _schedule(settings, grid, steps, n_steps), np.empty(len(steps) + 1)
             train(values, numbers, *schedule, *shared, pending, tiles, met)
             # The costs that an epoch's first rows meet measure the map that the last one left.
-            first = met[:-1][:_ERROR_STEPS]
+            first = met[:-1][:LEAST_SAMPLE]
             if len(first := first[first < np.inf]):
                 errors += [space.distances(first).mean()] * (epoch - len(errors))
     search = Search(tiles.swapaxes(1, 2).reshape(-1, rows.n_columns)[: grid.n_units], space)
@@ -95,7 +95,7 @@ def _step_count(settings: SOMSettings, grid: Grid, n_rows: int) -> int:
 
 def _calls(first: int, stop: int, cells: int) -> Iterator[Ints]:
     """The numbers of the steps that each kernel call takes, for a codebook of so many cells."""
-    size = min(max(MOST_WORK // cells, 1), _STEPS_PER_CALL)
+    size = min(max(MOST_WORK // cells, 1), CACHED_CELLS)
     return (np.arange(start, min(start + size, stop)) for start in range(first, stop, size))
 
 
