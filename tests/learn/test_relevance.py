@@ -146,6 +146,21 @@ def test_correlated_noise_cannot_hide_the_only_signal(n_rows, share, correlation
     assert adjusted_rand_score(classes, SOMClustering(2, random_state=0).fit_predict(X)) > 0.65
 
 
+def test_the_only_signal_counts_where_few_rows_show_it_faintly():
+    found = []
+    for rng in map(np.random.default_rng, range(20)):
+        classes, shared = rng.integers(2, size=200), rng.normal(size=(200, 1))
+        found.append(0 in kept(np.c_[rng.normal(3 * classes), rng.normal(shared, 0.5, (200, 2))]))
+    assert sum(found) >= 15
+
+
+def test_shallow_valleys_from_heaping_at_round_numbers_are_no_groups():
+    for rng in map(np.random.default_rng, range(4)):
+        blobs = rng.normal(4 * rng.integers(3, size=(20_000, 1)), size=(20_000, 2))
+        exact = (rng.random(20_000) < 0.7) * rng.integers(5, size=20_000)
+        assert kept(np.c_[blobs, 5 * rng.normal(8, 2, 20_000).round() + exact]) == [0, 1]
+
+
 @pytest.mark.parametrize("n_levels", [5, 30])
 def test_random_categories_are_left_out(n_levels):
     shape = 100, len(three_blobs()[1])

@@ -51,7 +51,7 @@ class KMeans(
         Whether to warm up on growing samples. The last iterations always use all rows.
     n_init : "auto" or int
         Starts to try, on the first sample if there is one. "auto" is 10 for "random" or a function;
-        otherwise 1, and up to 4 where the rows are so many that they cost next to nothing.
+        otherwise 1, and a few where the rows are so many that they cost next to nothing.
     max_iter : int
         The most iterations in one run on all rows. More never ends worse.
     tol : float

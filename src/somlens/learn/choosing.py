@@ -14,7 +14,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.learn.cohesion import davies_bouldin, silhouette
 from somlens.learn.kmeans.lloyd import KMeansFit
-from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import ROUGH_TOL, KMeansSettings, fit_kmeans
 from somlens.learn.projection import Projection
 from somlens.learn.refined import Sketch
 from somlens.progress import track
@@ -102,7 +102,7 @@ def _likely_most(sketch: Sketch) -> int:
 
 def _shrinking(projection: Projection, k: int, rng: np.random.Generator) -> Iterator[KMeansFit]:
     """K-means for `k` clusters and each lower number, started by Ward's merge of the last."""
-    fit = fit_kmeans(projection.rows, Space(), KMeansSettings(k, n_init=1, tol=1e-3), rng)
+    fit = fit_kmeans(projection.rows, Space(), KMeansSettings(k, n_init=1, tol=ROUGH_TOL), rng)
     yield fit
     for left in track(range(k - 1, 0, -1), "Choosing k", k - 1):
         centres, mass = fit.centres.copy(), np.maximum(fit.mass, 1e-300)
@@ -111,7 +111,7 @@ def _shrinking(projection: Projection, k: int, rng: np.random.Generator) -> Iter
         pair = list(np.unravel_index(losses.argmin(), losses.shape))
         centres[pair[0]] = np.average(centres[pair], axis=0, weights=mass[pair])
         start = np.delete(centres, pair[1], axis=0)
-        fit = fit_kmeans(projection.rows, Space(), KMeansSettings(left, start, tol=1e-3), rng)
+        fit = fit_kmeans(projection.rows, Space(), KMeansSettings(left, start, tol=ROUGH_TOL), rng)
         yield fit
 
 

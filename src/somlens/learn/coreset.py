@@ -19,7 +19,7 @@ from somlens.kernels.sums import nudge
 from somlens.learn.blanks import filled_by_mean
 from somlens.learn.kmeans.relocation import Merges
 from somlens.learn.pca import in_span
-from somlens.learn.sampling import LEAST_SAMPLE, ROWS_TO_SETTLE
+from somlens.learn.sampling import LEAST_SAMPLE, ROWS_TO_PLACE
 from somlens.rows import passes
 from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
@@ -103,7 +103,7 @@ class Coreset(NamedTuple):
 
     def is_outgrown_by(self, n_rows: int) -> bool:
         """Whether the rows are still few, and so many more would quadruple them."""
-        is_young = self.n_rows < max(ROWS_TO_SETTLE * len(self.held), LEAST_SAMPLE)
+        is_young = self.n_rows < max(ROWS_TO_PLACE * len(self.held), LEAST_SAMPLE)
         return is_young and (self.n_rows + n_rows).bit_length() // 2 > self.n_rows.bit_length() // 2
 
     def nudged(

@@ -28,8 +28,6 @@ _MOST_SHRINKING = 1 / 3
 _MISPLACED, _MOST_PARTS = 0.002, 64
 # A part of fewer rows than this would all but store them in the model.
 _LEAST_ROWS = 3
-# A thread takes this many stretches of rows at a time, which repays its own copy of the moments.
-_STRETCHES = 16
 
 
 class Gaussians(NamedTuple):
@@ -165,20 +163,20 @@ class Fitter:
     def _shared(self, scores_at: Callable[[slice], Floats], k: int) -> tuple[Floats, Floats]:
         """What `share_out` makes of the rows' scores: whole moments, and its lines of findings."""
         n_terms, step = len(self._eye) + 1, (CACHED_CELLS // (k * WIDTH) + 1) * WIDTH
-        starts = range(0, len(self._weights), step)
+        rows, starts = self._projection.rows, range(0, len(self._weights), step)
+        count = min(rows.n_blocks(k), len(starts))
 
         def run(job: int) -> tuple[Floats, list[Floats]]:
             moments = zero_padded(np.zeros((k, n_terms, n_terms)), STRIP)
             found: list[Floats] = []
-            for start in starts[job * _STRETCHES : (job + 1) * _STRETCHES]:
+            for start in starts[job * len(starts) // count : (job + 1) * len(starts) // count]:
                 weights = self._weights[at := slice(start, start + step)]
                 found.append(np.empty((3, len(weights))))
                 # The least probabilities move no Gaussian, and leaving them out saves most work.
                 share_out(scores_at(at), self._terms[at], weights, _SETTLED, found[-1], moments)
             return moments, found
 
-        n_jobs, count = self._projection.rows.n_jobs, -(-len(starts) // _STRETCHES)
-        moments, found = fold(run, lambda a, b: (a[0] + b[0], a[1] + b[1]), count, n_jobs)
+        moments, found = fold(run, lambda a, b: (a[0] + b[0], a[1] + b[1]), count, rows.n_jobs)
         lower = moments[:, :, :n_terms]
         whole = np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
         return whole, np.hstack(found)[:, : len(self._projection.weights)]

@@ -11,8 +11,8 @@ import numpy as np
 from somlens.arrays import Floats
 from somlens.rows.quantiles import by_columns, runs_of
 
-# A histogram has this many bins, and valleys and peaks of these numbers of bins are tried.
-_BINS, _WIDTHS = 48, (2, 4, 8, 16, 32)
+# A histogram has this many bins.
+_BINS = 48
 # A valley above this share of the lower peak's density parts nothing, however certain it is.
 _DEPTH = 0.6
 # Noise reaches these scores, for a valley and for two Gaussians, about once in a hundred times.
@@ -79,12 +79,13 @@ def _cumulative(counts: Floats, columns: Floats) -> Floats:
 
 def _valley(below: Floats) -> Floats:
     """The highest deviance of a stretch that is emptier than one on each side."""
-    best = np.zeros(len(below))
-    for peak_width in _WIDTHS[:3]:
+    best, widths = np.zeros(len(below)), 2 ** np.arange(1, _BINS.bit_length())
+    # Every width that doubles is tried, as far as a valley and two peaks fit in the histogram.
+    for peak_width in widths[widths[-1] + 2 * widths <= _BINS]:
         windows = below[:, peak_width:] - below[:, :-peak_width]
         up_to = np.maximum.accumulate(windows, axis=1)
         onwards = np.maximum.accumulate(windows[:, ::-1], axis=1)[:, ::-1]
-        for width in _WIDTHS:
+        for width in widths:
             reach, inner = peak_width + width, below[:, peak_width:-peak_width]
             peaks = np.minimum(up_to[:, :-reach], onwards[:, reach:])
             deviances = _deviances(inner[:, width:] - inner[:, :-width], peaks, width / peak_width)

@@ -15,8 +15,6 @@ from somlens.rows.search import Space
 
 # The mixture is fitted in this many rounds.
 _ROUNDS = 10
-# A Gaussian's mean borrows this share of a row from the column's, and has that if it sees no cell.
-_BORROWED = 0.1
 
 
 def filled_by_draws(
@@ -42,7 +40,8 @@ def filled_by_draws(
     for _ in range(_ROUNDS):
         sums, masses = np.split(product(memberships, weighted), [rows.n_columns], axis=1)
         counts = masses[:, pattern]
-        means = sums / (counts + _BORROWED)
+        # Each mean borrows one row from the column's, and has that if it sees no cell.
+        means = sums / (counts + 1)
         errors = squares - (means * (2 * sums - means * counts)).sum(axis=0)
         variances = np.maximum(errors, 0) / np.maximum(totals - len(means), 1)
         pulls = means / (variances + rounding + 1e-6 * summary.variance + np.finfo(float).tiny)

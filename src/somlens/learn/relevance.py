@@ -17,6 +17,7 @@ from somlens.learn.pca import principal_components
 from somlens.learn.projection import mean_square_steps
 from somlens.learn.sampling import (
     LEAST_SAMPLE,
+    MOST_SORTED_CELLS,
     as_counts,
     in_order,
     sample,
@@ -31,8 +32,6 @@ _STRONG = 2.0
 _FAINT = 0.75
 # A flag or a category gets this share of an average number's variance, by at most twice the weight.
 _LEVELS_SHARE = 0.7
-# Histograms are made from this many cells, so a narrow table shows smaller clusters.
-_CELLS = 1_000_000
 
 
 class Relevance(NamedTuple):
@@ -49,7 +48,10 @@ def relevance(
     `columns` numbers the column of each feature. The `wanted` features are never left out, and
     nor is any where all the evidence is weak.
     """
-    many = sample(in_order(rows, Space()), max(_CELLS // rows.n_columns, LEAST_SAMPLE // 4), rng)
+    # Histograms are made from so many cells, so a narrow table shows smaller clusters.
+    many = sample(
+        in_order(rows, Space()), max(MOST_SORTED_CELLS // rows.n_columns, LEAST_SAMPLE // 4), rng
+    )
     order = rng.permutation(many.n_rows)
     if many.weights is not None:
         order = order[many.weights[order] > 0]

@@ -23,7 +23,7 @@ _LONG_TAIL = 8
 # A covering sample gives one place in this many to the farthest rows.
 _FAR_SHARE = 16
 # Sorting this many cells takes about as long as seeking clusters on a sample.
-_MOST_SORTED_CELLS = 2_000_000
+MOST_SORTED_CELLS = 2_000_000
 
 
 def sample(
@@ -62,7 +62,7 @@ def in_order(rows: Rows, space: Space) -> Rows:
 
     A table too large to sort quickly stays as it is.
     """
-    if rows.n_rows * rows.n_columns > _MOST_SORTED_CELLS:
+    if rows.n_rows * rows.n_columns > MOST_SORTED_CELLS:
         return rows
     held = rows if is_resident(rows) else rows.take(np.arange(rows.n_rows))
     keys = sort_keys(held.values[:, space.weights(rows.n_columns) > 0])

@@ -13,8 +13,6 @@ from somlens.rows.assigning.assigner import Assigner
 from somlens.rows.interface import Rows
 from somlens.rows.search import Search, Space
 
-# A squared shift below this share of the variance is only rounding in the sums.
-_LEAST_SHIFT = 1e-18
 # Give up refilling empty clusters after this many tries without progress.
 _MOST_TRIES = 4
 # With fewer rows, iterations are too few and too quick for momentum to save time.
@@ -124,7 +122,7 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
         settled = stalled or shift <= tol * variance
         if (settled or n_iter == max_iter) and assigner.refresh():
             moved, filled, shift, *_ = assigner.next_step()
-            settled = stalled or shift <= (tol + _LEAST_SHIFT) * variance
+            settled = stalled or shift <= (tol + ROUNDING**2) * variance
         if (n_filled := int(np.count_nonzero(filled))) < len(filled):
             tries = 0 if n_filled > most_filled else tries + 1
             most_filled = max(most_filled, n_filled)

@@ -19,8 +19,6 @@ from somlens.rows.search import Search
 
 # A split's gain counts this many times, as the neighbours will absorb part of the merge's cost.
 _OPTIMISM = 1.75
-# This many far rows are tried as a new centre, at ranks that grow geometrically.
-_CANDIDATES = 32
 # Some move nearly always pays a little, so moves must save this share of the inertia.
 WORTHWHILE = 0.0025
 
@@ -91,8 +89,8 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
     far = passes.farthest(rows, search, count, fit.labels if is_resident(rows) else None)
     if not len(far.values):
         return None
-    # The farthest of all may be alone, so rows from all the way down the list are tried.
-    ranks = np.unique(np.geomspace(1, len(far.values), _CANDIDATES).astype(int)) - 1
+    # The farthest of all may be alone, so rows are tried at ranks that double.
+    ranks = 2 ** np.arange(len(far.values).bit_length()) - 1
     points = filled_by_mean(far.values[ranks], rows.summary)
     costs = Search(points, search.space).all_costs(far.values) * far.weights[:, None]
     gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)

@@ -30,6 +30,7 @@ from somlens.rows.search import Space
 __all__ = [
     "FINALISTS",
     "RANDOM_STARTS",
+    "ROUGH_TOL",
     "KMeansFit",
     "KMeansSettings",
     "fit_kmeans",
@@ -50,7 +51,7 @@ RANDOM_STARTS = 10
 # Of many starts, the best after merging and splitting is nearly always among so many before.
 FINALISTS = 3
 # Centres that later rows will move anyway need settle no closer than this.
-_ROUGH_TOL = 1e-3
+ROUGH_TOL = 1e-3
 # This bounds the memory of the search for small far groups.
 _MOST_FAR_ROWS = 65_536
 
@@ -102,8 +103,8 @@ def fit_kmeans(
     samples = run.samples() if settings.subsample else []
     pilot = samples[0] if samples else rows
     if isinstance(n_init := settings.n_init, str):
-        # Starts run on the pilot, so one more for each larger sample hardly shows.
-        n_init = RANDOM_STARTS if settings.init == "random" else max(len(samples), 1)
+        # Starts run on the pilot, so one for each larger sample hardly shows.
+        n_init = RANDOM_STARTS if settings.init == "random" else max(len(samples) - 1, 1)
     starts: Iterable[Floats] = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
     if settings.finalists:
         heats = (run.iterate(assigner_for(pilot, space, centres)) for centres in starts)
@@ -125,7 +126,7 @@ def improve_kmeans(
     rows: Rows, space: Space, centres: Floats, rng: np.random.Generator
 ) -> KMeansFit:
     """A rough fit from given centres, with merges and splits where they lower the inertia."""
-    return _Run(rows, space, KMeansSettings(len(centres), tol=_ROUGH_TOL), rng).improve(
+    return _Run(rows, space, KMeansSettings(len(centres), tol=ROUGH_TOL), rng).improve(
         rows, centres
     )
 

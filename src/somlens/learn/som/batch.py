@@ -25,8 +25,6 @@ from somlens.rows.search import Search, Space
 _ROWS_PER_NEIGHBOURHOOD = 100
 # More rows than this for each unit no longer lower the quantization error.
 _ROWS_PER_UNIT = 250
-# An epoch's error is measured on about this many evenly spaced rows.
-_ERROR_ROWS = 4096
 
 
 def train_batch(
@@ -96,8 +94,8 @@ def smoothed_means(
 
 
 def error_rows(rows: Rows) -> Rows:
-    """The rows on which `tally_and_error` measures the error."""
-    step = rows.n_rows // _ERROR_ROWS
+    """The evenly spaced rows on which `tally_and_error` measures the error."""
+    step = rows.n_rows // LEAST_SAMPLE
     return rows.take(np.arange(0, rows.n_rows, step)) if step > 1 else rows
 
 
@@ -105,7 +103,7 @@ def tally_and_error(
     rows: Rows, search: Search, blanks: bool, known: Ints | None = None
 ) -> tuple[Tally, float]:
     """The rows' sums by their units, which may be `known`, and about their quantization error."""
-    step = max(rows.n_rows // _ERROR_ROWS, 1)
+    step = max(rows.n_rows // LEAST_SAMPLE, 1)
 
     def in_block(block: Block) -> tuple[Tally, Floats]:
         units = label_block(block, search) if known is None else known[block.span]
