@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from somlens.arrays import CACHED_CELLS, Floats, Ints
 from somlens.kernels.dense import product
@@ -183,5 +182,6 @@ def _convolved(sheet: Floats, down: Floats, across: Floats) -> Floats:
 
 
 def _between_pairs(by_offset: Floats) -> Floats:
-    """A view whose [i, j] is `by_offset[|i - j|]`."""
-    return sliding_window_view(np.concatenate([by_offset[:0:-1], by_offset]), len(by_offset))[::-1]
+    """The matrix whose [i, j] is `by_offset[|i - j|]`."""
+    places = np.arange(len(by_offset))
+    return by_offset[abs(places[:, None] - places)]
