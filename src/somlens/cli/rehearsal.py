@@ -51,6 +51,7 @@ def rehearse() -> None:
     from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
     from somlens.learn.mixture import Mixture
     from somlens.learn.projection import Projection
+    from somlens.rows.assigning.bounded import assigner_for
     from somlens.rows.local import ArrayRows
     from somlens.rows.search import Space
 
@@ -62,8 +63,11 @@ def rehearse() -> None:
     Fitter(projection).round(clusters.repeat(32))
     Graph.of(projection, rng)
     fit_kmeans(ArrayRows(values), Space(), KMeansSettings(2), rng)
-    fit_kmeans(ArrayRows(rng.normal(size=(2048, 16))), Space(), KMeansSettings(4), rng)
+    longer = ArrayRows(rng.normal(size=(2048, 16)))
+    assigner_for(longer, Space(), longer.values[:4])
+    # By now the job is at k-means itself, so what it meets after that comes first.
     mixture.classify(np.array([[0, np.nan]]), clusters)
+    fit_kmeans(longer, Space(), KMeansSettings(4), rng)
 
 
 if __name__ == "__main__":
