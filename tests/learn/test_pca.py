@@ -22,3 +22,10 @@ def test_few_wide_rows_have_the_same_axes_at_any_magnitude(factor):
     X = np.random.default_rng(0).normal(size=(60, 400))
     plain, scaled = (principal_components(ArrayRows(X * f), Space(), 2)[1] for f in (1, factor))
     np.testing.assert_allclose(scaled, plain, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (300, 30), (40, 300)])
+def test_the_order_of_the_rows_changes_no_axis(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    one, other = (principal_components(ArrayRows(rows), Space(), 2) for rows in (X, X[::-1].copy()))
+    np.testing.assert_allclose(other[1], one[1], atol=1e-9)

@@ -34,7 +34,10 @@ def principal_components(rows: ArrayRows, space: Space, count: int) -> tuple[Flo
     if rows.n_columns <= 2 * (count + _SPARE_AXES):
         projected = by_columns(basis := np.eye(rows.n_columns))
     else:
-        projected = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_rows))
+        # A start that is drawn for the columns does not depend on the order of the rows.
+        start = np.random.default_rng(0).normal(size=(count + _SPARE_AXES, rows.n_columns))
+        projected = by_columns(start)
+        projected /= np.abs(projected).max() or 1
         for left in reversed(range(_ITERATIONS)):
             # Keeping either side orthonormal will do, and the shorter is the quicker.
             if left and len(projected) < rows.n_rows < rows.n_columns:
