@@ -26,6 +26,13 @@ def three_blobs():
     return np.array([[0, 0], [20, 0], [0, 20]])[classes] + noise, classes
 
 
+def near_and_far(far, share, rng):
+    """Two blobs that are 12 apart and one that is `far` off, with blanks, and their classes."""
+    classes = np.arange(600) % 3
+    X = rng.normal(np.array([0, 6, far])[classes, None], size=(600, 4))
+    return with_blanks(X, share, rng), classes
+
+
 def with_blanks(X, share, rng):
     """`X` with about that share of its cells blank, but no whole row."""
     blank = rng.random(X.shape) < share

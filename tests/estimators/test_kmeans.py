@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
 
 from somlens import InputError, KMeans, load
 from tests import naive
-from tests.samples import METRICS, column, same_partition, three_blobs, with_blanks
+from tests.samples import METRICS, column, near_and_far, same_partition, three_blobs, with_blanks
 
 B, CLASSES = three_blobs()
 
@@ -192,6 +193,15 @@ def test_under_cosine_the_lengths_of_rows_change_nothing():
     for factor in 1e200, 1e-200:
         np.testing.assert_array_equal(plain.predict(X * factor), plain.labels_)
         assert plain.score(X * factor) == pytest.approx(-plain.inertia_)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("share", [0.05, 0.2])
+def test_blanks_leave_no_centre_stranded_between_far_clusters(metric, share):
+    for seed in range(10):
+        X, classes = near_and_far(1000, share, np.random.default_rng(seed))
+        labels = KMeans(3, metric=metric, random_state=seed).fit_predict(X)
+        assert adjusted_rand_score(classes, labels) > 0.99
 
 
 def test_under_cosine_blanks_do_not_bend_a_direction():

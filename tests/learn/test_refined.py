@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 import somlens
 from somlens import SOM, SOMClustering
-from tests.samples import column, same_partition, three_blobs, with_blanks
+from tests.samples import column, near_and_far, same_partition, three_blobs, with_blanks
 
 
 def clusters(X, k, seed=0, sample_weight=None, **options):
@@ -23,6 +23,14 @@ def test_a_slip_or_a_few_blanks_hardly_change_the_clusters(seed):
     assert ari(clean, clusters(with_blanks(X, 0.05, rng), 3, seed)) > 0.95
     X[rng.integers(len(X)), seed] *= 100
     assert ari(clean, clusters(X, 3, seed)) > 0.95
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+@pytest.mark.parametrize(("far", "share"), [(100, 0.4), (1000, 0.2)])
+def test_blanks_do_not_merge_the_near_clusters_beside_a_far_one(k, far, share):
+    for seed in range(4):
+        X, classes = near_and_far(far, share, np.random.default_rng(seed))
+        assert ari(classes, clusters(X, k, seed)) > 0.98
 
 
 def test_a_columns_scale_changes_nothing():

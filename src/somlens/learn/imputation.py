@@ -40,8 +40,8 @@ def filled_by_draws(
     for _ in range(_ROUNDS):
         sums, masses = np.split(product(memberships, weighted), [rows.n_columns], axis=1)
         counts = masses[:, pattern]
-        # Each mean borrows one row from the column's, and has that if it sees no cell.
-        means = sums / (counts + 1)
+        # A mean that sees less than one cell is made up with the column's.
+        means = sums / np.maximum(counts, 1)
         errors = squares - (means * (2 * sums - means * counts)).sum(axis=0)
         variances = np.maximum(errors, 0) / np.maximum(totals - len(means), 1)
         pulls = means / (variances + rounding + 1e-6 * summary.variance + np.finfo(float).tiny)

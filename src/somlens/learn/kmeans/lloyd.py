@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import ROUNDING, Flags, Floats, Ints
-from somlens.learn.blanks import filled_by_mean
+from somlens.learn.blanks import filled_by_prototype
 from somlens.progress import track
 from somlens.rows import passes
 from somlens.rows.assigning.assigner import Assigner
@@ -19,6 +19,8 @@ _MOST_TRIES = 4
 _MOMENTUM_ROWS = 8192
 # This share needs about a third of the plain iterations. More than this overshoots.
 _MOMENTUM = 0.7
+# The inertia that is found from the sums can be off by this share of the rows' whole spread.
+_INERTIA_ROUNDING = 1e-12
 # From this many clusters on, each has to do with few of the others. So they can be seeded region
 # by region, and their gains even out, where those of fewer come in bursts.
 MANY_CLUSTERS = 256
@@ -78,7 +80,7 @@ class _Momentum:
         self._means: Floats | None = None
         mass = assigner.rows.summary.mass.max()
         whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance
-        self._rounding = ROUNDING * float(whole)
+        self._rounding = _INERTIA_ROUNDING * float(whole)
         self._look()
 
     def has_stalled(self) -> bool:
@@ -140,10 +142,9 @@ def _converge(assigner: Assigner, max_iter: int, tol: float, momentum: _Momentum
 def _refill(rows: Rows, space: Space, centres: Floats, filled: Flags) -> bool:
     """Move the empty centres onto the worst-fitted rows. Return False if every row fits."""
     empty = np.flatnonzero(~filled)
-    far = passes.farthest(
-        rows, Search(centres[filled] if filled.any() else centres, space), 4 * len(empty)
-    ).values
-    far = filled_by_mean(far, rows.summary)
+    search = Search(centres[filled] if filled.any() else centres, space)
+    far = passes.farthest(rows, search, 4 * len(empty)).values
+    far = filled_by_prototype(far, search.prototypes, search.nearest(far))
     distinct = np.sort(np.unique(far, axis=0, return_index=True)[1])[: len(empty)]
     points = far[distinct]
     centres[empty[: len(points)]] = space.directions(points) if space.metric == "cosine" else points

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
-from somlens.learn.blanks import filled_by_mean
+from somlens.learn.blanks import filled_by_prototype
 from somlens.learn.kmeans.lloyd import KMeansFit
 from somlens.rows import passes
 from somlens.rows.interface import Block, Rows
@@ -91,13 +91,32 @@ def rescue_far_rows(fit: KMeansFit, rows: Rows, count: int) -> Floats | None:
         return None
     # The farthest of all may be alone, so rows are tried at ranks that double.
     ranks = 2 ** np.arange(len(far.values).bit_length()) - 1
-    points = filled_by_mean(far.values[ranks], rows.summary)
+    points = far.values[ranks]
+    points = filled_by_prototype(points, search.prototypes, search.nearest(points))
     costs = Search(points, search.space).all_costs(far.values) * far.weights[:, None]
     gains = np.maximum(far.costs[:, None] - costs, 0).sum(axis=0)
     if gains.max() <= price:
         return None
     moved, partner = search.prototypes.copy(), merges.partners[merge]
     moved[partner], moved[merge] = _joint_mean(fit, merge, partner), points[gains.argmax()]
+    return moved
+
+
+def borrow_unseen(fit: KMeansFit, rows: Rows) -> Floats | None:
+    """Centres that have each cell that none of their rows has from the nearest one, or None.
+
+    Such a cell is still its seed's: the column's mean, which may be far from any row. Rows that
+    have the cell then shun the centre, and it seems too far from the others to be merged.
+    """
+    if not rows.summary.has_blanks or fit.search.space.metric == "cosine":
+        return None
+    seen, moved = passes.tally(rows, fit.search).denominators > 0, fit.centres.copy()
+    if not len(columns := np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0))):
+        return None
+    costs = fit.search.all_costs(np.where(seen, moved, np.nan))
+    for column in columns:
+        has = seen[:, column]
+        moved[~has, column] = moved[has, column][costs[~has][:, has].argmin(axis=1)]
     return moved
 
 

@@ -11,7 +11,12 @@ from somlens import parameters as p
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
 from somlens.learn.kmeans.lloyd import MANY_CLUSTERS, KMeansFit, lloyd
-from somlens.learn.kmeans.relocation import WORTHWHILE, rescue_far_rows, split_and_merge
+from somlens.learn.kmeans.relocation import (
+    WORTHWHILE,
+    borrow_unseen,
+    rescue_far_rows,
+    split_and_merge,
+)
 from somlens.learn.kmeans.seeding import greedy_by_region, greedy_plus_plus, random_rows
 from somlens.learn.sampling import (
     LEAST_SAMPLE,
@@ -191,6 +196,9 @@ class _Run:
         """The fit from `centres`, after merging and splitting while that lowers the inertia."""
         assigner = assigner_for(rows, self.space, centres)
         fit = self.iterate(assigner)
+        if (moved := borrow_unseen(fit, rows)) is not None:
+            assigner.move_to(moved)
+            fit = self.iterate(assigner)
         if len(centres) < 3:  # A move takes two clusters to merge and a third to split.
             return fit
         few = self.sample(rows, _GROWTH * self.pilot_size)
