@@ -32,8 +32,8 @@ HUMP_ROWS, HUMP_RATIO = 30, 1.5
 # Up to this many different values beyond the fence, in this share of the rows, count as typos.
 TYPOS = 2
 TYPO_SHARE = 0.02
-# The rounding of a few sums can leave a relative difference of this size.
-ROUNDING = 1e-14
+# Values that differ by less than this share are the same but for their last digits.
+LAST_DIGITS = 1e-14
 
 _LARGEST, _SMALLEST = sys.float_info.max, sys.float_info.min
 
@@ -201,7 +201,7 @@ def robust_scale(
 
 def _apart(low: float, high: float) -> bool:
     """Whether two values differ by more than the rounding of a few sums."""
-    return high - low > max(ROUNDING * max(-low, high), _SMALLEST)
+    return high - low > max(LAST_DIGITS * max(-low, high), _SMALLEST)
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from somlens.arrays import CACHED_CELLS, Floats, Ints
+from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
@@ -30,6 +30,8 @@ _SAMPLE = 4096
 # K-means is started this many times. Its near-equal optima differ widely, so only the very best
 # one is steady.
 _STARTS = 20
+# Where it is the answer, it runs on up to this many cells.
+_FINAL_CELLS = 200_000
 # A cut runs along no gap if it crosses this share of the links that a random one would.
 _NO_GAP = 0.2
 # A search for thin borders finds some by chance, so the crossings of what it finds count this many
@@ -125,7 +127,7 @@ def fit_refined(sketch: Sketch, n_clusters: int, rng: np.random.Generator) -> Re
 def _steady_kmeans(sketch: Sketch, best: Floats, rng: np.random.Generator) -> Fitted:
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
-    rows = sample(sketch.rows, max(_SAMPLE, CACHED_CELLS // sketch.rows.n_columns), rng)
+    rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
     settings = KMeansSettings(len(best), n_init=_STARTS, tol=1e-5, finalists=FINALISTS)
     if not sketch.is_sampled:  # The `best` centres of the sketch have seen every row.
         settings = replace(settings, init=projection.restored(best, space))

@@ -184,4 +184,4 @@ def _convolved(sheet: Floats, down: Floats, across: Floats) -> Floats:
 def _between_pairs(by_offset: Floats) -> Floats:
     """The matrix whose [i, j] is `by_offset[|i - j|]`."""
     places = np.arange(len(by_offset))
-    return by_offset[abs(places[:, None] - places)]
+    return by_offset.take(abs(places[:, None] - places), axis=0)
