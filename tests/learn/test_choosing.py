@@ -11,7 +11,7 @@ from somlens.learn.cohesion import davies_bouldin, silhouette
 from somlens.learn.refined import Sketch
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
-from tests.samples import column, three_blobs, with_blanks
+from tests.samples import column, same_partition, three_blobs, with_blanks
 
 
 def fitted(X, weights=None):
@@ -172,3 +172,11 @@ def test_two_groups_that_overlap_in_many_columns_are_not_three(seed):
     X = load_breast_cancer().data
     some = X[np.random.default_rng(seed).random(len(X)) < 0.8]
     assert SOMClustering(random_state=seed).fit(some).n_clusters_ == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_far_cluster_of_one_row_in_a_thousand_is_counted(seed):
+    rng = np.random.default_rng(seed)
+    classes = np.repeat(np.arange(5), [100, *[25_000] * 4])
+    X = rng.normal(rng.normal(0, 5, (5, 8))[classes])
+    assert same_partition(SOMClustering(random_state=seed).fit(X).labels_, classes)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from somlens.arrays import Floats, Ints
+from somlens.arrays import Flags, Floats, Ints
+from somlens.kernels.dense import product
 from somlens.learn.density import Graph
 from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans, rough_labels
 from somlens.rows.local import ArrayRows
@@ -37,7 +38,8 @@ class Spectrum:
         found = rough_labels(ArrayRows(graph.points), Space(), count, rng)
         nodes = np.unique(found, return_inverse=True)[1]
         links = graph.between(nodes)
-        links += _BACKGROUND * links.mean()
+        # Rows that link only to each other outnumber a row's neighbours, so they are no strays.
+        links += _BACKGROUND * links.mean() * _connected(links)
         scale = links.sum(axis=1) ** -0.5
         with one_blas_thread():
             values, vectors = np.linalg.eigh(np.eye(len(links)) - links * scale * scale[:, None])
@@ -54,3 +56,11 @@ class Spectrum:
         places = ArrayRows(Space().directions(self.vectors[:, :k]), self.mass)
         settings = KMeansSettings(k, n_init=FINALISTS)
         return fit_kmeans(places, Space(), settings, rng).labels[self.nodes]
+
+
+def _connected(links: Floats) -> Flags:
+    """For each two nodes, whether a path of links joins them."""
+    paths = np.sign(links + np.eye(len(links)))
+    for _ in range(len(links).bit_length()):
+        paths = np.sign(product(paths, paths))
+    return paths > 0
