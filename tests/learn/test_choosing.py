@@ -178,5 +178,17 @@ def test_two_groups_that_overlap_in_many_columns_are_not_three(seed):
 def test_a_far_cluster_of_one_row_in_a_thousand_is_counted(seed):
     rng = np.random.default_rng(seed)
     classes = np.repeat(np.arange(5), [100, *[25_000] * 4])
-    X = rng.normal(rng.normal(0, 5, (5, 8))[classes])
+    X = rng.normal(7 * np.eye(5).repeat(2, axis=1)[classes])
     assert same_partition(SOMClustering(random_state=seed).fit(X).labels_, classes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_rows_are_not_cut_into_clusters(seed):
+    rng = np.random.default_rng(seed)
+    blobs = rng.normal(7 * np.eye(4, 5).repeat(700, axis=0))
+    X = np.r_[blobs, rng.uniform(-25, 35, (100, 5))]
+    assert SOMClustering(random_state=seed).fit(X).n_clusters_ == 4
+
+
+def test_over_a_hundred_blobs_in_many_columns_are_counted():
+    assert unscaled_choice(separated_blobs(120, 50, 1, np.random.default_rng(0))).k == 120

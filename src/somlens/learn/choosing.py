@@ -73,7 +73,7 @@ def choose_k(
     for k in ks:
         cuts = [fits[k - 1].labels]
         cuts += [h.labels(k) for h in (sketch.hierarchy, sketch.fine_hierarchy) if k <= len(h.cuts)]
-        scores = [graph.modularity(graph.cut(labels)) for labels in cuts]
+        scores = [graph.modularity(graph.cut_by_mass(labels)) for labels in cuts]
         if elbows[k - 1]:
             scores[0] = graph.diversity(cuts[0])
         evidence = _evidence(max(scores), graph.resolution * sketch.spectrum.eigengap(k))
@@ -92,7 +92,7 @@ def _evidence(modularity: float, eigengap: float) -> float:
 def _likely_most(sketch: Sketch) -> int:
     """A k well above the one at which the cuts along density are best, by either idea."""
     projection, hierarchy = sketch.projection, sketch.hierarchy
-    likely = int(np.argmax([sketch.graph.modularity(cut) for cut in hierarchy.cuts])) + 1
+    likely = hierarchy.best_k
     ks = np.unique(np.geomspace(1, len(hierarchy.cuts), 2 * _USUAL).astype(int))
     errors = np.array([projection.inertia(hierarchy.labels(k)) for k in ks])
     if (gaps := gap_statistics(projection, ks, errors)).max() > 0:

@@ -116,6 +116,17 @@ class Graph:
         """What a label for each row does to the graph."""
         return Cut(float(self.crossed(labels).sum()), self.diversity(labels))
 
+    def cut_by_mass(self, labels: Ints) -> Cut:
+        """The cut, with each cluster's links scaled to its share of the rows.
+
+        Scattered rows have weak links, so it would otherwise cost nothing to divide them.
+        """
+        crossed, volumes = (
+            np.bincount(labels, links) for links in (self.crossed(labels), self.links.sum(axis=1))
+        )
+        leaks = crossed / np.where(volumes > 0, volumes, 1)
+        return Cut(float((leaks[labels] * self.shares).sum()), self.diversity(labels))
+
     def modularity(self, cut: Cut) -> float:
         """A cut's diversity less the price of its crossings. One cluster has 0.
 
@@ -192,6 +203,11 @@ class Hierarchy:
             np.maximum(strongest, links[stays], out=strongest)
             strongest[stays] = links[stays].max()
         return cls(graph, peaks, np.array(merges, np.intp).reshape(-1, 2), cuts[::-1])
+
+    @property
+    def best_k(self) -> int:
+        """The number of clusters of the cut with the highest modularity."""
+        return int(np.argmax([self.graph.modularity(cut) for cut in self.cuts])) + 1
 
     def labels(self, k: int) -> Ints:
         """Each row's cluster, of `k` or of as many as there are peaks."""

@@ -86,7 +86,7 @@ class Sketch:
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        return Spectrum.of(self.graph, self._spectrum_rng)
+        return Spectrum.of(self.graph, self.hierarchy.best_k, self._spectrum_rng)
 
     @cached_property
     def fitter(self) -> Fitter:

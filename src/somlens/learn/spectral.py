@@ -16,8 +16,9 @@ from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.rows.threads import one_blas_thread
 
-# Eigenvectors cost the cube of their length, so near rows are first joined into this many nodes.
-_NODES = 128
+# Eigenvectors cost the cube of their length, so near rows are first joined into nodes: three for
+# each likely cluster, so that none spans two, but within these bounds.
+_NODES = 128, 512
 # All nodes are linked by this share of the mean link, so that a few stray rows are no cluster. Much
 # more, and it is as cheap to cut across a long thin cluster as along a gap.
 _BACKGROUND = 0.005
@@ -33,8 +34,8 @@ class Spectrum:
     mass: Floats
 
     @classmethod
-    def of(cls, graph: Graph, rng: np.random.Generator) -> "Spectrum":
-        count = min(_NODES, len(graph.points) // 2)
+    def of(cls, graph: Graph, likely_k: int, rng: np.random.Generator) -> "Spectrum":
+        count = min(int(np.clip(3 * likely_k, *_NODES)), len(graph.points) // 2)
         found = rough_labels(ArrayRows(graph.points), Space(), count, rng)
         nodes = np.unique(found, return_inverse=True)[1]
         links = graph.between(nodes)
