@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from somlens.rows.interface import as_values
+from somlens.rows.screening import NONE_EXCLUDED
 from somlens.rows.search import Search, Space
 from tests import naive
 from tests.samples import KINDS, METRICS, with_blanks
@@ -29,6 +30,14 @@ def random_case(rng, kind, metric):
     )
 
 
+def margins_of(X, search):
+    """The screen's margins, in the units of X. One that is NaN or negative claims nothing."""
+    picked, blanks = np.arange(len(X), dtype=np.int32), bool(np.isnan(X).any())
+    found = search._screened(as_values(X), picked, NONE_EXCLUDED, blanks)
+    assert found.verdict >= 0
+    return found.margins.astype(np.float64) / search.prepared.zoom
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_best_and_second_best_are_those_of_brute_force(kind, metric):
@@ -49,16 +58,14 @@ def test_a_margin_never_overstates(kind, metric):
     for _ in range(25):
         X, prototypes, space = random_case(rng, kind, metric)
         two = np.sort(space.distances(naive.costs(X, prototypes, metric, space.feature_weights)))
-        search = Search(prototypes, space)
-        margins = search.rank(as_values(X))[1].astype(np.float64) / search.zoom
-        assert (margins <= two[:, 1] - two[:, 0]).all()
+        assert not (margins_of(X, Search(prototypes, space)) > two[:, 1] - two[:, 0]).any()
 
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_float32_decides_nearly_every_row_even_beside_a_far_prototype(metric):
     X = np.random.default_rng(2).normal(size=(2000, 16))
     prototypes = np.vstack([X[:20] / 2, np.full(16, 1e6)])
-    assert (Search(prototypes, Space(metric)).rank(as_values(X))[1] > 0).mean() > 0.99
+    assert (margins_of(X, Search(prototypes, Space(metric))) > 0).mean() > 0.99
 
 
 @pytest.mark.parametrize("metric", METRICS)

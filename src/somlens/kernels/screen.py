@@ -159,25 +159,35 @@ def _blank_masker(add: Callable[..., Any]) -> Callable[..., Any]:
     return mask_blanks
 
 
-def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
+def _scorer(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
+    @inline
+    def score(tile: Floats, prototypes: Floats, group: int) -> Any:
+        """A tile's scores against each prototype of a group."""
+        n_columns = prototypes.shape[1] - EXTRA_COLUMNS
+        first = np.uintp(n_columns if by_products else n_columns + 1)
+        a, b = fill(prototypes[group, first, 0]), fill(prototypes[group, first, 1])
+        c, d = fill(prototypes[group, first, 2]), fill(prototypes[group, first, 3])
+        for column in range(n_columns):
+            values = load(tile, column * WIDTH)
+            observed = load(tile, (tile.shape[1] + column) * WIDTH)
+            a = add(a, values, observed, prototypes[group, column, 0])
+            b = add(b, values, observed, prototypes[group, column, 1])
+            c = add(c, values, observed, prototypes[group, column, 2])
+            d = add(d, values, observed, prototypes[group, column, 3])
+        return a, b, c, d
+
+    return score
+
+
+def _ranker(score: Callable[..., Any]) -> Callable[..., Any]:
     @inline
     def rank(tile: Floats, prototypes: Floats, excluded: Ints, start: int) -> Any:
         """The best and second-best score of each row in a tile, and who has the best."""
-        n_columns = prototypes.shape[1] - EXTRA_COLUMNS
-        first = np.uintp(n_columns if by_products else n_columns + 1)
         # The second best is in another group than the best, or at another place in its group. So
         # it is enough to rank the groups' least scores and the places', which takes fewer steps.
         groups, p, q, r, s = no_ranking(), fill(FAR), fill(FAR), fill(FAR), fill(FAR)
         for group in range(len(prototypes)):
-            a, b = fill(prototypes[group, first, 0]), fill(prototypes[group, first, 1])
-            c, d = fill(prototypes[group, first, 2]), fill(prototypes[group, first, 3])
-            for column in range(n_columns):
-                values = load(tile, column * WIDTH)
-                observed = load(tile, (tile.shape[1] + column) * WIDTH)
-                a = add(a, values, observed, prototypes[group, column, 0])
-                b = add(b, values, observed, prototypes[group, column, 1])
-                c = add(c, values, observed, prototypes[group, column, 2])
-                d = add(d, values, observed, prototypes[group, column, 3])
+            a, b, c, d = score(tile, prototypes, group)
             if len(excluded):
                 out = load(excluded, start) - group * GROUP
                 a, b = where(out == 0, FAR, a), where(out == 1, FAR, b)
@@ -191,6 +201,10 @@ def _ranker(add: Callable[..., Any], by_products: bool) -> Callable[..., Any]:
     return rank
 
 
+score_by_products = _scorer(_add_product, True)
+rank_by_products = _ranker(score_by_products)
+
+
 @inline
 def _margins_from_products(best: Any, second: Any, squares: Any, error: Any) -> Any:
     """Margins from the scores |c|^2 / 2 - x.c, which are (distance^2 - |x|^2) / 2.
@@ -202,7 +216,7 @@ def _margins_from_products(best: Any, second: Any, squares: Any, error: Any) -> 
 
 
 @inline
-def _margins_in_float32(
+def margins_in_float32(
     best: Any, second: Any, squares: Any, squared_radius: float, n_columns: int
 ) -> Any:
     """Margins from scores by products, with the worst-case error of a float32 dot product."""
@@ -233,7 +247,8 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
     """
     by_products = metric != MANHATTAN and not blanks
     add = _add_product if by_products else _add_magnitude if metric == MANHATTAN else _add_square
-    rank, mask_blanks = _ranker(add, by_products), _blank_masker(add)
+    rank = rank_by_products if by_products else _ranker(_scorer(add, False))
+    mask_blanks = _blank_masker(add)
 
     @kernel
     def screen(
@@ -269,7 +284,7 @@ def screen_kernel(metric: int, blanks: bool) -> Callable[..., int]:
             elif blanks:
                 margin = _margins_from_distances(root(best), root(second), root(size), n_columns)
             else:
-                margin = _margins_in_float32(best, second, size, squared_radius, n_columns)
+                margin = margins_in_float32(best, second, size, squared_radius, n_columns)
             if metric == COSINE:
                 # Rounding in the move to the sphere can turn a row by this much.
                 margin = margin - 16 * ROUNDOFF

@@ -28,7 +28,7 @@ def nearest(rows: Rows, search: Search) -> Ints:
 
 def label_block(block: Block, search: Search) -> Ints:
     """Each row's nearest prototype; -1 for a row with nothing usable. Infinity is an error."""
-    labels = search.rank(block.values)[0]
+    labels = search.rank(block.values)
     if labels.min(initial=0) < 0:
         refuse_infinity(block, np.flatnonzero(labels < 0))
     return labels

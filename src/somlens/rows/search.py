@@ -8,12 +8,14 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.kernels import screen
 from somlens.kernels.costs import costs_kernel
 from somlens.kernels.exact import COSINE, EUCLIDEAN, all_costs_kernel, settle_kernel
-from somlens.kernels.lanes import WIDTH, aligned_empty, padded
-from somlens.kernels.tiles import CENTRE, ORIGIN, SCALE, tiles_of
+from somlens.kernels.lanes import WIDTH
+from somlens.kernels.screen import Prepared
+from somlens.kernels.tiles import tiles_of
 from somlens.rows.interface import as_values
+from somlens.rows.patches import Patches
+from somlens.rows.screening import NONE_EXCLUDED, Screened, prepare, prepare_directions, screened
 from somlens.rows.sparse import Sparse
 from somlens.rows.sparse_search import SparseSearch
 
@@ -25,12 +27,13 @@ _FEW_TILES = 2 * WIDTH
 # On this many rows x prototypes x columns, float64 is as quick and the screen is never compiled.
 # The screen for blanks, which few tables need, must save more.
 _FEW_TERMS, _FEW_BLANK_TERMS = 150_000, 3_000_000
-# There, each row costs as much again as this many prototypes, and each pair as this many columns.
+# A block of this many takes about a millisecond, which repays sorting the prototypes into patches.
+_MANY_TERMS = 70_000_000
+# In these counts, each row costs as much again as so many prototypes, and each pair as so many
+# columns.
 _ROW_TERMS, _PAIR_TERMS = 16, 4
 # Scoring a cell against this many prototypes takes as long as reading it.
 _PROTOTYPES_PER_READ = 24
-_NONE_EXCLUDED = np.empty(0, np.int32)
-_LANES = np.arange(WIDTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,22 +84,17 @@ class Search:
         if not n_prototypes or self.weights.shape != (n_columns,):
             raise InputError("The prototypes are empty, or do not match the feature weights.")
 
-    @property
-    def zoom(self) -> float:
-        """What the screen multiplies distances by."""
-        return self.prepared.zoom
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Another machine may have tiles of another width, so it prepares the prototypes anew.
         return Search, (self.prototypes, self.space)
 
     def nearest(self, values: Floats) -> Ints:
         """Each row's nearest prototype; -1 if the row has nothing usable, or an infinite cell."""
-        return self.rank(as_values(values))[0]
+        return self.rank(as_values(values))
 
     def runner_up(self, values: Floats, labels: Ints) -> Ints:
         """Each row's nearest prototype other than that in `labels`; -1 if there is none."""
-        return self.rank(as_values(values), excluded=np.array(labels, np.int32))[0]
+        return self.rank(as_values(values), excluded=np.array(labels, np.int32))
 
     def costs(self, values: Floats, labels: Ints) -> Floats:
         """Each row's cost to the prototype in `labels`; NaN for -1."""
@@ -119,18 +117,14 @@ class Search:
         return out[:-WIDTH].reshape(shape)
 
     def rank(
-        self, values: Floats, picked: Ints | None = None, excluded: Ints = _NONE_EXCLUDED
-    ) -> tuple[Ints, Floats]:
-        """The labels of a block's picked rows, and their margins.
-
-        A margin, divided by `zoom`, is a lower bound on how much farther the next prototype is.
-        Under cosine, that is measured straight between vectors of length 1.
-        """
+        self, values: Floats, picked: Ints | None = None, excluded: Ints = NONE_EXCLUDED
+    ) -> Ints:
+        """The nearest prototype of a block's picked rows, other than the one `excluded`."""
         self._check(values)
         if picked is None:
             picked = np.arange(len(values), dtype=np.int32)
         if isinstance(values, Sparse):
-            return self.sparse.rank(values, picked, excluded)[0], np.zeros(len(picked), np.float32)
+            return self.sparse.rank(values, picked, excluded)[0]
         return self._rank(values, picked, excluded, blanks=False)
 
     def _check(self, values: Floats) -> None:
@@ -138,39 +132,31 @@ class Search:
         if values.shape[1] != len(self.weights):
             raise InputError(f"X has {values.shape[1]} columns, and the model {len(self.weights)}.")
 
-    def _rank(
-        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool
-    ) -> tuple[Ints, Floats]:
+    def _rank(self, values: Floats, picked: Ints, excluded: Ints, blanks: bool) -> Ints:
         """`rank` for dense rows. The slower screen for `blanks` gets only the rows that need it."""
         n_prototypes, n_columns = self.prototypes.shape
         terms = len(picked) * (n_prototypes + _ROW_TERMS) * (n_columns + _PAIR_TERMS)
         if terms <= (_FEW_BLANK_TERMS if blanks else _FEW_TERMS):
-            return self._settle(values, picked, excluded, None), np.zeros(len(picked), np.float32)
-        labels, margins, verdict = self._screen(values, picked, excluded, blanks)
+            return self._settle(values, picked, excluded, None)
+        is_plain = self._metric == EUCLIDEAN and not blanks
+        is_heavy = terms > _MANY_TERMS and Patches.suit(n_prototypes, len(picked))
+        if is_plain and is_heavy and not len(excluded) and self._patches.pays:
+            labels, margins, verdict = self._patches.screened(values, picked)
+        else:
+            labels, margins, verdict = self._screened(values, picked, excluded, blanks)
         if verdict < 0:
             return self._rank(values, picked, excluded, blanks=True)
         if verdict:
             unsure = np.flatnonzero(~(margins > 0))
             rest = values, picked[unsure], excluded[unsure] if len(excluded) else excluded
-            if self._metric == EUCLIDEAN and not blanks and np.isnan(margins[unsure]).any():
-                labels[unsure], margins[unsure] = self._rank(*rest, blanks=True)
+            if is_plain and np.isnan(margins[unsure]).any():
+                labels[unsure] = self._rank(*rest, blanks=True)
             else:
-                labels[unsure], margins[unsure] = self._settle(*rest, labels[unsure], blanks), 0
-        return labels, margins
+                labels[unsure] = self._settle(*rest, labels[unsure], blanks)
+        return labels
 
-    def _screen(
-        self, values: Floats, picked: Ints, excluded: Ints, blanks: bool
-    ) -> tuple[Ints, Floats, int]:
-        """Labels and margins from float32, and what `screen_kernel` returns."""
-        size = len(picked)
-        if 0 < size < WIDTH:  # The last row is repeated to fill one tile.
-            picked = picked.take(_LANES, mode="clip")
-            excluded = excluded.take(_LANES, mode="clip") if len(excluded) else excluded
-        labels, margins = np.empty(len(picked), np.int32), np.empty(len(picked), np.float32)
-        tile = aligned_empty((2, padded(values.shape[1]), WIDTH), np.float32)
-        kernel = screen.screen_kernel(self._metric, blanks)
-        verdict = kernel(values, picked, self.prepared, excluded, tile, labels, margins)
-        return labels[:size], margins[:size], verdict
+    def _screened(self, values: Floats, picked: Ints, excluded: Ints, blanks: bool) -> Screened:
+        return screened(values, picked, self.prepared, excluded, self._metric, blanks)
 
     def _settle(
         self,
@@ -186,7 +172,7 @@ class Search:
             labels = rivals.copy()
         elif len(picked) * (len(self.tiles) - 2) > _FEW_TILES and not len(excluded):
             # Most close calls are between two prototypes, and float32 can rule out all the others.
-            seconds, margins, _ = self._screen(values, picked, labels, blanks)
+            seconds, margins, _ = self._screened(values, picked, labels, blanks)
             rivals[margins > 0] = seconds[margins > 0]
         settle = settle_kernel(self._metric)
         settle(values, picked, self.tiles, self.weights, excluded, rivals, labels)
@@ -208,20 +194,13 @@ class Search:
         return SparseSearch(self.prototypes, self._metric, self.weights)
 
     @cached_property
-    def prepared(self) -> screen.Prepared:
+    def prepared(self) -> Prepared:
         """The prototypes, for the screen of dense rows."""
-        n_prototypes, n_columns = self.prototypes.shape
-        shape = -(-n_prototypes // screen.GROUP), n_columns + screen.EXTRA_COLUMNS, screen.GROUP
-        transform, prepared = np.empty((3, n_columns)), np.empty(shape, np.float32)
-        transform[SCALE] = scales = self.space.scales(n_columns)
+        scales = self.space.scales(len(self.weights))
         if self._metric != COSINE:
-            zoom, radius = screen.prepare_prototypes(self.prototypes, 0.0, transform, prepared)
-            return screen.Prepared(zoom, transform, prepared, radius)
-        directions = self.space.directions(self.prototypes) * scales
-        transform[SCALE] = 1
-        zoom, radius = screen.prepare_prototypes(directions, 1.0, transform, prepared)
-        transform[CENTRE] = transform[ORIGIN]
-        transform[ORIGIN] = 0
-        # A prototype of length 0 is not on the sphere: NaN then leaves every row to float64.
-        transform[SCALE] = scales if directions.any(axis=1).all() else np.nan
-        return screen.Prepared(zoom, transform, prepared, radius)
+            return prepare(self.prototypes, scales)
+        return prepare_directions(self.space.directions(self.prototypes) * scales, scales)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.prototypes, self.space.scales(len(self.weights)))

@@ -115,7 +115,7 @@ class Assigner:
         search, blanks = self.search, self.rows.summary.has_blanks
 
         def in_block(block: Block) -> Tally:
-            labels = search.rank(block.values)[0]
+            labels = search.rank(block.values)
             if search.space.metric == "cosine" and blanks:
                 block = _at_centre_length(block, search, labels)
             elif search.space.metric == "cosine":

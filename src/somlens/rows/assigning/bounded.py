@@ -11,7 +11,7 @@ import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels import bounds
-from somlens.kernels.lanes import WIDTH, aligned_empty, padded
+from somlens.kernels.lanes import WIDTH
 from somlens.kernels.sums import move_rows
 from somlens.rows.assigning.assigner import Assigner, weighted_as_directions
 from somlens.rows.assigning.bundles import Bundles, zoom_for
@@ -19,6 +19,7 @@ from somlens.rows.assigning.sparse_bounded import SparseAssigner
 from somlens.rows.interface import Block, Rows
 from somlens.rows.local import ArrayRows, is_resident
 from somlens.rows.passes import Tally, tally_by
+from somlens.rows.screening import empty_tile
 from somlens.rows.search import METRICS, Search, Space
 from somlens.rows.sparse import Sparse
 from somlens.rows.threads import fold
@@ -158,7 +159,7 @@ class BoundedAssigner(Assigner):
 
     def _room(self) -> bounds.StaleRows:
         size = _BATCH_CELLS // (self.rows.n_columns + WIDTH) + 8 * WIDTH
-        tile = aligned_empty((2, padded(self.rows.n_columns), WIDTH), np.float32)
+        tile = empty_tile(self.rows.n_columns)
         picked, winners, changed = np.empty((3, size), np.int32)
         return bounds.StaleRows(picked, winners, changed, np.empty(size, np.float32), tile)
 

@@ -11,10 +11,11 @@ from typing import TypeGuard, TypeVar
 import numpy as np
 
 from somlens.arrays import Floats, Ints
-from somlens.kernels.copy16 import FULL, Copy, Rounded, round_prototypes, round_rows, sort_rows
+from somlens.kernels.copy16 import FULL, Copy, Rounded, round_prototypes, round_rows
 from somlens.kernels.lanes import WIDTH, aligned_empty, padded
 from somlens.kernels.ranking import FAR
 from somlens.kernels.screen16 import Scores, bundle_kernel
+from somlens.kernels.sorting import sort_rows
 from somlens.kernels.tiles import UNDERFLOW
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows, is_resident
@@ -116,7 +117,7 @@ class Bundles:
             changed = changed[: changed.searchsorted(rows.n_rows - start)]
             moved, found = copy.numbers.take(changed), winners.take(changed)
             if len(unsure := np.flatnonzero(found < 0)):
-                found[unsure] = search.rank(rows.values, moved[unsure])[0]
+                found[unsure] = search.rank(rows.values, moved[unsure])
                 differs = found != labels[changed]
                 changed, moved, found = changed[differs], moved[differs], found[differs]
             labels.put(changed, found)

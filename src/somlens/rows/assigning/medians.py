@@ -87,7 +87,7 @@ def _histograms(search: Search, ranges: Floats, block: Block) -> Floats:
     n_bins = min(max(_ALL_BINS // search.prototypes.size, _FEWEST_BINS), _MOST_BINS)
     bins = np.zeros((*search.prototypes.shape, n_bins, 3))
     bins[..., LEAST], bins[..., GREATEST] = np.inf, -np.inf
-    add_cells(block.values, search.rank(block.values)[0], block.kernel_weights, ranges, bins)
+    add_cells(block.values, search.rank(block.values), block.kernel_weights, ranges, bins)
     return bins
 
 
