@@ -7,8 +7,8 @@ import ctypes
 import os
 import sys
 
-# These are glibc's M_MMAP_THRESHOLD and M_ARENA_MAX.
-_LARGEST_POOLED, _MOST_ARENAS = -3, -8
+# These are glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
+_MOST_KEPT, _LARGEST_POOLED, _MOST_ARENAS = -1, -3, -8
 
 
 def tune() -> None:
@@ -17,9 +17,9 @@ def tune() -> None:
     # Our settings go last, to win over those from a parent process that has imported Polars.
     settings = os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:20,muzzy_decay_ms:0"
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, settings))
-    # Once glibc has freed a block this large, it keeps up to twice as much for reuse. Each batch's
-    # arrays would otherwise be fresh pages, which the system is slow to hand out.
-    bytes(31 << 20)
+    # Each batch's arrays would otherwise be fresh pages, which the system is slow to hand out.
+    _call("mallopt", _LARGEST_POOLED, 32 << 20)
+    _call("mallopt", _MOST_KEPT, 128 << 20)
     # Each thread would otherwise keep that much for itself.
     _call("mallopt", _MOST_ARENAS, 1)
 
@@ -27,6 +27,7 @@ def tune() -> None:
 def pool_less() -> None:
     """Keep no large array for reuse: unlike batches, a whole table seldom needs one size twice."""
     _call("mallopt", _LARGEST_POOLED, 8 << 20)
+    _call("mallopt", _MOST_KEPT, 64 << 20)
     hand_back()
 
 
