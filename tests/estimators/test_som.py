@@ -64,6 +64,12 @@ def test_shrinkage_adds_rows_at_the_mean_of_a_wider_neighbourhood():
     np.testing.assert_allclose(som.codebook_.reshape(-1, 2), expected)
 
 
+def test_the_largest_shrinkage_leaves_only_the_wider_neighbourhood():
+    options = {"init": B[::10].reshape(3, 4, 2), "n_epochs": 1}
+    shrunk = SOM(sigma=(0.6, 0.6), shrinkage=1e308, **options).fit(B)
+    np.testing.assert_allclose(shrunk.codebook_, SOM(sigma=(1.2, 1.2), **options).fit(B).codebook_)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"toroidal": True}, {"algorithm": "online"}, {"metric": "manhattan", "init": "sample"}],

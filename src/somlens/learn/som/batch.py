@@ -77,12 +77,13 @@ def smoothed_means(
         held = tally.denominators if tally.observed is None else tally.denominators[:, part]
         totals = smooth(np.hstack([tally.sums[:, part], held]), grid, neighborhood, sigma)
         sums, weights = np.hsplit(totals, [start.shape[1]])
+        moves = (weights + prior > LEAST_WEIGHT) & (summary.mass[part] > 0)
+        weights = np.where(moves, weights + prior, 1)
+        found = sums / weights
         if prior:
-            sums, weights = sums + prior * start, weights + prior
-        moves = (weights > LEAST_WEIGHT) & (summary.mass[part] > 0)
+            found += prior / weights * start
         # Rounding can put a mean just outside the values that it is the mean of.
-        found = (sums / np.where(moves, weights, 1)).clip(summary.low[part], summary.high[part])
-        return np.where(moves, found, start)
+        return np.where(moves, found.clip(summary.low[part], summary.high[part]), start)
 
     # Smoothing makes several copies, so a wide codebook is taken some columns at a time.
     out, step = np.empty(codebook.shape), max(CACHED_CELLS // grid.n_units, 64)

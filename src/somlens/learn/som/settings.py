@@ -23,7 +23,7 @@ _EPOCHS = 20
 GROWING_SIGMA = 0.8
 # A setting beyond these limits is a slip, and would exhaust precision, memory or time.
 _LEAST_SIGMA, _MOST_SIGMA, _LEAST_RATE = 1e-6, 1e6, 1e-9
-_MOST_EPOCHS, _MOST_STEPS, _MOST_SHRINKAGE = 10**6, 10**12, 1e12
+_MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12
 # Training ends at the least sigma at which each neighbourhood holds adjacent units together.
 _LAST_SIGMA = {"gaussian": 0.5, "bubble": 1.0, "triangle": 1.2, "epanechnikov": 1.1}
 
@@ -73,7 +73,7 @@ class SOMSettings:
             "neighborhood": p.one_of("neighborhood", self.neighborhood, _LAST_SIGMA),
             "subsample": p.switch("subsample", self.subsample, auto=True),
             "schedule": p.one_of("schedule", self.schedule, ("geometric", "linear", "chen2017")),
-            "shrinkage": p.number("shrinkage", self.shrinkage, 0, _MOST_SHRINKAGE),
+            "shrinkage": p.number("shrinkage", self.shrinkage, 0),
         }
         if isinstance(self.init, str):
             starts = "pca", "sample", "random", "small"
