@@ -12,9 +12,6 @@ from somlens.errors import InputError
 
 # Only identifiers mistaken for classes come near this many cells, which take 400 MB.
 MAX_CELLS = 50_000_000
-# A table of up to this many cells is matched in a few milliseconds without SciPy, whose import
-# would add a third to the time of a small command.
-_FEW_CELLS = 160
 
 
 @dataclass(frozen=True)
@@ -134,16 +131,10 @@ def best_matching(gains: Ints) -> tuple[Ints, Ints]:
 def _best_total(counts: Ints) -> int:
     """The sum of the cells of the best matching."""
     counts = counts if len(counts) <= counts.shape[1] else counts.T
-    if counts.size > _FEW_CELLS:
-        return int(counts[best_matching(counts)].sum())
-    # For each subset of the rows, this holds the best total with the columns so far.
-    best = np.zeros((2,) * len(counts), np.int64)
-    for column in counts.T:
-        before = best.copy()
-        for row, count in enumerate(column):
-            with_row, without = best.swapaxes(0, row)[1:], before.swapaxes(0, row)[:1]
-            np.maximum(with_row, without + count, out=with_row)
-    return int(best.max())
+    # Often no two rows want one column. That saves importing SciPy, a third of a small job's time.
+    if len(np.unique(counts.argmax(axis=1))) == len(counts):
+        return int(counts.max(axis=1).sum())
+    return int(counts[best_matching(counts)].sum())
 
 
 def _is_blank(value: Any) -> bool:
