@@ -29,9 +29,8 @@ from somlens.rows.search import Search, Space
 _POINTS, _LEAST_POINTS = 3, 48
 # Cutting back takes as long as many batches, so it waits for this many times as many points.
 _MOST_GROWTH = 3
-# By chance, a batch pulls each prototype with about one row's noise. It is allowed this many times
-# that on average, and the second number for any one prototype.
-_CHANCE, _MOST_CHANCE = 2, 4
+# By chance, a batch pulls each prototype with about one row's noise. This many rows' is allowed.
+_CHANCE = 2
 # The prototypes are fitted again once the pulls beyond chance are this share of the inertia.
 _MOST_STRAIN = 0.05
 
@@ -137,7 +136,7 @@ class Coreset(NamedTuple):
         points, recent = self.points, self.recent.plus(batch)
         # Batches that strain less than this could go on for ever without a new fit.
         is_telling = self.is_strained_by(excess, mass)
-        if is_telling and len(apart := (pulls > _MOST_CHANCE * chance).nonzero()[0]):
+        if is_telling and len(apart := (pulls > _CHANCE * chance).nonzero()[0]):
             # The rows that these prototypes had before must not blend with those that follow.
             (old, old_mass), (new, new_mass) = self.recent.means(apart), batch.means(apart)
             assert points.weights is not None

@@ -16,6 +16,7 @@ from somlens.learn.mixture import coordinates
 from somlens.learn.pca import principal_components
 from somlens.learn.sampling import (
     LEAST_SAMPLE,
+    ROWS_TO_SETTLE,
     as_counts,
     covering_sample,
     sample,
@@ -32,8 +33,6 @@ MOST_COMPONENTS = 30
 # A value spread evenly over its step has 1/12 of the squared step as variance. With that, a cut
 # along a coin flip would gain exactly the likelihood that it costs. With twice that, it loses.
 _ROUNDING_VARIANCE = 2 / 12
-# A cluster with more than this share of the rows has enough of them in any sample.
-_SMALL_CLUSTER = 0.01
 # Fewer distinct rows than this are taken as patterns, and their copies as evidence.
 _FEW_PATTERNS = 50
 
@@ -131,7 +130,7 @@ def _bulk(rows: Rows, space: Space, rng: np.random.Generator) -> Floats:
     """Centres that cover the large clusters, and leave the small ones far from any."""
     few = sample(rows, LEAST_SAMPLE, rng)
     fit = fit_kmeans(few, space, KMeansSettings(isqrt(few.n_rows)), rng)
-    centres: Floats = fit.centres[fit.mass >= _SMALL_CLUSTER * fit.mass.sum()]
+    centres: Floats = fit.centres[fit.mass >= ROWS_TO_SETTLE * fit.mass.sum() / LEAST_SAMPLE]
     return centres
 
 

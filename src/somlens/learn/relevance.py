@@ -15,7 +15,7 @@ from somlens.learn.dependence import dependence
 from somlens.learn.histograms import group_evidence
 from somlens.learn.pca import principal_components
 from somlens.learn.projection import mean_square_steps
-from somlens.learn.sampling import as_counts, in_order, sample
+from somlens.learn.sampling import LEAST_SAMPLE, as_counts, in_order, sample
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
@@ -24,8 +24,6 @@ from somlens.rows.search import Space
 _STRONG = 2.0
 # A table's only sign of groups is heeded from this share of what chance can explain.
 _FAINT = 0.75
-# This many rows show a correlation of 0.1. A column is tested against no more scores than this.
-_ENOUGH = 2048
 # A flag or a category gets this share of an average number's variance, by at most twice the weight.
 _LEVELS_SHARE = 0.7
 # Histograms are made from this many cells, so a narrow table shows smaller clusters.
@@ -46,7 +44,7 @@ def relevance(
     `columns` numbers the column of each feature. The `wanted` features are never left out, and
     nor is any where all the evidence is weak.
     """
-    many = sample(in_order(rows, Space()), max(_CELLS // rows.n_columns, _ENOUGH // 4), rng)
+    many = sample(in_order(rows, Space()), max(_CELLS // rows.n_columns, LEAST_SAMPLE // 4), rng)
     order = rng.permutation(many.n_rows)
     if many.weights is not None:
         order = order[many.weights[order] > 0]
@@ -56,9 +54,9 @@ def relevance(
     views = [equal]
     if many.weights is not None and np.ptp(many.weights[order]):
         views.append(many.weights[order])
-    few = slice(_ENOUGH)
+    few = slice(LEAST_SAMPLE)  # They show a correlation of 0.1.
     found = [
-        dependence(values[few], as_counts(view[few]), columns, _ENOUGH, rng, rows.n_jobs)
+        dependence(values[few], as_counts(view[few]), columns, LEAST_SAMPLE, rng, rows.n_jobs)
         for view in views
     ]
     ties, repeats = np.max([view.evidence for view in found], axis=0), found[0].repeats

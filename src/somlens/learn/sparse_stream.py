@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from somlens.arrays import Floats
+from somlens.arrays import ROUNDING, Floats
 from somlens.kernels import hartigan
 from somlens.kernels.csr_search import fill_tile
 from somlens.kernels.exact import SAFE_SQUARE
@@ -21,9 +21,6 @@ from somlens.learn.kmeans.stages import KMeansSettings
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.rows.sparse import Sparse
-
-# Distances are found from products, which keep too few digits of one below this share of them.
-_RESOLUTION = 1e-12
 
 
 def is_wide(rows: ArrayRows) -> bool:
@@ -127,7 +124,8 @@ class SparseStream:
         least, most = float(lightest), float(self.clusters.mass.max()) + added
         reach = float(batch.lengths.max()) * max(added / least, 1)
         in_range = noise * least * least > 1 / SAFE_SQUARE and noise * most * most < SAFE_SQUARE
-        return in_range and _RESOLUTION * reach * reach < noise
+        # Distances are found from products, whose rounding must not swamp them.
+        return in_range and ROUNDING * reach * reach < noise
 
     def _is_faint(self) -> bool:
         """Whether the clusters save too little of the inertia for a better fit to matter."""

@@ -19,8 +19,6 @@ _MOST_TRIES = 4
 _MOMENTUM_ROWS = 8192
 # This share needs about a third of the plain iterations. More than this overshoots.
 _MOMENTUM = 0.7
-# The inertia that is found from the sums can be off by this share of the rows' whole spread.
-_INERTIA_ROUNDING = 1e-12
 # From this many clusters on, each has to do with few of the others. So they can be seeded region
 # by region, and their gains even out, where those of fewer come in bursts.
 MANY_CLUSTERS = 256
@@ -80,7 +78,8 @@ class _Momentum:
         self._means: Floats | None = None
         mass = assigner.rows.summary.mass.max()
         whole = mass if assigner.space.metric == "cosine" else mass * assigner.variance
-        self._rounding = _INERTIA_ROUNDING * float(whole)
+        # The inertia is found from the sums, so its rounding follows the rows' whole spread.
+        self._rounding = ROUNDING * float(whole)
         self._look()
 
     def has_stalled(self) -> bool:

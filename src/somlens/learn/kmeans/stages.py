@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nsmallest
 from itertools import islice
+from math import isqrt
 
 import numpy as np
 
@@ -43,8 +44,6 @@ __all__ = [
     "rough_labels",
 ]
 
-# Many clusters are seeded in regions of about this many.
-_PER_REGION = 24
 # Clusters are roughly round after this many iterations.
 _ROUGH_ITERATIONS = 4
 # Each sample is this many times larger than the one before.
@@ -181,7 +180,8 @@ class _Run:
         while self.settings.init == "random":
             yield random_rows(few, count, self.rng)
         while count >= MANY_CLUSTERS:
-            regions = rough_labels(few, self.space, count // _PER_REGION, self.rng)
+            # Finding the regions costs by their number, and seeding in them by their size.
+            regions = rough_labels(few, self.space, isqrt(count), self.rng)
             yield greedy_by_region(few, regions, self.space, count, self.rng)
         yield from greedy_plus_plus(few, self.space, count, self.rng)
 
