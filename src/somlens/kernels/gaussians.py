@@ -1,11 +1,10 @@
 """Gaussians: scoring rows against them, ranking the scores, and the moments that fit them."""
 
-import math
-
 import numpy as np
 
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import kernel
+from somlens.kernels.exponential import NEGLIGIBLE, exp_minus
 from somlens.kernels.lanes import (
     STRIP,
     WIDTH,
@@ -20,9 +19,6 @@ from somlens.kernels.lanes import (
     where,
     zero_padded,
 )
-
-# Odds under exp(-45) are lost in rounding beside the winner's, which are 1.
-NO_ODDS = -45.0
 
 
 def _in_tiles(lines: Floats) -> Floats:
@@ -76,18 +72,16 @@ def _rank(scores: Floats, clusters: Ints, work: Floats, found: Floats) -> None:
         for part in range(n_parts if len(work) else 0):
             own, at = load(scores, part * n_rows + start), clusters[part] * WIDTH
             store(work, at, where(own > load(work, at), own, load(work, at)))
-        second, lag = fill(-1.0), fill(-np.inf)
+        second, lag, odds = fill(-1.0), fill(-np.inf), fill(0.0)
         for cluster in range(len(work)):
             own = load(work, cluster * WIDTH)
             rival = where(label == cluster, -np.inf, own)
             second, lag = where(rival > lag, cluster, second), where(rival > lag, rival, lag)
-            store(work, cluster * WIDTH, own - top)
-            near = bits(own - top > NO_ODDS)
-            while near:
-                lane, near = first_bit(near), near & (near - 1)
-                found[2, start + lane] += math.exp(work[cluster, lane])
+            if bits(top - own < NEGLIGIBLE):
+                odds = odds + exp_minus(top - own)
         store(found, start, label)
         store(found, n_rows + start, second)
+        store(found, 2 * n_rows + start, odds)
 
 
 def decide(scores: Floats, clusters: Ints, n_ranked: int) -> Floats:
@@ -97,7 +91,7 @@ def decide(scores: Floats, clusters: Ints, n_ranked: int) -> Floats:
     of clusters, or 0 if only the first of the three lines is wanted.
     """
     whole = _in_tiles(scores)
-    found = np.zeros((3, whole.shape[1]))
+    found = np.empty((3, whole.shape[1]))
     _rank(whole, clusters.astype(np.intp), np.empty((n_ranked, WIDTH)), found)
     return found[:, : scores.shape[1]]
 
@@ -120,13 +114,7 @@ def share_out(
             own = load(scores, part * n_rows + start)
             top, best = where(own > top, own, top), where(own > top, part, best)
         for at in range(start, n_parts * n_rows, n_rows):
-            # The odds are exp(x) = exp(x / 256) ** 256, by five terms of the series.
-            x = load(scores, at) - top
-            x = where(x > NO_ODDS, x, NO_ODDS) * (1 / 256)
-            odds = multiply_add(multiply_add(x, 1 / 24, 1 / 6), x, 1 / 2)
-            odds = multiply_add(multiply_add(odds, x, 1.0), x, 1.0)
-            for _ in range(8):
-                odds = odds * odds
+            odds = exp_minus(top - load(scores, at))
             store(scores, at, odds)
             total = total + odds
         store(found, start, top)

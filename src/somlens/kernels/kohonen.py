@@ -9,6 +9,7 @@ import numpy as np
 from somlens.arrays import Floats, Ints
 from somlens.kernels.compiling import inline, kernel
 from somlens.kernels.exact import COSINE, MANHATTAN, observed_share, tile_costs
+from somlens.kernels.exponential import exp_minus
 from somlens.kernels.lanes import (
     STRIP,
     WIDTH,
@@ -27,23 +28,6 @@ from somlens.kernels.lanes import (
 from somlens.kernels.ranking import first_at
 
 GAUSSIAN, BUBBLE, TRIANGLE, EPANECHNIKOV = range(4)
-
-# A Gaussian's weight beyond this exponent, exp(-40), is below the rounding of float64.
-_NEGLIGIBLE = 40.0
-
-
-@inline
-def _exp_minus(x: Any) -> Any:
-    """exp(-x) to 13 decimals: the series at x / 128, squared seven times."""
-    # The terms are paired (Estrin's scheme), since each step of training waits for this.
-    small = x * (-1 / 128)
-    square = small * small
-    high = multiply_add(square, 1 / 720, multiply_add(small, 1 / 120, 1 / 24))
-    middle = multiply_add(square, high, multiply_add(small, 1 / 6, 1 / 2))
-    value = multiply_add(square, middle, small + 1)
-    for _ in range(7):
-        value = value * value
-    return where(x < _NEGLIGIBLE, value, 0)
 
 
 class Layout(NamedTuple):
@@ -86,7 +70,7 @@ def _fill_pulls(
             squares = steps * steps * scale
             # A Gaussian is one factor down times one across, so it takes few exponentials.
             if neighborhood == GAUSSIAN:
-                squares = _exp_minus(squares * (0.5 / (sigma * sigma)))
+                squares = exp_minus(squares * (0.5 / (sigma * sigma)))
             store(grid.scratch, line * stride + at, squares)
     for row in range(grid.n_rows):
         part = grid.scratch[phases, row]
