@@ -37,8 +37,10 @@ _NO_GAP = 0.2
 # A search for thin borders finds some by chance, so the crossings of what it finds count this many
 # times. Chance thins the fine graph far more, and there they count the second number of times.
 _HANDICAP, _FINE_HANDICAP = 1.5, 20
-# A mixture that loses more than this of a row's log likelihood, for each component, has merged
-# clusters that touch, to save their border.
+# Those of a cut along density count double again, unless following its shapes adds this much to
+# a row's log likelihood for each component.
+_SHAPE_GAIN = 0.1
+# A mixture that loses more of it than this has merged clusters that touch, to save their border.
 _MOST_LOSS = 0.02
 
 
@@ -180,8 +182,7 @@ def _along_density(sketch: Sketch, k: int, nearest: Ints, mixture: Fitted) -> Fi
     for contest, labels, handicap in (full, cuts[-1], _HANDICAP), (fine, finely, _FINE_HANDICAP):
         if wins(contest, labels, handicap):
             fitted = sketch.fitter.following(labels)
-            # A cut that fits the rows worse than the mixture does must lead by all the more.
-            has_shapes = fitted.likelihood > mixture.likelihood
+            has_shapes = fitted.likelihood > mixture.likelihood + _SHAPE_GAIN * n_components
             if wins(contest, fitted.labels, handicap * (1 if has_shapes else 2)):
                 return fitted
     return None
