@@ -48,8 +48,6 @@ __all__ = [
 _ROUGH_ITERATIONS = 4
 # Each sample is this many times larger than the one before.
 _GROWTH = 8
-# A sample is worth fitting only if there are this many times more rows in all.
-_LEAST_SAVING = 3
 # Random seeds get as many starts as in scikit-learn.
 RANDOM_STARTS = 10
 # Of many starts, the best after merging and splitting is nearly always among so many before.
@@ -165,7 +163,8 @@ class _Run:
 
     def samples(self) -> list[ArrayRows]:
         """Samples to warm up on, smallest first. Each is drawn from the next."""
-        most = min(self.rows.n_rows // _LEAST_SAVING, MOST_SAMPLE_CELLS // self.rows.row_size)
+        # All the rows take the place of the sample whose size is nearest to theirs, by ratio.
+        most = min(self.rows.n_rows / _GROWTH**0.5, MOST_SAMPLE_CELLS // self.rows.row_size)
         sizes = [self.pilot_size]
         while sizes[-1] <= most:
             sizes.append(sizes[-1] * _GROWTH)
