@@ -190,5 +190,18 @@ def test_scattered_rows_are_not_cut_into_clusters(seed):
     assert SOMClustering(random_state=seed).fit(X).n_clusters_ == 4
 
 
+@pytest.mark.parametrize("k", [2, 3, 4])
+def test_long_clusters_are_not_halved(k):
+    rng = np.random.default_rng(k)
+    X = rng.normal(np.c_[np.zeros(k), 9 * np.arange(k)].repeat(600, axis=0), [2.5, 1])
+    assert unscaled_choice(X).k == k
+
+
+def test_lone_outliers_make_no_elbow():
+    rng = np.random.default_rng(0)
+    blobs = rng.normal(np.array([[0, 0], [9, 0], [0, 9]]).repeat(100, axis=0))
+    assert unscaled_choice(np.r_[blobs, [[-25, 3], [3, -25], [28, 28]]]).k == 3
+
+
 def test_over_a_hundred_blobs_in_many_columns_are_counted():
     assert unscaled_choice(separated_blobs(120, 50, 1, np.random.default_rng(0))).k == 120

@@ -2,8 +2,8 @@
 
 The best k has the highest modularity: its clusters are many and even, and their borders cross few
 links between neighbouring rows. That finds groups of any shape that gaps part. Round groups that
-touch have no gaps, but they show as an elbow in the error of k-means, and at an elbow borders are
-free.
+touch have no gaps, but they show as an elbow in the error of k-means, and at an elbow the borders
+between groups are free.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
+from somlens.kernels.dense import product
 from somlens.learn.cohesion import davies_bouldin, silhouette
+from somlens.learn.em import LEAST_ROWS
 from somlens.learn.kmeans.lloyd import KMeansFit
 from somlens.learn.kmeans.stages import ROUGH_TOL, KMeansSettings, fit_kmeans
 from somlens.learn.projection import Projection
@@ -25,6 +27,8 @@ _USUAL = 20
 # At an elbow, the last centre lowered the error this many times more than any later one does, and
 # the gap statistic is at least this.
 _SHARPNESS, _LEAST_GAP = 3.0, 0.15
+# The halves of one Gaussian lie at a squared Mahalanobis distance of 7, and two groups beyond this.
+_APART = 8
 # An elbow is only seen with this many more k beyond it.
 _BEYOND = 3
 # Where links are long, as in many columns, modularity changes little with k. The eigengap settles
@@ -75,7 +79,8 @@ def choose_k(
         cuts += [h.labels(k) for h in (sketch.hierarchy, sketch.fine_hierarchy) if k <= len(h.cuts)]
         scores = [graph.modularity(graph.cut_by_mass(labels)) for labels in cuts]
         if elbows[k - 1]:
-            scores[0] = graph.diversity(cuts[0])
+            free = graph.diversity(cuts[0]) - _share_in_no_group(sketch, fits[k - 1])
+            scores[0] = max(scores[0], free)
         evidence = _evidence(max(scores), graph.resolution * sketch.spectrum.eigengap(k))
         best_cuts.append((k, evidence, cuts[np.argmax(scores)]))
     (best, highest, _), *others = sorted(best_cuts, key=lambda cut: -cut[1])
@@ -123,6 +128,23 @@ def _elbows(projection: Projection, errors: Floats) -> Flags:
     peaks = gaps >= np.maximum.accumulate(np.append(gaps, -np.inf))[1:]
     elbows: Flags = (gains[:-1] > _SHARPNESS * later) & peaks & (gaps > _LEAST_GAP)
     return elbows
+
+
+def _share_in_no_group(sketch: Sketch, fit: KMeansFit) -> float:
+    """The share of the rows whose cluster is only half of a long one, or a few strays.
+
+    Halving several long clusters makes an elbow too, as does giving each outlier a centre.
+    """
+    projection, shares, labels = sketch.projection, sketch.graph.shares, fit.labels
+    own = np.arange(len(fit.centres))
+    nearest, mass = fit.search.runner_up(fit.centres, own), np.bincount(labels, shares, len(own))
+    offsets = (projection.points - fit.centres[labels]) * np.sqrt(shares)[:, None]
+    scatters = np.array([product(part.T, part) for part in (offsets[labels == j] for j in own)])
+    pooled = (scatters + scatters[nearest]) / (mass + mass[nearest])[:, None, None]
+    steps = (fit.centres[nearest] - fit.centres)[..., None]
+    apart = (steps * np.linalg.solve(pooled + projection.rounding, steps)).sum(axis=(1, 2))
+    is_stray = np.bincount(labels, minlength=len(own)) < LEAST_ROWS
+    return float(mass[(apart < _APART) | is_stray].sum())
 
 
 def gap_statistics(projection: Projection, ks: Ints, errors: Floats) -> Floats:

@@ -26,7 +26,7 @@ _MOST_SHRINKING = 1 / 3
 # many more of them than clusters.
 _MISPLACED, _MOST_PARTS = 0.002, 64
 # A part of fewer rows than this would all but store them in the model.
-_LEAST_ROWS = 3
+LEAST_ROWS = 3
 
 
 class Gaussians(NamedTuple):
@@ -113,10 +113,10 @@ class Fitter:
                 break
             own = np.where(clusters[:, None] == labels, scores, -np.inf)
             # A part that has dwindled keeps its rows only if its cluster has no other.
-            own[np.bincount(own.argmax(axis=0), minlength=len(own)) < _LEAST_ROWS] = -1e300
+            own[np.bincount(own.argmax(axis=0), minlength=len(own)) < LEAST_ROWS] = -1e300
             parts = np.where(clusters[:, None] == labels, own, -np.inf).argmax(axis=0)
             blame = np.bincount(np.r_[parts, thieves], np.r_[errors, errors], len(first))
-            blame *= np.bincount(parts, minlength=len(blame)) >= 2 * _LEAST_ROWS
+            blame *= np.bincount(parts, minlength=len(blame)) >= 2 * LEAST_ROWS
             worst = np.argsort(-blame)[: min((blame > blame.max() / 3).sum(), most - len(first))]
             parts = self._halved(parts, gaussians, worst)
         assert best is not None
@@ -140,7 +140,7 @@ class Fitter:
         along = ((self._projection.points - gaussians.means[parts]) * axes[parts]).sum(axis=1)
         halves = np.where(along > 0, parts + len(axes), parts)
         sizes = np.bincount(halves, minlength=2 * len(axes)).reshape(2, -1)
-        return np.where(sizes.min(axis=0)[parts] < _LEAST_ROWS, parts, halves)
+        return np.where(sizes.min(axis=0)[parts] < LEAST_ROWS, parts, halves)
 
     def _scores(self, gaussians: Gaussians) -> Floats:
         return quadratics(log_density_coefficients(*gaussians), self._projection.points.T)
