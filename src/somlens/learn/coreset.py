@@ -25,8 +25,8 @@ from somlens.rows.interface import Block, as_values
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Search, Space
 
-# A coreset is cut back to this many points for each prototype.
-_POINTS = 4
+# A coreset is cut back to this many points for each prototype, and at least the second number.
+_POINTS, _LEAST_POINTS = 3, 48
 # Cutting back takes as long as many batches, so it waits for this many times as many points.
 _MOST_GROWTH = 3
 # By chance, a batch pulls each prototype with about one row's noise. This many rows' is allowed.
@@ -184,7 +184,7 @@ class Coreset(NamedTuple):
 
     @property
     def _capacity(self) -> int:
-        return _POINTS * len(self.held)
+        return max(_POINTS * len(self.held), _LEAST_POINTS)
 
 
 def whole(rows: ArrayRows) -> Block:
