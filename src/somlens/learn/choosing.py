@@ -16,13 +16,14 @@ from somlens.kernels.dense import product
 from somlens.learn.cohesion import davies_bouldin, silhouette
 from somlens.learn.em import LEAST_ROWS
 from somlens.learn.kmeans.lloyd import KMeansFit
+from somlens.learn.kmeans.seeding import greedy_plus_plus
 from somlens.learn.kmeans.stages import ROUGH_TOL, KMeansSettings, fit_kmeans
 from somlens.learn.projection import Projection
 from somlens.learn.refined import Sketch
 from somlens.progress import track
 from somlens.rows.search import Search, Space
 
-# Every k up to this is tried, and beyond it as far as the density suggests.
+# Every k up to this is tried, and beyond it as far as rough cuts suggest.
 _USUAL = 20
 # At an elbow, the last centre lowered the error this many times more than any later one does, and
 # the gap statistic is at least this.
@@ -69,8 +70,8 @@ def choose_k(
         return KChoice(n_distinct, (), ())
     graph = sketch.graph
     # A cluster should have four rows on average, but even a tiny table may have a few clusters.
-    most = min(max(projection.rows.n_rows // 4, 3), _likely_most(sketch), high)
-    ks = range(low, int(min(max(most, low), n_distinct)) + 1)
+    most = int(min(max(projection.rows.n_rows // 4, 3), high, n_distinct))
+    ks = range(low, max(min(most, _likely_most(sketch, most, *rng.spawn(1))), low) + 1)
     fits = [*_shrinking(projection, min(ks[-1] + _BEYOND, n_distinct), rng)][::-1]
     elbows = _elbows(projection, np.array([fit.inertia for fit in fits]))
     best_cuts = []
@@ -94,14 +95,21 @@ def _evidence(modularity: float, eigengap: float) -> float:
     return float(1 - (1 - modularity) * np.exp(-_EIGENGAP_WEIGHT * eigengap * max(modularity, 0)))
 
 
-def _likely_most(sketch: Sketch) -> int:
-    """A k well above the one at which the cuts along density are best, by either idea."""
+def _likely_most(sketch: Sketch, most: int, rng: np.random.Generator) -> int:
+    """A k well above the one at which rough cuts are best, by either idea."""
     projection, hierarchy = sketch.projection, sketch.hierarchy
     likely = hierarchy.best_k
     ks = np.unique(np.geomspace(1, len(hierarchy.cuts), 2 * _USUAL).astype(int))
     errors = np.array([projection.inertia(hierarchy.labels(k)) for k in ks])
     if (gaps := gap_statistics(projection, ks, errors)).max() > 0:
         likely = max(likely, ks[gaps.argmax()])
+    if most > _USUAL:
+        # Groups of a few rows share a peak of density, but greedy seeding gives each a centre.
+        count = min(4 * max(likely, _USUAL), most + _BEYOND)
+        seeds = Search(next(greedy_plus_plus(projection.rows, Space(), count, rng)), Space())
+        costs = np.minimum.accumulate(seeds.all_costs(projection.points), axis=1)
+        sharp = _is_sharp(product(projection.weights[None], costs)[0])[:-_BEYOND]
+        likely = np.flatnonzero(sharp).max(initial=likely - 1) + 1
     return max(_USUAL, 4 * likely // 3)
 
 
@@ -122,12 +130,16 @@ def _shrinking(projection: Projection, k: int, rng: np.random.Generator) -> Iter
 
 def _elbows(projection: Projection, errors: Floats) -> Flags:
     """For each k from 1, whether the inertia of k-means has an elbow there."""
-    gains = -np.diff(errors, prepend=errors[0], append=errors[-1])
-    later = np.maximum.accumulate(gains[::-1])[::-1][1:]
     gaps = gap_statistics(projection, np.arange(1, len(errors) + 1), errors)
     peaks = gaps >= np.maximum.accumulate(np.append(gaps, -np.inf))[1:]
-    elbows: Flags = (gains[:-1] > _SHARPNESS * later) & peaks & (gaps > _LEAST_GAP)
+    elbows: Flags = _is_sharp(errors) & peaks & (gaps > _LEAST_GAP)
     return elbows
+
+
+def _is_sharp(errors: Floats) -> Flags:
+    """For each k from 1, whether the last centre gained far more than any later one does."""
+    gains = -np.diff(errors, prepend=errors[0], append=errors[-1])
+    return gains[:-1] > _SHARPNESS * np.maximum.accumulate(gains[::-1])[::-1][1:]
 
 
 def _share_in_no_group(sketch: Sketch, fit: KMeansFit) -> float:
@@ -150,11 +162,12 @@ def _share_in_no_group(sketch: Sketch, fit: KMeansFit) -> float:
 def gap_statistics(projection: Projection, ks: Ints, errors: Floats) -> Floats:
     """The log of how many times smaller each inertia is than that of evenly spread rows.
 
-    This is the gap statistic (Tibshirani et al., 2001), less what k centres gain by chance.
+    This is the gap statistic (Tibshirani et al., 2001), less what k centres gain by chance:
+    they are both placed and given their rows to fit, which matters where each has only a few.
     """
     n_rows = projection.weights.sum()
     flat = np.array([flat_error(projection.variances, k) for k in ks])
-    gaps: Floats = np.log(flat / (errors / n_rows + projection.rounding.trace())) - 2 * ks / n_rows
+    gaps: Floats = np.log(flat / (errors / n_rows + projection.rounding.trace())) - 4 * ks / n_rows
     return gaps
 
 
