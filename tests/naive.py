@@ -105,7 +105,7 @@ def mixture_probabilities(X, feature_weights, origin, axes, log_shares, means, p
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def em(X, weights, labels, rounding, borrowed, ridge, n_rounds):
+def em(X, weights, labels, rounding, pooling, ridge, n_rounds):
     """Shares, means and covariances after `n_rounds` of regularised EM from a labelling."""
     n_columns = X.shape[1]
     memberships = np.eye(labels.max() + 1)[labels].T * weights
@@ -117,8 +117,8 @@ def em(X, weights, labels, rounding, borrowed, ridge, n_rounds):
         ball = np.eye(n_columns) * pooled.diagonal().mean()
         covariances, densities = [], []
         for count, mean, spread in zip(counts, means, spreads, strict=True):
-            own = np.average([spread, pooled], axis=0, weights=[count, borrowed])
-            own = (1 - ridge) * own + ridge * ball + rounding
+            own = np.average([spread, pooled], axis=0, weights=[count, n_columns])
+            own = (1 - ridge) * ((1 - pooling) * own + pooling * pooled) + ridge * ball + rounding
             distances = [offset @ np.linalg.solve(own, offset) for offset in X - mean]
             densities.append(count * np.exp(-np.array(distances) / 2) / np.linalg.det(own) ** 0.5)
             covariances.append(own)

@@ -54,13 +54,13 @@ def test_leaving_the_rows_whole_never_leads_the_plain_labels():
     assert Contest(graph, random, plain=random).lead(0 * random) == pytest.approx(0, abs=1e-12)
 
 
-@pytest.mark.parametrize("n_columns", [2, 5])
-def test_em_is_the_naive_one(n_columns, monkeypatch):
+@pytest.mark.parametrize(("n_columns", "pooling"), [(2, 0.16), (5, 0.4)])
+def test_em_is_the_naive_one(n_columns, pooling, monkeypatch):
     monkeypatch.setattr(em, "_SETTLED", 0)
     projection, labels = projected(300, n_columns, seed=0), np.arange(300) % 3
     ridge = 0.25 * n_columns / projection.weights.sum()
     shares, means, covariances = naive.em(
-        projection.points, projection.weights, labels, projection.rounding, 20 * n_columns, ridge, 4
+        projection.points, projection.weights, labels, projection.rounding, pooling, ridge, 4
     )
     found = em.Fitter(projection).refined(labels, most_rounds=4).gaussians
     np.testing.assert_allclose(np.exp(found.log_shares), shares, atol=1e-5)

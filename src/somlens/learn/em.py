@@ -15,8 +15,9 @@ from somlens.rows.threads import fold
 
 # EM stops after this many rounds, or when the log likelihood of a row changes by less than this.
 _MOST_ROUNDS, _SETTLED = 30, 3e-4
-# A cluster's covariance borrows this many rows of all clusters for each component.
-_BORROWED = 20
+# This share of a cluster's covariance comes from all clusters, or less where they have over so many
+# rows for each entry of it.
+_POOLING, _AMPLE_ROWS = 0.4, 10
 # The share of a covariance that is made round is this times components over rows.
 _RIDGE = 0.25
 # Where clusters overlap, the likelihood gains by giving one of them over to a few odd rows. So EM
@@ -72,7 +73,7 @@ class Fitter:
 
         Their variance is the rows' along the lines between the means, which decides the odds.
         """
-        _, own, precisions = self._maximise(self._moments(labels), np.inf)
+        _, own, precisions = self._maximise(self._moments(labels), pooling=1)
         means = own if means is None else means
         k, between = len(means), product(means.T, means) + self._projection.rounding
         variance = (np.linalg.inv(precisions[0]) * between).sum() / between.trace()
@@ -83,8 +84,9 @@ class Fitter:
         """A Gaussian for each cluster, by expectation-maximisation (EM) from `labels`."""
         moments, sizes = self._moments(labels), np.unique(labels, return_counts=True)[1]
         k, least, found = len(sizes), _MOST_SHRINKING * sizes, None
+        pooling = _POOLING * min(_AMPLE_ROWS * k * self._eye.size / len(labels), 1)
         for _ in range(most_rounds):
-            fitted, moments = self._expect(self._maximise(moments, _BORROWED), np.arange(k))
+            fitted, moments = self._expect(self._maximise(moments, pooling), np.arange(k))
             if found and (np.bincount(fitted.labels, minlength=k) <= least).any():
                 break
             previous, found = found, fitted
@@ -103,7 +105,7 @@ class Fitter:
         most = labels.max() + 1 + _MOST_PARTS
         for _ in range(_MOST_ROUNDS):
             _, first, parts = np.unique(parts, return_index=True, return_inverse=True)
-            gaussians, clusters = self._maximise(self._moments(parts), 1), labels[first]
+            gaussians, clusters = self._maximise(self._moments(parts), pooling=0), labels[first]
             scores = self._scores(gaussians)
             thieves = scores.argmax(axis=0)
             errors = weights * (clusters[thieves] != labels)
@@ -129,8 +131,7 @@ class Fitter:
 
     def pooled_covariance(self, labels: Ints) -> Floats:
         """The regularised covariance of the rows about their clusters' means."""
-        gaussians = self._maximise(self._moments(labels), np.inf)
-        covariance: Floats = np.linalg.inv(gaussians.precisions[0])
+        covariance: Floats = np.linalg.inv(self._maximise(self._moments(labels), 1).precisions[0])
         return covariance
 
     def _halved(self, parts: Ints, gaussians: Gaussians, chosen: Ints) -> Ints:
@@ -180,15 +181,15 @@ class Fitter:
         whole = np.where(np.tri(n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
         return whole, np.hstack(found)[:, : len(self._projection.weights)]
 
-    def _maximise(self, sums: Floats, borrowed: float) -> Gaussians:
-        """Gaussians of these moments, each with `borrowed` pooled rows for each component."""
+    def _maximise(self, sums: Floats, pooling: float) -> Gaussians:
         m = len(self._eye)
         counts = np.maximum(sums[:, :1, :1], np.finfo(float).tiny)
         means = sums[:, :1, 1:] / counts
         scatters = sums[:, 1:, 1:] - sums[:, 1:, :1] * means
         total = counts.sum()
         pooled = scatters.sum(axis=0) / total
-        own = pooled + (scatters - counts * pooled) / (counts + borrowed * m)
+        # Each cluster borrows as many pooled rows as there are components, so none is singular.
+        own = (scatters + m * pooled) / (counts + m)
         floor = self._ridge * pooled.trace() / m * self._eye + self._projection.rounding
-        covariances = (1 - self._ridge) * own + floor
+        covariances = (1 - self._ridge) * (own + pooling * (pooled - own)) + floor
         return Gaussians(np.log(counts.ravel() / total), means[:, 0], np.linalg.inv(covariances))
