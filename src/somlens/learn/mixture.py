@@ -6,15 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from somlens.arrays import CACHED_CELLS, Floats, Ints
+from somlens.arrays import CACHED_CELLS, ROUNDING, Floats, Ints
 from somlens.errors import InputError
 from somlens.kernels.dense import product
 from somlens.kernels.gaussians import decide, quadratics
 from somlens.kernels.lanes import WIDTH
 from somlens.kernels.marginals import marginal_costs
-
-# The variance off the axes is at least this share of that on them, or rounding would swamp it.
-_LEAST_RESIDUAL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +146,8 @@ class Mixture:
         """The standard deviation off the axes and, in multiples of it, `marginal_costs`' terms."""
         # The axes come in order of variance, so the last is the best guide to those left out.
         variances = np.linalg.inv(self.precisions).diagonal(axis1=1, axis2=2).mean(axis=0)
-        spread = float(np.sqrt(max(variances[-1], _LEAST_RESIDUAL * variances.sum())))
+        # It is found as a difference of squares, so it stays far above their rounding.
+        spread = float(np.sqrt(max(variances[-1], ROUNDING**0.5 * variances.sum())))
         m = len(variances)
         forms = np.empty((self.n_parts, m + 1, m + 1))
         # A row's squared distance from the axes is its squared length less that of its point.
