@@ -204,10 +204,10 @@ def test_lone_outliers_make_no_elbow():
 
 
 @pytest.mark.parametrize("k", [13, 19, 26, 35])
-def test_many_groups_of_eight_rows_are_counted(k):
+def test_many_groups_of_five_rows_are_counted(k):
     rng = np.random.default_rng(k)
     places = 12 * np.array([divmod(at, 6) for at in range(k)])
-    assert unscaled_choice(rng.normal(places.repeat(8, axis=0))).k == k
+    assert unscaled_choice(rng.normal(places.repeat(5, axis=0))).k == k
 
 
 def test_over_a_hundred_blobs_in_many_columns_are_counted():

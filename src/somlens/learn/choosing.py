@@ -132,14 +132,15 @@ def _elbows(projection: Projection, errors: Floats) -> Flags:
     """For each k from 1, whether the inertia of k-means has an elbow there."""
     gaps = gap_statistics(projection, np.arange(1, len(errors) + 1), errors)
     peaks = gaps >= np.maximum.accumulate(np.append(gaps, -np.inf))[1:]
-    elbows: Flags = _is_sharp(errors) & peaks & (gaps > _LEAST_GAP)
+    # Curves have mild elbows all along, so only one that is sharp twice over needs no peak.
+    elbows: Flags = _is_sharp(errors, np.where(peaks, 1, 2)) & (gaps > _LEAST_GAP)
     return elbows
 
 
-def _is_sharp(errors: Floats) -> Flags:
+def _is_sharp(errors: Floats, times: Ints | int = 1) -> Flags:
     """For each k from 1, whether the last centre gained far more than any later one does."""
     gains = -np.diff(errors, prepend=errors[0], append=errors[-1])
-    return gains[:-1] > _SHARPNESS * np.maximum.accumulate(gains[::-1])[::-1][1:]
+    return gains[:-1] > _SHARPNESS**times * np.maximum.accumulate(gains[::-1])[::-1][1:]
 
 
 def _share_in_no_group(sketch: Sketch, fit: KMeansFit) -> float:
