@@ -22,7 +22,7 @@ _EPOCHS = 20
 # A map grows at this sigma, and its training goes on from there.
 GROWING_SIGMA = 0.8
 # A setting beyond these limits is a slip, and would exhaust precision, memory or time.
-_LEAST_SCHEDULED, _MOST_SIGMA = 1e-9, 1e6
+_LEAST_SIGMA, _MOST_SIGMA, _LEAST_RATE = 1e-6, 1e6, 1e-9
 _MOST_EPOCHS, _MOST_STEPS = 10**6, 10**12
 # Training ends at the least sigma at which each neighbourhood holds adjacent units together.
 _LAST_SIGMA = {"gaussian": 0.5, "bubble": 1.0, "triangle": 1.2, "epanechnikov": 1.1}
@@ -91,12 +91,14 @@ class SOMSettings:
             given["n_steps"] = p.count("n_steps", self.n_steps, " or None", _MOST_STEPS)
         if not p.is_auto(self.sigma):
             ends = p.pair("sigma", self.sigma, "(first, last)")
-            given["sigma"] = tuple(_scheduled("sigma", s, _MOST_SIGMA) for s in ends)
+            given["sigma"] = tuple(p.number("sigma", s, _LEAST_SIGMA, _MOST_SIGMA) for s in ends)
         if isinstance(self.learning_rate, tuple | list):
             ends = p.pair("learning_rate", self.learning_rate, "(first, last)")
-            given["learning_rate"] = tuple(_scheduled("learning_rate", r, 1) for r in ends)
+            given["learning_rate"] = tuple(
+                p.number("learning_rate", r, _LEAST_RATE, 1) for r in ends
+            )
         elif not p.is_auto(self.learning_rate):
-            given["learning_rate"] = _scheduled("learning_rate", self.learning_rate, 1)
+            given["learning_rate"] = p.number("learning_rate", self.learning_rate, _LEAST_RATE, 1)
         p.settle(self, **given)
 
     @property
@@ -139,11 +141,6 @@ class SOMSettings:
             return first * (1 - progress) + last * progress
         values: Floats = first * (last / first) ** progress
         return np.where(progress < 1, values, last)
-
-
-def _scheduled(name: str, value: Any, most: float) -> float:
-    """One end of a schedule, which is geometric by default and so cannot reach 0."""
-    return p.number(name, value, _LEAST_SCHEDULED, most)
 
 
 def automatic_units(n_rows: int) -> int:
