@@ -146,7 +146,7 @@ class Mixture:
         """The standard deviation off the axes and, in multiples of it, `marginal_costs`' terms."""
         # The axes come in order of variance, so the last is the best guide to those left out.
         variances = np.linalg.inv(self.precisions).diagonal(axis1=1, axis2=2).mean(axis=0)
-        # It is found as a difference of squares, so it stays far above their rounding.
+        # Distances off the axes are differences of squares, whose rounding must not swamp it.
         spread = float(np.sqrt(max(variances[-1], ROUNDING**0.5 * variances.sum())))
         m = len(variances)
         forms = np.empty((self.n_parts, m + 1, m + 1))

@@ -54,7 +54,8 @@ def relevance(
     views = [equal]
     if many.weights is not None and np.ptp(many.weights[order]):
         views.append(many.weights[order])
-    few = slice(LEAST_SAMPLE)  # They show a correlation of 0.1.
+    # So many rows show a correlation of 0.1. A column is tested against no more scores than that.
+    few = slice(LEAST_SAMPLE)
     found = [
         dependence(values[few], as_counts(view[few]), columns, LEAST_SAMPLE, rng, rows.n_jobs)
         for view in views
