@@ -42,6 +42,28 @@ def test_skewed_or_rounded_columns_that_only_correlate_are_one_cloud():
     assert said(np.exp(X / 2))[0] == said(np.round(X).clip(-2, 2))[0] == "cloud"
 
 
+@pytest.mark.parametrize(
+    "derived",
+    [
+        lambda a, b, _: [a, b, a - b],
+        lambda a, b, _: [a + 150, b + 40, (b + 40) / (a + 150) ** 2],
+        lambda a, _, share: [a, a * share],
+    ],
+    ids=["difference", "ratio", "part"],
+)
+def test_a_derived_column_bends_a_cloud_and_makes_no_groups(derived):
+    rng = np.random.default_rng(0)
+    columns = derived(*rng.gamma(4, 10, (2, 1500)), rng.random(1500))
+    assert said(np.transpose(columns))[0] == "cloud"
+
+
+def test_thin_shapes_that_wind_close_together_are_separate():
+    radii, arms = np.tile(np.linspace(1, 5, 100), 3), np.arange(3).repeat(100)
+    angles = 1.5 * radii + 2 * np.pi / 3 * arms
+    X = np.c_[radii * np.cos(angles), radii * np.sin(angles)]
+    assert said(X + np.random.default_rng(0).normal(0, 0.02, X.shape), 3)[0] == "separate"
+
+
 def test_clusters_that_are_one_category_are_said_to_restate_it():
     rng = np.random.default_rng(0)
     region = pl.Series("region", rng.choice(["north", "south", "west"], 500))

@@ -2,9 +2,10 @@
 
 Any cloud can be cut, and a long one is cut alike by every refit. So clusters count as groups only
 if the rows show something that no single cloud would: a gap, a valley, tight clusters, or a
-need for a mixture.
+need for a mixture whose borders are thin.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
@@ -33,7 +34,8 @@ BORDER = 0.25
 # have 1% there when they are 6 standard deviations apart, and 7% at 4.
 APART = 0.03
 # Borders run along gaps if they cost less than this share of the modularity that the split gains.
-GAP = 0.03
+# Those in one cloud cost more than the second share, where each cluster has so many rows.
+GAP, THIN, AMPLE_ROWS = 0.03, 0.2, 75
 # In standard errors, the valleys that chance leaves between the parts of one cloud stay under this.
 VALLEY = 5.0
 # By the gap statistic, the parts of one cloud are not this much tighter than evenly spread rows.
@@ -76,13 +78,17 @@ def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Sep
     name = _only_column(model, sample)
     if name and not model.plan[name].kind.is_amount:
         return Separation("column", near_border, name)
-    cut = graph.cut(labels)
-    if graph.modularity(cut) > (1 - GAP) * cut.diversity:
+    # On a line, or around a few rows, chance can all but empty a border.
+    is_ample = len(projection.variances) > 1 and np.bincount(labels).min() >= AMPLE_ROWS
+    # Thin shapes that wind close together part only on the fine graph.
+    if _costs_under(GAP, graph, labels) or (is_ample and _costs_under(GAP, graph.finer(), labels)):
         return Separation("separate", near_border, name)
     error = np.array([projection.inertia(labels)])
+    lines = _Borders(graph.points, labels, weights).lines()
     if (
-        gap_statistics(projection, np.array([labels.max() + 1]), error)[0] > TIGHT
-        or _has_valley(graph, labels, weights)
+        (is_ample and _costs_under(THIN, graph, labels))
+        or gap_statistics(projection, np.array([labels.max() + 1]), error)[0] > TIGHT
+        or any(valley_scores(places, counts)[0] > VALLEY for places, counts in lines)
         or _needs_mixture(projection, model.space, labels, rng)
     ):
         return Separation("separate" if near_border <= APART else "overlapping", near_border, name)
@@ -100,7 +106,7 @@ class _Borders:
         self.members = np.split(
             np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]
         )
-        points = points[:, :BORDER_COMPONENTS]
+        points, self._weights = points[:, :BORDER_COMPONENTS], weights
         self._centres = centres = _means(points, labels, weights)
         self._offsets = offsets = points - centres[labels]
         covariance = (offsets.T * weights) @ offsets / weights.sum()
@@ -114,26 +120,37 @@ class _Borders:
         along = self._offsets[self.members[own]] @ ways.T
         return np.asarray(along / np.maximum(squared, np.finfo(float).eps))
 
+    def lines(self) -> Iterator[tuple[Floats, Floats]]:
+        """Each cluster with the one that it comes nearest to: their rows' progress, and weights."""
+        for own, rows in enumerate(self.members):
+            progress = self.progress(own)
+            spreads = np.square(progress).sum(axis=0)
+            other = int(np.where(np.arange(len(spreads)) == own, -1, spreads).argmax())
+            places = np.vstack([progress[:, [other]], 1 - self.progress(other, [own])])
+            yield places, self._weights[np.append(rows, self.members[other])]
 
-def _has_valley(graph: Graph, labels: Ints, weights: Floats) -> bool:
-    """Whether the rows thin out between some cluster and the one that its rows come nearest to."""
-    borders = _Borders(graph.points, labels, weights)
-    for own, rows in enumerate(borders.members):
-        progress = borders.progress(own)
-        spreads = np.square(progress).sum(axis=0)
-        other = int(np.where(np.arange(len(spreads)) == own, -1, spreads).argmax())
-        line = np.vstack([progress[:, [other]], 1 - borders.progress(other, [own])])
-        if valley_scores(line, weights[np.append(rows, borders.members[other])])[0] > VALLEY:
-            return True
-    return False
+    def are_thin(self) -> bool:
+        """Whether, over all those lines, fewer rows lie around the borders than the centres."""
+        first, border, second = np.transpose(
+            [weights @ (abs(places - [0, 0.5, 1]) < 0.25) for places, weights in self.lines()]
+        )
+        return bool(border.sum() < np.sqrt(first * second).sum())
+
+
+def _costs_under(share: float, graph: Graph, labels: Ints) -> bool:
+    """Whether the crossings cost less than this share of what the split gains in modularity."""
+    cut = graph.cut(labels)
+    return graph.modularity(cut) > (1 - share) * cut.diversity
 
 
 def _needs_mixture(
     projection: Projection, space: Space, labels: Ints, rng: np.random.Generator
 ) -> bool:
-    """Whether a Gaussian for each cluster fits far better than one for all.
+    """Whether the borders are thin, and a Gaussian for each cluster fits far better than one.
 
     Each feature is first made normal by its ranks, so that skew, flatness or steps are no reason.
+    A cloud that bends or fans out, as with a ratio of two columns, still needs several Gaussians,
+    but it is no thinner between them.
     """
     features, n_rows = projection.features, len(labels)
     normal = np.array([NormalDist().inv_cdf((rank + 0.5) / n_rows) for rank in range(n_rows)])
@@ -148,9 +165,11 @@ def _needs_mixture(
         return out
 
     scores = ArrayRows(by_columns(normalised, features).T, projection.weights)
-    fitter = Fitter(
-        Projection.of(scores, Space("euclidean", space.feature_weights), MIXTURE_COMPONENTS)
-    )
+    space = Space("euclidean", space.feature_weights)
+    points = Projection.of(scores, space, BORDER_COMPONENTS).points
+    if not _Borders(points, labels, projection.weights).are_thin():
+        return False
+    fitter = Fitter(Projection.of(scores, space, MIXTURE_COMPONENTS))
     several, one = fitter.refined(labels), fitter.refined(0 * labels)
     gain, m = several.likelihood - one.likelihood, one.gaussians.means.size
     n_parameters = labels.max() * (m + 1) * (m + 2) / 2
