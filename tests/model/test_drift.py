@@ -56,6 +56,19 @@ def test_a_changed_mix_moves_the_clusters_shares(model):
     assert found["clusters"][2]["then"] == np.mean(model.labels_ == 2)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("share", "now"), [(0.1, 9000), (0.1, 1100), (0.06, 750), (0.02, 9000)])
+def test_a_small_group_at_one_end_cannot_move_unseen(share, now, sign):
+    def rows(seed, top):
+        rng = np.random.default_rng(seed)
+        spend = rng.normal(rng.choice([150, 480, top], 1200, p=[0.7, 0.3 - share, share]), 35)
+        return pl.DataFrame({"spend": sign * spend})
+
+    model = fitted(rows(0, 900), 3, "kmeans")
+    assert moved(model.drift(rows(1, now)))
+    assert not moved(model.drift(rows(1, 900)))
+
+
 def test_a_shifted_column_alone_is_flagged_with_its_means(model):
     frame = shoppers(600, 1).with_columns(pl.col("income") + 4_000)
     found = model.drift(frame)

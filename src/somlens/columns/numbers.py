@@ -141,10 +141,13 @@ def numbers_in(table: Table, name: str) -> Floats:
     return np.asarray(table.numbers(name).values.to_numpy())
 
 
-def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> list[float]:
+def round_cuts(
+    values: Floats, bins: int, keep_apart: Floats | None = None, tails: Sequence[float] = ()
+) -> list[float]:
     """Rising round numbers near evenly spaced ranks, or between all the values if there are few.
 
-    No two of `keep_apart` share a bin. Blanks are ignored.
+    No two of `keep_apart` share a bin, and each share in `tails` adds a rank at both ends. Blanks
+    are ignored.
 
     >>> round_cuts(np.array([1.4, 1.9, 3.3, np.nan, 48.2]), bins=10)
     [1.6, 3.0, 30.0]
@@ -152,7 +155,9 @@ def round_cuts(values: Floats, bins: int, keep_apart: Floats | None = None) -> l
     known = np.sort(values[np.isfinite(values)])
     if np.count_nonzero(known[1:] > known[:-1]) > bins:
         step = (len(known) - 1) / bins
-        points = [known.item(int(at * step)) for at in range(bins)] + [known.item(-1)]
+        ends = [int(share * len(known)) for share in (0, *tails)]
+        ranks = [*(int(at * step) for at in range(bins)), *ends, *(-1 - at for at in ends)]
+        points = known[ranks].tolist()
         if keep_apart is not None:
             points += keep_apart[np.isfinite(keep_apart)].tolist()
     else:

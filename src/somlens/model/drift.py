@@ -33,8 +33,8 @@ CLUSTER_Z = 2.0
 FEWEST_ROWS = 100
 # So many of a column's new values are named.
 MOST_NEW_VALUES = 5
-# So many columns keep their spread, in up to this many bins, which holds the deciles of any number.
-MOST_SPREADS, MOST_BINS = 6, 12
+# So many columns keep their spread, in up to this many bins, which holds all those of a number.
+MOST_SPREADS, MOST_BINS = 6, 16
 
 
 @dataclass(frozen=True)

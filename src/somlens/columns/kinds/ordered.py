@@ -27,6 +27,8 @@ _ASSUMPTIONS: dict[How, tuple[str, str]] = {
     "footnote": ("the mark {} beside a number is ignored", "mark ignored on '{}'"),
 }
 _MOST_SHOWN = 4
+# Without cuts this far into each tail, the rows in an end bin could move any distance unseen.
+_TAILS = 0.01, 0.04
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Number(Kind):
         return found
 
     def cuts(self, values: Values, n_bins: int) -> Cuts:
-        return tuple(round_cuts(values, n_bins))
+        return tuple(round_cuts(values, n_bins, tails=_TAILS))
 
     def count(self, values: Values, cuts: Cuts) -> tuple[Ints, float | None]:
         with np.errstate(over="ignore", invalid="ignore"):
