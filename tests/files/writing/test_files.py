@@ -143,12 +143,23 @@ def test_every_parquet_type_can_be_written_in_every_format(tmp_path):
     table = table_of(pl.DataFrame(columns))
     for suffix in SUFFIXES:
         write(table, tmp_path / f"out{suffix}")
-    same = ["[1, 2]", "[]", '{"a": "é"}', "00ff", "PT1H"]
-    assert csv_rows(tmp_path / "out.csv")[1][:9] == [*same, "1.50", "'=x", str(2**60), "1850-01-02"]
+    same = ["[1, 2]", "[]", '{"a": "é"}', "00ff"]
+    in_csv = csv_rows(tmp_path / "out.csv")[1]
+    assert in_csv[:9] == [*same, "PT1H", "1.50", "'=x", str(2**60), "1850-01-02"]
     in_sheet = sheet_rows(tmp_path / "out.xlsx")[1]
-    assert in_sheet[:9] == [*same, 1.5, "=x", str(2**60), "1850-01-02"]
+    assert in_sheet[:9] == [*same, dt.timedelta(hours=1), 1.5, "=x", str(2**60), "1850-01-02"]
     assert in_sheet[10:13] == ["inf", "", 0.1]
     assert pl.read_parquet(tmp_path / "out.parquet")[:, :-2].equals(table.cells)
+
+
+def test_times_keep_their_look_and_durations_can_be_summed(tmp_path):
+    spans = [dt.timedelta(hours=46, minutes=43), dt.timedelta(minutes=5)]
+    times = [dt.time(17), dt.time(8, 5, 1, 250_000)]
+    table = table_of(pl.DataFrame({"span": spans, "at": times, "late": [-spans[1], spans[1]]}))
+    for name in "out.csv", "out.xlsx":
+        write(table, tmp_path / name)
+    assert [row[1] for row in csv_rows(tmp_path / "out.csv")[1:]] == ["17:00:00", "08:05:01.250"]
+    assert sheet_rows(tmp_path / "out.xlsx")[1][:3] == [spans[0], times[0], "-PT5M"]
 
 
 def test_what_cannot_be_written_is_refused(tmp_path):

@@ -85,7 +85,7 @@ def _encoded(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
         if frame.width <= _COLUMNS_AT_ONCE:
             for rows in frame.iter_slices(_CELLS_AT_ONCE // frame.width + 1):
                 data = io.BytesIO()
-                rows.write_csv(data, include_header=False, separator=separator)
+                rows.write_csv(data, include_header=False, separator=separator, time_format="%T%.f")
                 yield data.getvalue()
         else:
             yield from _side_by_side(frame, separator)

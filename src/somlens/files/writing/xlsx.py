@@ -23,6 +23,7 @@ _MAX_INTEGER = 10**_MAX_DIGITS
 _FIRST_YEAR = 1901
 """Excel has no dates before 1900, and gives that year a leap day."""
 _TIME_FORMATS = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
+_DAY = dt.timedelta(days=1)
 _OTHER_FORMATS = "Write CSV or Parquet instead."
 
 
@@ -90,6 +91,8 @@ class _Sheet:
             self._sheet.write_number(row, at, cell)
         elif kind is bool:
             self._sheet.write_boolean(row, at, cell)
+        elif kind is dt.timedelta:
+            self._sheet.write_number(row, at, cell / _DAY, self._style("[h]:mm:ss"))
         elif kind is dt.time or (kind in _TIME_FORMATS and cell.year >= _FIRST_YEAR):
             self._sheet.write_datetime(row, at, cell, self._style(_TIME_FORMATS[kind]))
         else:
@@ -111,8 +114,11 @@ class _Sheet:
 def _for_excel(column: pl.Series) -> pl.Series:
     """The column in a type that Excel has.
 
-    It has no time zones, and would show a float32 such as 0.1 with a tail of stray digits.
+    It has no time zones or negative durations, and would show a float32 such as 0.1 with a tail of
+    stray digits.
     """
+    if column.dtype == pl.Duration and not (column.to_physical() < 0).any():
+        return column
     column = as_written(column)
     if getattr(column.dtype, "time_zone", None) or column.dtype.is_decimal():
         return column.cast(pl.String)
