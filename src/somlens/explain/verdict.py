@@ -98,6 +98,8 @@ def reason_for(basis: Basis | None) -> str:
     if not basis.crossings:
         return said + "."
     others = {KINDS[kind]: share for kind, share in basis.crossings.items() if kind != basis.kind}
+    if max(basis.crossings.values()) < 0.0005:
+        return f"{said}, {WHY[basis.kind]}: its borders cross next to no links between rows."
     figures = listed((f"{share:.1%} for {name}" for name, share in others.items()), last=" and ")
     return (
         f"{said}, {WHY[basis.kind]}: its borders cross {basis.crossings[basis.kind]:.1%} of the"
