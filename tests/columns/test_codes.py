@@ -52,6 +52,8 @@ def test_codes_are_blanks_with_a_warning(real, codes):
         ("plan", [9, 19, 49, 99] * 30),
         ("price", mixed([weight / 5 for weight in WEIGHTS], 99)),
         ("children", [0] * 70 + [1] * 70 + [2] * 50 + [3] * 25 + [4] * 12 + [7] * 4),
+        ("days per week", mixed([1, 2, 3] * 80, 7)),
+        ("Hours worked", mixed([0, 1, 2, 3, 4] * 48, 8)),
         ("change", [-2, -1, 1, 2] * 30),
         ("floor", RNG.integers(-1, 20, 240)),
         ("visits", [0] * 200 + [1] * 30 + [2] * 6 + [3, 7, 7, 7]),

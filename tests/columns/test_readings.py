@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import sqlite3
 
 import dask.dataframe as dd
 import numpy as np
@@ -59,6 +60,34 @@ def test_odd_cells_among_readings_whatever_their_share(odd, share):
 )
 def test_suffixes_multiply(cells):
     np.testing.assert_allclose(read(cells), [950, 1500, 2e6, 4e6], rtol=1e-3)
+
+
+def test_fractions_keep_their_value():
+    cells = ["8½", "8", "7 ¾", "¼", "6 1/2", "-1½", "2 3/16"]
+    np.testing.assert_allclose(read(cells), [8.5, 8, 7.75, 0.25, 6.5, -1.5, 2.1875], rtol=1e-5)
+    assert amount_in("1½ kg", ",")[:3] == (1.5, "", "kg")
+    assert [amount_in(cell) for cell in ("8 3/2", "8 1/0", "1.5½", "1.5 1/2")] == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "cause"),
+    [
+        ("{}", "{} CR", "a credit or a debit"),
+        ("${}", "${} DR", "a credit or a debit"),
+        ("{} CR", "{} DR", "a credit or a debit"),
+        ("{} Dr", "{} Cr", "a credit or a debit"),
+        ("{} N", "{} S", "not in N"),
+        ("{}E", "{}W", "not in E"),
+    ],
+)
+def test_letters_that_stand_for_a_sign_are_neither_dropped_nor_multiplied(usual, other, cause):
+    cells = [(usual if at % 5 else other).format(cell) for at, cell in enumerate(READINGS)]
+    with pytest.raises(InputError, match=f"row 0, column 'x'.* is {cause}"):
+        read(cells)
+
+
+def test_crores_are_still_multiplied():
+    np.testing.assert_allclose(read(["₹1.5 Cr", "₹80 lakh", "₹3 cr"]), [1.5e7, 8e6, 3e7], rtol=1e-5)
 
 
 def test_a_dash_after_the_lowest_value_is_no_minus():
@@ -152,6 +181,29 @@ def test_times_of_day_are_skipped_unless_they_are_asked_for():
     assert columns_of(fit(table))["start"].role == "skipped"
     hours = values_of(fit(table, numeric="start"), table, "start") / 3600
     np.testing.assert_allclose(hours, [8.5, 12.25, 17], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "unit"),
+    [
+        ("shift start", ["8:30", "12:15", "17:00"], 3600),
+        ("opens", ["08:30", "12:15", "17:00"], 3600),
+        ("hours worked", ["8:30", "12:15", "17:00"], 3600),
+        ("pace", ["08:30", "12:15", "17:00"], 60),
+        ("5k", ["8:30", "12:15", "17:00"], 60),
+    ],
+)
+def test_a_clock_of_two_parts_has_hours_if_its_column_says_so(name, cells, unit, tmp_path):
+    table = {name: cells}
+    SOMClustering(3, method="kmeans", numeric=name).fit(table).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    np.testing.assert_allclose(values_of(model, table, name) / unit, [8.5, 12.25, 17], rtol=1e-6)
+    database = sqlite3.connect(":memory:")
+    database.execute(f'CREATE TABLE t ("{name}")')
+    database.executemany("INSERT INTO t VALUES (?)", zip(cells))
+    scored = database.execute(model.export("sql", dialect="sqlite", table="t"))
+    assert [row[-1] for row in scored] == model.predict(table).tolist()
+    database.close()
 
 
 @pytest.mark.parametrize(

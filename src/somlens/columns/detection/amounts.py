@@ -12,6 +12,7 @@ from somlens.files.meaning.notation import Notation
 from somlens.files.meaning.quantities import (
     CURRENCY,
     MULTIPLIERS,
+    SIDES,
     Amount,
     amount_in,
     is_footnote,
@@ -100,12 +101,15 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
     units = Counter[str]()
     for amount, rows in worded:
         is_sole = words[amount.word] == total and amount.is_spaced
+        # With letters on every reading, as in `33.9 N` and `7.5 S`, they are no footnotes.
+        is_sole |= len(words) > 1 and words.total() == total and not amount.value.is_integer()
         is_unit = is_unit_of_measure(amount.word) or (amount.is_spaced and not is_footnote(amount))
         # One example stands for cells with other digits, so `B12` need not be on any other.
         has_digits = re.search("[0-9]", amount.word) and not is_unit_of_measure(amount.word)
         is_shared = not has_digits or column.share_like(re.escape(amount.word)) > 0.5
         units[amount.word] += rows if is_shared and (is_sole or is_unit) else 0
     multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
+    multiples &= words.keys().isdisjoint(SIDES)
     # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
     is_measured = len(words) == 1 and not sign and 2 * units.total() > total
     if words.total() < total:  # Bare hundreds beside `1.2M` are the amounts too small for it.

@@ -30,6 +30,7 @@ _HIGH = [7, 8, 9, *(code for code in _REPEATED if code % 10 > 5 or code > 500), 
 _LOW = [*range(1, 10), *_REPEATED, *_NINES, *_FRACTIONS, *_LIMITS, 2**15, 2**31, 1000, 10_000]
 _CODES = np.unique([*_HIGH, *(code for code in _FRACTIONS if code > 99), *(-code for code in _LOW)])
 _PRICE_WORDS = {"price", "prices", "fee", "cost", "fare", "preis", "prix", "precio", "msrp"}
+_COUNT_WORDS = {"per", "number", "count", "qty", "quantity", "hours", "hrs", "days", "years"}
 
 
 def look_like_codes(values: Floats) -> Flags:
@@ -76,6 +77,8 @@ def _far_codes(sample: Floats, words: list[str]) -> dict[float, int]:
         if high and not _is_far_above(values[-high:], counts[-high:], values[rest], counts[rest]):
             continue
         codes = np.delete(_nearest_codes(values), rest).tolist()
+        if codes in ([7], [8]) and not _COUNT_WORDS.isdisjoint(words):
+            continue  # These are a whole week, or a working day.
         return dict(zip(codes, np.delete(counts, rest).tolist(), strict=True))
     return {}
 

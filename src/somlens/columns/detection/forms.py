@@ -17,6 +17,7 @@ from somlens.columns.detection.times import (
     are_dates,
     are_durations,
     date_notation,
+    duration_notation,
 )
 from somlens.columns.levels import holds_objects
 from somlens.columns.readings import PLAIN, Assumed, read_column
@@ -107,7 +108,7 @@ def _notation(column: Evidence, points: Points | None) -> Notation | None:
     if not column.is_insisted_on and why_text_identifier(column):
         return None
     if are_durations(column, or_times_of_day=is_wanted):
-        return Notation("duration")
+        return duration_notation(column)
     if are_dates(column):
         return date_notation(column) if is_wanted else None
     if points and column.levels:

@@ -27,7 +27,7 @@ from somlens.columns.levels import MAX_LEVELS, holds_objects, in_natural_order
 from somlens.columns.scale import Scaling, plain_scale, robust_scale
 from somlens.errors import InputError
 from somlens.files.meaning.notation import Notation
-from somlens.files.meaning.quantities import amount_in
+from somlens.files.meaning.quantities import SIDES, amount_in
 from somlens.wording import figure_in_full, listed, shortened
 
 # With less than this share filled in, a column says more about who filled it than about the rows.
@@ -141,6 +141,8 @@ def _refuse_unread(column: Evidence, notation: Notation) -> None:
     if notation.form != "amount":
         raise Refusal(f"{start} is not a {notation.form}.", tuple(wrong))
     amount = amount_in(text, decimal)
+    if amount and amount.word.upper() in SIDES:
+        raise Refusal(f"{start} is a credit or a debit. Write one of the two with a minus sign.")
     if amount and (amount.word or amount.sign or notation.symbol):
         symbol = notation.symbol
         like = f"not in {symbol}, as others are" if symbol else "unlike the bare numbers"

@@ -31,6 +31,7 @@ _RECENT_DAYS = 7305, 23_741  # 1990 to 2035
 _SPAN_WORDS = {"duration", "elapsed", "length", "spent", "pace", "lap", "split", "wait", "runtime"}
 _SPAN_WORDS |= {"avg", "average", "total", "hours", "sleep", "talk", "dauer", "durée", "duración"}
 _CLOCK_WORDS = {"start", "end", "at", "arrival", "departure", "clock", "hour", "uhrzeit", "hora"}
+_HOUR_WORDS = {"hours", "hrs", "sleep", "stunden", "heures", "horas"}
 
 
 def are_date_numbers(column: Evidence) -> bool:
@@ -75,6 +76,14 @@ def are_durations(column: Evidence, or_times_of_day: bool) -> bool:
         return False
     is_early = median(leads) < EARLY_HOUR and _CLOCK_WORDS.isdisjoint(column.words)
     return max(leads) > 24 or is_early or not _SPAN_WORDS.isdisjoint(column.words)
+
+
+def duration_notation(column: Evidence) -> Notation:
+    """How durations or times of day are read: the hours lead if the name or a clock says so."""
+    is_clock = not _CLOCK_WORDS.isdisjoint(column.words) or column.share_like(r"(?i)^0\d:|m\.?$")
+    is_time_of_day = bool(is_clock) and not are_durations(column, or_times_of_day=False)
+    has_hours = is_time_of_day or not _HOUR_WORDS.isdisjoint(column.words)
+    return Notation("duration", hours_first=has_hours and not column.share_like(r"^\d+:\d\d[.,]"))
 
 
 def date_notation(column: Evidence) -> Notation:

@@ -40,8 +40,10 @@ NO_DATES = (
 """So do these spans: up to 999, 1753-01-01, 1899-12-30 to 1900-01-01, 2099-12-31, and from 2999."""
 
 
-def seconds_in(text: str) -> float | None:
-    """The length of a duration, or a time of day from midnight. `5:48` is minutes and seconds.
+def seconds_in(text: str, hours_first: bool = False) -> float | None:
+    """The length of a duration, or a time of day from midnight.
+
+    `5:48` is minutes and seconds, unless the hours come first.
 
     >>> seconds_in("1h 20m"), seconds_in("2 days, 0:00:05"), seconds_in("5:48"), seconds_in("7")
     (4800.0, 172805.0, 348.0, None)
@@ -57,7 +59,8 @@ def seconds_in(text: str) -> float | None:
         total += float(number.replace(",", ".")) * seconds
     for first, second, third, fraction, half in re.findall(_CLOCK, found["clock"] or ""):
         lead = int(first) % 12 + 12 * (half == "p") if half else int(first)
-        total += (60 * lead + int(second)) * (60 if third or half else 1) + int(third or 0)
+        has_hours = third or half or hours_first
+        total += (60 * lead + int(second)) * (60 if has_hours else 1) + int(third or 0)
         total += float(fraction.replace(",", ".") or 0)
     return -total if found["minus"] else total
 
@@ -100,7 +103,7 @@ def iso_date(days: float) -> str:
 def _typed_days(text: str, day_first: bool) -> float | None:
     time = 0.0
     if clock := re.search(_CLOCK, text):
-        time = (seconds_in(clock[0]) or 0) * (1 if clock[3] or clock[5] else 60)
+        time = seconds_in(clock[0], hours_first=True) or 0
         text = text[: clock.start()]
     fields = re.findall("[0-9]+", text)
     words = re.findall(r"[^\W\d]{3,}", text)  # A weekday may come before the month.

@@ -17,6 +17,7 @@ from somlens.files.meaning.dates import (
 from somlens.files.meaning.quantities import (
     CURRENCY,
     MULTIPLIERS,
+    SIDES,
     Amount,
     amount_in,
     is_footnote,
@@ -58,6 +59,8 @@ class Notation:
     """The unit of measure or sign that the fitted cells carried, such as "mm", "$" or "%"."""
     multipliers: bool = False
     """Whether `k` and `M` after a number mean thousands and millions."""
+    hours_first: bool = False
+    """Whether `5:48` is hours and minutes, and not minutes and seconds."""
     day_first: bool | None = False
     """Whether `03/04/2024` starts with the day. None if the fitted dates did not show that."""
     as_of: float = 0.0
@@ -129,7 +132,7 @@ class Notation:
         """The reading of a cell that is no label, blank or code; None if it does not fit."""
         if self.form == "date":
             return self._read_date(text)
-        if self.form == "duration" and (seconds := seconds_in(text)) is not None:
+        if self.form == "duration" and (seconds := seconds_in(text, self.hours_first)) is not None:
             return Reading(seconds)
         if amount is None or (self.form == "duration" and any(amount[1:])):
             return None
@@ -146,10 +149,12 @@ class Notation:
 
     def _read_amount(self, text: str, amount: Amount) -> Reading | None:
         value, sign, word, _, limit, mark = amount
-        if self.multipliers and word.lower() in MULTIPLIERS:
+        if self.multipliers and word.lower() in MULTIPLIERS and word not in SIDES:
             value *= MULTIPLIERS[word.lower()]
         elif word and _folded(word) != _folded(self.symbol):
-            if is_unit_of_measure(self.symbol.strip("%")) or not is_footnote(amount):
+            # Where the others have a word, as in `33.9 N`, another word changes the meaning.
+            has_word = self.symbol.isalpha() and not sign
+            if has_word or is_unit_of_measure(self.symbol.strip("%")) or not is_footnote(amount):
                 return None
             mark = word
         if sign and self.symbol and not self.symbol.startswith(sign):

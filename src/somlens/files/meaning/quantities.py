@@ -1,6 +1,7 @@
 """A number as people type it: with thousands marks, a currency, a unit of measure or a limit."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 CURRENCY = (
@@ -25,6 +26,8 @@ MULTIPLIERS = {
     **dict.fromkeys(["b", "bn", "md", "mrd", "mld", "billion"], 1e9),
     **dict.fromkeys(["t", "tn", "trillion"], 1e12),
 }
+SIDES = ("CR", "DR")
+"""Credit and debit. Which of them is negative depends on whose books these are."""
 _PLAIN = str.maketrans(PLAIN_CHARACTERS)
 # A reading past a limit is put this share of the limit beyond it.
 _BEYOND = 0.01
@@ -66,6 +69,7 @@ _RESPELLINGS = [
         (r"^T-?([1-9][0-9]{0,2})$", r"\1="),  # A tied rank.
     ]
 ]
+_FRACTION = re.compile(r"([0-9]*) ?([¼-¾⅐-⅞])|(?<![0-9.,])([0-9]+) ([1-9])[/⁄](1?[0-9])(?![0-9/])")
 _FEET = re.compile(r"([0-9]) ?(?:['’′]|ft) ?(1[01]|[0-9])(\.[0-9])? ?(?:[\"”″]|''|in)?")
 
 
@@ -97,6 +101,7 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
         return None
     if feet := _FEET.fullmatch(text):
         return Amount(12 * int(feet[1]) + float(feet[2] + (feet[3] or "")), word="in")
+    text = _FRACTION.sub(lambda found: _in_decimals(found).replace(".", decimal), text)
     for pattern, plain in _RESPELLINGS:
         text = pattern.sub(plain, text)
     if not (found := _AMOUNT[decimal].fullmatch(text)):
@@ -124,6 +129,14 @@ def amount_in(text: str, decimal: str = ".") -> Amount | None:
     return Amount(value, SIGNS.get(sign, sign), word, bool(part["gap"]), limit, mark)
 
 
+def _in_decimals(fraction: re.Match[str]) -> str:
+    """`8½` or `8 1/2` as `8.5`. `8 3/2` is no such fraction, and stays."""
+    if fraction[2]:
+        return str(int(fraction[1] or 0) + unicodedata.numeric(fraction[2]))
+    whole, above, below = map(int, fraction.groups()[2:])
+    return str(whole + above / below) if above < below else fraction[0]
+
+
 def is_unit_of_measure(word: str) -> bool:
     return bool(re.fullmatch(UNIT_OF_MEASURE, word, re.IGNORECASE))
 
@@ -134,7 +147,8 @@ def is_footnote(amount: Amount) -> bool:
     if len(word) > 1:
         is_flags = amount.is_spaced and re.fullmatch("[bcdefnprsuz]{2,3}|[A-Z]{2}", word)
         is_measure = is_unit_of_measure(word) or word.lower() in MULTIPLIERS
-        return bool(is_flags and not is_measure) or word in ("st", "nd", "rd", "th")
+        has_meaning = is_measure or word.upper() in SIDES
+        return bool(is_flags and not has_meaning) or word in ("st", "nd", "rd", "th")
     if amount.is_spaced:
         return word not in "kKM"
     is_code = word.isupper() and amount.value.is_integer()  # Seat 12A is one.

@@ -158,7 +158,7 @@ def _ungrouped(text: str, mark: str) -> str:
 
 
 def _duration(notation: Notation, text: str, tidy: str) -> tuple[str, str]:
-    """A number of seconds, or a clock as h:mm:ss or m:ss, which may follow some days."""
+    """A number of seconds, or a clock as h:mm:ss, h:mm or m:ss, which may follow some days."""
     colon, days = f"STRPOS({tidy}, ':')", f"STRPOS({tidy}, 'd')"
     whole = f"IF({days} > 0, 86400 * AS_NUMBER(SUBSTRING({tidy}, 1, {days} - 1)), 0)"
     lead = f"AS_NUMBER(SUBSTRING({tidy}, {days} + 1, {colon} - {days} - 1))"
@@ -168,7 +168,7 @@ def _duration(notation: Notation, text: str, tidy: str) -> tuple[str, str]:
         f"CASE WHEN {tidy} LIKE '%d' THEN {whole}"
         f" WHEN {tidy} LIKE '-%' OR {colon} <= {days} THEN AS_NUMBER({tidy})"
         f" WHEN {tidy} LIKE '%:__:__%' THEN {whole} + 3600 * {lead} + 60 * {minutes} + {third}"
-        f" ELSE 60 * {lead} + {second} END"
+        f" ELSE {60 if notation.hours_first else 1} * (60 * {lead} + {second}) END"
     )
     return _without(text, ["ays", "ay", ",", " "]), read
 
