@@ -80,7 +80,7 @@ def choose_k(
         cuts += [h.labels(k) for h in (sketch.hierarchy, sketch.fine_hierarchy) if k <= len(h.cuts)]
         scores = [graph.modularity(graph.cut_by_mass(labels)) for labels in cuts]
         if elbows[k - 1]:
-            free = graph.diversity(cuts[0]) - _share_in_no_group(sketch, fits[k - 1])
+            free = graph.diversity(cuts[0]) - _share_in_no_group(sketch, cuts[0])
             scores[0] = max(scores[0], free)
         evidence = _evidence(max(scores), graph.resolution * sketch.spectrum.eigengap(k))
         best_cuts.append((k, evidence, cuts[np.argmax(scores)]))
@@ -143,21 +143,20 @@ def _is_sharp(errors: Floats, times: Ints | int = 1) -> Flags:
     return gains[:-1] > _SHARPNESS**times * np.maximum.accumulate(gains[::-1])[::-1][1:]
 
 
-def _share_in_no_group(sketch: Sketch, fit: KMeansFit) -> float:
+def _share_in_no_group(sketch: Sketch, labels: Ints) -> float:
     """The share of the rows whose cluster is only half of a long one, or a few strays.
 
     Halving several long clusters makes an elbow too, as does giving each outlier a centre.
     """
-    projection, shares, labels = sketch.projection, sketch.graph.shares, fit.labels
-    own = np.arange(len(fit.centres))
-    nearest, mass = fit.search.runner_up(fit.centres, own), np.bincount(labels, shares, len(own))
-    offsets = (projection.points - fit.centres[labels]) * np.sqrt(shares)[:, None]
-    scatters = np.array([product(part.T, part) for part in (offsets[labels == j] for j in own)])
-    pooled = (scatters + scatters[nearest]) / (mass + mass[nearest])[:, None, None]
-    steps = (fit.centres[nearest] - fit.centres)[..., None]
-    apart = (steps * np.linalg.solve(pooled + projection.rounding, steps)).sum(axis=(1, 2))
-    is_stray = np.bincount(labels, minlength=len(own)) < LEAST_ROWS
-    return float(mass[(apart < _APART) | is_stray].sum())
+    log_shares, means, precisions = sketch.fitter.gaussians(labels)
+    shares = np.exp(log_shares)
+    nearest = Search(means, Space()).runner_up(means, np.arange(len(means)))
+    scatters = np.linalg.inv(precisions) * shares[:, None, None]
+    pooled = (scatters + scatters[nearest]) / (shares + shares[nearest])[:, None, None]
+    steps = (means[nearest] - means)[..., None]
+    apart = (steps * np.linalg.solve(pooled, steps)).sum(axis=(1, 2))
+    is_stray = np.unique(labels, return_counts=True)[1] < LEAST_ROWS
+    return float(shares[(apart < _APART) | is_stray].sum())
 
 
 def gap_statistics(projection: Projection, ks: Ints, errors: Floats) -> Floats:

@@ -68,12 +68,16 @@ class Fitter:
         self._eye = np.eye(m)
         self._ridge = min(_RIDGE * m / projection.weights.sum(), 1.0)
 
+    def gaussians(self, labels: Ints, pooling: float = 0) -> Gaussians:
+        """A Gaussian for each cluster that has rows, with this share of its covariance pooled."""
+        return self._maximise(self._moments(labels), pooling)
+
     def round(self, labels: Ints, means: Floats | None = None) -> Fitted:
         """Equal round Gaussians at `means` or the clusters' own, so the likeliest is the nearest.
 
         Their variance is the rows' along the lines between the means, which decides the odds.
         """
-        _, own, precisions = self._maximise(self._moments(labels), pooling=1)
+        _, own, precisions = self.gaussians(labels, pooling=1)
         means = own if means is None else means
         k, between = len(means), product(means.T, means) + self._projection.rounding
         variance = (np.linalg.inv(precisions[0]) * between).sum() / between.trace()
@@ -105,7 +109,7 @@ class Fitter:
         most = labels.max() + 1 + _MOST_PARTS
         for _ in range(_MOST_ROUNDS):
             _, first, parts = np.unique(parts, return_index=True, return_inverse=True)
-            gaussians, clusters = self._maximise(self._moments(parts), pooling=0), labels[first]
+            gaussians, clusters = self.gaussians(parts), labels[first]
             scores = self._scores(gaussians)
             thieves = scores.argmax(axis=0)
             errors = weights * (clusters[thieves] != labels)
@@ -128,11 +132,6 @@ class Fitter:
         for part in np.flatnonzero(~np.isin(clusters, clusters[scores.argmax(axis=0)])):
             gaussians.log_shares[part] += (scores.max(axis=0) - scores[part]).min() + _SETTLED
         return self._expect(gaussians, clusters)[0]
-
-    def pooled_covariance(self, labels: Ints) -> Floats:
-        """The regularised covariance of the rows about their clusters' means."""
-        covariance: Floats = np.linalg.inv(self._maximise(self._moments(labels), 1).precisions[0])
-        return covariance
 
     def _halved(self, parts: Ints, gaussians: Gaussians, chosen: Ints) -> Ints:
         """`parts`, with the `chosen` ones cut across their longest axes."""

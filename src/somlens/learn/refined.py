@@ -96,7 +96,9 @@ class Sketch:
     def whitened(self) -> ArrayRows:
         """The rows with the same variance in every direction, or less where it is only rounding."""
         points, weights = self.projection.points, self.projection.weights
-        whole = self.fitter.pooled_covariance(np.zeros(len(points), np.intp))
+        whole = np.linalg.inv(
+            self.fitter.gaussians(np.zeros(len(points), np.intp), 1).precisions[0]
+        )
         return ArrayRows(product(np.linalg.inv(np.linalg.cholesky(whole)), points.T).T, weights)
 
 
