@@ -1,6 +1,7 @@
 import json
 import os
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
@@ -39,6 +40,12 @@ def test_partition_folders_inside_the_named_one_become_columns(tmp_path):
         (root / f"year={year}").mkdir(parents=True)
         pl.DataFrame({"x": [1]}).write_parquet(root / f"year={year}" / "0.parquet")
     assert read_table(root).cells.rows() == [(1, "2023"), (1, "2024")]
+
+
+def test_a_column_of_intervals_is_named_as_the_cause(tmp_path):
+    duckdb.sql("SELECT INTERVAL 5 MINUTE AS wait").write_parquet(str(tmp_path / "t.parquet"))
+    with pytest.raises(InputError, match=r"type INTERVAL.*number of seconds"):
+        read_table(tmp_path / "t.parquet")
 
 
 def test_folders_that_are_not_one_table(tmp_path):

@@ -141,6 +141,11 @@ class ParquetFiles(Source):
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             what = self._name_of(file)
             cause = str(error).partition("\n")[0]
+            if "month_day_millisecond_interval" in cause:
+                raise InputError(
+                    f"{what} has a column of SQL's type INTERVAL, which Polars cannot read. Export"
+                    " it as a number of seconds, or leave it out."
+                ) from error
             raise InputError(
                 f"Cannot read {what} as Parquet ({cause}). Copy or export it again."
             ) from error
