@@ -30,6 +30,7 @@ _HIGH = [7, 8, 9, *(code for code in _REPEATED if code % 10 > 5 or code > 500), 
 _LOW = [*range(1, 10), *_REPEATED, *_NINES, *_FRACTIONS, *_LIMITS, 2**15, 2**31, 1000, 10_000]
 _CODES = np.unique([*_HIGH, *(code for code in _FRACTIONS if code > 99), *(-code for code in _LOW)])
 _PRICE_WORDS = {"price", "prices", "fee", "cost", "fare", "preis", "prix", "precio", "msrp"}
+_PRICE_WORDS |= {"charge", "charges"}
 _COUNT_WORDS = {"per", "number", "count", "qty", "quantity", "hours", "hrs", "days", "years"}
 
 
@@ -107,8 +108,12 @@ def _is_far_above(codes: Floats, rows: Ints, rest: Floats, counts: Ints) -> bool
         # A count that dwindles from zero, as of children, may skip a number or two by chance.
         is_tail = rest[0] == 0 and codes[-1] < 9 and (np.diff(counts[-3:]) < 0).all()
         is_apart = is_apart and not (is_tail and counts[-1] < 0.1 * counts.sum())
+        # A lone 7 is the code for a refusal, which few give.
+        is_apart = is_apart and not (codes[-1] == 7 and rows.sum() > 0.1 * counts.sum())
         return bool(is_apart and is_whole_scale and 2 * rows.sum() <= counts.sum())
     is_group = len(codes) > 3 or rows.sum() > SHORT_CODE_SHARE * (rows.sum() + counts.sum())
+    # A few values far apart, as plans or sizes have, leave no tail that one more could lie beyond.
+    is_group |= 2 * len(rest) < np.ptp(rest) and len(rest) <= MOST_SCALE_POINTS < counts.mean()
     if codes[0] < 10 or (codes[0] < 100 and is_group):
         return False
     # Among 19, 29 and 49.99, a 99 is one more price.
