@@ -141,6 +141,36 @@ def test_durations_are_seconds(cells):
     assert columns_of(fit({"x": cells}, categorical="x"))["x"].role == "category"
 
 
+def test_m_beside_years_is_months():
+    years = read(["1y 3m", "6m", "2y", "P1Y6M"]) / (365.25 * 86_400)
+    np.testing.assert_allclose(years, [1.25, 0.5, 2, 1.5], rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [str, lambda span: str(pd.Timedelta(span))])
+def test_negative_durations_as_python_writes_them(form):
+    seconds = [-600, 90, -100_000, 4000]
+    cells = [form(dt.timedelta(seconds=own)) for own in seconds]
+    np.testing.assert_allclose(read(cells), seconds, rtol=1e-4)
+    np.testing.assert_allclose(read(["-0:10:00", "-1h 30m", "5m"]), [-600, -5400, 300], rtol=1e-4)
+
+
+def test_a_later_export_in_another_unit_is_read_alike_or_refused():
+    model = fit({"x": ["4:12:00", "0:30:00", "1:05:00"]})
+    for cell in "4:12", "15120", 15120:
+        assert values_of(model, {"x": [cell]}, "x") == pytest.approx(15_120)
+    for cell in "0.175", 0.175:
+        with pytest.raises(InputError, match=r"row 0, column 'x' is a bare number.*counts days"):
+            model.predict({"x": [cell]})
+    assert values_of(fit({"x": [0.1, 0.5, 0.9]}), {"x": ["42%"]}, "x") == pytest.approx(0.42)
+    with pytest.raises(InputError, match="is in %, but the model was fitted on bare numbers"):
+        fit({"x": [10, 50, 90]}).predict({"x": ["42%"]})
+
+
+def test_thousands_in_a_frame_are_seen_as_in_a_file():
+    np.testing.assert_allclose(read(["3.527 €", "988 €", "1.210 €"]), [3527, 988, 1210], rtol=1e-5)
+    np.testing.assert_allclose(read(["3.527 €", "988 €", "1.21 €"]), [3.527, 988, 1.21], rtol=1e-3)
+
+
 def test_years_with_months_and_feet_with_inches_are_numbers():
     np.testing.assert_allclose(read(["5'8\"", "6 ft 1 in", "4'11"]), [68, 73, 59], rtol=1e-6)
     years = read(["1 year 6 months", "3 months", "2 yrs"]) / (365.25 * 86_400)

@@ -172,6 +172,22 @@ def undecorated(text: pl.Series) -> pl.Series:
     return text.str.strip_chars_start("'<>=≤≥~ ").str.replace(ending, "$1")
 
 
+def has_hundreds(text: pl.Series) -> bool:
+    """Whether some cell is a whole number of three digits, such as `635`."""
+    return text.str.contains(r"^[^0-9.,]*[1-9][0-9][0-9][^0-9.,]*$").any()
+
+
+def mark_beside_thousands(text: pl.Series, doubtful: pl.Series) -> str | None:
+    """The decimal mark, if a column shows that the mark in its `doubtful` cells is for thousands.
+
+    Whoever writes `1,250` for one and a quarter would also write `635,000`, and not `635`.
+    """
+    padded = doubtful.filter(doubtful.str.contains("[.,][0-9][0-9]0"))
+    if padded.is_empty() or not has_hundreds(text):
+        return None
+    return "," if "." in padded[0] else "."
+
+
 def split_symbols(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The number and the unit of cells such as `36.7 mm`. Both are null for any other cell."""
     parts = text.str.extract_groups(_QUANTITY).struct.unnest()

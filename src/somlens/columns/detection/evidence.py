@@ -11,7 +11,7 @@ from somlens.arrays import Floats
 from somlens.columns.levels import Levels
 from somlens.columns.overrides import Request
 from somlens.columns.survey import Survey
-from somlens.files.cells import as_text, blanks, parse_numbers, undecorated
+from somlens.files.cells import as_text, blanks, mark_beside_thousands, parse_numbers, undecorated
 from somlens.files.meaning.vocabulary import Vocabulary
 
 # This share counts as all the cells, which leaves room for a few duplicates or typos.
@@ -54,13 +54,17 @@ class Evidence:
 
     @cached_property
     def decimal(self) -> str:
-        """The decimal mark. Python's text has a comma if some cell needs it, and none a point."""
+        """The decimal mark. Python's text has a comma if the cells show it, and none needs a point."""
         if (given := self.survey.decimals.get(self.name)) or self.name not in self.survey.irregular:
             return given or "."
         marked = self.filled.filter(self.filled.str.contains("[0-9][.,][0-9]"))
         cells = undecorated(marked.head(TEXT_ROWS))
         point, comma = (parse_numbers(cells, mark).values.is_not_null() for mark in ".,")
-        return "," if (comma & ~point).any() and not (point & ~comma).any() else "."
+        if (point & ~comma).any():
+            return "."
+        if (comma & ~point).any():
+            return ","
+        return mark_beside_thousands(self.filled, cells.filter(point)) or "."
 
     @property
     def shown_decimal(self) -> str:

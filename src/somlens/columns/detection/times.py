@@ -79,11 +79,19 @@ def are_durations(column: Evidence, or_times_of_day: bool) -> bool:
 
 
 def duration_notation(column: Evidence) -> Notation:
-    """How durations or times of day are read: the hours lead if the name or a clock says so."""
-    is_clock = not _CLOCK_WORDS.isdisjoint(column.words) or column.share_like(r"(?i)^0\d:|m\.?$")
-    is_time_of_day = bool(is_clock) and not are_durations(column, or_times_of_day=False)
-    has_hours = is_time_of_day or not _HOUR_WORDS.isdisjoint(column.words)
-    return Notation("duration", hours_first=has_hours and not column.share_like(r"^\d+:\d\d[.,]"))
+    """How durations or times of day are read, where `5:48` and `3m` have two meanings each."""
+    like = column.share_like
+    is_clock = not _CLOCK_WORDS.isdisjoint(column.words) or like(r"(?i)^0\d:|m\.?$") > 0
+    has_hours = (
+        not _HOUR_WORDS.isdisjoint(column.words)
+        or (is_clock and not are_durations(column, or_times_of_day=False))
+        or like(r":\d\d:00$") == like(":") > 0  # A later export may leave such seconds out.
+    )
+    return Notation(
+        "duration",
+        hours_first=has_hours and not like(r"^\d+:\d\d[.,]"),
+        months=like(r"(?i)\d ?y") > 0 and not like(r"(?i)\d ?[hs:]"),
+    )
 
 
 def date_notation(column: Evidence) -> Notation:

@@ -72,8 +72,14 @@ class Number(Kind):
         kinds, names, firsts = zip(*targets, strict=True)
         columns = NumberColumns(table, names, [kind.notation for kind in kinds], n_jobs)
         assumed = [(kinds[j], names[j], own) for j, own in columns.assumed.items() if len(own.rows)]
-        if refusals := [m for kind, name, own in assumed if (m := kind._refusal(table, name, own))]:
-            raise InputError(" ".join(refusals))
+        refusals = [kind._refusal(table, name, own) for kind, name, own in assumed]
+        refusals += [
+            kind.refusal_of_days(table, names[j], columns.assumed.get(j))
+            for j, kind in enumerate(kinds)
+            if isinstance(kind, Duration)
+        ]
+        if any(refusals):
+            raise InputError(" ".join(filter(None, refusals)))
         far = columns.scale_into(out, firsts, [k.scale for k in kinds], lambda j: kinds[j]._usual())
         for j, (rows, cells) in far.items():
             if np.isinf(cells).any():
@@ -131,6 +137,12 @@ class Number(Kind):
         symbol = self.notation.symbol
         return {"": [], "%": ["100% as 1"]}.get(symbol, [f"in {symbol}"])
 
+    @property
+    def refuses_percent(self) -> bool:
+        """Whether the fitted numbers were no shares, so that `42%` may mean 42 and not 0.42."""
+        is_bare = self.notation.form == "amount" and self.notation.symbol != "%"
+        return is_bare and bool(max(-self.scale.low, self.scale.high) > 1)
+
     def _notes(self) -> dict[How, str]:
         """The note for each assumption that the fitted cells did not need."""
         known = {how for how, _ in self.assumed}
@@ -139,7 +151,10 @@ class Number(Kind):
 
     def _refusal(self, table: Table, column: str, assumed: Assumed) -> str:
         """The message on the first cell that is not written as the fitted ones were, if any."""
-        if self.notation.form in ("scale", "tick") or not len(rows := assumed.rows_where("unread")):
+        rows = assumed.rows_where("unread")
+        if not len(rows) and self.refuses_percent:
+            rows = assumed.rows_where("bare")
+        if self.notation.form in ("scale", "tick") or not len(rows):
             return ""
         cell, place = str(table.cells_at(column, rows[:1])[0]), table.place(int(rows[0]), column)
         decimal = decimal_for(table, column, self.notation)
@@ -263,6 +278,19 @@ class Duration(Number):
 
     def terms(self) -> list[str]:
         return ["in seconds"]
+
+    def refusal_of_days(self, table: Table, column: str, assumed: Assumed | None) -> str:
+        """The message on bare numbers that fit only as days, which is how a sheet holds time."""
+        if assumed is not None and not len(assumed.rows_where("bare")):
+            return ""
+        values = abs(self.parse(table, column))
+        fractions = np.flatnonzero(values % 1 > 0)
+        if not len(fractions) or np.nanmax(values) * 86_400 > max(map(abs, self._usual())):
+            return ""
+        return (
+            f"{table.place(int(fractions[0]), column)} is a bare number, far too small for seconds."
+            " If it counts days, format the column as a time, or write it as in 1:20:05."
+        )
 
 
 @dataclass(frozen=True)

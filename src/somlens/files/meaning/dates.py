@@ -14,7 +14,8 @@ _SPAN = (
 )
 _CLOCK = r"([0-9]+):([0-5][0-9])(?::([0-5][0-9]))?([.,][0-9]+)? ?(?:([ap])\.?m\.?)?"
 _DURATION = re.compile(
-    rf"(?P<minus>-)?(?:pt?)?(?P<spans>(?:{_SPAN})*)(?:(?P<clock>{_CLOCK})|(?P<minutes>[0-5][0-9]))?"
+    rf"(?P<minus>-)?(?:pt?)?(?P<spans>(?:{_SPAN})*)"
+    rf"(?:\+?(?P<clock>{_CLOCK})|(?P<minutes>[0-5][0-9]))?"
 )
 _FIGURES = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})")
 _MONTHS = (
@@ -40,10 +41,10 @@ NO_DATES = (
 """So do these spans: up to 999, 1753-01-01, 1899-12-30 to 1900-01-01, 2099-12-31, and from 2999."""
 
 
-def seconds_in(text: str, hours_first: bool = False) -> float | None:
+def seconds_in(text: str, hours_first: bool = False, months: bool = False) -> float | None:
     """The length of a duration, or a time of day from midnight.
 
-    `5:48` is minutes and seconds, unless the hours come first.
+    `5:48` is minutes and seconds, unless the hours come first. `3m` is minutes, or else `months`.
 
     >>> seconds_in("1h 20m"), seconds_in("2 days, 0:00:05"), seconds_in("5:48"), seconds_in("7")
     (4800.0, 172805.0, 348.0, None)
@@ -55,14 +56,18 @@ def seconds_in(text: str, hours_first: bool = False) -> float | None:
         return None
     total = 60.0 * int(found["minutes"] or 0)  # as in 1h20
     for number, word in re.findall(_SPAN, found["spans"]):
+        word = "mo" if months and word == "m" else word
         seconds = 0.001 if word == "ms" else _SECONDS.get(word[:2], _SECONDS[word[0]])
         total += float(number.replace(",", ".")) * seconds
+    # In Python's `-1 day, 23:50:00`, only the days are negative.
+    is_offset = found["minus"] and found["spans"] and found["clock"]
+    total = -total if is_offset else total
     for first, second, third, fraction, half in re.findall(_CLOCK, found["clock"] or ""):
         lead = int(first) % 12 + 12 * (half == "p") if half else int(first)
         has_hours = third or half or hours_first
         total += (60 * lead + int(second)) * (60 if has_hours else 1) + int(third or 0)
         total += float(fraction.replace(",", ".") or 0)
-    return -total if found["minus"] else total
+    return -total if found["minus"] and not is_offset else total
 
 
 def days_in(text: str, day_first: bool = False) -> float | None:

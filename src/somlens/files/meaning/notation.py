@@ -61,6 +61,8 @@ class Notation:
     """Whether `k` and `M` after a number mean thousands and millions."""
     hours_first: bool = False
     """Whether `5:48` is hours and minutes, and not minutes and seconds."""
+    months: bool = False
+    """Whether `3m` is months, and not minutes."""
     day_first: bool | None = False
     """Whether `03/04/2024` starts with the day. None if the fitted dates did not show that."""
     as_of: float = 0.0
@@ -132,8 +134,10 @@ class Notation:
         """The reading of a cell that is no label, blank or code; None if it does not fit."""
         if self.form == "date":
             return self._read_date(text)
-        if self.form == "duration" and (seconds := seconds_in(text, self.hours_first)) is not None:
-            return Reading(seconds)
+        if self.form == "duration":
+            seconds = seconds_in(text, self.hours_first, self.months)
+            if seconds is not None:
+                return Reading(seconds)
         if amount is None or (self.form == "duration" and any(amount[1:])):
             return None
         return self._read_amount(text, amount)

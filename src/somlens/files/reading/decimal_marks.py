@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.cells import parse_numbers, undecorated
+from somlens.files.cells import has_hundreds, mark_beside_thousands, parse_numbers, undecorated
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import Table, result_columns
 
@@ -107,8 +107,9 @@ def _search(
         # If commas separate the cells, a later decimal comma is too unlikely to search for.
         if found or separator == ",":
             break
-        if usual := _mark_beside_thousands(table, doubts):
-            return usual, proven, {}
+        for column, texts in doubts.group_by("column").agg("text").sort("column").rows():
+            if usual := mark_beside_thousands(table.cells[column], pl.Series(texts)):
+                return usual, proven, {}
     return None, proven, messages
 
 
@@ -147,23 +148,6 @@ def _proven_marks(cells: pl.DataFrame) -> dict[str, str]:
     return {column: "," if comma_leads else "." for column, comma_leads in proven.rows()}
 
 
-def _has_hundreds(table: Table, column: str) -> bool:
-    """Whether the column has a whole number of three digits, such as `635`."""
-    return table.cells[column].str.contains(r"^[^0-9.,]*[1-9][0-9][0-9][^0-9.,]*$").any()
-
-
-def _mark_beside_thousands(table: Table, doubts: pl.DataFrame) -> str | None:
-    """The decimal mark, if a column shows that the other mark is for thousands.
-
-    Whoever writes `1,250` for one and a quarter would also write `635,000`, and not `635`.
-    """
-    padded = doubts.filter(pl.col("text").str.contains("[.,][0-9][0-9]0")).unique("column")
-    for column, text in padded.sort("column")["column", "text"].rows():
-        if _has_hundreds(table, column):
-            return "," if "." in text else "."
-    return None
-
-
 def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterator[tuple[str, str]]:
     """Each column that the file's separator does not settle either, with a message on one cell."""
     if separator == ",":
@@ -174,7 +158,7 @@ def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterato
     for column, row, text, point, comma in zip(
         *firsts["column", "row", "text"], *readings, strict=True
     ):
-        if "," in text or separator == ";" or _has_hundreds(table, column):
+        if "," in text or separator == ";" or has_hundreds(table.cells[column]):
             doubt = f"{table.place(row, column)}: {text!r} could be {point:g} or {comma:g}."
             fix = "Say which mark is the decimal one with --decimal . or --decimal ,"
             yield column, f"{doubt} {fix}"

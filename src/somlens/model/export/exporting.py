@@ -123,6 +123,7 @@ def _input(column: Column) -> Input:
         None if shift is None else float(shift),
         scales.origin.item(),
         scales.width.item(),
+        cast(Number, kind).refuses_percent,
     )
 
 

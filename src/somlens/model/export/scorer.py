@@ -32,6 +32,7 @@ class NumberInput:
     log_shift: float | None
     origin: float
     width: float
+    refuses_percent: bool = False
 
     def features(self, cell: Any) -> Vector:
         if type(cell) in self._bare and isfinite(cell):
@@ -45,7 +46,8 @@ class NumberInput:
             value = self.notation.of_number(value) if self.notation.codes else value
         else:
             value, how, _ = reading_of(cell, self.notation, self.notation.decimal or ".")
-            if isinf(value) or (how == "unread" and self.notation.form not in ("scale", "tick")):
+            is_unread = how == "unread" or (how == "bare" and self.refuses_percent)
+            if isinf(value) or (is_unread and self.notation.form not in ("scale", "tick")):
                 raise ValueError(f"Column {self.name!r}: cannot read {cell!r}.")
         if not self.floor <= value <= self.ceiling:
             value = (

@@ -33,6 +33,7 @@ class NotationRecord(Record, omit_defaults=True):
     symbol: str = ""
     multipliers: bool = False
     hours_first: bool = False
+    months: bool = False
     day_first: bool | None = False
     as_of: Annotated[float, msgspec.Meta(ge=-719_162, lt=2_932_897)] = 0.0
     """Days since 1970, within the years 1 to 9999."""
