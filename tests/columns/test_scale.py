@@ -114,6 +114,16 @@ def test_several_small_clusters_beyond_the_fence_stay_apart():
     assert scaled(np.random.default_rng(0).normal(centres))[0].remark == ""
 
 
+def test_top_segments_of_a_logged_column_keep_their_values():
+    rng = np.random.default_rng(0)
+    spend = rng.lognormal(np.log(np.repeat([50, 400, 5000, 60_000], [2400, 1320, 180, 100])), 0.5)
+    logs = np.log(spend)
+    np.testing.assert_allclose(scaled(spend)[1], (logs - logs.min()) / np.ptp(logs), atol=1e-6)
+    column, with_typo = scaled(np.append(spend, 1e12))
+    assert column.remark.startswith("1 extreme value")
+    np.testing.assert_allclose(with_typo[:-1], scaled(spend)[1], atol=1e-6)
+
+
 def test_long_tails_are_not_taken_for_clusters():
     for seed in range(50):
         values = np.random.default_rng(seed).standard_cauchy(2000)

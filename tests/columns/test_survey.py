@@ -106,9 +106,11 @@ def test_late_surprises_are_seen(frame):
     assert levels_of(model, "codes first") == ("1", "x", "y")
     assert columns["far"].remark == ""
     q10, q90 = np.quantile(frame["sorted"], [0.1, 0.9])
-    first_capped = frame["sorted"][int(model.encode(frame)[:, 0].argmax())]
+    # Turned over, the column is not logged, and so keeps its fence however many rows pass it.
+    model = fit(turned := frame.with_columns(-pl.col("sorted")))
+    first_capped = frame["sorted"][int(model.encode(turned)[:, 0].argmin())]
     assert first_capped == pytest.approx(q90 + 3 * (q90 - q10), rel=0.01)
-    assert columns["sorted"].remark.startswith("about 1,")
+    assert columns_of(model)["sorted"].remark.startswith("about 1,")
 
 
 def test_threads_change_nothing(frame):

@@ -192,11 +192,15 @@ def robust_scale(
             floor, ceiling, bulk = _fitted_fence(ordered, floor, ceiling)
         low, high = max(least, floor), min(greatest, ceiling)
         scale = Scale(low, high, floor, ceiling, None, least, greatest)
-        if (low, high) != (least, greatest):
-            beyond = np.count_nonzero((ordered.values < low) | (ordered.values > high))
-            capped = max(1, round(beyond * count / len(ordered.values)))
-            scale = replace(scale, capped=capped, sampled=count > len(ordered.values))
-    return _logged_if_better(scale, bulk)
+    scale = _logged_if_better(scale, bulk)
+    if scale.log_shift is not None and greatest > scale.ceiling:
+        ceiling = _ceiling_in_logs(ordered, scale.ceiling, scale.log_shift)
+        scale = replace(scale, high=min(greatest, ceiling), ceiling=ceiling)
+    if (scale.low, scale.high) == (least, greatest):
+        return scale
+    beyond = np.count_nonzero((ordered.values < scale.low) | (ordered.values > scale.high))
+    capped = max(1, round(beyond * count / len(ordered.values)))
+    return replace(scale, capped=capped, sampled=count > len(ordered.values))
 
 
 def _apart(low: float, high: float) -> bool:
@@ -251,6 +255,24 @@ def _fitted_ceiling(ordered: _Sorted, ceiling: float) -> float:
     is_few = 0 < len(np.unique(beyond.values)) <= TYPOS
     are_typos = is_few and beyond.mass() <= TYPO_SHARE * ordered.mass()
     return float(ordered.values[inside - 1]) if are_typos else ceiling
+
+
+def _ceiling_in_logs(ordered: _Sorted, ceiling: float, shift: float) -> float:
+    """`ceiling`, or the fence of the logarithms if it would cap more than outliers.
+
+    A top segment that spends twenty times the next is not far out on this scale.
+    """
+    beyond = ordered.part(slice(ordered.values.searchsorted(ceiling, "right"), None))
+    is_few = len(np.unique(beyond.values)) < FAR_CLUSTER_ROWS
+    if is_few or beyond.mass() <= TYPO_SHARE * ordered.mass():
+        return ceiling
+    with np.errstate(all="ignore"):  # Values under the floor have no logarithm, and play no part.
+        logs = _Sorted(np.nan_to_num(np.log(ordered.values + shift), nan=-np.inf), ordered.weights)
+        fence = _fitted_ceiling(logs, _widened(logs.quantile(0.1), logs.quantile(0.9))[1])
+        # This fence is so far out that a value capped at it would squeeze the column.
+        last = ordered.values[logs.values.searchsorted(fence, "right") - 1]
+        found = last if logs.values[-1] > fence else np.exp(fence) - shift
+    return float(np.clip(found, ceiling, _LARGEST))
 
 
 def _far_reach(ordered: _Sorted, ceiling: float) -> float | None:

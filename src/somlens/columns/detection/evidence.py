@@ -54,7 +54,7 @@ class Evidence:
 
     @cached_property
     def decimal(self) -> str:
-        """The decimal mark. Python's text has a comma if the cells show it, and none needs a point."""
+        """The decimal mark. Python's text has a comma if its cells show that, and no point."""
         if (given := self.survey.decimals.get(self.name)) or self.name not in self.survey.irregular:
             return given or "."
         marked = self.filled.filter(self.filled.str.contains("[0-9][.,][0-9]"))
