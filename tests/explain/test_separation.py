@@ -57,6 +57,15 @@ def test_a_derived_column_bends_a_cloud_and_makes_no_groups(derived):
     assert said(np.transpose(columns))[0] == "cloud"
 
 
+def test_a_border_through_one_group_is_named():
+    X = np.random.default_rng(0).normal(8 * np.eye(3)[np.arange(1500) % 3])
+    model = SOMClustering(3, random_state=0).fit(X)
+    assert "except" not in model.findings(X)["verdict"]
+    found = model.split(X, 1).findings(X)
+    assert "real groups, except that nothing parts clusters 1 and 3;" in found["verdict"]
+    assert found["advice"].startswith("Merge clusters 1 and 3")
+
+
 def test_thin_shapes_that_wind_close_together_are_separate():
     radii, arms = np.tile(np.linspace(1, 5, 100), 3), np.arange(3).repeat(100)
     angles = 1.5 * radii + 2 * np.pi / 3 * arms

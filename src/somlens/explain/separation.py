@@ -5,10 +5,10 @@ if the rows show something that no single cloud would: a gap, a valley, tight cl
 need for a mixture whose borders are thin.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,9 @@ APART = 0.03
 GAP, THIN, AMPLE_ROWS = 0.03, 0.2, 75
 # In standard errors, the valleys that chance leaves between the parts of one cloud stay under this.
 VALLEY = 5.0
+# Halves of one group have this many times more rows around their border than around their centres.
+# An even cut through a Gaussian gives 1.35.
+CROWDED = 1.1
 # By the gap statistic, the parts of one cloud are not this much tighter than evenly spread rows.
 TIGHT = 0.3
 # A mixture is needed if it adds this much to the log likelihood for each row, and for each of its
@@ -60,12 +63,14 @@ class Separation:
     """The share of the rows that are near or across a straight border between two clusters."""
     column: str | None
     """The column in which the clusters differ, if there are several and only one does."""
+    halves: tuple[int, int] | None = None
+    """Two clusters that are one group cut in two, where other borders are real."""
 
 
 def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Separation:
     """The kind of the clusters that the model gives the sample, whose `sketch` is given."""
     rng, projection = np.random.default_rng(model.recipe.seed), sketch.projection
-    labels = np.unique(model.rule.clusters(projection.features), return_inverse=True)[1]
+    present, labels = np.unique(model.rule.clusters(projection.features), return_inverse=True)
     if not labels.any():
         return Separation("cloud", 0.0, None)
     graph, weights = sketch.graph, projection.weights
@@ -84,15 +89,42 @@ def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Sep
     if _costs_under(GAP, graph, labels) or (is_ample and _costs_under(GAP, graph.finer(), labels)):
         return Separation("separate", near_border, name)
     error = np.array([projection.inertia(labels)])
+    kind: Literal["separate", "overlapping"] = "separate" if near_border <= APART else "overlapping"
+    if is_ample and _costs_under(THIN, graph, labels):
+        return Separation(kind, near_border, name)
     lines = _Borders(graph.points, labels, weights).lines()
-    if (
-        (is_ample and _costs_under(THIN, graph, labels))
-        or gap_statistics(projection, np.array([labels.max() + 1]), error)[0] > TIGHT
-        or any(valley_scores(places, counts)[0] > VALLEY for places, counts in lines)
+    if not (
+        gap_statistics(projection, np.array([len(present)]), error)[0] > TIGHT
+        or any(valley_scores(line.places, line.weights)[0] > VALLEY for line in lines)
         or _needs_mixture(projection, model.space, labels, rng)
     ):
-        return Separation("separate" if near_border <= APART else "overlapping", near_border, name)
-    return Separation("cloud", near_border, name)
+        return Separation("cloud", near_border, name)
+    # Straight borders say nothing of clusters that follow the density.
+    is_straight = not model.rule.basis or model.rule.basis.kind != "density"
+    if len(present) > 2 and is_straight and (pair := _halves(borders.lines())):
+        first, second = sorted(present[list(pair)].tolist())
+        return Separation(kind, near_border, name, (first, second))
+    return Separation(kind, near_border, name)
+
+
+class _Line(NamedTuple):
+    """The rows of two clusters, on the way from one's centre, 0, to the other's, 1."""
+
+    pair: tuple[int, int]
+    places: Floats
+    weights: Floats
+
+    def counts(self) -> tuple[float, float]:
+        """The rows around the border, and the geometric mean of those around the two centres."""
+        first, border, second = self.weights @ (abs(self.places - [0, 0.5, 1]) < 0.25)
+        return float(border), float(np.sqrt(first * second))
+
+
+def _halves(lines: Iterable[_Line]) -> tuple[int, int] | None:
+    """The two clusters whose border is most crowded, if it is more so than their centres."""
+    counts = {line.pair: line.counts() for line in lines if len(line.places) >= AMPLE_ROWS}
+    excess = {pair: border - CROWDED * centres for pair, (border, centres) in counts.items()}
+    return max(excess, key=excess.__getitem__) if max(excess.values(), default=0) > 0 else None
 
 
 class _Borders:
@@ -120,21 +152,14 @@ class _Borders:
         along = self._offsets[self.members[own]] @ ways.T
         return np.asarray(along / np.maximum(squared, np.finfo(float).eps))
 
-    def lines(self) -> Iterator[tuple[Floats, Floats]]:
-        """Each cluster with the one that it comes nearest to: their rows' progress, and weights."""
+    def lines(self) -> Iterator[_Line]:
+        """The line from each cluster to the one that its rows come nearest to."""
         for own, rows in enumerate(self.members):
             progress = self.progress(own)
             spreads = np.square(progress).sum(axis=0)
             other = int(np.where(np.arange(len(spreads)) == own, -1, spreads).argmax())
             places = np.vstack([progress[:, [other]], 1 - self.progress(other, [own])])
-            yield places, self._weights[np.append(rows, self.members[other])]
-
-    def are_thin(self) -> bool:
-        """Whether, over all those lines, fewer rows lie around the borders than the centres."""
-        first, border, second = np.transpose(
-            [weights @ (abs(places - [0, 0.5, 1]) < 0.25) for places, weights in self.lines()]
-        )
-        return bool(border.sum() < np.sqrt(first * second).sum())
+            yield _Line((own, other), places, self._weights[np.append(rows, self.members[other])])
 
 
 def _costs_under(share: float, graph: Graph, labels: Ints) -> bool:
@@ -167,7 +192,9 @@ def _needs_mixture(
     scores = ArrayRows(by_columns(normalised, features).T, projection.weights)
     space = Space("euclidean", space.feature_weights)
     points = Projection.of(scores, space, BORDER_COMPONENTS).points
-    if not _Borders(points, labels, projection.weights).are_thin():
+    lines = _Borders(points, labels, projection.weights).lines()
+    borders, centres = np.sum([line.counts() for line in lines], axis=0)
+    if borders >= centres:
         return False
     fitter = Fitter(Projection.of(scores, space, MIXTURE_COMPONENTS))
     several, one = fitter.refined(labels), fitter.refined(0 * labels)

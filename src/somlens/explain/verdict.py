@@ -55,10 +55,12 @@ def verdict_on(
         return "All rows are in one cluster."
     column = separation.column and shortened(separation.column)
     how = "touch" if separation.near_border <= TOUCHING else "overlap"
-    alone = f", and differ in {column} alone" if column else ""
+    note = f", and differ in {column} alone" if column else ""
+    if separation.halves:
+        note += ", except that nothing parts clusters {} and {}".format(*separation.halves)
     verdict = {
-        "separate": f"These clusters are well separated{alone}",
-        "overlapping": f"These clusters {how}, but are real groups{alone}",
+        "separate": f"These clusters are well separated{note}",
+        "overlapping": f"These clusters {how}, but are real groups{note}",
         "cloud": "There are no clear clusters, so take these as a convenient split",
         "column": f"These clusters only restate {column}, and differ in nothing else",
     }[separation.kind]
@@ -83,6 +85,8 @@ def advice_on(
         "cloud": "Use them as handy segments, but do not present them as natural groups.",
         "column": f"Leave out {shortened(separation.column or '')}, to see what else parts rows.",
     }[separation.kind]
+    if separation.halves and separation.kind != "cloud":
+        advice = "Merge clusters {} and {}, or keep them as a handy cut.".format(*separation.halves)
     if stability and stability.agreement < REPEATABLE and separation.kind != "column":
         advice = "Do not lean on the exact borders, which move when the rows change a little."
     if choice and choice.k not in (1, n_clusters):
