@@ -51,3 +51,23 @@ def test_drift_in_an_option_is_a_share_of_the_rows(model):
     shift = drift["columns"][0]["shift"]
     assert (shift["subject"], shift["now"], shift["flagged"]) == ("modes = Tram", 1, True)
     assert shift["then"] == pytest.approx(0.5)
+
+
+def labels_of(table, k):
+    found = SOMClustering(k, weighting="standard", random_state=0).fit(table).findings(table)
+    return [profile["label"] for profile in found["profiles"]]
+
+
+def test_a_label_tells_the_highest_cluster_from_one_on_the_way_to_it():
+    group = np.repeat([0, 1, 2], [550, 250, 200])
+    means = np.array([[25, 30], [45, 90], [65, 55]])
+    age, income = np.random.default_rng(0).normal(means[group], [3.5, 5]).T
+    labels = labels_of({"age": age, "income": income}, 3)
+    assert labels[1:] == ["High income, fairly high age", "High age, fairly high income"]
+
+
+def test_a_cluster_is_middling_only_with_other_rows_on_both_sides():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1, 2], [600, 250, 150])
+    sugar = rng.normal(np.array([5.2, 8.9, 5.5])[group], np.array([0.3, 1, 0.4])[group])
+    table = {"sugar": sugar, "pressure": rng.normal(np.array([115, 135, 165])[group], 4)}
+    assert labels_of(table, 3)[0] == "Low pressure and sugar"

@@ -182,11 +182,11 @@ class OrderedBins(Binned):
         """`value` with as many digits as the column's spread calls for."""
         return self.kind.text(value) or figure_within(value, self.everyone.iqr)
 
-    def extent(self, is_high: bool) -> str:
+    def extent(self, is_high: bool, is_mild: bool = False) -> str:
         """The noun with a word for being high or low, as in "few visits" or "longer calls"."""
         if self.kind.comparatives == Kind.comparatives:
-            return self.noun.extent(is_high)
-        return f"{self.kind.comparatives[not is_high]} {self.noun.words}"
+            return "fairly " * is_mild + self.noun.extent(is_high)
+        return "somewhat " * is_mild + f"{self.kind.comparatives[not is_high]} {self.noun.words}"
 
     def meeting(self, mass: Floats) -> Floats:
         return np.cumsum(mass, axis=-1)[..., :-1]

@@ -15,7 +15,7 @@ MOST_WORDS = 3
 _IDENTIFIER_BREAK = re.compile(r"[_.]+|(?<=[a-z]{2})(?=[A-Z])")
 _COUNT = re.compile(r"(?:n|nb|nbr|num|(?:no\.?|number|count) of) (?=\w{3})", re.IGNORECASE)
 _AMOUNT = re.compile(r"(?:amt|mnt|amount(?: of)?) (?=\w{3})", re.IGNORECASE)
-_LEAD = re.compile(r"(?:high|low|many|few|middling|extreme|with) (?:on (?=“))?")
+_LEAD = re.compile(r"(?:fairly )?(?:high|low|many|few|middling|extreme|with) (?:on (?=“))?")
 _SYMBOL = re.compile(r" (?:\([^()]*\)|\[[^][]*\]|mm|cm|km|g|kg|mg|ml|usd|eur|gbp|pct)$")
 
 
@@ -24,6 +24,11 @@ class Noun(NamedTuple):
 
     words: str
     is_count: bool = False
+
+    @property
+    def is_state(self) -> bool:
+        """Whether it can stand alone, as "on insulin" and "has car" do."""
+        return self.words.split()[:1] in (["on"], ["in"], ["is"], ["has"])
 
     def extent(self, is_high: bool) -> str:
         """The noun with a word for being high or low, as in "few visits"."""

@@ -1,7 +1,7 @@
 """The few traits that set a cluster apart from everyone else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -125,7 +125,11 @@ def _trait(column: Binned, cluster: int) -> Trait | None:
         return trait
     if isinstance(column, ScaleBins) or not column.is_amount:
         # "Nearly all have none" says what a cluster is. A slight lack reads better as "only 4%".
-        return _threshold(column, cluster, at, bool(differences[at] < LEAST_TAIL_DIFFERENCE))
+        trait = _threshold(column, cluster, at, bool(differences[at] < LEAST_TAIL_DIFFERENCE))
+        if trait and _ends(column, cluster).min() >= WEAKEST:
+            is_middling = differences.argmin() < differences.argmax()
+            return replace(trait, phrase=_spread_phrase(column, bool(is_middling)))
+        return trait
     # The median of a tiny cluster would spell out a row.
     if not is_tiny and (trait := _median_or_range(column, cluster)):
         return trait
@@ -141,20 +145,36 @@ def _median_or_range(column: OrderedBins, cluster: int) -> Trait | None:
     kind: Literal["median", "range"] = "median"
     texts = [column.text(side.median) for side in both]
     is_high = own.median > everyone.median
-    direction, phrase = _direction(column, cluster, is_high), column.extent(is_high)
+    sizes = zip(column.by_cluster, column.n_filled, strict=True)
+    medians = [other.median for other, size in sizes if size >= FEWEST_ROWS]
+    farthest = max(medians) if is_high else min(medians)
+    is_mild = abs(own.median - everyone.median) < abs(farthest - own.median)
+    direction, phrase = _direction(column, cluster, is_high), column.extent(is_high, is_mild)
     if texts[0] == texts[1] or not _is_shifted(own, everyone):
         # If the cluster differs about as much at both ends, no one threshold could tell it.
-        ends = np.abs([column.differences[cluster].min(), column.differences[cluster].max()])
+        ends = _ends(column, cluster)
         narrower = 1 if ends.min() >= max(NARROWER * ends.max(), WEAKEST) else NARROWER
         if not 0 < min(own.iqr, everyone.iqr) < narrower * max(own.iqr, everyone.iqr):
             return None
+        if own.iqr < everyone.iqr and ends.min() < WEAKEST / 2:
+            return None  # It is not in the middle if the other rows lie to one side only.
         kind = "range"
         texts = [f"{column.text(side.p25)} to {column.text(side.p75)}" for side in both]
         direction = "middling" if own.iqr < everyone.iqr else "at both ends"
-        phrase = f"{'middling' if own.iqr < everyone.iqr else 'extreme'} {column.noun.words}"
+        phrase = _spread_phrase(column, own.iqr < everyone.iqr)
     figures = own.median, everyone.median, texts[0], texts[1]
     words, points = (direction, column.noun.words, phrase), (own[:5], everyone[:5])
     return Trait(column.name, kind, shortened(column.name), *figures, *words, points)
+
+
+def _ends(column: OrderedBins, cluster: int) -> Floats:
+    """The most by which a cluster has fewer rows under some cut, and the most by which more."""
+    differences = column.differences[cluster]
+    return np.array([-differences.min(), differences.max()]).clip(0)
+
+
+def _spread_phrase(column: OrderedBins, is_middling: bool) -> str:
+    return f"{'middling' if is_middling else 'extreme'} {column.noun.words}"
 
 
 def _mean(column: ScaleBins, cluster: int) -> Trait | None:
@@ -211,7 +231,8 @@ def _threshold(column: OrderedBins, cluster: int, at: int, negated: bool) -> Tra
     plain, phrase = column.plain(condition), column.extent(is_high)
     if column.everyone.least == 0 == column.condition(at).value:
         if is_high:
-            phrase = f"{'with' if below[0] < 0.5 else 'often'} {noun.words}"
+            lead = "often " if below[0] >= 0.5 else "" if noun.is_state else "with "
+            phrase = lead + noun.words
         else:
             phrase = f"{'no' if below[0] > 0.9 else 'seldom'} {noun.words}"
     return _share(column, str(condition), 1 - below if negated else below, plain, phrase)
