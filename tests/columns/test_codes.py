@@ -68,6 +68,11 @@ def test_real_values_are_not_taken_for_codes(name, cells):
     assert not np.isnan(fit({name: cells}).encode({name: cells})).any()
 
 
+def test_a_long_code_is_one_with_a_currency_too():
+    with pytest.warns(UserWarning, match="Took 999 for 'missing'"):
+        fit({"tip": mixed([f"${weight / 5:.2f}" for weight in WEIGHTS], "$999")})
+
+
 @pytest.mark.filterwarnings("ignore:Took")
 @pytest.mark.parametrize("wrap", [np.asarray, np.float32, lambda m: da.from_array(m, (70, 3))])
 def test_one_code_in_each_of_many_columns_of_a_matrix_is_found(wrap):

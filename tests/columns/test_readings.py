@@ -76,18 +76,23 @@ def test_fractions_keep_their_value():
         ("${}", "${} DR", "a credit or a debit"),
         ("{} CR", "{} DR", "a credit or a debit"),
         ("{} Dr", "{} Cr", "a credit or a debit"),
+        ("{} CR", "{}", "a credit or a debit"),
+        ("{}", "{} Cr", "a credit or a debit"),
+        ("${} CR", "${} DR", "a credit or a debit"),
         ("{} N", "{} S", "not in N"),
         ("{}E", "{}W", "not in E"),
     ],
 )
 def test_letters_that_stand_for_a_sign_are_neither_dropped_nor_multiplied(usual, other, cause):
     cells = [(usual if at % 5 else other).format(cell) for at, cell in enumerate(READINGS)]
-    with pytest.raises(InputError, match=f"row 0, column 'x'.* is {cause}"):
+    with pytest.raises(InputError, match=f"row [01], column 'x'.* is {cause}"):
         read(cells)
 
 
 def test_crores_are_still_multiplied():
-    np.testing.assert_allclose(read(["₹1.5 Cr", "₹80 lakh", "₹3 cr"]), [1.5e7, 8e6, 3e7], rtol=1e-5)
+    np.testing.assert_allclose(
+        read(["₹1.5 CR", "₹8,000,000", "₹3 cr"]), [1.5e7, 8e6, 3e7], rtol=1e-5
+    )
 
 
 def test_a_dash_after_the_lowest_value_is_no_minus():
@@ -144,6 +149,7 @@ def test_durations_are_seconds(cells):
 def test_m_beside_years_is_months():
     years = read(["1y 3m", "6m", "2y", "P1Y6M"]) / (365.25 * 86_400)
     np.testing.assert_allclose(years, [1.25, 0.5, 2, 1.5], rtol=1e-6)
+    assert read(["1y 2d 5m", "3d 50m", "2d 1m", "10m"])[3] == pytest.approx(600, abs=5)
 
 
 @pytest.mark.parametrize("form", [str, lambda span: str(pd.Timedelta(span))])
@@ -151,7 +157,9 @@ def test_negative_durations_as_python_writes_them(form):
     seconds = [-600, 90, -100_000, 4000]
     cells = [form(dt.timedelta(seconds=own)) for own in seconds]
     np.testing.assert_allclose(read(cells), seconds, rtol=1e-4)
-    np.testing.assert_allclose(read(["-0:10:00", "-1h 30m", "5m"]), [-600, -5400, 300], rtol=1e-4)
+    np.testing.assert_allclose(
+        read(["-0:10:00", "-1h 30m", "-0d 0:05:00"]), [-600, -5400, -300], rtol=1e-4
+    )
 
 
 def test_a_later_export_in_another_unit_is_read_alike_or_refused():
@@ -161,7 +169,7 @@ def test_a_later_export_in_another_unit_is_read_alike_or_refused():
     for cell in "0.175", 0.175:
         with pytest.raises(InputError, match=r"row 0, column 'x' is a bare number.*counts days"):
             model.predict({"x": [cell]})
-    assert values_of(fit({"x": [0.1, 0.5, 0.9]}), {"x": ["42%"]}, "x") == pytest.approx(0.42)
+    assert values_of(fit({"x": [0.1, 0.5, 1.9]}), {"x": ["42%"]}, "x") == pytest.approx(0.42)
     with pytest.raises(InputError, match="is in %, but the model was fitted on bare numbers"):
         fit({"x": [10, 50, 90]}).predict({"x": ["42%"]})
 
@@ -169,6 +177,7 @@ def test_a_later_export_in_another_unit_is_read_alike_or_refused():
 def test_thousands_in_a_frame_are_seen_as_in_a_file():
     np.testing.assert_allclose(read(["3.527 €", "988 €", "1.210 €"]), [3527, 988, 1210], rtol=1e-5)
     np.testing.assert_allclose(read(["3.527 €", "988 €", "1.21 €"]), [3.527, 988, 1.21], rtol=1e-3)
+    assert read([*(f"{cell}0 kg" for cell in READINGS), "100 kg"]).max() == pytest.approx(100)
 
 
 def test_years_with_months_and_feet_with_inches_are_numbers():
@@ -219,6 +228,7 @@ def test_times_of_day_are_skipped_unless_they_are_asked_for():
         ("shift start", ["8:30", "12:15", "17:00"], 3600),
         ("opens", ["08:30", "12:15", "17:00"], 3600),
         ("hours worked", ["8:30", "12:15", "17:00"], 3600),
+        ("sleep latency", ["8:30", "12:15", "17:00"], 60),
         ("pace", ["08:30", "12:15", "17:00"], 60),
         ("5k", ["8:30", "12:15", "17:00"], 60),
     ],

@@ -92,6 +92,7 @@ def separation_of(model: Model, sample: StratifiedSample, sketch: Sketch) -> Sep
     kind: Literal["separate", "overlapping"] = "separate" if near_border <= APART else "overlapping"
     if is_ample and _costs_under(THIN, graph, labels):
         return Separation(kind, near_border, name)
+    # The graph's rows are moved within their rounding, so the steps of a count are no valleys.
     lines = _Borders(graph.points, labels, weights).lines()
     if not (
         gap_statistics(projection, np.array([len(present)]), error)[0] > TIGHT

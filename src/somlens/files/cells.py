@@ -172,9 +172,9 @@ def undecorated(text: pl.Series) -> pl.Series:
     return text.str.strip_chars_start("'<>=≤≥~ ").str.replace(ending, "$1")
 
 
-def has_hundreds(text: pl.Series) -> bool:
-    """Whether some cell is a whole number of three digits, such as `635`."""
-    return text.str.contains(r"^[^0-9.,]*[1-9][0-9][0-9][^0-9.,]*$").any()
+def count_hundreds(text: pl.Series) -> int:
+    """How many different cells are a whole number of three digits, such as `635`."""
+    return text.filter(text.str.contains(r"^[^0-9.,]*[1-9][0-9][0-9][^0-9.,]*$")).n_unique()
 
 
 def mark_beside_thousands(text: pl.Series, doubtful: pl.Series) -> str | None:
@@ -183,7 +183,8 @@ def mark_beside_thousands(text: pl.Series, doubtful: pl.Series) -> str | None:
     Whoever writes `1,250` for one and a quarter would also write `635,000`, and not `635`.
     """
     padded = doubtful.filter(doubtful.str.contains("[.,][0-9][0-9]0"))
-    if padded.is_empty() or not has_hundreds(text):
+    # In a long column, one or two such cells may be a limit or a code.
+    if padded.is_empty() or count_hundreds(text) <= min(len(text) // 10, 2):
         return None
     return "," if "." in padded[0] else "."
 

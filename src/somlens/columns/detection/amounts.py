@@ -97,6 +97,10 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
         # If most cells are bare numbers too large to be shares, the percentages are the slips.
         if (bare.abs() > 1).sum() >= signs[sign]:
             sign = ""
+    # `Cr` is a crore among rupees, or on every cell. In a ledger, cells with it are left unread.
+    sides = set(map(str.upper, words)) & set(SIDES)
+    if "DR" in sides or (sides and words.total() < total and not sign.startswith(("₹", "Rs"))):
+        return Notation(symbol=sign)
     worded = [(amount, rows) for amount, rows in amounts if amount.word]
     units = Counter[str]()
     for amount, rows in worded:
@@ -109,7 +113,6 @@ def _with_symbols(column: Evidence, amounts: list[tuple[Amount, int]]) -> Notati
         is_shared = not has_digits or column.share_like(re.escape(amount.word)) > 0.5
         units[amount.word] += rows if is_shared and (is_sole or is_unit) else 0
     multiples = {word.lower() for word in words} <= set(MULTIPLIERS) and bool(words)
-    multiples &= words.keys().isdisjoint(SIDES)
     # With one word on all, `5 m` and `300K` are measurements. A lone `12.3 b` has a footnote.
     is_measured = len(words) == 1 and not sign and 2 * units.total() > total
     if words.total() < total:  # Bare hundreds beside `1.2M` are the amounts too small for it.
@@ -136,7 +139,7 @@ def _are_amounts(column: Evidence, forms: list[_Form], notation: Notation) -> bo
         if not amount.word:  # T12 is a tied rank only among other ranks.
             return bool(clean) or not form.example.startswith("T")
         is_read = hows[form] != "unread" and (bool(clean) or hows[form] != "footnote")
-        return is_read or is_unit_of_measure(amount.word)
+        return is_read or is_unit_of_measure(amount.word) or amount.word.upper() in SIDES
 
     numbers = [form for form in forms if is_quantity(form)]
     words = [form for form in forms if form not in numbers and not is_no_answer(form.example)]

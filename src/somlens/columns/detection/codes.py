@@ -3,6 +3,7 @@
 A code looks like one, repeats, and lies where the rest of its column could not have put it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from somlens.arrays import Flags, Floats, Ints
 from somlens.files.meaning.notation import CODE_TOLERANCE
+from somlens.files.meaning.quantities import CURRENCY
 
 # A code of one digit is an everyday number too, so it must repeat this often in its own column.
 SHORT_CODE_ROWS = 3
@@ -39,12 +41,12 @@ def look_like_codes(values: Floats) -> Flags:
     return np.asarray(abs(values - _nearest_codes(values)) <= CODE_TOLERANCE * abs(values))
 
 
-def codes_in(samples: Mapping[str, tuple[Floats, list[str]]]) -> dict[str, tuple[float, ...]]:
-    """The codes of each column that has any, from its sampled numbers and the words of its name.
+def codes_in(samples: Mapping[str, tuple[Floats, list[str], str]]) -> dict[str, tuple[float, ...]]:
+    """The codes of each column that has any, from its sampled numbers, its name and its symbol.
 
     A single cell is a typo, unless the same code is far out in other columns too.
     """
-    far = {name: _far_codes(values, words) for name, (values, words) in samples.items()}
+    far = {name: _far_codes(*sample) for name, sample in samples.items()}
     in_all = sum(map(Counter, far.values()), Counter[float]())
     found = {}
     for name, counts in far.items():
@@ -58,7 +60,7 @@ def _nearest_codes(values: Floats) -> Floats:
     return np.asarray(_CODES[np.searchsorted(_CODES[1:] / 2 + _CODES[:-1] / 2, values)])
 
 
-def _far_codes(sample: Floats, words: list[str]) -> dict[float, int]:
+def _far_codes(sample: Floats, words: list[str], symbol: str) -> dict[float, int]:
     """The rows at each value, at either end, that looks like a code and lies apart."""
     values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     if len(values) < 3 or (values[0] >= 0 and np.diff(values).max() <= 1):
@@ -66,6 +68,8 @@ def _far_codes(sample: Floats, words: list[str]) -> dict[float, int]:
     like = look_like_codes(values)
     if not _PRICE_WORDS.isdisjoint(words):
         like &= (values < 0) | (values >= 9999)
+    elif re.match(CURRENCY, symbol):
+        like &= (values < 0) | (values >= 100)
     n_low = int(np.cumprod(like & (values < 0)).sum())
     n_high = int(np.cumprod((like & (values > 0))[::-1]).sum())
     # Each end is judged against the rest without the other's codes, so the most are tried first.

@@ -24,7 +24,7 @@ from somlens.columns.readings import PLAIN, Assumed, read_column
 from somlens.columns.survey import Survey
 from somlens.errors import InputError
 from somlens.files.meaning.notation import Notation
-from somlens.files.meaning.quantities import CURRENCY, amount_in
+from somlens.files.meaning.quantities import amount_in
 from somlens.files.meaning.vocabulary import Vocabulary, is_no_answer
 from somlens.files.table import Table
 
@@ -53,20 +53,15 @@ def notations_in(survey: Survey) -> tuple[dict[str, Notation], dict[str, InputEr
             refusals[column.name] = error
     coded = look_like_codes(survey.moments.low) | look_like_codes(survey.moments.high)
     samples = {
-        column.name: (_sampled(column, found[column.name])[0], _words(column, found[column.name]))
+        column.name: (_sampled(column, own)[0], column.words, own.symbol)
         for column in columns
-        if column.name in found and column.request.finds_codes
-        if _may_have_codes(column, found[column.name], coded[column.position])
+        if (own := found.get(column.name)) and column.request.finds_codes
+        if _may_have_codes(column, own, coded[column.position])
     }
     for name, codes in codes_in(samples).items():
         found[name] = _with_codes(found[name], codes)
     needed = {name: own for name, own in found.items() if not _is_cast(survey, name, own)}
     return needed, refusals
-
-
-def _words(column: Evidence, notation: Notation) -> list[str]:
-    """The words of a column's name. A currency on its cells says as much as "price" would."""
-    return column.words + ["price"] * bool(re.match(CURRENCY, notation.symbol))
 
 
 def _is_cast(survey: Survey, name: str, notation: Notation) -> bool:

@@ -31,7 +31,7 @@ _RECENT_DAYS = 7305, 23_741  # 1990 to 2035
 _SPAN_WORDS = {"duration", "elapsed", "length", "spent", "pace", "lap", "split", "wait", "runtime"}
 _SPAN_WORDS |= {"avg", "average", "total", "hours", "sleep", "talk", "dauer", "durée", "duración"}
 _CLOCK_WORDS = {"start", "end", "at", "arrival", "departure", "clock", "hour", "uhrzeit", "hora"}
-_HOUR_WORDS = {"hours", "hrs", "sleep", "stunden", "heures", "horas"}
+_HOUR_WORDS = {"hours", "hrs", "stunden", "heures", "horas"}
 
 
 def are_date_numbers(column: Evidence) -> bool:
@@ -83,14 +83,16 @@ def duration_notation(column: Evidence) -> Notation:
     like = column.share_like
     is_clock = not _CLOCK_WORDS.isdisjoint(column.words) or like(r"(?i)^0\d:|m\.?$") > 0
     has_hours = (
-        not _HOUR_WORDS.isdisjoint(column.words)
+        not _HOUR_WORDS.isdisjoint((column.words[0], column.words[-1]))
+        or set(column.words) - {"total", "time", "duration"} == {"sleep"}
         or (is_clock and not are_durations(column, or_times_of_day=False))
-        or like(r":\d\d:00$") == like(":") > 0  # A later export may leave such seconds out.
+        # A later export may leave out the seconds of hours and whole minutes.
+        or like(r":\d\d:00$") == like(":") > 2 * like("^0+:")
     )
     return Notation(
         "duration",
         hours_first=has_hours and not like(r"^\d+:\d\d[.,]"),
-        months=like(r"(?i)\d ?y") > 0 and not like(r"(?i)\d ?[hs:]"),
+        months=like(r"(?i)\d ?y") > like(r"(?i)\d ?[hs:]|d.*\d ?m"),
     )
 
 

@@ -27,6 +27,8 @@ _ASSUMPTIONS: dict[How, tuple[str, str]] = {
     "footnote": ("the mark {} beside a number is ignored", "mark ignored on '{}'"),
 }
 _MOST_SHOWN = 4
+# Numbers up to this may be shares or rates of growth, which a sheet shows in per cent.
+_MOST_SHARE = 3
 # Without cuts this far into each tail, the rows in an end bin could move any distance unseen.
 _TAILS = 0.01, 0.04
 
@@ -140,8 +142,8 @@ class Number(Kind):
     @property
     def refuses_percent(self) -> bool:
         """Whether the fitted numbers were no shares, so that `42%` may mean 42 and not 0.42."""
-        is_bare = self.notation.form == "amount" and self.notation.symbol != "%"
-        return is_bare and bool(max(-self.scale.low, self.scale.high) > 1)
+        lacks_sign = self.notation.form == "amount" and self.notation.symbol != "%"
+        return lacks_sign and bool(max(-self.scale.low, self.scale.high) > _MOST_SHARE)
 
     def _notes(self) -> dict[How, str]:
         """The note for each assumption that the fitted cells did not need."""
@@ -284,7 +286,7 @@ class Duration(Number):
         if assumed is not None and not len(assumed.rows_where("bare")):
             return ""
         values = abs(self.parse(table, column))
-        fractions = np.flatnonzero(values % 1 > 0)
+        fractions = np.flatnonzero((values > 0) & (values < 1))
         if not len(fractions) or np.nanmax(values) * 86_400 > max(map(abs, self._usual())):
             return ""
         return (

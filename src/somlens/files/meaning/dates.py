@@ -57,10 +57,11 @@ def seconds_in(text: str, hours_first: bool = False, months: bool = False) -> fl
     total = 60.0 * int(found["minutes"] or 0)  # as in 1h20
     for number, word in re.findall(_SPAN, found["spans"]):
         word = "mo" if months and word == "m" else word
+        months = months and word[0] not in "wdh"
         seconds = 0.001 if word == "ms" else _SECONDS.get(word[:2], _SECONDS[word[0]])
         total += float(number.replace(",", ".")) * seconds
     # In Python's `-1 day, 23:50:00`, only the days are negative.
-    is_offset = found["minus"] and found["spans"] and found["clock"]
+    is_offset = found["minus"] and found["clock"] and re.search(r"days?(?:,| \+)", text)
     total = -total if is_offset else total
     for first, second, third, fraction, half in re.findall(_CLOCK, found["clock"] or ""):
         lead = int(first) % 12 + 12 * (half == "p") if half else int(first)

@@ -17,7 +17,6 @@ from somlens.files.meaning.dates import (
 from somlens.files.meaning.quantities import (
     CURRENCY,
     MULTIPLIERS,
-    SIDES,
     Amount,
     amount_in,
     is_footnote,
@@ -153,7 +152,7 @@ class Notation:
 
     def _read_amount(self, text: str, amount: Amount) -> Reading | None:
         value, sign, word, _, limit, mark = amount
-        if self.multipliers and word.lower() in MULTIPLIERS and word not in SIDES:
+        if self.multipliers and word.lower() in MULTIPLIERS:
             value *= MULTIPLIERS[word.lower()]
         elif word and _folded(word) != _folded(self.symbol):
             # Where the others have a word, as in `33.9 N`, another word changes the meaning.

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from somlens.errors import InputError
-from somlens.files.cells import has_hundreds, mark_beside_thousands, parse_numbers, undecorated
+from somlens.files.cells import count_hundreds, mark_beside_thousands, parse_numbers, undecorated
 from somlens.files.reading.source import ReadOptions
 from somlens.files.table import Table, result_columns
 
@@ -158,7 +158,7 @@ def _doubts(table: Table, cells: pl.DataFrame, separator: str | None) -> Iterato
     for column, row, text, point, comma in zip(
         *firsts["column", "row", "text"], *readings, strict=True
     ):
-        if "," in text or separator == ";" or has_hundreds(table.cells[column]):
+        if "," in text or separator == ";" or count_hundreds(table.cells[column]):
             doubt = f"{table.place(row, column)}: {text!r} could be {point:g} or {comma:g}."
             fix = "Say which mark is the decimal one with --decimal . or --decimal ,"
             yield column, f"{doubt} {fix}"
