@@ -14,7 +14,7 @@ from somlens.arrays import Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Contest, Cut, Graph, Hierarchy
 from somlens.learn.em import Fitted, Fitter
-from somlens.learn.kmeans.stages import FINALISTS, KMeansFit, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import KMeansFit, KMeansSettings, fit_kmeans
 from somlens.learn.mixture import coordinates
 from somlens.learn.projection import Projection, project
 from somlens.learn.sampling import ROWS_TO_SETTLE, in_order, sample
@@ -130,7 +130,7 @@ def _steady_kmeans(sketch: Sketch, best: Floats, rng: np.random.Generator) -> Fi
     """The best of many starts, on more rows than the sketch has, and with their blanks left out."""
     projection, space = sketch.projection, sketch.space
     rows = sample(sketch.rows, max(_SAMPLE, _FINAL_CELLS // sketch.rows.n_columns), rng)
-    settings = KMeansSettings(len(best), n_init=_STARTS, tol=1e-5, finalists=FINALISTS)
+    settings = KMeansSettings(len(best), n_init=_STARTS, tol=1e-5, has_heats=True)
     if not sketch.is_sampled:  # The `best` centres of the sketch have seen every row.
         settings = replace(settings, init=projection.restored(best, space))
     fit = fit_kmeans(rows, space, settings, rng)
@@ -213,4 +213,4 @@ def _has_gaps(sketch: Sketch, mixture: Fitted, cut: Cut) -> bool:
 
 
 def _kmeans(rows: ArrayRows, k: int, rng: np.random.Generator) -> KMeansFit:
-    return fit_kmeans(rows, Space(), KMeansSettings(k, n_init=_STARTS, finalists=FINALISTS), rng)
+    return fit_kmeans(rows, Space(), KMeansSettings(k, n_init=_STARTS, has_heats=True), rng)

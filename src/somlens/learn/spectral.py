@@ -11,7 +11,7 @@ import numpy as np
 from somlens.arrays import Flags, Floats, Ints
 from somlens.kernels.dense import product
 from somlens.learn.density import Graph
-from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans, rough_labels
+from somlens.learn.kmeans.stages import RANDOM_STARTS, KMeansSettings, fit_kmeans, rough_labels
 from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 from somlens.rows.threads import one_blas_thread
@@ -55,7 +55,7 @@ class Spectrum:
         if k >= len(self.mass):
             return self.nodes
         places = ArrayRows(Space().directions(self.vectors[:, :k]), self.mass)
-        settings = KMeansSettings(k, n_init=FINALISTS)
+        settings = KMeansSettings(k, n_init=RANDOM_STARTS, has_heats=True)
         return fit_kmeans(places, Space(), settings, rng).labels[self.nodes]
 
 

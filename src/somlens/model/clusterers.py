@@ -11,7 +11,7 @@ from numpy.random import Generator
 from somlens import parameters as p
 from somlens.arrays import Floats, Ints
 from somlens.errors import InputError
-from somlens.learn.kmeans.stages import FINALISTS, KMeansSettings, fit_kmeans
+from somlens.learn.kmeans.stages import KMeansSettings, fit_kmeans
 from somlens.learn.pairwise import pam, ward
 from somlens.rows.interface import Rows
 from somlens.rows.local import ArrayRows
@@ -154,9 +154,7 @@ def grouped(
 
 def best_centres(rows: Rows, space: Space, k: int, rng: Generator) -> Floats:
     """The centres of the best of several runs of k-means."""
-    return fit_kmeans(
-        rows, space, KMeansSettings(k, n_init=STARTS, finalists=FINALISTS), rng
-    ).centres
+    return fit_kmeans(rows, space, KMeansSettings(k, n_init=STARTS, has_heats=True), rng).centres
 
 
 def _costs(points: Floats, space: Space) -> Floats:

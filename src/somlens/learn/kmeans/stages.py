@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from heapq import nsmallest
 from itertools import islice
 from math import isqrt
 
@@ -34,7 +33,6 @@ from somlens.rows.local import ArrayRows
 from somlens.rows.search import Space
 
 __all__ = [
-    "FINALISTS",
     "RANDOM_STARTS",
     "ROUGH_TOL",
     "KMeansFit",
@@ -50,8 +48,6 @@ _ROUGH_ITERATIONS = 4
 _GROWTH = 8
 # Random seeds get as many starts as in scikit-learn.
 RANDOM_STARTS = 10
-# Of many starts, the best after merging and splitting is nearly always among so many before.
-FINALISTS = 3
 # Centres that later rows will move anyway need settle no closer than this.
 ROUGH_TOL = 1e-3
 # This bounds the memory of the search for small far groups.
@@ -68,8 +64,8 @@ class KMeansSettings:
     n_init: str | int = "auto"
     max_iter: int = 300
     tol: float = 1e-4
-    finalists: int | None = None
-    """If given, only so many starts, the best after Lloyd's iteration, go on to merge and split."""
+    has_heats: bool = False
+    """Whether only one start, the best after Lloyd's iteration, goes on to merge and split."""
 
     def __post_init__(self) -> None:
         init: str | Floats
@@ -108,9 +104,9 @@ def fit_kmeans(
         # Starts run on the pilot, so one for each larger sample hardly shows.
         n_init = RANDOM_STARTS if settings.init == "random" else max(len(samples) - 1, 1)
     starts: Iterable[Floats] = track(islice(run.seeds(pilot), n_init), "Trying starts", n_init)
-    if settings.finalists:
+    if settings.has_heats:
         heats = (run.iterate(assigner_for(pilot, space, centres)) for centres in starts)
-        starts = [fit.centres for fit in nsmallest(settings.finalists, heats, lambda f: f.inertia)]
+        starts = [min(heats, key=lambda fit: fit.inertia).centres]
     fits = (run.improve(pilot, centres) for centres in starts)
     fit = min(fits if samples else map(run.rescue, fits), key=lambda fit: fit.inertia)
     for stage in samples[1:]:
